@@ -1,0 +1,18 @@
+// The subcommands of `mrc`. Each returns its exit status, or throws an Error.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "wire/packet.hpp"
+
+namespace mrc::cli {
+
+struct DecodeOptions {
+  std::string file;
+  bool json = false;
+  wire::Dialect dialect{.other_udp_port = wire::kRoceUdpPort};
+};
+int decode(const DecodeOptions& options);
+
+}  // namespace mrc::cli

@@ -1,0 +1,196 @@
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "mrc/describe.hpp"
+
+namespace mrc::cli {
+namespace {
+
+using namespace wire;
+using Json = nlohmann::ordered_json;
+
+int bit(bool set) { return set ? 1 : 0; }
+// JSON numbers do not hold 64 bits everywhere.
+std::string hex64(uint64_t value) { return fmt::format("{:#018x}", value); }
+std::string hex(std::span<const uint8_t> bytes) {
+  return fmt::format("{:02x}", fmt::join(bytes, ""));
+}
+
+Json fields(const EthernetHeader& h) {
+  return {{"dst", h.destination.to_string()},
+          {"src", h.source.to_string()},
+          {"ethertype", h.ether_type.get()}};
+}
+
+Json fields(const VlanTag& h) {
+  return {{"pcp", h.control.get() >> 13}, {"id", h.id()}, {"ethertype", h.ether_type.get()}};
+}
+
+Json fields(const Ipv4Header& h) {
+  return {{"dscp", h.traffic_class.dscp()},
+          {"ecn", h.traffic_class.ecn()},
+          {"total_length", h.total_length.get()},
+          {"id", h.id.get()},
+          {"df", bit((h.fragment.get() & Ipv4Header::kDontFragment) != 0)},
+          {"ttl", h.ttl},
+          {"protocol", h.protocol},
+          {"checksum", h.checksum.get()},
+          {"src", IpAddress::from_v4(h.source).to_string()},
+          {"dst", IpAddress::from_v4(h.destination).to_string()}};
+}
+
+Json fields(const Ipv6Header& h) {
+  return {{"dscp", h.traffic_class().dscp()}, {"ecn", h.traffic_class().ecn()},
+          {"flow_label", h.flow_label()},     {"payload_length", h.payload_length.get()},
+          {"next_header", h.next_header},     {"hop_limit", h.hop_limit},
+          {"src", h.source.to_string()},      {"dst", h.destination.to_string()}};
+}
+
+Json fields(const Srh& h) {
+  const std::span segments(reinterpret_cast<const IpAddress*>(&h + 1), h.segment_count());
+  Json list = Json::array();
+  for (const IpAddress& segment : segments) list.push_back(segment.to_string());
+  const std::span whole(reinterpret_cast<const uint8_t*>(&h), h.size());
+  return {{"next_header", h.next_header},
+          {"hdr_ext_len", h.extension_length},
+          {"routing_type", h.routing_type},
+          {"segments_left", h.segments_left},
+          {"last_entry", h.last_entry},
+          {"segments", list},
+          {"tlv_hex", hex(whole.subspan(sizeof h + segments.size_bytes()))}};
+}
+
+Json fields(const UdpHeader& h) {
+  return {{"sport", h.source_port.get()},
+          {"dport", h.destination_port.get()},
+          {"length", h.length.get()},
+          {"checksum", h.checksum.get()}};
+}
+
+Json fields(const Bth& h) {
+  return {{"opcode", h.opcode},          {"se", bit(h.solicited())},
+          {"m", bit(h.migrated())},      {"pad", h.pad()},
+          {"tver", h.version()},         {"p_key", h.p_key.get()},
+          {"var_res", h.variant},        {"dqp", h.destination_qp.get()},
+          {"a", bit(h.ack_requested())}, {"rtx", bit(h.retransmitted())},
+          {"ts", bit(h.timestamped())},  {"psn", h.psn().value()}};
+}
+
+Json fields(const Meth& h) { return {{"rqmsn", h.receive_msn.get()}, {"msn", h.msn.get()}}; }
+
+Json fields(const Tseth& h) {
+  return {{"tx_timestamp", h.timestamp.get()},
+          {"tsr", bit(h.private_resolution())},
+          {"ftype", h.type()}};
+}
+
+Json fields(const Reth& h) {
+  return {
+      {"va", hex64(h.address.get())}, {"r_key", h.key.get()}, {"dmalen", h.message_length.get()}};
+}
+
+Json fields(const ImmDt& h) { return {{"value", h.value.get()}}; }
+
+Json fields(const Aeth& h) { return {{"syndrome", h.syndrome}, {"msn", h.msn.get()}}; }
+
+Json fields(const Seth& h) {
+  Json object{{"m", h.mark()},
+              {"pr", bit(h.answers_probe())},
+              {"ack_psn_offset", h.trigger_offset()},
+              {"entropy", h.entropy.get()},
+              {"spdcid", h.requester_qp.get()},
+              {"dpdcid", h.responder_qp.get()},
+              {"cack_psn", h.cack_psn().value()},
+              {"cc_type", h.cc_type_and_flags >> 4},
+              {"cc_fl", h.cc_type_and_flags & 0xF},
+              {"mpr", h.mpr},
+              {"sack_offset", h.sack_offset()},
+              {"sack_bitmap", hex64(h.bitmap.get())}};
+  if (h.answers_probe()) object["probe_id"] = h.trigger.get();
+  return object;
+}
+
+Json fields(const CcState& h) {
+  return {{"tx_timestamp", h.timestamp.get()},
+          {"ooo_count", h.out_of_order_count()},
+          {"restore_cwnd", bit(h.restore_window())},
+          {"rcv_cwnd_pen", h.window_penalty()},
+          {"rcvd_bytes", h.received_units.get()}};
+}
+
+Json fields(const Neth& h) {
+  return {{"nack_reason", h.reason},
+          {"vendor_info", h.vendor_info},
+          {"entropy", h.entropy.get()},
+          {"spdcid", h.requester_qp.get()},
+          {"dpdcid", h.responder_qp.get()},
+          {"nack_psn", h.psn().value()},
+          {"cc_type", h.cc_type_and_flags >> 4},
+          {"cc_fl", h.cc_type_and_flags & 0xF},
+          {"tx_timestamp", h.timestamp.get()}};
+}
+
+Json fields(const Peth& h) {
+  Json object{{"vendor_info", h.vendor_info},
+              {"probe_id", h.probe_id.get()},
+              {"spdcid", h.requester_qp.get()},
+              {"dpdcid", h.responder_qp.get()}};
+  object.update(fields(h.time));
+  return object;
+}
+
+Json fields(const Erth& h) {
+  Json object{{"op", h.operation()},
+              {"vendor_info", h.vendor_info},
+              {"port_status_mask", h.port_status.get()}};
+  object.update(fields(h.time));
+  return object;
+}
+
+Json fields(const Eeth& h) { return {{"op", h.operation()}, {"tx_timestamp", h.timestamp.get()}}; }
+
+void add_body(const Packet& packet, Json& object) {
+  switch (packet.bth->opcode) {
+    case Opcode::kAck: object["aeth"] = fields(packet.control<Aeth>()); break;
+    case Opcode::kNack: object["neth"] = fields(packet.control<Neth>()); break;
+    case Opcode::kProbe: object["peth"] = fields(packet.control<Peth>()); break;
+    case Opcode::kEndpointRequest: object["erth"] = fields(packet.control<Erth>()); break;
+    case Opcode::kEndpointResponse: object["eeth"] = fields(packet.control<Eeth>()); break;
+    case Opcode::kSack:
+      object["seth"] = fields(packet.control<Sack>().seth);
+      object["cc_state"] = fields(packet.control<Sack>().cc);
+      break;
+    default:
+      if (is_write(packet.bth->opcode)) object["payload_hex"] = hex(packet.payload);
+  }
+  object["icrc_hex"] = hex({packet.icrc, kIcrcSize});
+}
+
+}  // namespace
+
+std::string describe_as_json(const DecodedFrame& frame) {
+  const Packet& packet = frame.packet;
+  Json object = Json::object();
+  const auto add = [&](const char* key, const auto* header) {
+    if (header != nullptr) object[key] = fields(*header);
+  };
+  add("eth", packet.ethernet);
+  add("vlan", packet.vlan);
+  add("outer_ipv6", packet.outer);
+  add("srh", packet.srh);
+  add("ipv4", packet.ipv4);
+  add("ipv6", packet.ipv6);
+  add("udp", packet.udp);
+  add("bth", packet.bth);
+  add("meth", packet.meth);
+  add("tseth", packet.tseth);
+  add("reth", packet.reth);
+  add("immdt", packet.immediate);
+  const bool whole = frame.result == ParseResult::kOk && packet.trim == Trim::kNone;
+  if (whole) add_body(packet, object);
+  if (frame.result != ParseResult::kOk) object["error"] = to_string(frame.result);
+  object["icrc_ok"] = whole ? Json(packet.icrc_ok()) : Json(nullptr);
+  return object.dump();
+}
+
+}  // namespace mrc::cli

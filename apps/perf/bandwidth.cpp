@@ -1,0 +1,294 @@
+// One size of mrc_write_bw.
+//
+// Plain writes need nothing from the receiver. With immediates or validation the sender must not
+// outrun it, so two kinds of immediate flow: the sender's say how many messages are whole, and the
+// receiver's credits say how many it is done with.
+#include <endian.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "perf/pattern.hpp"
+#include "perf/rounds.hpp"
+#include "perf/statistics.hpp"
+
+namespace mrc::perf {
+namespace {
+
+constexpr uint32_t kCredit = 1U << 31;
+constexpr Duration kLongestSleep = 5ms;
+
+// An immediate holds the low 31 bits of a count that is at least `known`.
+uint64_t widened(uint32_t low_bits, uint64_t known) {
+  return known + ((low_bits - known) & (kCredit - 1));
+}
+
+class BandwidthRound {
+ public:
+  BandwidthRound(Session& session, const Round& round)
+      : session_(session),
+        options_(session.options()),
+        round_(round),
+        send_window_(window(session.peer())),
+        receive_window_(window(session.own())),
+        depth_(options_.validate ? session.slots(round.size) : options_.tx_depth),
+        signal_every_(std::min(options_.cq_moderation, options_.validate ? step(depth_) : depth_)),
+        flows_(options_.qps),
+        writes_(options_.post_list),
+        pieces_(options_.post_list) {}
+
+  Figures run() {
+    session_.begin_round();
+    const CpuMeter cpu;
+    Figures figures = options_.sends() ? send() : Figures();
+    if (options_.sends()) session_.send_figures(figures);
+    if (options_.receives()) {
+      while (!session_.peer_has_figures()) take_completions(kLongestSleep);
+      for (const auto& [key, value] : session_.receive_figures()) {
+        const bool keep_ours = key == "seconds" || (key == "n_iterations" && !round_.timed());
+        if (!keep_ours || !options_.sends()) figures[key] += value;
+      }
+    }
+    figures["CPU_util"] = cpu.percent();
+    // Nothing of this round may be left for the next: neither ours in flight nor the peer's unread.
+    while (take_completions(0ns) || notes_in_flight_ > 0) continue;
+    session_.end_round();
+    while (take_completions(0ns)) continue;
+    return figures;
+  }
+
+ private:
+  struct Flow {
+    uint64_t posted = 0;
+    uint64_t signalled = 0;  // through here a completion has been asked for
+    uint64_t completed = 0;
+    uint64_t announced = 0;  // through here the receiver has been told
+    uint64_t credit = 0;
+    uint64_t consumed = 0;  // as a receiver
+    uint64_t credited = 0;
+    uint32_t notes_in_flight = 0;
+  };
+
+  static uint32_t step(uint32_t window) { return std::max(window / 4, 1U); }
+
+  // How many messages `receiver` can take before it must give credit; 0 for no limit.
+  uint32_t window(const Session::Side& receiver) const {
+    const uint32_t slots = session_.slots(round_.size);
+    if (!options_.immediates) return options_.validate ? slots : 0;
+    return options_.validate ? std::min(slots, receiver.rx_depth) : receiver.rx_depth;
+  }
+
+  double seconds_per_message() const {
+    if (options_.rate_limit <= 0) return 0;
+    const double units = options_.rate_units == "p"   ? 1
+                         : options_.rate_units == "M" ? round_.size * 0x1p-20
+                                                      : round_.size * 8e-9;
+    return units / options_.rate_limit;
+  }
+
+  Figures send() {
+    const Instant start = now();
+    const Instant end = round_.timed() ? start + round_.duration : kNever;
+    meter_.emplace(start, start + round_.margin,
+                   round_.margin > 0ns ? end - round_.margin : kNever);
+    const double interval = seconds_per_message();
+    const uint64_t wanted = round_.timed() ? UINT64_MAX : round_.iterations * options_.qps;
+
+    for (Instant time = start; posted_ < wanted && (time < end || posted_ == 0); time = now()) {
+      const uint64_t due =
+          interval > 0 ? static_cast<uint64_t>(to_seconds(time - start) / interval) + 1 : wanted;
+      const bool posted = post_round(std::min(due, wanted) - posted_);
+      const Duration until_due = start + from_seconds(static_cast<double>(due) * interval) - time;
+      take_completions(posted         ? 0ns
+                       : interval > 0 ? std::min(until_due, kLongestSleep)
+                                      : kLongestSleep);
+      session_.attend(time);
+    }
+    for (size_t qp = 0; qp < flows_.size(); ++qp) finish(qp);
+    while (completed_ < posted_ || notes_in_flight_ > 0) take_completions(kLongestSleep);
+
+    // Under a rate limit the last message, too, has its share of the time.
+    const auto messages = static_cast<double>(meter_->messages());
+    const double seconds = std::max(to_seconds(meter_->elapsed()), messages * interval);
+    return {{"n_iterations", messages},
+            {"seconds", seconds},
+            {"per_second", messages / seconds},
+            {"peak_per_second", std::max(meter_->peak_per_second(), messages / seconds)}};
+  }
+
+  // Fills the QPs' queues in turn, with no more than `most` messages.
+  bool post_round(uint64_t most) {
+    const uint64_t before = posted_;
+    // Enough for full bursts; but between polls nothing is acknowledged.
+    const uint64_t limit = before + std::min<uint64_t>(most, std::max(options_.post_list, 64U));
+    for (size_t refusals = 0; refusals < flows_.size() && posted_ < limit;) {
+      const size_t qp = std::exchange(next_qp_, next_qp_ + 1 == flows_.size() ? 0 : next_qp_ + 1);
+      const Flow& flow = flows_[qp];
+      uint64_t count = std::min({uint64_t{options_.post_list},
+                                 depth_ - (flow.posted - flow.completed), before + most - posted_});
+      if (send_window_ != 0) count = std::min(count, send_window_ - (flow.posted - flow.credit));
+      if (!round_.timed()) count = std::min(count, round_.iterations - flow.posted);
+      refusals = count == 0 ? refusals + 1 : 0;
+      if (count > 0) post_list(qp, count);
+    }
+    return posted_ > before;
+  }
+
+  void post_list(size_t qp, uint64_t count) {
+    Flow& flow = flows_[qp];
+    for (size_t i = 0; i < count; ++i) {
+      const size_t offset = session_.offset(qp, flow.posted, round_.size);
+      if (options_.validate) {
+        Pattern(session_.stream(session_.own(), qp), flow.posted)
+            .fill({session_.source() + offset, round_.size});
+      }
+      ibv_send_wr& write = writes_[i];
+      session_.describe_write(write, pieces_[i], offset, round_.size);
+      if (i > 0) writes_[i - 1].next = &write;
+      ++flow.posted;
+      if (options_.immediates) {
+        write.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+        write.imm_data = htobe32(static_cast<uint32_t>(flow.posted) & ~kCredit);
+        flow.announced = flow.posted;
+      }
+      write.wr_id = qp;
+      if (flow.posted - flow.signalled == signal_every_ ||
+          (!round_.timed() && flow.posted == round_.iterations)) {
+        write.send_flags |= IBV_SEND_SIGNALED;
+        write.wr_id |= (flow.posted - std::exchange(flow.signalled, flow.posted)) << 32;
+      }
+    }
+    session_.endpoint().post(qp, writes_[0]);
+    posted_ += count;
+    if (send_window_ != 0 && flow.posted - flow.announced >= step(send_window_)) announce(qp);
+  }
+
+  void announce(size_t qp) {
+    Flow& flow = flows_[qp];
+    flow.announced = flow.posted;
+    post_note(qp, static_cast<uint32_t>(flow.posted) & ~kCredit);
+  }
+
+  // Leaves no message of the QP unannounced or without a completion to come.
+  void finish(size_t qp) {
+    const Flow& flow = flows_[qp];
+    if (send_window_ != 0 && flow.announced < flow.posted) {
+      announce(qp);
+    } else if (flow.signalled < flow.posted) {
+      post_note(qp, std::nullopt);
+    }
+  }
+
+  // An empty, signalled write. Its completion stands for the unsignalled messages before it too.
+  void post_note(size_t qp, std::optional<uint32_t> immediate) {
+    Flow& flow = flows_[qp];
+    ibv_send_wr note{};
+    note.opcode = immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
+    note.imm_data = htobe32(immediate.value_or(0));
+    note.send_flags = IBV_SEND_SIGNALED;
+    note.wr_id = kNoteId | (flow.posted - std::exchange(flow.signalled, flow.posted)) << 32 | qp;
+    session_.endpoint().post(qp, note);
+    ++flow.notes_in_flight;
+    ++notes_in_flight_;
+  }
+
+  bool take_completions(Duration may_sleep) {
+    const auto completions = session_.endpoint().poll(may_sleep);
+    uint64_t messages = 0;
+    for (const ibv_wc& completion : completions) {
+      session_.check(completion);
+      const size_t qp = completion.wr_id & UINT32_MAX;
+      if (completion.opcode == IBV_WC_RDMA_WRITE) {
+        messages += on_sent(flows_[qp], completion.wr_id);
+      } else {
+        on_immediate(qp, be32toh(completion.imm_data));
+      }
+      give_credit(qp);
+    }
+    if (messages > 0) {
+      completed_ += messages;
+      meter_->add(now(), messages);
+      session_.progress().add_bytes(messages * round_.size);
+    }
+    if (completions.empty() || send_window_ != 0) session_.idle();
+    return !completions.empty();
+  }
+
+  uint64_t on_sent(Flow& flow, uint64_t id) {
+    if ((id & kNoteId) != 0) {
+      --flow.notes_in_flight;
+      --notes_in_flight_;
+    }
+    const uint64_t messages = (id & ~kNoteId) >> 32;
+    flow.completed += messages;
+    return messages;
+  }
+
+  void on_immediate(size_t qp, uint32_t value) {
+    Flow& flow = flows_[qp];
+    session_.endpoint().post_receive(qp);
+    if ((value & kCredit) != 0) {
+      flow.credit = widened(value, flow.credit);
+      return;
+    }
+    const uint64_t whole = widened(value, flow.consumed);
+    if (options_.immediates && whole != flow.consumed + 1) {
+      throw Error(EBADMSG, "immediate {} came where {} was due", whole, flow.consumed + 1);
+    }
+    for (; options_.validate && flow.consumed < whole; ++flow.consumed) {
+      Pattern(session_.stream(session_.peer(), qp), flow.consumed)
+          .verify(
+              {session_.target() + session_.offset(qp, flow.consumed, round_.size), round_.size});
+      session_.count_verified(round_.size);
+    }
+    flow.consumed = whole;
+  }
+
+  void give_credit(size_t qp) {
+    Flow& flow = flows_[qp];
+    if (flow.consumed - flow.credited < step(receive_window_) ||
+        flow.notes_in_flight >= Endpoint::kSpareSlots / 2) {
+      return;
+    }
+    flow.credited = flow.consumed;
+    post_note(qp, static_cast<uint32_t>(flow.consumed) | kCredit);
+  }
+
+  // A wr_id is this bit, the number of messages that the completion stands for, and the QP.
+  static constexpr uint64_t kNoteId = uint64_t{1} << 63;
+
+  Session& session_;
+  const Options& options_;
+  Round round_;
+  uint32_t send_window_;
+  uint32_t receive_window_;
+  uint32_t depth_;
+  uint32_t signal_every_;
+  std::vector<Flow> flows_;
+  std::vector<ibv_send_wr> writes_;
+  std::vector<ibv_sge> pieces_;
+  std::optional<RateMeter> meter_;
+  size_t next_qp_ = 0;
+  uint64_t posted_ = 0;
+  uint64_t completed_ = 0;
+  uint64_t notes_in_flight_ = 0;
+};
+
+}  // namespace
+
+Outcome run_bandwidth(Session& session, const Round& round) {
+  Figures raw = BandwidthRound(session, round).run();
+  const Options& options = session.options();
+  const double per_message = round.size * (options.gigabits ? 8e-9 : 0x1p-20);
+  return {{{"n_iterations", raw["n_iterations"]},
+           {"BW_peak", options.no_peak ? 0 : raw["peak_per_second"] * per_message},
+           {"BW_average", raw["per_second"] * per_message},
+           {"MsgRate", raw["per_second"] / 1e6},
+           {"seconds", raw["seconds"]},
+           {"CPU_util", raw["CPU_util"]}},
+          {}};
+}
+
+}  // namespace mrc::perf

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <memory>
+
+namespace mrc::perf {
+
+// Registered memory, zeroed.
+class Buffer {
+ public:
+  // Throws, naming the shortfall, unless `bytes` more would fit in this host's memory.
+  static void check_room(uint64_t bytes);
+
+  Buffer(ibv_pd* pd, size_t size, bool hugepages);
+
+  uint8_t* data() const { return memory_.get(); }
+  uint32_t lkey() const { return region_->lkey; }
+  uint32_t rkey() const { return region_->rkey; }
+
+ private:
+  struct Unmap {
+    size_t size;
+    void operator()(uint8_t* memory) const;
+  };
+
+  std::unique_ptr<uint8_t, Unmap> memory_;
+  std::unique_ptr<ibv_mr, int (*)(ibv_mr*)> region_;
+};
+
+}  // namespace mrc::perf

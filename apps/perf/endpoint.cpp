@@ -1,0 +1,196 @@
+#include "perf/endpoint.hpp"
+
+#include <fmt/format.h>
+#include <poll.h>
+
+#include <bit>
+#include <random>
+#include <utility>
+
+#include "base/error.hpp"
+#include "perf/tcp.hpp"
+
+namespace mrc::perf {
+namespace {
+
+void check(bool succeeded, const char* step) {
+  if (!succeeded) throw Error(errno, "cannot {}: {}", step, mrc_ext_last_error());
+}
+
+// The library takes these from the environment, whatever the program. Its failures are reported by
+// ours, so it need not log them too.
+void pass_settings(const Options& options) {
+  if (!options.config.empty()) setenv("MRC_CONFIG", options.config.c_str(), 1);
+  if (!options.pcap.empty()) setenv("MRC_PCAP", options.pcap.c_str(), 1);
+  if (!options.faults.empty()) {
+    setenv("MRC_FAULT", fmt::format("{}", fmt::join(options.faults, ";")).c_str(), 1);
+  }
+  mrc_ext_log_failed_calls(0);
+}
+
+}  // namespace
+
+Endpoint::Endpoint(const Options& options)
+    : options_(options),
+      device_name_(options.device.empty() ? "mrc0" : options.device),
+      completions_(options.poll_batch) {
+  pass_settings(options);
+  open_device();
+  create_queues();
+  check(mrc_ext_query_device(verbs_.get(), &info_, sizeof info_) == 0, "query the device");
+  if (options.mtu > largest_mtu_) {
+    throw Error(
+        EINVAL,
+        "--mtu {} needs ports with an MTU of {}, headers included; raise theirs or use -m {}",
+        options.mtu, options.mtu + info_.header_bytes, largest_mtu_);
+  }
+  if (options.mtu != 0) largest_mtu_ = options.mtu;
+}
+
+void Endpoint::open_device() {
+  int count = 0;
+  const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(ibv_get_device_list(&count),
+                                                                  ibv_free_device_list);
+  for (ibv_device* device : std::span(list.get(), static_cast<size_t>(count))) {
+    if (device_name_ != ibv_get_device_name(device)) continue;
+    verbs_.reset(ibv_open_device(device));
+    check(verbs_ != nullptr, "open the device");
+  }
+  mrc_device_attr attributes{};
+  int is_mrc = 0;
+  if (!verbs_ || mrc_query_device(verbs_.get(), &attributes, &is_mrc) != 0 || is_mrc == 0) {
+    throw Error(EINVAL, "--ib-dev: there is no MRC device '{}'; use mrc0", device_name_);
+  }
+  pd_.reset(ibv_alloc_pd(verbs_.get()));
+  check(pd_ != nullptr, "use the device");
+
+  ibv_port_attr port{};
+  ibv_gid gid{};
+  check(ibv_query_port(verbs_.get(), 1, &port) == 0 &&
+            ibv_query_gid(verbs_.get(), 1, static_cast<int>(options_.gid_index), &gid) == 0,
+        "query the port");
+  largest_mtu_ = 128U << port.active_mtu;
+  identity_.address = std::bit_cast<wire::IpAddress>(gid);
+  identity_.first_psn = std::random_device()() & 0xFFFFFF;
+}
+
+void Endpoint::create_queues() {
+  context_.reset(mrc_create_context(verbs_.get(), nullptr));
+  check(context_ != nullptr, "make a context");
+  if (options_.events) {
+    mrc_comp_channel* channel = nullptr;
+    check(mrc_create_comp_channel(context_.get(), &channel) == 0, "make a completion channel");
+    channel_.reset(channel);
+  }
+
+  mrc_qp_init_attr init{};
+  init.pd = pd_.get();
+  init.cap.max_send_wr = options_.tx_depth + kSpareSlots;
+  init.cap.max_recv_wr = (options_.immediates ? options_.rx_depth : 0) + kSpareSlots;
+  init.cap.max_send_sge = 1;
+  init.cap.max_inline_data = options_.inline_size;
+  const uint32_t entries = options_.qps * (init.cap.max_send_wr + init.cap.max_recv_wr);
+  cq_.reset(mrc_create_cq(context_.get(), static_cast<int>(entries), nullptr, channel_.get(), 0));
+  check(cq_ != nullptr, "make a CQ as large as -q, -t and -r ask");
+  init.send_cq = init.recv_cq = cq_.get();
+
+  ibv_qp_attr initial{};
+  initial.qp_state = IBV_QPS_INIT;
+  initial.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
+  for (size_t index = 0; index < options_.qps; ++index) {
+    mrc_qp* qp = qps_.emplace_back(mrc_create_qp(context_.get(), &init), mrc_destroy_qp).get();
+    check(qp != nullptr && mrc_get_qpn(qp, &identity_.qpns.emplace_back()) == 0 &&
+              mrc_modify_qp(qp, &initial, IBV_QP_STATE | IBV_QP_ACCESS_FLAGS, nullptr, 0) == 0,
+          "make a QP");
+    for (uint32_t i = 0; i < init.cap.max_recv_wr; ++i) post_receive(index);
+  }
+}
+
+void Endpoint::connect(const Remote& remote, uint32_t mtu) {
+  ibv_qp_attr attr{};
+  attr.path_mtu = static_cast<ibv_mtu>(std::countr_zero(mtu / 128));
+  attr.rq_psn = remote.first_psn;
+  attr.sq_psn = identity_.first_psn;
+  attr.ah_attr.is_global = 1;
+  attr.ah_attr.port_num = 1;
+  attr.ah_attr.grh.dgid = std::bit_cast<ibv_gid>(remote.address);
+  attr.ah_attr.grh.sgid_index = static_cast<uint8_t>(options_.gid_index);
+  attr.ah_attr.grh.hop_limit = static_cast<uint8_t>(options_.hop_limit);
+  attr.ah_attr.grh.traffic_class = static_cast<uint8_t>(options_.traffic_class);
+  attr.timeout = static_cast<uint8_t>(options_.qp_timeout);
+  attr.retry_cnt = static_cast<uint8_t>(options_.retry_count);
+  for (size_t index = 0; index < qps_.size(); ++index) {
+    const auto step = [&](ibv_qp_state state, int mask) {
+      attr.qp_state = state;
+      check(mrc_modify_qp(qps_[index].get(), &attr, IBV_QP_STATE | mask, nullptr, 0) == 0,
+            "connect a QP");
+    };
+    attr.dest_qp_num = remote.qpns.at(index);
+    step(IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN);
+    step(IBV_QPS_RTS, IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT);
+  }
+}
+
+std::vector<mrc_ext_plane_info> Endpoint::planes() const {
+  std::vector<mrc_ext_plane_info> planes(info_.planes);
+  for (uint32_t plane = 0; plane < info_.planes; ++plane) {
+    check(mrc_ext_query_plane(verbs_.get(), plane, &planes[plane], sizeof planes[plane]) == 0,
+          "query a plane");
+  }
+  return planes;
+}
+
+Counters Endpoint::counters() const {
+  int count = 0;
+  mrc_ext_query_counters(verbs_.get(), nullptr, &count);
+  std::vector<mrc_ext_counter> list(static_cast<size_t>(count));
+  check(mrc_ext_query_counters(verbs_.get(), list.data(), &count) == 0, "read the counters");
+  Counters counters;
+  for (const mrc_ext_counter& counter : list) counters[counter.name] = counter.value;
+  return counters;
+}
+
+void Endpoint::post(size_t qp, ibv_send_wr& first) {
+  ibv_send_wr* refused = nullptr;
+  if (const int error = mrc_post_send(qps_[qp].get(), &first, &refused); error != 0) {
+    throw Error(EIO, "cannot post a write: {}", errno_text(error));
+  }
+}
+
+void Endpoint::post_receive(size_t qp) {
+  ibv_recv_wr request{};
+  request.wr_id = qp;
+  ibv_recv_wr* refused = nullptr;
+  if (const int error = mrc_post_recv(qps_[qp].get(), &request, &refused); error != 0) {
+    throw Error(EIO, "cannot post a receive: {}", errno_text(error));
+  }
+}
+
+std::span<const ibv_wc> Endpoint::poll_once() {
+  const int count =
+      mrc_poll_cq(cq_.get(), static_cast<int>(completions_.size()), completions_.data());
+  if (count < 0) throw Error(EIO, "cannot poll the CQ: {}", errno_text(-count));
+  return std::span(completions_).first(static_cast<size_t>(count));
+}
+
+std::span<const ibv_wc> Endpoint::poll(Duration may_sleep) {
+  const auto found = poll_once();
+  if (!found.empty() || !options_.events || may_sleep <= 0ns) return found;
+  if (std::exchange(armed_, true)) {
+    await_event(may_sleep);
+  } else {
+    check(mrc_req_notify_cq(cq_.get(), 0) == 0, "ask for a completion event");
+  }
+  return poll_once();
+}
+
+void Endpoint::await_event(Duration at_most) {
+  int fd = -1;
+  mrc_get_comp_channel_fd(channel_.get(), &fd);
+  mrc_cq* cq = nullptr;
+  if (!wait_for(fd, POLLIN, at_most) || mrc_get_cq_event(channel_.get(), &cq, nullptr) != 0) return;
+  mrc_ack_cq_events(cq, 1);
+  armed_ = false;
+}
+
+}  // namespace mrc::perf

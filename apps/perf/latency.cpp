@@ -1,0 +1,188 @@
+// One size of mrc_write_lat: the client writes, the server writes back, and half that time counts.
+//
+// Packets land in any order, so the last byte of a message says nothing of the rest. Without
+// immediates, the last byte of every packet carries a mark, and the receiver waits for them all.
+#include <endian.h>
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "perf/pattern.hpp"
+#include "perf/rounds.hpp"
+#include "perf/statistics.hpp"
+
+namespace mrc::perf {
+namespace {
+
+constexpr Duration kLongestSleep = 5ms;
+
+class LatencyRound {
+ public:
+  LatencyRound(Session& session, const Round& round)
+      : session_(session), options_(session.options()), round_(round) {}
+
+  Outcome run() {
+    std::memset(session_.target(), 0, round_.size);
+    session_.begin_round();
+    const CpuMeter cpu;
+    Outcome outcome = options_.is_client() ? lead() : follow();
+    outcome.figures["CPU_util"] = cpu.percent();
+    session_.end_round();
+    return outcome;
+  }
+
+ private:
+  Outcome lead() {
+    Distribution latencies;
+    const Instant start = now();
+    Instant first = kNever;
+    Instant last = start;
+    for (bool more = true; more; ++message_) {
+      prepare();
+      const Instant sent = now();
+      post();
+      while (!arrived()) wait();
+      const Instant answered = now();
+      verify();
+      const Duration age = answered - start;
+      more = round_.timed() ? age < round_.duration : message_ + 1 < round_.iterations;
+      const bool in_margin =
+          round_.timed() && (age < round_.margin || age > round_.duration - round_.margin);
+      if (!in_margin || (!more && latencies.count() == 0)) {
+        latencies.add(to_seconds(answered - sent) * 1e6 / 2);
+        first = std::min(first, sent);
+        last = answered;
+      }
+      session_.attend(answered);
+    }
+    await_completion();
+    Outcome outcome = summarize(latencies, last - first);
+    session_.send_figures(outcome.figures);
+    return outcome;
+  }
+
+  Outcome follow() {
+    for (;; ++message_) {
+      prepare();
+      while (!arrived()) {
+        if (session_.peer_has_figures()) return {session_.receive_figures(), {}};
+        wait();
+      }
+      verify();
+      post();
+      session_.attend(now());
+    }
+  }
+
+  Outcome summarize(const Distribution& latencies, Duration elapsed) const {
+    const std::vector<float> sorted = latencies.sorted();
+    const auto count = static_cast<double>(latencies.count());
+    return {{{"n_iterations", count},
+             {"t_min", latencies.least()},
+             {"t_max", latencies.most()},
+             {"t_typical", Distribution::percentile(sorted, 0.5)},
+             {"t_avg", latencies.mean()},
+             {"t_stdev", latencies.deviation()},
+             {"percentile_99", Distribution::percentile(sorted, 0.99)},
+             {"percentile_99.9", Distribution::percentile(sorted, 0.999)},
+             {"tps_average", count / to_seconds(elapsed)}},
+            options_.unsorted    ? latencies.samples()
+            : options_.histogram ? sorted
+                                 : std::vector<float>()};
+  }
+
+  // Never 0, and never that of the message before.
+  uint8_t mark() const { return static_cast<uint8_t>(message_ % 255 + 1); }
+
+  template <typename Visit>
+  void each_mark(Visit visit) const {
+    if (options_.immediates) return;
+    for (size_t start = 0; start < round_.size; start += session_.mtu()) {
+      visit(std::min<size_t>(start + session_.mtu(), round_.size) - 1);
+    }
+  }
+
+  void prepare() {
+    await_completion();
+    uint8_t* source = session_.source();
+    if (options_.validate)
+      Pattern(session_.stream(session_.own(), 0), message_).fill({source, round_.size});
+    each_mark([&](size_t at) { source[at] = mark(); });
+    seen_bytes_ = 0;
+  }
+
+  void post() {
+    ibv_send_wr write{};
+    ibv_sge piece{};
+    session_.describe_write(write, piece, 0, round_.size);
+    write.send_flags |= IBV_SEND_SIGNALED;
+    if (options_.immediates) {
+      write.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+      write.imm_data = htobe32(static_cast<uint32_t>(message_));
+    }
+    session_.endpoint().post(0, write);
+    in_flight_ = true;
+    session_.progress().add_bytes(round_.size);
+  }
+
+  bool arrived() {
+    if (options_.immediates) return immediates_ > message_;
+    while (seen_bytes_ < round_.size) {
+      const size_t end = std::min<size_t>(seen_bytes_ + session_.mtu(), round_.size);
+      if (__atomic_load_n(session_.target() + end - 1, __ATOMIC_ACQUIRE) != mark()) return false;
+      seen_bytes_ = end;
+    }
+    return true;
+  }
+
+  // The marks were checked as they came. The pattern is put back under them to check the rest, and
+  // then they are cleared, so that it cannot pass for the next mark.
+  void verify() {
+    if (!options_.validate) return;
+    const Pattern pattern(session_.stream(session_.peer(), 0), message_);
+    uint8_t* target = session_.target();
+    each_mark([&](size_t at) { target[at] = pattern.at(at); });
+    pattern.verify({target, round_.size});
+    each_mark([&](size_t at) { target[at] = 0; });
+    session_.count_verified(round_.size);
+  }
+
+  void await_completion() {
+    while (in_flight_) wait();
+  }
+
+  void wait() {
+    const auto completions = session_.endpoint().poll(kLongestSleep);
+    for (const ibv_wc& completion : completions) {
+      session_.check(completion);
+      if (completion.opcode == IBV_WC_RDMA_WRITE) {
+        in_flight_ = false;
+        continue;
+      }
+      if (be32toh(completion.imm_data) != static_cast<uint32_t>(immediates_)) {
+        throw Error(EBADMSG, "immediate {} came where {} was due", be32toh(completion.imm_data),
+                    immediates_);
+      }
+      ++immediates_;
+      session_.endpoint().post_receive(0);
+    }
+    if (completions.empty()) session_.idle();
+  }
+
+  Session& session_;
+  const Options& options_;
+  Round round_;
+  uint64_t message_ = 0;
+  uint64_t immediates_ = 0;
+  size_t seen_bytes_ = 0;
+  bool in_flight_ = false;
+};
+
+}  // namespace
+
+Outcome run_latency(Session& session, const Round& round) {
+  return LatencyRound(session, round).run();
+}
+
+}  // namespace mrc::perf

@@ -1,0 +1,315 @@
+#include "perf/options.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <utility>
+
+#include "base/error.hpp"
+#include "config/units.hpp"
+
+namespace mrc::perf {
+namespace {
+
+constexpr uint64_t kLargestSize = 1U << 31;
+constexpr uint32_t kLargestSweepSize = 1 << 23;
+constexpr uint32_t kLargestModeratedSize = 8192;
+constexpr Duration kEndlessRowInterval = 5s;
+
+// perftest's flags that cannot work here, and why.
+constexpr std::array<std::pair<const char*, const char*>, 8> kRefused{{
+    {"-R,--rdma_cm", "MRC has no rdma_cm; the two ends meet over TCP"},
+    {"-z,--comm_rdma_cm", "MRC has no rdma_cm; the two ends meet over TCP"},
+    {"-O,--dualport", "the device has one verbs port, which sprays over all planes"},
+    {"-C,--report-cycles", "times come from the system clock, not from cycles"},
+    {"--use_cuda", "only host memory can be registered"},
+    {"--use_rocm", "only host memory can be registered"},
+    {"--use-srq", "there are no shared receive queues"},
+    {"--odp", "there is no on-demand paging"},
+}};
+
+class Parser {
+ public:
+  explicit Parser(Tool tool) : app_(description(tool), name_of(tool)) {
+    options_.tool = tool;
+    if (tool == Tool::kLatency) {
+      size_ = "2";
+      options_.iterations = 1000;
+      options_.tx_depth = 1;
+      options_.inline_size = 220;
+    }
+    app_.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+    app_.set_version_flag("-V,--version", MRC_VERSION);
+    add_connection();
+    add_traffic();
+    if (tool == Tool::kBandwidth) add_bandwidth_traffic();
+    add_report();
+    add_compatibility();
+  }
+
+  std::optional<Options> parse(int argc, const char* const* argv) {
+    std::vector<std::string> reversed;
+    for (int i = argc - 1; i > 0; --i) reversed.push_back(unabbreviated(argv[i]));
+    try {
+      app_.parse(reversed);
+    } catch (const CLI::Success& done) {
+      app_.exit(done);
+      return std::nullopt;
+    } catch (const CLI::ParseError& error) {
+      throw Error(EINVAL, "{}; see --help", error.what());
+    }
+    settle_sizes();
+    settle_length();
+    settle_depths();
+    settle_report();
+    return options_;
+  }
+
+ private:
+  static std::string description(Tool tool) {
+    return std::string(
+               tool == Tool::kBandwidth
+                   ? "Measures the bandwidth of RDMA writes over MRC."
+                   : "Measures the latency of RDMA writes over MRC: half a round trip, until "
+                     "the whole message has arrived.") +
+           "\nStart the server with no host, then the client with the server's.";
+  }
+
+  template <typename T>
+  CLI::Option* number(const char* names, T& value, double least, double most, const char* help) {
+    const auto check = [least, most](const std::string& text) {
+      const auto parsed = config::parse_count(text);
+      const bool good =
+          parsed && static_cast<double>(*parsed) >= least && static_cast<double>(*parsed) <= most;
+      return good ? ""
+                  : fmt::format("'{}' is not a whole number from {:.0f} to {:.0f}", text, least,
+                                most);
+    };
+    const auto store = [&value](const std::string& text) {
+      value = static_cast<T>(*config::parse_count(text));
+    };
+    return app_.add_option_function<std::string>(names, store, help)
+        ->check(CLI::Validator(check, ""))
+        ->type_name("N")
+        ->default_str(std::to_string(value))
+        ->group(group_);
+  }
+  CLI::Option* flag(const char* names, bool& value, const char* help) {
+    return app_.add_flag(names, value, help)->group(group_);
+  }
+  template <typename T>
+  CLI::Option* option(const char* names, T& value, const char* type, const char* help) {
+    return app_.add_option(names, value, help)->type_name(type)->group(group_);
+  }
+
+  void add_connection() {
+    app_.add_option("host", options_.host, "The server; leave it out to be the server");
+    group_ = "Connection";
+    number("-p,--port", options_.port, 1, 65535, "TCP port where the two ends meet");
+    option("--bind_source_ip", options_.bind_address, "ADDRESS",
+           "Local address for that TCP socket");
+    option("-d,--ib-dev", options_.device, "NAME", "Device (default: mrc0)");
+    number("-i,--ib-port", ignored_ = 1, 1, 1, "Verbs port");
+    number("-x,--gid-index", options_.gid_index, 0, 3, "GID index; 0 to 3 hold the same address");
+    number("-m,--mtu", options_.mtu, 256, 4096, "Path MTU; the smaller end wins")
+        ->default_str("the port's");
+    number("-u,--qp-timeout", options_.qp_timeout, 1, 31, "ACK timeout, 4.096 us * 2^N");
+    number("--retry_count", options_.retry_count, 0, 7, "Retries; giving up takes at least 4 s");
+    number("--tclass,-T,--tos", options_.traffic_class, 0, 255, "IP traffic class of data");
+    number("-L,--hop_limit", options_.hop_limit, 0, 255, "IP hop limit");
+    option("--config", options_.config, "FILE", "Device configuration (default: MRC_CONFIG)");
+    option("--fault", options_.faults, "SPEC",
+           "Impair this end's ports, as in loss=1%,plane=0; repeatable")
+        ->allow_extra_args(false)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    option("--pcap", options_.pcap, "FILE", "Record this end's frames");
+  }
+
+  void add_traffic() {
+    group_ = "Traffic";
+    option("-s,--size", size_, "BYTES", "Message size, 0 to 2G; takes K, M and G")
+        ->default_str(size_);
+    flag("-a,--all", sweep_, "Every size from 2 bytes to 8 MiB, doubling");
+    number("-n,--iters", options_.iterations, 1, 0x1p32, "Messages per QP and size");
+    option("-D,--duration", duration_, "SECONDS", "Run each size for a time instead");
+    option("-f,--margin", margin_, "SECONDS", "Leave out of -D at each end (default: a quarter)");
+    number("-t,--tx-depth", options_.tx_depth, 1, 15000, "Writes in flight per QP");
+    number("-r,--rx-depth", options_.rx_depth, 1, 16384, "Receives per QP, for immediates");
+    number("-I,--inline_size", options_.inline_size, 0, 1024, "Largest message to send inline");
+    flag("--write_with_imm", options_.immediates, "Use WRITE_WITH_IMM");
+    flag("--data_validation", options_.validate,
+         "Give each message its own content, and check it all");
+    flag("--perform_warm_up", options_.warm_up, "Send untimed messages before each size");
+    flag("--use_hugepages", options_.hugepages, "Put the buffers in hugepages");
+    flag("-e,--events", options_.events, "Sleep on completion events instead of polling");
+  }
+
+  void add_bandwidth_traffic() {
+    number("-q,--qp", options_.qps, 1, 16384, "QPs");
+    number("-Q,--cq-mod", options_.cq_moderation, 1, 1024, "Ask for a completion every N writes");
+    number("-l,--post_list", options_.post_list, 1, 15000, "Writes per post call");
+    number("--cqe_poll", options_.poll_batch, 1, 1024, "Completions per poll");
+    flag("-b,--bidirectional", options_.bidirectional, "Both ends send; the report is the sum");
+    flag("--reversed", options_.reversed, "The server sends");
+    flag("--run_infinitely", options_.endless, "Print a row every 5 s, or every -D, until Ctrl-C");
+    option("--rate_limit", options_.rate_limit, "RATE", "Send no faster than this")
+        ->check(CLI::PositiveNumber);
+    option("--rate_units", options_.rate_units, "",
+           "Of --rate_limit: MiB/s, Gb/s (default) or messages/s")
+        ->check(CLI::IsMember({"M", "g", "p"}));
+  }
+
+  void add_report() {
+    group_ = "Report";
+    flag("--cpu_util", options_.cpu_utilization, "Add this process's CPU use; 100% is one core");
+    flag("--out_json", json_, "Also write the results as JSON");
+    option("--out_json_file", json_file_, "FILE", "Where; implies --out_json")
+        ->default_str(json_file_);
+    option("--progress", progress_, "TIME",
+           "Print the rate and the planes' shares this often, as in 250ms");
+    CLI::Option* output = option("--output", options_.output, "", "Print this figure alone");
+    if (options_.tool == Tool::kLatency) {
+      output->check(CLI::IsMember({"latency"}));
+      flag("-H,--report-histogram,--report-histogrm", options_.histogram,
+           "List the samples, sorted");
+      flag("-U,--report-unsorted", options_.unsorted, "List the samples as taken");
+      return;
+    }
+    output->check(CLI::IsMember({"bandwidth", "message_rate"}));
+    flag("--report_gbits", options_.gigabits, "Gb/s (10^9 bits) instead of MiB/s");
+    flag("-N,--noPeak", options_.no_peak, "Leave out the peak, the best 10 ms");
+    option("-w,--limit_bw", options_.least_bandwidth, "RATE",
+           "Fail below this bandwidth, in the report's unit");
+    option("-y,--limit_msgrate", options_.least_message_rate, "MPPS",
+           "Fail below this message rate");
+  }
+
+  // Flags that change nothing here, and those that are refused.
+  void add_compatibility() {
+    group_ = "Taken for perftest's sake, with no effect";
+    option("-c,--connection", ignored_text_, "", "Only RC")->check(CLI::IsMember({"RC"}));
+    flag("-F,--CPU-freq", ignored_flag_, "Times never depend on the CPU's frequency");
+    group_ = "";
+    number("-S,--sl", ignored_, 0, 15, "");
+    number("--pkey_index", ignored_, 0, 0, "");
+    number("--recv_post_list", ignored_, 1, 16384, "");
+    option("--rate_limit_type", ignored_text_, "", "")->check(CLI::IsMember({"SW"}));
+    flag("--use_old_post_send,--ipv6,--ipv6-addr,--dont_xchg_versions", ignored_flag_, "");
+    if (options_.tool == Tool::kLatency) {
+      number("-q,--qp", ignored_, 1, 1, "");
+      number("-Q,--cq-mod", ignored_, 1, 1024, "");
+      number("-l,--post_list", ignored_, 1, 1, "");
+      flag("--report_gbits,-N,--noPeak", ignored_flag_, "");
+    }
+    for (const auto& refused : kRefused) {
+      const auto refuse = [refused](const std::string& /*value*/) {
+        throw Error(EINVAL, "{} is not supported: {}", refused.first, refused.second);
+      };
+      app_.add_flag(refused.first)->each(refuse)->group("");
+    }
+  }
+
+  // Like perftest, takes any start of a long flag that fits only one.
+  std::string unabbreviated(const std::string& argument) const {
+    if (!argument.starts_with("--") || argument == "--") return argument;
+    const size_t end = std::min(argument.find('='), argument.size());
+    const std::string start = argument.substr(2, end - 2);
+    std::vector<std::string> fits;
+    for (const CLI::Option* known : app_.get_options()) {
+      for (const std::string& name : known->get_lnames()) {
+        if (name == start) return argument;
+        if (name.starts_with(start)) fits.push_back(name);
+      }
+    }
+    return fits.size() == 1 ? "--" + fits[0] + argument.substr(end) : argument;
+  }
+
+  bool given(const char* name) const {
+    const CLI::Option* known = app_.get_option_no_throw(name);
+    return known != nullptr && known->count() > 0;
+  }
+
+  static Duration time_of(const char* name, const std::string& text) {
+    const auto time = config::parse_duration(text);
+    const auto seconds = config::parse_duration(text + "s");
+    if (!time && !seconds)
+      throw Error(EINVAL, "{}: '{}' is not a time, such as 10 or 250ms", name, text);
+    return time ? *time : *seconds;
+  }
+
+  void settle_sizes() {
+    const auto size = config::parse_size(size_);
+    if (!size || *size > kLargestSize) {
+      throw Error(EINVAL, "--size: '{}' is not a size from 0 to 2G, such as 4096 or 64K", size_);
+    }
+    if (options_.mtu != 0 && !std::has_single_bit(options_.mtu)) {
+      throw Error(EINVAL, "--mtu: {} is not one of 256, 512, 1024, 2048 and 4096", options_.mtu);
+    }
+    options_.sizes = {static_cast<uint32_t>(*size)};
+    if (sweep_) options_.sizes.clear();
+    for (uint32_t each = 2; sweep_ && each <= kLargestSweepSize; each *= 2)
+      options_.sizes.push_back(each);
+    if (options_.tool == Tool::kLatency && !options_.immediates &&
+        (options_.events || options_.sizes[0] == 0)) {
+      throw Error(EINVAL, "{} needs --write_with_imm: nothing else would show that a write came",
+                  options_.events ? "--events" : "--size 0");
+    }
+  }
+
+  void settle_length() {
+    if (given("-D")) {
+      options_.duration = time_of("--duration", duration_);
+      if (!options_.timed()) throw Error(EINVAL, "--duration: '{}' is too short", duration_);
+    }
+    if (options_.endless) {
+      if (sweep_) throw Error(EINVAL, "--run_infinitely takes one size; leave out --all");
+      if (!options_.timed()) options_.duration = kEndlessRowInterval;
+    } else if (options_.timed()) {
+      options_.margin = given("-f") ? time_of("--margin", margin_) : options_.duration / 4;
+      if (2 * options_.margin >= options_.duration) {
+        throw Error(EINVAL, "--margin: twice {} leaves nothing of --duration {}", margin_,
+                    duration_);
+      }
+    }
+  }
+
+  void settle_depths() {
+    if (options_.post_list > options_.tx_depth) {
+      throw Error(EINVAL, "--post_list {} is more than --tx-depth {}", options_.post_list,
+                  options_.tx_depth);
+    }
+    const bool large = !sweep_ && options_.sizes[0] > kLargestModeratedSize;
+    if (!given("-Q") && (large || options_.rate_limit > 0)) options_.cq_moderation = 1;
+    options_.cq_moderation = std::min(options_.cq_moderation, options_.tx_depth);
+  }
+
+  void settle_report() {
+    if (json_ || given("--out_json_file")) options_.json_file = json_file_;
+    if (given("--progress"))
+      options_.progress = std::max<Duration>(time_of("--progress", progress_), 10ms);
+  }
+
+  CLI::App app_;
+  Options options_;
+  std::string group_;
+  std::string size_ = "65536";
+  std::string duration_;
+  std::string margin_;
+  std::string progress_;
+  std::string json_file_ = "perftest_out.json";
+  bool sweep_ = false;
+  bool json_ = false;
+  uint32_t ignored_ = 0;
+  bool ignored_flag_ = false;
+  std::string ignored_text_;
+};
+
+}  // namespace
+
+std::optional<Options> parse_options(Tool tool, int argc, const char* const* argv) {
+  return Parser(tool).parse(argc, argv);
+}
+
+}  // namespace mrc::perf

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time.hpp"
+
+namespace mrc::perf {
+
+enum class Tool : uint8_t { kBandwidth, kLatency };
+
+constexpr const char* name_of(Tool tool) {
+  return tool == Tool::kBandwidth ? "mrc_write_bw" : "mrc_write_lat";
+}
+
+// The command line, checked and with its defaults filled in.
+struct Options {
+  Tool tool = Tool::kBandwidth;
+
+  // Meeting the peer
+  std::string host;  // empty on the server
+  uint16_t port = 18515;
+  std::string bind_address;
+
+  // The device and the QPs
+  std::string device;
+  std::string config;
+  std::vector<std::string> faults;
+  std::string pcap;
+  uint32_t gid_index = 0;
+  uint32_t mtu = 0;  // 0: the port's
+  uint32_t qps = 1;
+  uint32_t tx_depth = 128;
+  uint32_t rx_depth = 512;
+  uint32_t inline_size = 0;
+  uint32_t qp_timeout = 14;
+  uint32_t retry_count = 7;
+  uint32_t traffic_class = 0;
+  uint32_t hop_limit = 64;
+  bool events = false;
+  bool hugepages = false;
+
+  // The traffic
+  std::vector<uint32_t> sizes;
+  uint64_t iterations = 5000;  // per QP; unused with a duration
+  Duration duration{};
+  Duration margin{};
+  uint32_t cq_moderation = 100;
+  uint32_t post_list = 1;
+  uint32_t poll_batch = 16;
+  double rate_limit = 0;
+  std::string rate_units = "g";
+  bool bidirectional = false;
+  bool reversed = false;
+  bool immediates = false;
+  bool validate = false;
+  bool warm_up = false;
+  bool endless = false;
+
+  // The report
+  bool gigabits = false;
+  bool no_peak = false;
+  bool cpu_utilization = false;
+  bool histogram = false;
+  bool unsorted = false;
+  std::string output;  // one figure and nothing else
+  std::optional<std::string> json_file;
+  std::optional<Duration> progress;
+  double least_bandwidth = 0;
+  double least_message_rate = 0;
+
+  bool is_client() const { return !host.empty(); }
+  bool timed() const { return duration > 0ns; }
+  bool sends() const { return tool == Tool::kLatency || bidirectional || is_client() != reversed; }
+  bool receives() const { return tool == Tool::kLatency || bidirectional || !sends(); }
+};
+
+// Gives nothing after printing the help or the version. Throws an Error with EINVAL on bad usage.
+std::optional<Options> parse_options(Tool tool, int argc, const char* const* argv);
+
+}  // namespace mrc::perf

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "perf/session.hpp"
+
+namespace mrc::perf {
+
+// Both ends run one size together.
+struct Round {
+  uint32_t size;
+  uint64_t iterations;  // per QP; unused with a duration
+  Duration duration;
+  Duration margin;
+
+  bool timed() const { return duration > 0ns; }
+};
+
+struct Outcome {
+  Figures figures;             // the same at both ends, except CPU_util
+  std::vector<float> samples;  // the client's latencies, if they are to be listed
+};
+
+Outcome run_bandwidth(Session& session, const Round& round);
+Outcome run_latency(Session& session, const Round& round);
+
+// All of a tool, from its command line to its exit status.
+int run_tool(Tool tool, int argc, const char* const* argv) noexcept;
+
+}  // namespace mrc::perf

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <optional>
+
+#include "perf/buffer.hpp"
+#include "perf/control_channel.hpp"
+#include "perf/endpoint.hpp"
+#include "perf/progress.hpp"
+
+namespace mrc::perf {
+
+// The results for one size, under their JSON keys.
+using Figures = std::map<std::string, double>;
+
+inline Instant now() { return std::chrono::steady_clock::now(); }
+
+// Two tools that have met, agreed on their options and proved their data path.
+class Session {
+ public:
+  struct Side {
+    Endpoint::Remote queue_pairs;
+    uint64_t target_address;  // where the other side writes
+    uint32_t target_key;
+    uint64_t seed;
+    uint32_t tx_depth;
+    uint32_t rx_depth;
+  };
+
+  Session(const Options& options, Endpoint& endpoint, ControlChannel& control);
+
+  const Options& options() const { return options_; }
+  Endpoint& endpoint() const { return endpoint_; }
+  Progress& progress() { return progress_; }
+  const Side& own() const { return own_; }
+  const Side& peer() const { return peer_; }
+  uint32_t mtu() const { return mtu_; }
+
+  // A QP's messages take turns in this many places, so that each can be checked before it is
+  // overwritten. Without validation there is one.
+  uint32_t slots(uint32_t size) const;
+  size_t offset(size_t qp, uint64_t message, uint32_t size) const;
+  uint8_t* source() const { return source_->data(); }
+  uint8_t* target() const { return target_->data(); }
+  // A write of `size` bytes at `offset` in both buffers.
+  void describe_write(ibv_send_wr& write, ibv_sge& piece, size_t offset, uint32_t size) const;
+  // Names the content of what `sender` writes on a QP in the current round.
+  uint64_t stream(const Side& sender, size_t qp) const { return sender.seed + (round_ << 32) + qp; }
+  void count_verified(uint64_t bytes) { bytes_verified_ += bytes; }
+
+  // Both ends call these in the same order.
+  void begin_round();
+  void end_round();
+  void send_figures(const Figures& figures);
+  bool peer_has_figures() const { return control_.has_message(); }
+  Figures receive_figures();
+  // Both ends' counters, added up, since the data path was proved.
+  Counters exchange_totals();
+
+  // To be called often: watches the peer and the signals, and shows progress.
+  void attend(Instant time) {
+    if (time >= next_attention_) attend_now(time);
+  }
+  // The same, for a loop that is waiting. It also lets others have the core.
+  void idle() {
+    if (++idle_calls_ % 128 == 0 || options_.events) rest();
+  }
+  void check(const ibv_wc& completion) {
+    if (completion.status != IBV_WC_SUCCESS) fail(completion);
+  }
+
+ private:
+  void agree_on_options();
+  void connect();
+  void await_planes();
+  void prove_path(uint32_t size);
+  void barrier();
+  void attend_now(Instant time);
+  void rest();
+  [[noreturn]] void fail(const ibv_wc& completion);
+
+  const Options& options_;
+  Endpoint& endpoint_;
+  ControlChannel& control_;
+  Progress progress_;
+  Side own_{};
+  Side peer_{};
+  uint32_t mtu_ = 0;
+  size_t bytes_per_qp_ = 0;
+  std::optional<Buffer> source_;
+  std::optional<Buffer> target_;
+  Counters baseline_;
+  uint64_t bytes_verified_ = 0;
+  uint64_t round_ = 0;
+  uint32_t idle_calls_ = 0;
+  Instant next_attention_ = kLongAgo;
+  std::string silence_hint_;  // what it means, at this stage, if the peer does not answer
+};
+
+}  // namespace mrc::perf

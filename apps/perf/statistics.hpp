@@ -1,0 +1,80 @@
+#pragma once
+
+#include <vector>
+
+#include "base/random.hpp"
+#include "base/time.hpp"
+
+namespace mrc::perf {
+
+// The rate at which messages complete between `from` and `until`, and its best 10 ms.
+class RateMeter {
+ public:
+  RateMeter(Instant start, Instant from, Instant until);
+
+  void add(Instant now, uint64_t messages);
+
+  uint64_t messages() const { return span().messages; }
+  Duration elapsed() const { return span().last - span().first; }
+  double peak_per_second() const { return peak_; }
+
+ private:
+  // The messages that completed after `first`, the last of them at `last`.
+  struct Span {
+    Instant first;
+    Instant last;
+    uint64_t messages = 0;
+  };
+
+  // Too few completions may fall between the margins to give a rate.
+  const Span& span() const { return measured_.messages > 0 ? measured_ : whole_; }
+
+  Instant from_;
+  Instant until_;
+  Span whole_;
+  Span measured_;
+  Span window_;
+  double peak_ = 0;
+};
+
+// Exact extremes, mean and deviation. Percentiles come from at most a million samples, drawn
+// evenly.
+class Distribution {
+ public:
+  Distribution();
+
+  void add(double value);
+
+  uint64_t count() const { return count_; }
+  double least() const { return least_; }
+  double most() const { return most_; }
+  double mean() const { return mean_; }
+  double deviation() const;
+  // In the order taken, as long as all are kept.
+  const std::vector<float>& samples() const { return samples_; }
+  std::vector<float> sorted() const;
+
+  static double percentile(const std::vector<float>& sorted, double fraction);
+
+ private:
+  uint64_t count_ = 0;
+  double least_ = 0;
+  double most_ = 0;
+  double mean_ = 0;
+  double squares_ = 0;
+  std::vector<float> samples_;
+  Random random_{0};
+};
+
+// This process's CPU time as a percentage of the time since construction.
+class CpuMeter {
+ public:
+  CpuMeter();
+  double percent() const;
+
+ private:
+  Instant start_;
+  Duration used_;
+};
+
+}  // namespace mrc::perf

@@ -1,0 +1,183 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "perf/report.hpp"
+
+namespace mrc::perf {
+namespace {
+
+constexpr double kShortRunSeconds = 0.01;
+
+void print_rule() { fmt::print("{:-<87}\n", ""); }
+
+template <typename T>
+void print_setting(std::string_view label, const T& value) {
+  fmt::print(" {:<16}: {}\n", label, value);
+}
+
+void print_address(const char* whose, const Session::Side& side) {
+  constexpr size_t kMostListed = 8;
+  const Endpoint::Remote& qps = side.queue_pairs;
+  for (size_t i = 0; i < std::min(qps.qpns.size(), kMostListed); ++i) {
+    fmt::print(" {} address: LID 0000 QPN {:#08x} PSN {:#08x} RKey {:#010x} VAddr {:#016x}\n",
+               whose, qps.qpns[i], qps.first_psn, side.target_key, side.target_address);
+  }
+  if (qps.qpns.size() > kMostListed)
+    fmt::print(" and {} more QPs\n", qps.qpns.size() - kMostListed);
+  fmt::print(" GID: {:02}\n", fmt::join(qps.address.bytes, ":"));
+}
+
+void print_fabric(const Session& session) {
+  const mrc_ext_device_info& info = session.endpoint().info();
+  print_setting("Addresses",
+                fmt::format("{} here, {} there", session.own().queue_pairs.address.to_string(),
+                            session.peer().queue_pairs.address.to_string()));
+  print_setting("Routing", fmt::format("{}, {} EVs", info.routing, info.evs));
+  size_t number = 0;
+  for (const mrc_ext_plane_info& plane : session.endpoint().planes()) {
+    const bool is_memif = std::string_view(plane.driver) == "net_memif";
+    const std::string speed = plane.speed_mbps != 0
+                                  ? fmt::format("{:g} Gb/s", plane.speed_mbps / 1e3)
+                              : is_memif ? "shared memory"
+                                         : "unknown";
+    print_setting(fmt::format("Plane {}", number++),
+                  fmt::format("{}, driver {}, speed {}, MTU {}{}", plane.device, plane.driver,
+                              speed, plane.mtu, plane.link_up != 0 ? "" : ", NO LINK"));
+  }
+}
+
+std::string headings(const Options& options) {
+  if (options.tool == Tool::kBandwidth) {
+    return fmt::format(" #bytes     #iterations    BW peak[{0}]    BW average[{0}]   MsgRate[Mpps]",
+                       options.gigabits ? "Gb/sec" : "MiB/sec");
+  }
+  if (options.timed()) return " #bytes        #iterations       t_avg[usec]    tps average";
+  return " #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]    "
+         "t_stdev[usec]   99% percentile[usec]   99.9% percentile[usec]";
+}
+
+std::string columns(const Options& options, uint32_t size, const Figures& row) {
+  const double count = row.at("n_iterations");
+  if (options.tool == Tool::kBandwidth) {
+    const double gigabits = row.at("MsgRate") * size * 8e-3;
+    const int decimals = gigabits < 0.1 ? 6 : 2;
+    const int width = options.gigabits ? 18 : 19;
+    return fmt::format(" {:<10} {:<14.0f} {:<{}.{}f} {:<{}.{}f} {:<13.6f}", size, count,
+                       row.at("BW_peak"), width, decimals, row.at("BW_average"), width + 2,
+                       decimals, row.at("MsgRate"));
+  }
+  if (options.timed()) {
+    return fmt::format(" {:<13} {:<17.0f} {:<14.2f} {:<11.2f}", size, count, row.at("t_avg"),
+                       row.at("tps_average"));
+  }
+  return fmt::format(
+      " {:<6} {:<14.0f} {:<14.2f} {:<12.2f} {:<18.2f} {:<14.2f} {:<15.2f} {:<22.2f} {:<22.2f}",
+      size, count, row.at("t_min"), row.at("t_max"), row.at("t_typical"), row.at("t_avg"),
+      row.at("t_stdev"), row.at("percentile_99"), row.at("percentile_99.9"));
+}
+
+void print_notes(const Options& options, const std::vector<Figures>& rows) {
+  if (options.tool == Tool::kLatency) {
+    if (!options.timed()) return;
+    for (const Figures& row : rows) {
+      print_setting(
+          fmt::format("{:.0f} B [usec]", row.at("MsgSize")),
+          fmt::format(
+              "min {:.2f}, median {:.2f}, 99% {:.2f}, 99.9% {:.2f}, max {:.2f}, stdev {:.2f}",
+              row.at("t_min"), row.at("t_typical"), row.at("percentile_99"),
+              row.at("percentile_99.9"), row.at("t_max"), row.at("t_stdev")));
+    }
+  } else if (const auto count = std::count_if(
+                 rows.begin(), rows.end(),
+                 [](const Figures& row) { return row.at("seconds") < kShortRunSeconds; });
+             count > 0) {
+    print_setting(
+        "Short runs",
+        fmt::format("{} under 10 ms, too short to trust or to have a peak; raise -n", count));
+  }
+}
+
+}  // namespace
+
+std::string title_of(const Options& options) {
+  return fmt::format("RDMA_Write{} {}{}{} Test", options.immediates ? "_imm" : "",
+                     options.bidirectional ? "Bidirectional " : "",
+                     options.post_list > 1 ? "Post List " : "",
+                     options.tool == Tool::kBandwidth ? "BW" : "Latency");
+}
+
+const char* output_key(const Options& options) {
+  if (options.tool == Tool::kLatency) return "t_avg";
+  return options.output == "bandwidth" ? "BW_average" : "MsgRate";
+}
+
+void print_header(const Session& session) {
+  const Options& options = session.options();
+  if (!options.output.empty()) return;
+  print_rule();
+  fmt::print("{:20}{}\n", "", title_of(options));
+  print_setting("Dual-port",
+                fmt::format("{:<12} Device         : {}", "OFF", session.endpoint().device_name()));
+  print_setting("Number of qps", fmt::format("{:<12} Transport type : IB", options.qps));
+  print_setting("Connection type", fmt::format("{:<12} Using SRQ      : OFF", "MRC"));
+  print_setting("TX depth", options.tx_depth);
+  if (options.post_list > 1) print_setting("Post List", options.post_list);
+  if (options.immediates) print_setting("RX depth", options.rx_depth);
+  if (options.tool == Tool::kBandwidth) print_setting("CQ Moderation", options.cq_moderation);
+  print_setting("Mtu", fmt::format("{}[B]", session.mtu()));
+  print_setting("Link type", "Ethernet");
+  print_setting("GID index", options.gid_index);
+  print_setting("Max inline data", fmt::format("{}[B]", options.inline_size));
+  print_setting("rdma_cm QPs", "OFF");
+  print_setting("Data ex. method", "Ethernet");
+  print_fabric(session);
+  print_rule();
+  print_address("local", session.own());
+  print_address("remote", session.peer());
+  print_rule();
+  fmt::print("{}{}\n", headings(options), options.cpu_utilization ? "    CPU_Util[%]" : "");
+}
+
+void print_row(const Options& options, uint32_t size, const Outcome& outcome) {
+  if (!options.output.empty()) return fmt::print("{:f}\n", outcome.figures.at(output_key(options)));
+  if (!outcome.samples.empty()) fmt::print("#, usec\n");
+  for (size_t i = 0; i < outcome.samples.size(); ++i)
+    fmt::print("{}, {:.3f}\n", i + 1, outcome.samples[i]);
+  std::string line = columns(options, size, outcome.figures);
+  if (options.cpu_utilization) line += fmt::format("    {:.2f}", outcome.figures.at("CPU_util"));
+  fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+}
+
+void print_totals(const Session& session, const Counters& totals,
+                  const std::vector<Figures>& rows) {
+  const Options& options = session.options();
+  if (!options.output.empty()) return;
+  const auto share_of = [&](const char* part, const char* whole) {
+    return fmt::format("{} ({:.2f}%)", totals.at(part),
+                       100.0 * static_cast<double>(totals.at(part)) /
+                           static_cast<double>(std::max<uint64_t>(totals.at(whole), 1)));
+  };
+  print_rule();
+  print_setting("Data packets", fmt::format("{} from both ends, on {} EVs",
+                                            totals.at("packets_sent"), totals.at("evs_used")));
+  print_setting(
+      "Plane shares",
+      fmt::format("{:.1f}%",
+                  fmt::join(plane_shares(totals, session.endpoint().info().planes, true), "%  ")));
+  print_setting("Resent", share_of("packets_resent", "packets_sent"));
+  print_setting("Out of order", share_of("packets_out_of_order", "packets_received"));
+  std::vector<std::string> drops;
+  for (const auto& [name, count] : totals) {
+    if (name.starts_with("drop.") && count > 0)
+      drops.push_back(fmt::format("{} {}", name.substr(5), count));
+  }
+  if (!drops.empty()) print_setting("Frames dropped", fmt::format("{}", fmt::join(drops, ", ")));
+  if (options.validate)
+    print_setting("Data validation", fmt::format("passed, {} bytes", totals.at("bytes_verified")));
+  print_notes(options, rows);
+  print_rule();
+}
+
+}  // namespace mrc::perf

@@ -1,0 +1,106 @@
+#include "dpdk/eal.hpp"
+
+#include <fmt/format.h>
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_log.h>
+#include <sched.h>
+
+#include <deque>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/thread.hpp"
+#include "config/units.hpp"
+
+namespace mrc::dpdk {
+namespace {
+
+struct RecentLines {
+  std::mutex mutex;
+  std::deque<std::string> lines;
+};
+
+// Never destroyed: DPDK's threads outlive the exit handlers.
+RecentLines& recent() {
+  static auto* const lines = new RecentLines;
+  return *lines;
+}
+
+ssize_t take_log_line(void* /*cookie*/, const char* text, size_t size) noexcept {
+  try {
+    const std::string_view line = config::trimmed({text, size});
+    log::debug(line);
+    const std::lock_guard held(recent().mutex);
+    recent().lines.emplace_back(line);
+    if (recent().lines.size() > 3) recent().lines.pop_front();
+  } catch (const std::exception&) {
+    return 0;
+  }
+  return static_cast<ssize_t>(size);
+}
+
+// One lcore that may run wherever the process may, which keeps DPDK from pinning or adding threads.
+std::string lcore_argument() {
+  cpu_set_t allowed;
+  CPU_ZERO(&allowed);
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
+  }
+  return fmt::format("--lcores=0@({})", fmt::join(cpus, ","));
+}
+
+std::vector<std::string> eal_arguments(const config::DeviceConfig& config, size_t frames) {
+  std::vector<std::string> arguments{"mrc", lcore_argument(), "--no-telemetry",
+                                     log::debugging() ? "--log-level=info" : "--log-level=warning"};
+  const size_t without_pci = arguments.size();
+  for (const config::PortConfig& port : config.ports) {
+    if (port.kind == config::PortConfig::Kind::kPci) arguments.push_back("--allow=" + port.device);
+  }
+  if (arguments.size() == without_pci) {
+    const size_t megabytes = 32 + (frames * (wire::kFrameCapacity + 512) >> 20);
+    arguments.insert(arguments.end(),
+                     {"--no-pci", "--no-huge", "--no-shconf", "-m", std::to_string(megabytes)});
+  } else {
+    arguments.emplace_back("--in-memory");
+  }
+  arguments.insert(arguments.end(), config.eal_arguments.begin(), config.eal_arguments.end());
+  return arguments;
+}
+
+}  // namespace
+
+void start_eal(const config::DeviceConfig& config, size_t frames) {
+  if (FILE* stream = fopencookie(nullptr, "w", {nullptr, take_log_line, nullptr, nullptr})) {
+    rte_openlog_stream(stream);
+  }
+  // DPDK keeps pointers into its arguments.
+  static const auto* const kept = new std::vector(eal_arguments(config, frames));
+  std::vector<char*> argv;
+  for (const std::string& argument : *kept) argv.push_back(const_cast<char*>(argument.c_str()));
+  argv.push_back(nullptr);
+  log::debug(fmt::format("starting DPDK: {}", fmt::join(*kept, " ")));
+
+  // It pins the thread that starts it, and its own threads inherit that one's signal mask.
+  int error = 0;
+  start_library_thread("mrc-eal", [&] {
+    if (rte_eal_init(static_cast<int>(kept->size()), argv.data()) < 0) error = rte_errno;
+  }).join();
+  if (error != 0) {
+    throw Error(error == EINVAL ? EINVAL : ENODEV, "DPDK did not start with '{}': {}{}",
+                fmt::join(*kept, " "), errno_text(error), recent_log());
+  }
+}
+
+std::string recent_log() {
+  const std::lock_guard held(recent().mutex);
+  if (recent().lines.empty()) return "";
+  return fmt::format(" (DPDK said: {})", fmt::join(std::exchange(recent().lines, {}), "; "));
+}
+
+}  // namespace mrc::dpdk

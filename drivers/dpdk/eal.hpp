@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "config/device_config.hpp"
+
+namespace mrc::dpdk {
+
+// Starts DPDK's runtime with memory for `frames` buffers. It probes the configured PCI devices and
+// no others, and leaves the application's threads where they are.
+void start_eal(const config::DeviceConfig& config, size_t frames);
+
+// DPDK's own latest complaints, to end an error message with. They are otherwise not shown.
+std::string recent_log();
+
+}  // namespace mrc::dpdk

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <rte_mbuf.h>
+
+#include <memory>
+
+#include "wire/frame.hpp"
+
+namespace mrc::dpdk {
+
+// The most frames that cross into DPDK in one call.
+constexpr size_t kLargestBurst = 64;
+
+inline wire::Frame frame_of(rte_mbuf* mbuf) {
+  return {rte_pktmbuf_mtod(mbuf, uint8_t*), mbuf, mbuf->data_len};
+}
+inline rte_mbuf* mbuf_of(const wire::Frame& frame) { return static_cast<rte_mbuf*>(frame.handle); }
+
+// Mbufs on a plain stack. DPDK's own caches serve only its own threads, and ours are the
+// application's; as they take turns, the stack needs no atomics and hands back warm buffers.
+class MbufPool final : public wire::FramePool {
+ public:
+  explicit MbufPool(size_t frames);
+
+  rte_mempool* get() const { return pool_.get(); }
+  bool allocate(std::span<wire::Frame> frames) override;
+  void release(std::span<const wire::Frame> frames) override;
+
+ private:
+  std::unique_ptr<rte_mempool, void (*)(rte_mempool*)> pool_;
+};
+
+}  // namespace mrc::dpdk

@@ -1,0 +1,20 @@
+driver_headers = include_directories('.')
+
+dpdk_sources = files(
+  'dpdk/dpdk_nic.cpp',
+  'dpdk/eal.cpp',
+  'dpdk/ethdev_port.cpp',
+  'dpdk/interrupt_gate.cpp',
+  'dpdk/mbuf_pool.cpp',
+  'dpdk/memif_keeper.cpp',
+)
+
+verbs_map = 'drivers/verbs/libmrc.map'
+verbs_sources = files(
+  'verbs/identity.cpp',
+  'verbs/operations.cpp',
+  'verbs/real_library.cpp',
+  'verbs/wrap_device.cpp',
+  'verbs/wrap_memory.cpp',
+  'verbs/wrap_queues.cpp',
+)

@@ -1,0 +1,128 @@
+#include "verbs/identity.hpp"
+
+#include <endian.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <climits>
+
+#include "api/boundary.hpp"
+#include "api/limits.hpp"
+
+namespace mrc::verbs {
+namespace {
+
+// A locally administered OUI, and a part number that no program treats specially.
+constexpr uint32_t kVendorId = 0x026D72;
+constexpr uint32_t kPartId = 0x6D63;
+constexpr uint8_t kPhysicalLinkUp = 5;
+constexpr uint8_t kPhysicalPolling = 2;
+
+// Verbs gives a rate as a lane speed times a width; this picks the nearest.
+void describe_rate(uint64_t megabits, ibv_port_attr& port) {
+  struct Rate {
+    int64_t gigabits;
+    uint8_t speed;
+    uint8_t width;
+  };
+  constexpr std::array<Rate, 8> kRates{{{10, 4, 1},
+                                        {25, 32, 1},
+                                        {40, 4, 2},
+                                        {50, 64, 1},
+                                        {100, 32, 2},
+                                        {200, 64, 2},
+                                        {400, 128, 2},
+                                        {800, 128, 4}}};
+  const int64_t gigabits = megabits == 0 ? 100 : static_cast<int64_t>(megabits / 1000);
+  const Rate& nearest = *std::min_element(kRates.begin(), kRates.end(), [&](Rate a, Rate b) {
+    return std::abs(a.gigabits - gigabits) < std::abs(b.gigabits - gigabits);
+  });
+  port.active_speed = nearest.speed;
+  port.active_width = nearest.width;
+}
+
+}  // namespace
+
+uint64_t node_guid() noexcept {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), host.size() - 1);
+  uint64_t hash = 0;
+  for (const char letter : host) hash = mix(hash + static_cast<uint8_t>(letter));
+  return htobe64(uint64_t{kVendorId} << 40 | hash >> 24);
+}
+
+ibv_device_attr device_attributes() {
+  ibv_device_attr device{};
+  std::string_view(MRC_VERSION).copy(device.fw_ver, sizeof device.fw_ver - 1);
+  device.node_guid = device.sys_image_guid = node_guid();
+  device.max_mr_size = UINT64_MAX;
+  device.page_size_cap = ~uint64_t{0xFFF};
+  device.vendor_id = kVendorId;
+  device.vendor_part_id = kPartId;
+  device.max_qp = api::kMaxQps;
+  device.max_qp_wr = api::kMaxQueueDepth;
+  device.device_cap_flags = IBV_DEVICE_SYS_IMAGE_GUID;
+  device.max_sge = transport::kMaxGather;
+  device.max_cq = device.max_pd = api::kMaxQps;
+  device.max_cqe = api::kMaxCqEntries;
+  device.max_mr = api::kMaxRegions;
+  device.max_pkeys = 1;
+  device.phys_port_cnt = 1;
+  return device;
+}
+
+ibv_port_attr port_attributes(api::Context& context, uint32_t port) {
+  api::check_limit("port_num", port, 1, 1);
+  engine::Device& device = context.device();
+  const auto held = device.lock();
+  const config::DeviceConfig& config = device.config();
+  // The default device can always reach itself, and of ports that have not started nothing is
+  // known.
+  bool up = !device.started() || !device.link_identity().empty();
+  uint64_t megabits = 0;
+  for (size_t index = 0; index < config.ports.size(); ++index) {
+    const auto plane = static_cast<path::Plane>(index);
+    megabits +=
+        device.started() ? device.port_info(plane).speed_mbps : config.ports[plane].speed_mbps;
+    up = up || device.port_info(plane).link_up;
+  }
+
+  ibv_port_attr attributes{};
+  attributes.state = up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
+  attributes.phys_state = up ? kPhysicalLinkUp : kPhysicalPolling;
+  attributes.max_mtu = IBV_MTU_4096;
+  attributes.active_mtu = static_cast<ibv_mtu>(std::countr_zero(config.largest_path_mtu() / 128));
+  attributes.gid_tbl_len = transport::kGidCount;
+  attributes.port_cap_flags = IBV_PORT_IP_BASED_GIDS;
+  attributes.max_msg_sz = wire::kMaxMessageSize;
+  attributes.pkey_tbl_len = 1;
+  attributes.max_vl_num = 1;
+  attributes.link_layer = IBV_LINK_LAYER_ETHERNET;
+  attributes.flags = IBV_QPF_GRH_REQUIRED;
+  describe_rate(megabits, attributes);
+  return attributes;
+}
+
+ibv_gid gid(api::Context& context, uint32_t port, int64_t index) {
+  api::check_limit("port_num", port, 1, 1);
+  api::check_limit("the GID index", index, 0, transport::kGidCount - 1);
+  engine::Device& device = context.device();
+  const auto held = device.lock();
+  try {
+    device.claim();
+  } catch (const Error& error) {
+    if (error.code() == EBUSY) return {};
+    throw;
+  }
+  return std::bit_cast<ibv_gid>(device.config().transport.address);
+}
+
+uint16_t p_key(api::Context& context, uint32_t port, int index) {
+  api::check_limit("port_num", port, 1, 1);
+  api::check_limit("the P_Key index", index, 0, 0);
+  const auto held = context.device().lock();
+  return htobe16(context.device().config().transport.p_key);
+}
+
+}  // namespace mrc::verbs

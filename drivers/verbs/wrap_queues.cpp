@@ -1,0 +1,74 @@
+// The libibverbs calls about CQs, their channels and QPs. Posting and polling are inline in
+// verbs.h, and reach us through the context.
+#include "api/boundary.hpp"
+#include "verbs/operations.hpp"
+#include "verbs/real_library.hpp"
+
+using namespace mrc::api;
+
+namespace {
+
+template <typename Object>
+bool is_ours(const Object* object) {
+  return Context::behind(object->context) != nullptr;
+}
+
+}  // namespace
+
+MRC_EXPORT ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
+  Context* ours = Context::behind(context);
+  if (ours == nullptr) return MRC_REAL(ibv_create_comp_channel)(context);
+  return or_null(__func__, [&] { return new Channel(*ours); });
+}
+
+MRC_EXPORT int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
+  if (!is_ours(channel)) return MRC_REAL(ibv_destroy_comp_channel)(channel);
+  return or_errno(__func__, [&] { Channel::destroy(static_cast<Channel&>(*channel)); });
+}
+
+MRC_EXPORT int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) {
+  if (!is_ours(channel)) return MRC_REAL(ibv_get_cq_event)(channel, cq, cq_context);
+  Cq* notified = nullptr;
+  if (static_cast<Channel*>(channel)->next_event(notified) != 0) return -1;
+  *cq = notified->plain();
+  *cq_context = notified->cq_context;
+  return 0;
+}
+
+MRC_EXPORT ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context,
+                                 ibv_comp_channel* channel, int comp_vector) {
+  Context* ours = Context::behind(context);
+  if (ours == nullptr)
+    return MRC_REAL(ibv_create_cq)(context, cqe, cq_context, channel, comp_vector);
+  return or_null(__func__, [&] {
+    return Cq::create(*ours, {cqe, cq_context, Channel::from(channel), comp_vector})->plain();
+  });
+}
+
+MRC_EXPORT int ibv_destroy_cq(ibv_cq* cq) {
+  if (!is_ours(cq)) return MRC_REAL(ibv_destroy_cq)(cq);
+  return or_errno(__func__, [&] { Cq::destroy(Cq::from(cq)); });
+}
+
+MRC_EXPORT ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
+  if (!is_ours(pd)) return MRC_REAL(ibv_create_qp)(pd, qp_init_attr);
+  return or_null(__func__, [&] {
+    return &mrc::verbs::create_qp(pd, required(qp_init_attr, "qp_init_attr"), 0)->qp_base;
+  });
+}
+
+MRC_EXPORT int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
+  if (!is_ours(qp)) return MRC_REAL(ibv_modify_qp)(qp, attr, attr_mask);
+  return or_errno(__func__, [&] { Qp::from(qp).modify({attr, static_cast<unsigned>(attr_mask)}); });
+}
+
+MRC_EXPORT int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask,
+                            ibv_qp_init_attr* init_attr) {
+  if (!is_ours(qp)) return MRC_REAL(ibv_query_qp)(qp, attr, attr_mask, init_attr);
+  return or_errno(__func__, [&] { mrc::verbs::query_qp(Qp::from(qp), attr, init_attr); });
+}
+
+MRC_EXPORT int ibv_destroy_qp(ibv_qp* qp) {
+  if (!is_ours(qp)) return MRC_REAL(ibv_destroy_qp)(qp);
+  return or_errno(__func__, [&] { Qp::destroy(Qp::from(qp)); });
+}

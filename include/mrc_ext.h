@@ -1,0 +1,61 @@
+/*
+ * What this library offers beyond the OCP API. Calls return 0, or -1 and errno.
+ * Strings stay valid for the life of the process unless said otherwise.
+ */
+#ifndef MRC_EXT_H
+#define MRC_EXT_H
+
+#include <stddef.h>
+
+#include "mrc.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Structures only grow at the end. Pass sizeof, and no more than that is written. */
+
+struct mrc_ext_device_info {
+  const char* routing; /* "ecmp", "structured" or "srv6" */
+  const char* link;    /* equal at both ends of one default link; "" for a configured device */
+  uint32_t planes;
+  uint32_t evs;          /* the size of the EV set */
+  uint32_t header_bytes; /* a port's MTU must exceed the path MTU by this much */
+};
+
+struct mrc_ext_plane_info {
+  const char* device;
+  const char* driver;
+  uint32_t mtu;
+  uint32_t speed_mbps; /* 0 where there is no wire, as with shared memory */
+  uint32_t link_up;
+};
+
+struct mrc_ext_counter {
+  char name[56]; /* such as "packets_resent", "plane2.packets_sent" or "drop.bad_icrc" */
+  uint64_t value;
+};
+
+/* These start the device's ports, if no QP has yet. */
+int mrc_ext_query_device(struct ibv_context* context, struct mrc_ext_device_info* info,
+                         size_t size);
+int mrc_ext_query_plane(struct ibv_context* context, uint32_t plane,
+                        struct mrc_ext_plane_info* info, size_t size);
+
+/* *count is the room in `counters` and becomes the number there are; E2BIG if that is more. */
+int mrc_ext_query_counters(struct ibv_context* context, struct mrc_ext_counter* counters,
+                           int* count);
+
+/* Readable while mrc_get_async_event has an event; may be made non-blocking. */
+int mrc_ext_get_async_fd(struct mrc_context* context, int* fd);
+
+/* Why this thread's latest failed call failed. Valid until its next call. */
+const char* mrc_ext_last_error(void);
+/* The library also logs that to stderr, unless the program would rather report it itself. */
+void mrc_ext_log_failed_calls(int enable);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

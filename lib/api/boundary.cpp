@@ -1,0 +1,49 @@
+#include "api/boundary.hpp"
+
+#include <array>
+#include <atomic>
+
+#include "base/log.hpp"
+
+namespace mrc::api {
+namespace {
+
+thread_local std::array<char, 1024> last_error_text;
+std::atomic<bool> logging = true;
+
+void remember(const char* call, const char* message) noexcept {
+  last_error_text[std::string_view(message).copy(last_error_text.data(),
+                                                 last_error_text.size() - 1)] = 0;
+  try {
+    if (logging) log::error(fmt::format("{}: {}", call, message));
+  } catch (const std::exception&) {
+    return;  // out of memory even for the message; errno still tells
+  }
+}
+
+}  // namespace
+
+int report_failure(const char* call) noexcept {
+  int code = EIO;
+  try {
+    throw;
+  } catch (const Error& error) {
+    remember(call, error.what());
+    code = error.code();
+  } catch (const std::bad_alloc&) {
+    remember(call, "out of memory");
+    code = ENOMEM;
+  } catch (const std::system_error& error) {
+    remember(call, error.what());
+    code = error.code().value();
+  } catch (const std::exception& error) {
+    remember(call, error.what());
+  }
+  return errno = code;
+}
+
+void log_failures(bool enable) noexcept { logging = enable; }
+
+const char* last_error() noexcept { return last_error_text.data(); }
+
+}  // namespace mrc::api

@@ -1,0 +1,64 @@
+#include "api/context.hpp"
+
+#include "api/cq.hpp"
+#include "api/qp.hpp"
+
+namespace mrc::api {
+namespace {
+
+constexpr time_t kSecondsToAcknowledge = 5;
+
+Context*& owner_slot(ibv_context& verbs) { return *reinterpret_cast<Context**>(&verbs + 1); }
+
+}  // namespace
+
+void EventDebt::acknowledge(uint32_t count) {
+  pthread_mutex_lock(&mutex_);
+  acknowledged_ += count;
+  pthread_cond_broadcast(&changed_);
+  pthread_mutex_unlock(&mutex_);
+}
+
+void EventDebt::await_settled() const {
+  timespec deadline{};
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  deadline.tv_sec += kSecondsToAcknowledge;
+  const auto owed = [&] { return static_cast<int32_t>(reported_ - acknowledged_); };
+  pthread_mutex_lock(&mutex_);
+  for (int error = 0; owed() > 0 && error == 0;) {
+    error = pthread_cond_timedwait(&changed_, &mutex_, &deadline);
+  }
+  const int32_t left = owed();
+  pthread_mutex_unlock(&mutex_);
+  if (left > 0)
+    throw Error(EBUSY, "{} of its events are not acknowledged; acknowledge them first", left);
+}
+
+Context* Context::behind(ibv_context* verbs) {
+  return verbs != nullptr && verbs->ops.post_send == &Qp::post_send ? owner_slot(*verbs) : nullptr;
+}
+
+void Context::adopt() {
+  owner_slot(verbs_) = this;
+  verbs_.ops.post_send = &Qp::post_send;
+  verbs_.ops.post_recv = &Qp::post_receive;
+  verbs_.ops.poll_cq = &Cq::poll;
+  verbs_.ops.req_notify_cq = &Cq::request_notification;
+  verbs_.async_fd = event_fd();
+  verbs_.num_comp_vectors = 1;
+}
+
+int Context::next_event(ibv_async_event& event) {
+  const int error = events_.pop([&](const Event& next) {
+    next.debt->incur();
+    event = next.what;
+  });
+  if (error != 0) errno = error;
+  return error == 0 ? 0 : -1;
+}
+
+void Context::withdraw_events(const EventDebt& debt) {
+  events_.erase_if([&](const Event& event) { return event.debt == &debt; });
+}
+
+}  // namespace mrc::api

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <atomic>
+
+#include "api/event_queue.hpp"
+#include "engine/device.hpp"
+
+namespace mrc::api {
+
+// Counts the objects that depend on another, which cannot be destroyed while there are any.
+class Dependents : Pinned {
+ public:
+  class Hold : Pinned {
+   public:
+    explicit Hold(Dependents& dependents) : dependents_(dependents) { ++dependents_.count_; }
+    ~Hold() { --dependents_.count_; }
+
+   private:
+    Dependents& dependents_;
+  };
+
+  bool none() const { return count_ == 0; }
+  void require_none(const char* what) const {
+    if (!none())
+      throw Error(EBUSY, "{} is still used by {} objects; destroy those first", what,
+                  count_.load());
+  }
+
+ private:
+  std::atomic<unsigned> count_ = 0;
+};
+
+// The events of one object that the application has been given. It acknowledges them in the verbs
+// structure's own fields, which libibverbs also writes.
+class EventDebt {
+ public:
+  EventDebt(pthread_mutex_t& mutex, pthread_cond_t& changed, uint32_t& acknowledged)
+      : mutex_(mutex), changed_(changed), acknowledged_(acknowledged) {}
+
+  void incur() { ++reported_; }
+  void acknowledge(uint32_t count);
+  // Waits a few seconds for another thread to acknowledge the rest, then throws EBUSY.
+  void await_settled() const;
+
+ private:
+  pthread_mutex_t& mutex_;
+  pthread_cond_t& changed_;
+  uint32_t& acknowledged_;
+  std::atomic<uint32_t> reported_ = 0;
+};
+
+// What ibv_open_device and mrc_create_context each give: a home for objects and their events.
+class Context : Pinned {
+ public:
+  struct Event {
+    ibv_async_event what;
+    EventDebt* debt;
+  };
+
+  explicit Context(ibv_context& verbs) : verbs_(verbs) {}
+
+  // Null for another provider's context.
+  static Context* behind(ibv_context* verbs);
+  // Makes `verbs` ours. It must be followed in memory by room for one pointer.
+  void adopt();
+
+  ibv_context& verbs() const { return verbs_; }
+  engine::Device& device() const { return device_; }
+  Dependents& dependents() { return dependents_; }
+
+  int event_fd() const { return events_.fd(); }
+  void raise(const Event& event) { events_.push(event); }
+  // Returns 0, or -1 and errno.
+  int next_event(ibv_async_event& event);
+  void withdraw_events(const EventDebt& debt);
+
+ private:
+  ibv_context& verbs_;
+  engine::Device& device_ = engine::Device::instance();
+  Dependents dependents_;
+  EventQueue<Event> events_;
+};
+
+}  // namespace mrc::api

@@ -1,0 +1,104 @@
+#include "api/cq.hpp"
+
+#include "api/boundary.hpp"
+#include "api/limits.hpp"
+
+namespace mrc::api {
+
+Channel::Channel(Context& owner) : ibv_comp_channel{}, on_context_(owner.dependents()) {
+  context = &owner.verbs();
+  fd = events_.fd();
+}
+
+void Channel::destroy(Channel& channel) {
+  channel.dependents_.require_none("the completion channel");
+  delete &channel;
+}
+
+Channel* Channel::from(ibv_comp_channel* channel) {
+  if (channel != nullptr && Context::behind(channel->context) == nullptr) {
+    throw Error(EINVAL, "the completion channel belongs to another device");
+  }
+  return static_cast<Channel*>(channel);
+}
+
+int Channel::next_event(Cq*& cq) {
+  const int error = events_.pop([&](Cq* next) {
+    next->notifications().incur();
+    cq = next;
+  });
+  if (error != 0) errno = error;
+  return error == 0 ? 0 : -1;
+}
+
+Cq::Cq(Context& owner, const Request& request)
+    : ibv_cq_ex{},
+      owner_(owner),
+      on_context_(owner.dependents()),
+      notifications_(mutex, cond, comp_events_completed),
+      async_events_(mutex, cond, async_events_completed),
+      queue_(static_cast<size_t>(request.entries), [this](auto event) { on_event(event); }) {
+  context = &owner.verbs();
+  channel = request.channel;
+  cq_context = request.user_context;
+  cqe = static_cast<int>(queue_.capacity());
+  pthread_mutex_init(&mutex, nullptr);
+  pthread_cond_init(&cond, nullptr);
+  if (request.channel != nullptr) on_channel_.emplace(request.channel->dependents_);
+}
+
+Cq* Cq::create(Context& owner, const Request& request) {
+  check_limit("cqe", request.entries, 1, kMaxCqEntries);
+  check_limit("comp_vector", request.vector, 0, owner.verbs().num_comp_vectors - 1);
+  return new Cq(owner, request);
+}
+
+void Cq::destroy(Cq& cq) {
+  cq.dependents_.require_none("the CQ");
+  if (cq.channel != nullptr) {
+    static_cast<Channel*>(cq.channel)->events_.erase_if([&](const Cq* subject) {
+      return subject == &cq;
+    });
+  }
+  cq.owner_.withdraw_events(cq.async_events_);
+  cq.notifications_.await_settled();
+  cq.async_events_.await_settled();
+  delete &cq;
+}
+
+void Cq::on_event(transport::CompletionQueue::Event event) {
+  if (event == transport::CompletionQueue::Event::kOverrun) {
+    owner_.raise({{{.cq = plain()}, IBV_EVENT_CQ_ERR}, &async_events_});
+  } else if (channel != nullptr) {
+    static_cast<Channel*>(channel)->events_.push(this);
+  }
+}
+
+int Cq::poll(ibv_cq* cq, int capacity, ibv_wc* completions) noexcept {
+  size_t count = 0;
+  const int error = or_errno("poll_cq", [&] {
+    Cq& self = from(&required(cq, "cq"));
+    if (capacity < 0 || (capacity > 0 && completions == nullptr)) return EINVAL;
+    engine::Device& device = self.owner_.device();
+    const auto held = device.lock();
+    if (device.started()) {
+      if (self.queue_.empty()) device.runner().poll();
+      if (self.queue_.armed()) device.runner().hand_over();
+    }
+    count = self.queue_.poll({completions, static_cast<size_t>(capacity)});
+    return count == 0 && self.queue_.overrun() ? EOVERFLOW : 0;
+  });
+  return error != 0 ? -error : static_cast<int>(count);
+}
+
+int Cq::request_notification(ibv_cq* cq, int solicited_only) noexcept {
+  return or_errno("req_notify_cq", [&] {
+    Cq& self = from(&required(cq, "cq"));
+    engine::Device& device = self.owner_.device();
+    const auto held = device.lock();
+    self.queue_.arm(solicited_only != 0);
+    if (device.started()) device.runner().hand_over();
+  });
+}
+
+}  // namespace mrc::api

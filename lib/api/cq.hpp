@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+
+#include "api/context.hpp"
+
+namespace mrc::api {
+
+class Cq;
+
+class Channel : public ibv_comp_channel, Pinned {
+ public:
+  explicit Channel(Context& owner);
+  static void destroy(Channel& channel);
+  // Null stays null. Throws if it is another device's.
+  static Channel* from(ibv_comp_channel* channel);
+
+  // Returns 0, or -1 and errno.
+  int next_event(Cq*& cq);
+
+ private:
+  friend class Cq;
+
+  Dependents::Hold on_context_;
+  Dependents dependents_;
+  EventQueue<Cq*> events_;
+};
+
+// An ibv_cq_ex begins with the fields of an ibv_cq, so one object serves as both.
+class Cq : public ibv_cq_ex, Pinned {
+ public:
+  struct Request {
+    int64_t entries;
+    void* user_context;
+    Channel* channel;
+    int64_t vector;
+  };
+
+  static Cq* create(Context& owner, const Request& request);
+  static void destroy(Cq& cq);
+  static Cq& from(ibv_cq* cq) { return static_cast<Cq&>(*reinterpret_cast<ibv_cq_ex*>(cq)); }
+  ibv_cq* plain() { return ibv_cq_ex_to_cq(this); }
+
+  // The verbs operations.
+  static int poll(ibv_cq* cq, int capacity, ibv_wc* completions) noexcept;
+  static int request_notification(ibv_cq* cq, int solicited_only) noexcept;
+
+  transport::CompletionQueue& queue() { return queue_; }
+  Dependents& dependents() { return dependents_; }
+  EventDebt& notifications() { return notifications_; }
+  EventDebt& async_events() { return async_events_; }
+
+ private:
+  Cq(Context& owner, const Request& request);
+  void on_event(transport::CompletionQueue::Event event);
+
+  Context& owner_;
+  Dependents::Hold on_context_;
+  std::optional<Dependents::Hold> on_channel_;
+  Dependents dependents_;
+  EventDebt notifications_;
+  EventDebt async_events_;
+  transport::CompletionQueue queue_;
+};
+
+}  // namespace mrc::api

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <array>
+#include <deque>
+#include <mutex>
+
+#include "base/error.hpp"
+#include "base/pinned.hpp"
+#include "base/unique_fd.hpp"
+
+namespace mrc::api {
+
+// Events for the application, behind a descriptor that is readable exactly while there are some.
+template <typename Event>
+class EventQueue : Pinned {
+ public:
+  EventQueue() {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+      throw Error(errno, "cannot make an event descriptor: {}", errno_text());
+    }
+    readable_ = UniqueFd(ends[0]);
+    writable_ = UniqueFd(ends[1]);
+  }
+
+  int fd() const { return readable_.get(); }
+
+  void push(const Event& event) {
+    const std::lock_guard held(mutex_);
+    events_.push_back(event);
+    if (events_.size() == 1) send(writable_.get(), "!", 1, MSG_NOSIGNAL);
+  }
+
+  // Waits as a read of the descriptor would, and returns 0 or errno. `take` is given the event
+  // before erase_if() could get at its subject. A thread may be cancelled while it waits here.
+  template <typename Take>
+  int pop(Take take) {
+    for (char byte = 0;;) {
+      if (const std::lock_guard held(mutex_); !events_.empty()) {
+        take(events_.front());
+        events_.pop_front();
+        settle();
+        return 0;
+      }
+      if (const ssize_t got = recv(fd(), &byte, 1, MSG_PEEK); got <= 0)
+        return got == 0 ? EBADF : errno;
+    }
+  }
+
+  template <typename Predicate>
+  void erase_if(Predicate doomed) {
+    const std::lock_guard held(mutex_);
+    if (std::erase_if(events_, doomed) > 0) settle();
+  }
+
+ private:
+  void settle() {
+    if (char byte = 0; events_.empty()) recv(fd(), &byte, 1, MSG_DONTWAIT);
+  }
+
+  UniqueFd readable_;
+  UniqueFd writable_;
+  std::mutex mutex_;
+  std::deque<Event> events_;
+};
+
+}  // namespace mrc::api

@@ -1,0 +1,38 @@
+// The opaque types of mrc.h are the same objects that the verbs types point to.
+#pragma once
+
+#include <mrc.h>
+
+#include "api/boundary.hpp"
+#include "api/qp.hpp"
+
+struct mrc_context : mrc::api::Context {
+  explicit mrc_context(Context& parent) : Context(parent.verbs()), on_parent(parent.dependents()) {}
+  mrc::api::Dependents::Hold on_parent;
+};
+
+namespace mrc::api {
+
+inline Channel& object(mrc_comp_channel* channel) {
+  return required(reinterpret_cast<Channel*>(channel), "channel");
+}
+inline Cq& object(mrc_cq* cq) { return required(reinterpret_cast<Cq*>(cq), "cq"); }
+inline Hint& object(mrc_qp_hint* hint) { return required(reinterpret_cast<Hint*>(hint), "hint"); }
+inline Qp& object(mrc_qp* qp) { return required(reinterpret_cast<Qp*>(qp), "qp"); }
+
+inline mrc_comp_channel* handle(Channel* channel) {
+  return reinterpret_cast<mrc_comp_channel*>(channel);
+}
+inline mrc_cq* handle(Cq* cq) { return reinterpret_cast<mrc_cq*>(cq); }
+inline mrc_qp_hint* handle(Hint* hint) { return reinterpret_cast<mrc_qp_hint*>(hint); }
+inline mrc_qp* handle(Qp* qp) { return reinterpret_cast<mrc_qp*>(qp); }
+
+// Throws unless the verbs context is of our device.
+inline Context& our_context(ibv_context* verbs) {
+  Context* context = Context::behind(&required(verbs, "context"));
+  if (context == nullptr)
+    throw Error(EOPNOTSUPP, "{} is not an MRC device; open mrc0", verbs->device->name);
+  return *context;
+}
+
+}  // namespace mrc::api

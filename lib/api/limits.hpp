@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+
+namespace mrc::api {
+
+constexpr int kMaxQps = 1 << 18;
+constexpr int kMaxQueueDepth = 1 << 15;
+constexpr int kMaxCqEntries = 1 << 22;
+constexpr int kMaxRegions = 1 << 22;
+constexpr int kMaxInline = 1024;
+
+}  // namespace mrc::api

@@ -1,0 +1,109 @@
+#include "api/memory.hpp"
+
+#include <sys/mman.h>
+
+#include <memory>
+
+#include "api/boundary.hpp"
+#include "api/limits.hpp"
+
+namespace mrc::api {
+namespace {
+
+constexpr unsigned kOptionalAccess = 0x3FF00000;  // flags that a device may ignore
+constexpr unsigned kKnownAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
+                                  IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC |
+                                  IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED |
+                                  IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB | kOptionalAccess;
+
+void check_access(unsigned access) {
+  if ((access & ~kKnownAccess) != 0)
+    throw Error(EINVAL, "unknown access flags {:#x}", access & ~kKnownAccess);
+  if ((access & IBV_ACCESS_ON_DEMAND) != 0) {
+    throw Error(EOPNOTSUPP, "this device has no on-demand paging; leave out IBV_ACCESS_ON_DEMAND");
+  }
+  if ((access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) != 0 &&
+      (access & IBV_ACCESS_LOCAL_WRITE) == 0) {
+    throw Error(EINVAL, "remote write access needs IBV_ACCESS_LOCAL_WRITE too");
+  }
+}
+
+// What pinning does for a NIC: a bad range fails here and not when a packet arrives, and the data
+// path meets no page fault.
+void fault_in(const Mr::Range& range, bool writable) {
+  if (range.length == 0) return;
+  const auto start = reinterpret_cast<uintptr_t>(range.start);
+  if (start + range.length < start || range.iova + (range.length - 1) < range.iova) {
+    throw Error(EINVAL, "a region of {} bytes there would wrap round the address space",
+                range.length);
+  }
+  const size_t lead = start % static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  void* page = static_cast<uint8_t*>(range.start) - lead;
+  const bool can_populate = madvise(page, 0, MADV_POPULATE_READ) == 0;  // from Linux 5.14
+  const int result = can_populate ? madvise(page, lead + range.length,
+                                            writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ)
+                                  : msync(page, lead + range.length, MS_ASYNC);
+  if (result != 0) {
+    throw Error(EFAULT, "the {} bytes at {} are not all {} host memory", range.length, range.start,
+                writable ? "writable" : "readable");
+  }
+}
+
+}  // namespace
+
+Pd::Pd(Context& owner) : ibv_pd{}, owner_(owner), on_context_(owner.dependents()) {
+  static std::atomic<uint32_t> next_id = 1;
+  context = &owner.verbs();
+  handle = next_id++;
+}
+
+Pd* Pd::create(Context& owner) {
+  const auto held = owner.device().lock();
+  owner.device().claim();
+  return new Pd(owner);
+}
+
+void Pd::destroy(Pd& pd) {
+  pd.dependents_.require_none("the PD");
+  delete &pd;
+}
+
+Pd& Pd::from(ibv_pd* pd) {
+  if (Context::behind(required(pd, "pd").context) == nullptr) {
+    throw Error(EINVAL, "the PD belongs to another device; link -lmrc before -libverbs");
+  }
+  return static_cast<Pd&>(*pd);
+}
+
+Mr* Mr::create(Pd& domain, const Range& range, unsigned access) {
+  std::unique_ptr<Mr> mr(new Mr);
+  mr->bind(domain, range, access);
+  return mr.release();
+}
+
+void Mr::bind(Pd& domain, const Range& range, unsigned access) {
+  check_access(access);
+  fault_in(range, (access & IBV_ACCESS_LOCAL_WRITE) != 0);
+  engine::Device& device = domain.owner().device();
+  const auto held = device.lock();
+  if (device.memory().size() >= kMaxRegions) {
+    throw Error(ENOMEM, "the device has its {} memory regions; deregister some", kMaxRegions);
+  }
+  region_ = std::make_unique<transport::MemoryRegion>(
+      device.memory(), transport::MemoryRegion::Extent{
+                           domain.id(), static_cast<uint8_t*>(range.start), range.length,
+                           (access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : range.iova, access});
+  on_domain_.emplace(domain.dependents());
+  context = domain.context;
+  pd = &domain;
+  addr = range.start;
+  length = range.length;
+  handle = lkey = rkey = region_->key();
+}
+
+void Mr::destroy(Mr& mr) {
+  const auto held = Pd::from(mr.pd).owner().device().lock();
+  delete &mr;
+}
+
+}  // namespace mrc::api

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+
+#include "api/context.hpp"
+
+namespace mrc::api {
+
+class Pd : public ibv_pd, Pinned {
+ public:
+  static Pd* create(Context& owner);
+  static void destroy(Pd& pd);
+  // Throws unless it is one of ours.
+  static Pd& from(ibv_pd* pd);
+
+  Context& owner() const { return owner_; }
+  transport::DomainId id() const { return transport::DomainId{handle}; }
+  Dependents& dependents() { return dependents_; }
+
+ private:
+  explicit Pd(Context& owner);
+
+  Context& owner_;
+  Dependents::Hold on_context_;
+  Dependents dependents_;
+};
+
+class Mr : public ibv_mr, Pinned {
+ public:
+  struct Range {
+    void* start;
+    size_t length;
+    uint64_t iova;
+  };
+
+  static Mr* create(Pd& domain, const Range& range, unsigned access);
+  // Once it returns, the device touches the memory no more.
+  static void destroy(Mr& mr);
+
+ private:
+  Mr() : ibv_mr{} {}
+  void bind(Pd& domain, const Range& range, unsigned access);
+
+  // libibverbs and other providers read their own fields past the public structure.
+  [[maybe_unused]] std::array<uint8_t, 256> zeros_{};
+  std::optional<Dependents::Hold> on_domain_;
+  std::unique_ptr<transport::MemoryRegion> region_;
+};
+
+}  // namespace mrc::api

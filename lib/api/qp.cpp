@@ -1,0 +1,145 @@
+#include "api/qp.hpp"
+
+#include "api/boundary.hpp"
+#include "api/limits.hpp"
+#include "base/log.hpp"
+
+namespace mrc::api {
+namespace {
+
+// With this many packets out, acknowledgements keep the engine running, and a new request loses
+// nothing by waiting to leave in a full burst.
+constexpr size_t kBusyPipeline = 32;
+
+void check_request(const Qp::Request& request) {
+  constexpr uint64_t kWrites = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
+  if ((request.operations & ~kWrites) != 0) {
+    throw Error(EOPNOTSUPP, "send_ops_flags has {:#x}, but MRC has only WRITE and WRITE_WITH_IMM",
+                request.operations & ~kWrites);
+  }
+  const ibv_qp_cap& limits = request.limits;
+  check_limit("max_send_wr", limits.max_send_wr, 0, kMaxQueueDepth);
+  check_limit("max_recv_wr", limits.max_recv_wr, 0, kMaxQueueDepth);
+  check_limit("max_send_sge", limits.max_send_sge, 0, transport::kMaxGather);
+  check_limit("max_recv_sge", limits.max_recv_sge, 0, transport::kMaxGather);
+  check_limit("max_inline_data", limits.max_inline_data, 0, kMaxInline);
+}
+
+// Posts a list up to the first request that is refused, and points `refused` at that one.
+template <typename WorkRequest, typename Post>
+int post_list(const char* call, WorkRequest* next, WorkRequest** refused, Post post) {
+  const int error = or_errno(call, [&] { return post(next); });
+  if (error == 0) return 0;
+  if (refused != nullptr) *refused = next;
+  return errno = error;
+}
+
+}  // namespace
+
+Qp::Qp(Context& owner, const Request& request)
+    : ibv_qp_ex{},
+      owner_(owner),
+      request_(request),
+      holds_{Dependents::Hold(owner.dependents()), Dependents::Hold(request.domain.dependents()),
+             Dependents::Hold(request.send_cq.dependents()),
+             Dependents::Hold(request.receive_cq.dependents())},
+      async_events_(qp_base.mutex, qp_base.cond, qp_base.events_completed),
+      qp_(owner.device().engine(),
+          {request.domain.id(), request.limits, request.signal_all, request.ordering,
+           &request.send_cq.queue(), &request.receive_cq.queue(),
+           [this](const auto& failure) { on_failure(failure); }}) {
+  qp_base.context = &owner.verbs();
+  qp_base.qp_context = request.user_context;
+  qp_base.pd = &request.domain;
+  qp_base.send_cq = request.send_cq.plain();
+  qp_base.recv_cq = request.receive_cq.plain();
+  qp_base.handle = qp_base.qp_num = qp_.protocol().number();
+  qp_base.state = IBV_QPS_RESET;
+  qp_base.qp_type = IBV_QPT_RC;
+  pthread_mutex_init(&qp_base.mutex, nullptr);
+  pthread_cond_init(&qp_base.cond, nullptr);
+}
+
+Qp* Qp::create(Context& owner, const Request& request) {
+  check_request(request);
+  engine::Device& device = owner.device();
+  const auto held = device.lock();
+  device.start();
+  if (device.engine().qp_count() >= kMaxQps) {
+    throw Error(ENOMEM, "the device has its {} QPs; destroy some", kMaxQps);
+  }
+  return new Qp(owner, request);
+}
+
+void Qp::destroy(Qp& qp) {
+  engine::Device& device = qp.owner_.device();
+  {
+    // Silenced first, so that no event can follow those that are waited for.
+    const auto held = device.lock();
+    ibv_qp_attr reset{};
+    qp.qp_.modify({&reset, IBV_QP_STATE});
+    qp.owner_.withdraw_events(qp.async_events_);
+  }
+  qp.async_events_.await_settled();
+  const auto held = device.lock();
+  delete &qp;
+}
+
+void Qp::on_failure(const transport::QueuePair::Failure& failure) {
+  log::warn(fmt::format("QP {:#08x} to {} failed: {}", qp_base.qp_num,
+                        qp_.protocol().attributes().peer().address.to_string(), failure.cause));
+  if (failure.event) owner_.raise({{{.qp = &qp_base}, *failure.event}, &async_events_});
+}
+
+void Qp::modify(const transport::QpChange& change) {
+  engine::Device& device = owner_.device();
+  auto held = device.lock();
+  const ibv_qp_state before = qp_.protocol().state();
+  qp_.modify(change);
+  qp_base.state = qp_.protocol().state();
+  on_hint_.reset();
+  if (mrc_qp_hint* hint = qp_.protocol().attributes().mrc.qp_hint) {
+    on_hint_.emplace(reinterpret_cast<Hint*>(hint)->dependents);
+  }
+  const bool is_remote =
+      qp_.protocol().attributes().peer().address != device.config().transport.address;
+  if (before == IBV_QPS_RTR && qp_base.state == IBV_QPS_RTS && is_remote) device.await_link(held);
+}
+
+transport::QpAttributes Qp::attributes() {
+  const auto held = owner_.device().lock();
+  transport::QpAttributes attributes = qp_.protocol().attributes();
+  attributes.verbs.cap = request_.limits;
+  qp_base.state = attributes.verbs.qp_state;
+  return attributes;
+}
+
+int Qp::post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) noexcept {
+  return post_list("post_send", first, refused, [&](ibv_send_wr*& next) {
+    Qp& self = from(&required(qp, "qp"));
+    const auto held = self.owner_.device().lock();
+    engine::Runner& runner = self.owner_.device().runner();
+    const Instant now = engine::Runner::now();
+    int error = 0;
+    while (next != nullptr && (error = self.qp_.post_send(*next, now)) == 0) next = next->next;
+    if (self.qp_.protocol().packets_outstanding() < kBusyPipeline) runner.send_now(now);
+    runner.left_work();
+    return error;
+  });
+}
+
+int Qp::post_receive(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** refused) noexcept {
+  return post_list("post_recv", first, refused, [&](ibv_recv_wr*& next) {
+    Qp& self = from(&required(qp, "qp"));
+    const auto held = self.owner_.device().lock();
+    // Only an immediate that was waiting needs the time, and an answer.
+    const bool awaited = self.qp_.protocol().waiting_for_receive();
+    const Instant now = awaited ? engine::Runner::now() : kLongAgo;
+    int error = 0;
+    while (next != nullptr && (error = self.qp_.post_receive(*next, now)) == 0) next = next->next;
+    if (awaited) self.owner_.device().runner().send_now(now);
+    return error;
+  });
+}
+
+}  // namespace mrc::api

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+namespace mrc {
+
+// The SplitMix64 finalizer: a bijection in which every input bit reaches every output bit.
+constexpr uint64_t mix(uint64_t value) {
+  value = (value ^ (value >> 30)) * 0xBF58476D1CE4E5B9;
+  value = (value ^ (value >> 27)) * 0x94D049BB133111EB;
+  return value ^ (value >> 31);
+}
+
+// A small generator that gives the same numbers for the same seed with any standard library.
+class Random {
+ public:
+  explicit Random(uint64_t seed) : state_(mix(seed)) {}
+
+  uint64_t next() { return mix(state_ += 0x9E3779B97F4A7C15); }
+  uint32_t below(uint64_t bound) { return static_cast<uint32_t>(next() % bound); }
+  bool chance(double probability) {
+    return probability > 0 && static_cast<double>(next() >> 11) * 0x1p-53 < probability;
+  }
+
+ private:
+  uint64_t state_;
+};
+
+}  // namespace mrc

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <csignal>
+#include <thread>
+
+#include "base/pinned.hpp"
+
+namespace mrc {
+
+// Starts a thread that takes none of the application's signals.
+template <typename Function>
+std::thread start_library_thread(const char* name, Function body) {
+  struct SignalsBlocked : Pinned {
+    sigset_t before{};
+    SignalsBlocked() {
+      sigset_t all;
+      sigfillset(&all);
+      pthread_sigmask(SIG_SETMASK, &all, &before);
+    }
+    ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
+  } const blocked;
+  return std::thread([name, body = std::move(body)]() mutable {
+    pthread_setname_np(pthread_self(), name);
+    body();
+  });
+}
+
+}  // namespace mrc

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <toml++/toml.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace mrc::config {
+
+// Reads a TOML table's keys. Every complaint is an Error that names the file, line and key.
+class TableReader {
+ public:
+  static toml::table parse_file(const std::string& path);
+
+  // Refuses any key but `known`, and suggests the nearest.
+  TableReader(const toml::table& table, std::string name,
+              std::initializer_list<std::string_view> known);
+
+  bool has(std::string_view key) const { return table_.contains(key); }
+  std::optional<std::string> text(std::string_view key) const;
+  std::optional<bool> flag(std::string_view key) const;
+  std::optional<int64_t> integer(std::string_view key, int64_t least, int64_t most) const;
+  std::optional<std::vector<int64_t>> integers(std::string_view key, int64_t least,
+                                               int64_t most) const;
+  std::vector<std::string> texts(std::string_view key) const;
+  const toml::table* table(std::string_view key) const;
+  std::vector<const toml::table*> tables(std::string_view key) const;
+
+  // `parse` turns a string, or a number's digits, into an optional.
+  template <typename Parse>
+  auto parsed(std::string_view key, std::string_view expected, Parse parse) const {
+    decltype(parse("")) value;
+    if (!has(key)) return value;
+    const auto number = table_[key].value_exact<int64_t>();
+    value = parse(number ? std::to_string(*number) : table_[key].value_or(std::string()));
+    if (!value) expect(key, expected);
+    return value;
+  }
+
+  [[noreturn]] void expect(std::string_view key, std::string_view expected) const;
+  // Points at the key, or at the table if the key is absent.
+  [[noreturn]] void complain(std::string_view key, std::string_view message) const;
+
+ private:
+  const toml::table& table_;
+  std::string name_;
+};
+
+}  // namespace mrc::config

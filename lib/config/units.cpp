@@ -1,0 +1,90 @@
+#include "config/units.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+namespace mrc::config {
+namespace {
+
+struct Unit {
+  std::string_view name;
+  double factor;
+};
+using Names = std::initializer_list<std::string_view>;
+
+// A number that is not negative, then one of `units`, then one of `endings`.
+std::optional<double> parse_quantity(std::string_view text, std::initializer_list<Unit> units,
+                                     Names endings = {""}) {
+  text = trimmed(text);
+  double number = 0;
+  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || !std::isfinite(number) || number < 0) return std::nullopt;
+  const std::string suffix = lower_case(trimmed({rest, text.data() + text.size()}));
+  for (const Unit& unit : units) {
+    for (const std::string_view ending : endings) {
+      if (suffix == std::string(unit.name).append(ending)) return number * unit.factor;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<uint64_t> whole(std::optional<double> value) {
+  if (!value || *value > 0x1p53 || *value != std::floor(*value)) return std::nullopt;
+  return static_cast<uint64_t>(*value);
+}
+
+}  // namespace
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return lower;
+}
+
+std::optional<uint64_t> parse_size(std::string_view text) {
+  return whole(parse_quantity(text,
+                              {{"", 1},
+                               {"k", 0x1p10},
+                               {"ki", 0x1p10},
+                               {"m", 0x1p20},
+                               {"mi", 0x1p20},
+                               {"g", 0x1p30},
+                               {"gi", 0x1p30}},
+                              {"", "b"}));
+}
+
+std::optional<Duration> parse_duration(std::string_view text) {
+  if (trimmed(text) == "0") return 0ns;
+  // Both the micro sign and the Greek letter.
+  const auto seconds = parse_quantity(
+      text,
+      {{"ns", 1e-9}, {"us", 1e-6}, {"\u00B5s", 1e-6}, {"\u03BCs", 1e-6}, {"ms", 1e-3}, {"s", 1}});
+  if (!seconds || *seconds > 1e8) return std::nullopt;
+  return from_seconds(*seconds);
+}
+
+std::optional<double> parse_rate(std::string_view text) {
+  const auto rate = parse_quantity(text, {{"k", 1e3}, {"m", 1e6}, {"g", 1e9}, {"t", 1e12}},
+                                   {"", "b", "b/s", "bps", "bit", "bit/s", "be"});
+  return rate && *rate >= 1e3 && *rate <= 1e15 ? rate : std::nullopt;
+}
+
+std::optional<double> parse_probability(std::string_view text) {
+  const auto probability = parse_quantity(text, {{"", 1}, {"%", 0.01}});
+  return probability && *probability <= 1 ? probability : std::nullopt;
+}
+
+std::optional<uint64_t> parse_count(std::string_view text) {
+  return whole(parse_quantity(text, {{"", 1}}));
+}
+
+}  // namespace mrc::config

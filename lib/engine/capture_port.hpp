@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <cstdio>
+#include <memory>
+
+#include "engine/port.hpp"
+
+namespace mrc::engine {
+
+// A pcap file with nanosecond timestamps.
+class CaptureFile {
+ public:
+  // `wall_offset` turns an Instant into the time of day.
+  CaptureFile(std::string path, Duration wall_offset);
+
+  void record(std::span<const wire::Frame> frames, Instant now);
+  // Also reports, once, that the file could not be written.
+  void flush();
+
+ private:
+  void write(const void* data, size_t size);
+
+  std::string path_;
+  Duration wall_offset_;
+  std::unique_ptr<FILE, int (*)(FILE*)> file_;
+  int error_ = 0;
+};
+
+// Records what a port takes and gives.
+class CapturePort final : public Port {
+ public:
+  CapturePort(Port& inner, CaptureFile& file) : inner_(inner), file_(file) {}
+
+  size_t receive(std::span<wire::Frame> frames, Instant now) override;
+  size_t transmit(std::span<wire::Frame> frames, Instant now) override;
+  Instant deadline() const override { return inner_.deadline(); }
+
+ private:
+  Port& inner_;
+  CaptureFile& file_;
+  std::array<uint8_t, wire::kFrameCapacity> copy_{};
+};
+
+}  // namespace mrc::engine

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "config/device_config.hpp"
+#include "engine/nic.hpp"
+
+namespace mrc::engine {
+
+struct NicRequest {
+  const config::DeviceConfig& config;
+  size_t extra_frames;                 // that the caller may hold, beyond the usual
+  std::function<bool()> peer_present;  // whether it is worth hurrying to connect
+};
+
+// What the driver's module exports, as `mrc_dpdk_driver`.
+struct Driver {
+  const char* version;
+  std::unique_ptr<Nic> (*open)(const NicRequest& request);
+};
+
+// Loads the DPDK driver from beside the file that this code is in, and opens the ports. A program
+// that only lists devices thus never loads DPDK. Works once in a process.
+std::unique_ptr<Nic> open_nic(const NicRequest& request);
+
+}  // namespace mrc::engine

@@ -1,0 +1,228 @@
+#include "engine/engine.hpp"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "transport/endpoint.hpp"
+
+namespace mrc::engine {
+namespace {
+
+using transport::Drop;
+using transport::Outbox;
+
+// How soon to try again when a ring was full or no plane would take data.
+constexpr Duration kRetryWhenStalled = 20us;
+
+}  // namespace
+
+Qp::Registration::Registration(Engine& owner, Qp& qp) : engine(owner) {
+  const size_t count = engine.qps_.size() + 1;
+  engine.touched_.reserve(count);
+  engine.ready_.reserve(count);
+  engine.timers_.reserve(count);
+  number = engine.qps_.insert(&qp);
+}
+
+Qp::Registration::~Registration() { engine.qps_.erase(number); }
+
+Qp::Qp(Engine& engine, transport::QueuePair::Setup setup)
+    : registration_(engine, *this),
+      protocol_(engine.context_, registration_.number, std::move(setup)) {}
+
+Qp::~Qp() {
+  Engine& engine = registration_.engine;
+  const auto is_this = [this](const Qp* qp) { return qp == this; };
+  if (touched_) engine.touched_.erase_if(is_this);
+  if (ready_) engine.ready_.erase_if(is_this);
+  engine.timers_.cancel(*this);
+}
+
+void Qp::modify(const transport::QpChange& change) {
+  protocol_.modify(change, registration_.engine.largest_path_mtu_);
+  registration_.engine.touch(*this);
+}
+
+int Qp::post_send(const ibv_send_wr& request, Instant now) {
+  registration_.engine.touch(*this);
+  return protocol_.post_send(request, now);
+}
+
+int Qp::post_receive(const ibv_recv_wr& request, Instant now) {
+  if (protocol_.waiting_for_receive()) registration_.engine.touch(*this);
+  return protocol_.post_receive(request, now);
+}
+
+Engine::Engine(transport::Context& context, wire::FramePool& pool, std::vector<Port*> ports,
+               uint32_t largest_path_mtu)
+    : context_(context),
+      pool_(pool),
+      ports_(std::move(ports)),
+      largest_path_mtu_(largest_path_mtu),
+      qps_(context.random.next()) {
+  context_.outbox.set_link(Outbox::kLoopback, true);
+}
+
+bool Engine::poll(Instant now) {
+  const bool received = receive(now);
+  run_timers(now);
+  return send_now(now) || received;
+}
+
+bool Engine::send_now(Instant now) {
+  last_pass_ = now;
+  // Answers leave first: the peer's window should not wait while we copy payloads.
+  settle_touched();
+  bool sent = flush(now);
+  if (serve_ready(now)) sent |= flush(now);
+  return sent;
+}
+
+Instant Engine::deadline() const {
+  if (!touched_.empty() || !context_.outbox.waiting(Outbox::kLoopback).empty()) return kLongAgo;
+  if (!ready_.empty() && !stalled_) return kLongAgo;
+  Instant due = timers_.earliest();
+  bool backlog = !ready_.empty();
+  for (size_t plane = 0; plane < ports_.size(); ++plane) {
+    due = std::min(due, ports_[plane]->deadline());
+    backlog |= !context_.outbox.waiting(static_cast<path::Plane>(plane)).empty();
+  }
+  return backlog ? std::min(due, last_pass_ + kRetryWhenStalled) : due;
+}
+
+bool Engine::receive(Instant now) {
+  std::array<wire::Frame, kReceiveBurst*(path::kMaxPlanes + 1)> frames;
+  std::array<size_t, path::kMaxPlanes + 1> starts;
+  const size_t planes = ports_.size();
+  size_t count = 0;
+  size_t longest = 0;
+  for (size_t plane = 0; plane < planes; ++plane) {
+    starts[plane] = count;
+    const size_t got = ports_[plane]->receive(std::span(frames).subspan(count, kReceiveBurst), now);
+    count += got;
+    longest = std::max(longest, got);
+  }
+  starts[planes] = count;
+  count += receive_loopback(std::span(frames).subspan(count));
+  if (count == 0) return false;
+
+  for (size_t i = 0; i < count; ++i) {
+    __builtin_prefetch(frames[i].data);
+    __builtin_prefetch(frames[i].data + 64);
+  }
+  // Taking the planes in turn, as the sender did, undoes most of the reordering.
+  for (size_t round = 0; round < longest; ++round) {
+    for (size_t plane = 0; plane < planes; ++plane) {
+      const size_t i = starts[plane] + round;
+      if (i < starts[plane + 1]) dispatch(frames[i], static_cast<path::Plane>(plane), now);
+    }
+  }
+  for (size_t i = starts[planes]; i < count; ++i) dispatch(frames[i], 0, now);
+  pool_.release(std::span(frames).first(count));
+  return true;
+}
+
+size_t Engine::receive_loopback(std::span<wire::Frame> frames) {
+  const std::span<wire::Frame> waiting = context_.outbox.waiting(Outbox::kLoopback);
+  if (waiting.empty()) return 0;
+  const size_t count = std::min(waiting.size(), frames.size());
+  std::copy_n(waiting.begin(), count, frames.begin());
+  context_.outbox.taken(Outbox::kLoopback, count);
+  return count;
+}
+
+std::optional<Drop> Engine::screen(const wire::Frame& frame, wire::Packet& packet) const {
+  switch (wire::parse(frame.bytes(), context_.settings.dialect, packet)) {
+    case wire::ParseResult::kNotMrc: return Drop::kNotMrc;
+    case wire::ParseResult::kTruncated: return Drop::kTruncated;
+    case wire::ParseResult::kMalformed: return Drop::kMalformed;
+    case wire::ParseResult::kOk: break;
+  }
+  if (packet.in_transit()) return Drop::kInTransit;
+  if (packet.destination() != context_.settings.address) return Drop::kWrongDestination;
+  if (packet.trim == wire::Trim::kNone && !packet.icrc_ok()) return Drop::kBadIcrc;
+  if (packet.bth->version() != 0) return Drop::kBadVersion;
+  if (!wire::in_mrc_space(packet.bth->opcode)) return Drop::kNotMrc;
+  return std::nullopt;
+}
+
+void Engine::dispatch(const wire::Frame& frame, path::Plane plane, Instant now) {
+  wire::Packet packet;
+  if (const auto drop = screen(frame, packet)) return context_.counters.drop(*drop);
+  const uint32_t qpn = packet.bth->destination_qp.get();
+  if (Qp* qp = qps_.find(qpn)) {
+    touch(*qp);
+    return qp->protocol_.receive(packet, plane, now);
+  }
+  if (qpn != wire::kEndpointQpn) return context_.counters.drop(Drop::kUnknownQp);
+  if (packet.trim != wire::Trim::kNone) return context_.counters.drop(Drop::kTrimmed);
+  if (packet.bth->opcode != wire::Opcode::kEndpointRequest) {
+    return context_.counters.drop(Drop::kStrayResponse);
+  }
+  transport::answer_endpoint_request(context_, packet, plane);
+}
+
+void Engine::touch(Qp& qp) {
+  if (!std::exchange(qp.touched_, true)) touched_.push(&qp);
+}
+
+void Engine::settle_touched() {
+  while (!touched_.empty()) {
+    Qp& qp = *touched_.pop();
+    qp.touched_ = false;
+    qp.protocol_.flush_answers();
+    schedule(qp);
+  }
+}
+
+void Engine::schedule(Qp& qp) {
+  timers_.arm_by(qp, qp.protocol_.deadline());
+  if (qp.protocol_.wants_to_send() && !std::exchange(qp.ready_, true)) ready_.push(&qp);
+}
+
+void Engine::run_timers(Instant now) {
+  // No more at once than the outbox has room for probes.
+  for (size_t fired = 0; fired < kSendBurst && timers_.earliest() <= now; ++fired) {
+    Qp& qp = timers_.pop();
+    qp.protocol_.on_timer(now);
+    touch(qp);
+  }
+}
+
+bool Engine::serve_ready(Instant now) {
+  size_t sent = 0;
+  for (size_t turns = ready_.size(); turns > 0 && sent < kSendBurst; --turns) {
+    Qp& qp = *ready_.pop();
+    qp.ready_ = false;
+    sent += qp.protocol_.transmit(kSendBurst, now);
+    schedule(qp);
+  }
+  stalled_ = sent == 0;
+  return sent > 0;
+}
+
+bool Engine::flush(Instant now) {
+  Outbox& outbox = context_.outbox;
+  bool sent = false;
+  for (size_t index = 0; index < ports_.size(); ++index) {
+    const auto plane = static_cast<path::Plane>(index);
+    const std::span<wire::Frame> waiting = outbox.waiting(plane);
+    if (waiting.empty()) continue;
+    size_t taken = waiting.size();
+    if (outbox.link_up(plane)) {
+      taken = ports_[plane]->transmit(waiting, now);
+      sent |= taken > 0;
+      context_.counters.transmit_ring_full += taken < waiting.size() ? 1 : 0;
+    } else {
+      context_.counters.drop(Drop::kLinkDown, taken);
+      pool_.release(waiting);
+    }
+    outbox.taken(plane, taken);
+  }
+  return sent;
+}
+
+}  // namespace mrc::engine

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engine/port.hpp"
+#include "engine/timer_heap.hpp"
+#include "transport/queue_pair.hpp"
+
+namespace mrc::engine {
+
+class Engine;
+
+// A QP that an engine serves for as long as it lives.
+class Qp : Pinned {
+ public:
+  Qp(Engine& engine, transport::QueuePair::Setup setup);
+  ~Qp();
+
+  const transport::QueuePair& protocol() const { return protocol_; }
+
+  // As on transport::QueuePair. Nothing leaves before the next Engine::poll() or send_now().
+  void modify(const transport::QpChange& change);
+  int post_send(const ibv_send_wr& request, Instant now);
+  int post_receive(const ibv_recv_wr& request, Instant now);
+
+ private:
+  friend class Engine;
+  friend class TimerHeap<Qp>;
+
+  // Its own member, so that the number is given back if the QP cannot be built.
+  struct Registration : Pinned {
+    Registration(Engine& owner, Qp& qp);
+    ~Registration();
+    Engine& engine;
+    uint32_t number;
+  };
+
+  Registration registration_;
+  size_t timer_slot = TimerHeap<Qp>::kUnarmed;
+  bool touched_ = false;
+  bool ready_ = false;
+  transport::QueuePair protocol_;
+};
+
+// The poll loop: moves frames between ports and QPs, a burst at a time, and runs the timers. It
+// neither allocates nor reads a clock, so tests run it in virtual time.
+class Engine : Pinned {
+ public:
+  // The most frames taken from one port, and sent by one QP, in a row.
+  static constexpr size_t kReceiveBurst = 16;
+  static constexpr size_t kSendBurst = 32;
+
+  Engine(transport::Context& context, wire::FramePool& pool, std::vector<Port*> ports,
+         uint32_t largest_path_mtu);
+
+  // Receives, answers, runs timers and sends. Returns whether any frame moved.
+  bool poll(Instant now);
+  // The sending part of poll().
+  bool send_now(Instant now);
+  // When poll() has something to do, if nothing arrives before.
+  Instant deadline() const;
+
+  void set_link(path::Plane plane, bool up) { context_.outbox.set_link(plane, up); }
+  size_t qp_count() const { return qps_.size(); }
+
+ private:
+  friend class Qp;
+
+  bool receive(Instant now);
+  size_t receive_loopback(std::span<wire::Frame> frames);
+  void dispatch(const wire::Frame& frame, path::Plane plane, Instant now);
+  std::optional<transport::Drop> screen(const wire::Frame& frame, wire::Packet& packet) const;
+  void touch(Qp& qp);
+  void settle_touched();
+  void schedule(Qp& qp);
+  void run_timers(Instant now);
+  bool serve_ready(Instant now);
+  bool flush(Instant now);
+
+  transport::Context& context_;
+  wire::FramePool& pool_;
+  std::vector<Port*> ports_;
+  uint32_t largest_path_mtu_;
+  bool stalled_ = false;  // QPs are ready, but the last pass could send nothing
+  Instant last_pass_ = kLongAgo;
+  transport::IdTable<Qp, 24> qps_;
+  Ring<Qp*> touched_;  // their answers, timer and place in `ready_` may be out of date
+  Ring<Qp*> ready_;    // they have something to send, and take turns
+  TimerHeap<Qp> timers_;
+};
+
+}  // namespace mrc::engine

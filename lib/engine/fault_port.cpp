@@ -1,0 +1,140 @@
+#include "engine/fault_port.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+namespace mrc::engine {
+namespace {
+
+constexpr uint32_t kMostOvertakers = 256;
+// Preamble, FCS and the gap between frames.
+constexpr uint32_t kWireOverhead = 24;
+
+}  // namespace
+
+void FaultEpoch::observe(std::span<const wire::Frame> frames, Instant now) {
+  for (const wire::Frame& frame : frames) {
+    if (start_ != kNever) return;
+    wire::Packet packet;
+    if (wire::parse(frame.bytes(), dialect_, packet) == wire::ParseResult::kOk &&
+        wire::is_write(packet.bth->opcode)) {
+      start_ = now;
+    }
+  }
+}
+
+FaultPort::FaultPort(Port& inner, wire::FramePool& pool, config::Faults faults, FaultEpoch& epoch,
+                     uint64_t seed)
+    : inner_(inner),
+      pool_(pool),
+      faults_(std::move(faults)),
+      epoch_(epoch),
+      random_(seed),
+      queued_(faults_.queue),
+      travelling_(faults_.frames_held()) {
+  held_.reserve(kMostOvertakers + 1);
+}
+
+FaultPort::~FaultPort() {
+  for (const Held& held : held_) discard(held.frame);
+  while (!travelling_.empty()) discard(travelling_.pop().frame);
+}
+
+bool FaultPort::is_down(Instant now) const {
+  return std::any_of(faults_.outages.begin(), faults_.outages.end(),
+                     [&](const config::Outage& outage) { return epoch_.within(outage, now); });
+}
+
+size_t FaultPort::receive(std::span<wire::Frame> frames, Instant now) {
+  release_held(now);
+  deliver_arrived(now);
+  const size_t count = inner_.receive(frames, now);
+  epoch_.observe(frames.first(count), now);
+  if (count == 0 || !is_down(now)) return count;
+  pool_.release(frames.first(count));
+  return 0;
+}
+
+size_t FaultPort::transmit(std::span<wire::Frame> frames, Instant now) {
+  epoch_.observe(frames, now);
+  if (is_down(now)) {
+    pool_.release(frames);
+    return frames.size();
+  }
+  size_t taken = 0;
+  // Room for the frame and its double, so that being full never looks like loss.
+  while (taken < frames.size() && travelling_.size() + held_.size() + 2 <= faults_.frames_held()) {
+    impair(frames[taken++], now);
+  }
+  deliver_arrived(now);
+  return taken;
+}
+
+void FaultPort::impair(wire::Frame frame, Instant now) {
+  if (random_.chance(faults_.loss)) return discard(frame);
+  if (wire::Frame twin{}; random_.chance(faults_.duplicate) && pool_.allocate({&twin, 1})) {
+    std::memcpy(twin.data, frame.data, frame.size);
+    twin.size = frame.size;
+    hold_or_launch(twin, now);
+  }
+  if (random_.chance(faults_.corrupt)) {
+    // Not the Ethernet addresses, which on a real link the FCS would have guarded.
+    constexpr uint32_t kSpared = offsetof(wire::EthernetHeader, ether_type);
+    frame.data[kSpared + random_.below(frame.size - kSpared)] ^= 1U << random_.below(8);
+  }
+  hold_or_launch(frame, now);
+}
+
+void FaultPort::hold_or_launch(const wire::Frame& frame, Instant now) {
+  ++count_;
+  if (random_.chance(faults_.reorder)) {
+    held_.push_back({frame, count_ + 1 + random_.below(kMostOvertakers), now + kLongestHold});
+  } else {
+    launch(frame, now);
+  }
+  release_held(now);
+}
+
+void FaultPort::release_held(Instant now) {
+  std::erase_if(held_, [&](const Held& held) {
+    const bool due = count_ >= held.until_count || now >= held.until;
+    if (due) launch(held.frame, now);
+    return due;
+  });
+}
+
+void FaultPort::launch(const wire::Frame& frame, Instant now) {
+  Instant leaves = now;
+  if (faults_.rate_bps > 0) {
+    while (!queued_.empty() && queued_.front() <= now) queued_.pop();
+    if (queued_.size() >= faults_.queue) return discard(frame);
+    leaves = link_free_at_ = std::max(link_free_at_, now) +
+                             from_seconds((frame.size + kWireOverhead) * 8.0 / faults_.rate_bps);
+    queued_.push(leaves);
+  }
+  travelling_.push({frame, leaves + faults_.delay});
+}
+
+void FaultPort::deliver_arrived(Instant now) {
+  std::array<wire::Frame, 32> burst;
+  for (size_t sent = burst.size(); sent == burst.size();) {
+    size_t count = 0;
+    for (; count < std::min(burst.size(), travelling_.size()) && travelling_[count].arrives <= now;
+         ++count) {
+      burst[count] = travelling_[count].frame;
+    }
+    sent = count > 0 ? inner_.transmit(std::span(burst).first(count), now) : 0;
+    for (size_t i = 0; i < sent; ++i) travelling_.pop();
+    if (sent < count) travelling_[0].arrives = now + 20us;  // the ring is full
+  }
+}
+
+Instant FaultPort::deadline() const {
+  Instant due = inner_.deadline();
+  if (!held_.empty()) due = std::min(due, held_.front().until);
+  if (!travelling_.empty()) due = std::min(due, travelling_.front().arrives);
+  return due;
+}
+
+}  // namespace mrc::engine

@@ -1,0 +1,135 @@
+#include "engine/local_link.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+#include "base/error.hpp"
+#include "config/device_config.hpp"
+
+namespace mrc::engine {
+namespace {
+
+constexpr std::string_view kLinkSuffix = ".link";
+
+std::string private_directory() {
+  const char* parent = access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp";
+  std::string path = fmt::format("{}/mrc-{}", parent, geteuid());
+  if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) {
+    throw Error(errno, "cannot make {}: {}", path, errno_text());
+  }
+  struct stat status {};
+  if (lstat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
+      (status.st_mode & 077) != 0) {
+    throw Error(EACCES, "{} is not a directory of this user's alone; remove it", path);
+  }
+  return path;
+}
+
+// Held while files are made or removed.
+UniqueFd lock_directory(const std::string& path) {
+  UniqueFd directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  for (Duration waited{}; flock(directory.get(), LOCK_EX | LOCK_NB) != 0; waited += 1ms) {
+    if (errno != EWOULDBLOCK || waited > 5s)
+      throw Error(errno, "cannot lock {}: {}", path, errno_text());
+    std::this_thread::sleep_for(1ms);
+  }
+  return directory;
+}
+
+// A node is one byte of the link's file. These locks, unlike flock's, do not pass to a child.
+struct flock byte_lock(unsigned node) {
+  struct flock lock {};
+  lock.l_type = F_WRLCK;
+  lock.l_start = node;
+  lock.l_len = 1;
+  return lock;
+}
+
+// The other process that holds the node, or 0. One in another PID namespace shows as -1.
+pid_t holder(int file, unsigned node) {
+  struct flock lock = byte_lock(node);
+  if (fcntl(file, F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK) return 0;
+  return lock.l_pid > 0 ? lock.l_pid : -1;
+}
+
+void remove_sockets(const std::string& link) {
+  for (path::Plane plane = 0; plane < config::kLocalPlanes; ++plane) {
+    unlink(config::local_socket(link, plane).c_str());
+  }
+}
+
+void remove_link(const std::string& link) {
+  remove_sockets(link);
+  unlink(link.c_str());
+}
+
+void remove_abandoned_links(const std::string& directory) {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(directory, ignored)) {
+    if (entry.path().extension() != kLinkSuffix) continue;
+    const UniqueFd file(open(entry.path().c_str(), O_RDWR | O_CLOEXEC));
+    if (file && holder(file.get(), 0) == 0 && holder(file.get(), 1) == 0) remove_link(entry.path());
+  }
+}
+
+std::string identity_of(int file, const std::string& name) {
+  std::string boot;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+  struct stat status {};
+  fstat(file, &status);
+  return fmt::format("{}@{}:{:x}:{:x}", name, boot, status.st_dev, status.st_ino);
+}
+
+}  // namespace
+
+LocalLink::LocalLink(const std::string& name)
+    : directory_(private_directory()),
+      path_(fmt::format("{}/{}{}", directory_, name, kLinkSuffix)),
+      doorbells_(nullptr, [](Doorbells* page) { munmap(page, sizeof *page); }) {
+  const UniqueFd guard = lock_directory(directory_);
+  remove_abandoned_links(directory_);
+  file_ = UniqueFd(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (!file_) throw Error(errno, "cannot open {}: {}", path_, errno_text());
+  if (const int error = posix_fallocate(file_.get(), 0, sizeof(Doorbells)); error != 0) {
+    throw Error(error, "cannot write {}: {}", path_, errno_text(error));
+  }
+
+  for (struct flock lock = byte_lock(0); fcntl(file_.get(), F_SETLK, &lock) != 0;
+       lock = byte_lock(node_)) {
+    if (++node_ == 2) {
+      throw Error(EBUSY,
+                  "both ends of the link '{}' are taken, by processes {} and {}; "
+                  "wait for one to end, or set MRC_LINK to another name",
+                  name, holder(file_.get(), 0), holder(file_.get(), 1));
+    }
+  }
+  if (node_ == 0) remove_sockets(path_);  // it listens, where a killed process may have
+
+  void* page = mmap(nullptr, sizeof(Doorbells), PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
+  if (page == MAP_FAILED) throw Error(errno, "cannot map {}: {}", path_, errno_text());
+  doorbells_.reset(static_cast<Doorbells*>(page));
+  identity_ = identity_of(file_.get(), name);
+}
+
+LocalLink::~LocalLink() { leave(); }
+
+bool LocalLink::peer_present() const { return holder(file_.get(), 1 - node_) != 0; }
+
+void LocalLink::leave() noexcept {
+  if (!file_) return;
+  try {
+    const UniqueFd guard = lock_directory(directory_);
+    if (!peer_present()) remove_link(path_);
+    file_ = UniqueFd();
+  } catch (const std::exception&) {
+    return;  // the next process to claim any link removes them
+  }
+}
+
+}  // namespace mrc::engine

@@ -1,0 +1,128 @@
+#include "engine/runner.hpp"
+
+#include <sched.h>
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "base/log.hpp"
+#include "base/thread.hpp"
+
+namespace mrc::engine {
+namespace {
+
+// An application that polled this recently is taken to be in a polling loop.
+constexpr Duration kPollingGap = 100us;
+// How often to check that it still is. Each check takes a few microseconds from its core.
+constexpr Duration kStandbyInterval = 1ms;
+constexpr Duration kSpinAfterActivity = 50us;
+// Without a doorbell nothing wakes us for a frame, so naps are short.
+constexpr Duration kNap = 100us;
+
+void pin_to(const std::vector<unsigned>& cores) {
+  if (cores.empty()) return;
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  for (const unsigned core : cores) CPU_SET(core, &set);
+  if (sched_setaffinity(0, sizeof set, &set) != 0) {
+    log::warn("none of the configured cores is available; the engine's thread is not pinned");
+  }
+}
+
+}  // namespace
+
+Runner::Runner(Engine& engine, EngineLock& lock, Setup setup)
+    : engine_(engine),
+      lock_(lock),
+      setup_(std::move(setup)),
+      doorbell_(setup_.own_doorbell != nullptr ? *setup_.own_doorbell : private_doorbell_),
+      thread_(start_library_thread("mrc-engine", [this] { run(); })) {}
+
+Runner::~Runner() {
+  {
+    const std::lock_guard held(lock_);
+    stop();
+  }
+  thread_.join();
+}
+
+void Runner::stop() {
+  stopping_ = true;
+  hand_over();
+}
+
+bool Runner::poll_at(Instant time) {
+  const bool moved = engine_.poll(time);
+  if (moved && setup_.peer_doorbell != nullptr) setup_.peer_doorbell->ring();
+  return moved;
+}
+
+void Runner::poll() {
+  const bool moved = poll_at(last_application_poll_ = now());
+  if (moved) last_application_poll_ = now();
+  left_work();
+}
+
+void Runner::send_now(Instant time) {
+  if (engine_.send_now(time) && setup_.peer_doorbell != nullptr) setup_.peer_doorbell->ring();
+  left_work();
+}
+
+void Runner::hand_over() {
+  last_application_poll_ = kLongAgo;
+  standby_doorbell_.ring_under_lock();
+  doorbell_.ring_under_lock();
+}
+
+bool Runner::application_is_polling(Instant time) const {
+  return time - last_application_poll_ < kPollingGap;
+}
+
+void Runner::run() {
+  pin_to(setup_.cores);
+  prctl(PR_SET_TIMERSLACK, 1000);
+  std::unique_lock held(lock_);
+  while (!stopping_) {
+    const Instant time = now();
+    try {
+      if (time >= next_maintenance_) next_maintenance_ = time + setup_.maintain(time);
+      if (application_is_polling(time)) {
+        stand_by(held);
+      } else if (poll_at(time)) {
+        last_activity_ = now();
+      } else if (!setup_.always_spin && time - last_activity_ > kSpinAfterActivity) {
+        sleep(held, time);
+      }
+    } catch (const std::exception& error) {
+      log::error(error.what());
+      stand_by(held);
+    }
+    if (!lock_.wanted()) continue;
+    held.unlock();
+    while (lock_.wanted()) std::this_thread::yield();
+    held.lock();
+  }
+}
+
+void Runner::stand_by(std::unique_lock<EngineLock>& held) {
+  standby_doorbell_.announce_sleep();
+  held.unlock();
+  standby_doorbell_.sleep(kStandbyInterval);
+  held.lock();
+}
+
+void Runner::sleep(std::unique_lock<EngineLock>& held, Instant time) {
+  doorbell_.announce_sleep();
+  if (poll_at(time)) {
+    last_activity_ = time;
+    return doorbell_.withdraw();
+  }
+  Instant until = std::min(engine_.deadline(), next_maintenance_);
+  if (setup_.own_doorbell == nullptr) until = std::min(until, time + kNap);
+  held.unlock();
+  doorbell_.sleep(std::max(until, time) - time);
+  held.lock();
+}
+
+}  // namespace mrc::engine

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "engine/doorbell.hpp"
+#include "engine/engine.hpp"
+
+namespace mrc::engine {
+
+// Whoever holds this may touch the engine and all it points to. The application comes first: the
+// background thread stands back when it sees a caller waiting.
+class EngineLock : Pinned {
+ public:
+  void lock() {
+    if (mutex_.try_lock()) return;
+    waiting_.fetch_add(1, std::memory_order_relaxed);
+    mutex_.lock();
+    waiting_.fetch_sub(1, std::memory_order_relaxed);
+  }
+  bool try_lock_for(Duration patience) {
+    waiting_.fetch_add(1, std::memory_order_relaxed);
+    const bool locked = mutex_.try_lock_until(std::chrono::system_clock::now() + patience);
+    waiting_.fetch_sub(1, std::memory_order_relaxed);
+    return locked;
+  }
+  void unlock() { mutex_.unlock(); }
+  bool wanted() const { return waiting_.load(std::memory_order_relaxed) > 0; }
+
+ private:
+  std::timed_mutex mutex_;
+  std::atomic<unsigned> waiting_ = 0;
+};
+
+// Runs an engine in real time. A thread that polls a CQ runs it itself; a background thread takes
+// over when the application stops calling, and looks after the links meanwhile.
+class Runner : Pinned {
+ public:
+  struct Setup {
+    Doorbell* own_doorbell = nullptr;  // both are null unless the peer shares memory with us
+    Doorbell* peer_doorbell = nullptr;
+    bool always_spin = false;
+    std::vector<unsigned> cores;
+    std::function<Duration(Instant)> maintain;  // returns how soon to be called again
+  };
+
+  Runner(Engine& engine, EngineLock& lock, Setup setup);
+  ~Runner();
+
+  static Instant now() { return std::chrono::steady_clock::now(); }
+
+  // The application's calls, with the lock held.
+  void poll();
+  void send_now(Instant time);
+  void left_work() { doorbell_.ring_under_lock(); }
+  // The application is about to sleep, so the background thread must not wait to notice.
+  void hand_over();
+  // Ends the background thread's work without waiting for it.
+  void stop();
+
+ private:
+  void run();
+  bool application_is_polling(Instant time) const;
+  void stand_by(std::unique_lock<EngineLock>& held);
+  void sleep(std::unique_lock<EngineLock>& held, Instant time);
+  bool poll_at(Instant time);
+
+  Engine& engine_;
+  EngineLock& lock_;
+  Setup setup_;
+  Doorbell private_doorbell_;
+  Doorbell standby_doorbell_;
+  Doorbell& doorbell_;
+  Instant last_application_poll_ = kLongAgo;
+  Instant last_activity_ = kLongAgo;
+  Instant next_maintenance_ = kLongAgo;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace mrc::engine

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "base/time.hpp"
+
+namespace mrc::engine {
+
+// A min-heap of deadlines whose owners know their place in it, as `timer_slot`.
+template <typename Owner>
+class TimerHeap {
+ public:
+  static constexpr size_t kUnarmed = SIZE_MAX;
+
+  void reserve(size_t owners) {
+    if (owners > entries_.capacity()) entries_.reserve(2 * owners);
+  }
+  Instant earliest() const { return entries_.empty() ? kNever : entries_[0].due; }
+
+  // A deadline that moves later is left to fire early, which costs less than following it.
+  void arm_by(Owner& owner, Instant due) {
+    if (owner.timer_slot != kUnarmed) {
+      if (due < entries_[owner.timer_slot].due) rise(owner.timer_slot, {due, &owner});
+    } else if (due != kNever) {
+      entries_.emplace_back();
+      rise(entries_.size() - 1, {due, &owner});
+    }
+  }
+
+  Owner& pop() {
+    Owner& owner = *entries_[0].owner;
+    const Entry last = entries_.back();
+    entries_.pop_back();
+    if (!entries_.empty()) sink(last);
+    owner.timer_slot = kUnarmed;
+    return owner;
+  }
+
+  void cancel(Owner& owner) {
+    if (owner.timer_slot == kUnarmed) return;
+    rise(owner.timer_slot, {Instant::min(), &owner});
+    pop();
+  }
+
+ private:
+  struct Entry {
+    Instant due;
+    Owner* owner;
+  };
+
+  void put(size_t slot, const Entry& entry) {
+    entries_[slot] = entry;
+    entry.owner->timer_slot = slot;
+  }
+
+  void rise(size_t slot, Entry entry) {
+    for (; slot > 0 && entry.due < entries_[(slot - 1) / 2].due; slot = (slot - 1) / 2) {
+      put(slot, entries_[(slot - 1) / 2]);
+    }
+    put(slot, entry);
+  }
+
+  void sink(Entry entry) {
+    size_t slot = 0;
+    for (size_t child = 1; child < entries_.size(); slot = child, child = 2 * slot + 1) {
+      if (child + 1 < entries_.size() && entries_[child + 1].due < entries_[child].due) ++child;
+      if (entry.due <= entries_[child].due) break;
+      put(slot, entries_[child]);
+    }
+    put(slot, entry);
+  }
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace mrc::engine

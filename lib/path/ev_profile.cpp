@@ -1,0 +1,81 @@
+#include "path/ev_profile.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace mrc::path {
+namespace {
+
+constexpr uint16_t kFirstDynamicPort = 0xC000;
+
+// Deals the values below a bound in random order, and repeats one only when all are used.
+class Deck {
+ public:
+  explicit Deck(uint32_t size) : cards_(size) { std::iota(cards_.begin(), cards_.end(), 0); }
+
+  uint32_t deal(Random& random) {
+    if (left_ == 0) left_ = cards_.size();
+    const uint32_t drawn = random.below(left_);
+    std::swap(cards_[drawn], cards_[--left_]);
+    return cards_[left_];
+  }
+
+ private:
+  std::vector<uint32_t> cards_;
+  size_t left_ = 0;
+};
+
+// Each hop's values are dealt from a deck of its own, which spreads a plane's EVs evenly over that
+// hop's links.
+class StructuredEntropy {
+ public:
+  StructuredEntropy(const Routing& routing, bool ipv4) : routing_(routing), ipv4_(ipv4) {
+    for (const uint8_t width : routing.hop_widths) hops_.emplace_back(1U << width);
+  }
+
+  wire::Entropy deal(Random& random) {
+    uint32_t value = 0;
+    unsigned shift = 32;
+    for (size_t hop = 0; hop < hops_.size(); ++hop) {
+      shift -= routing_.hop_widths[hop];
+      value |= hops_[hop].deal(random) << shift;
+    }
+    if (ipv4_) return {0, static_cast<uint16_t>(value >> 16)};
+    return wire::Entropy::split(value, routing_.entropy_order);
+  }
+
+ private:
+  const Routing& routing_;
+  bool ipv4_;
+  std::vector<Deck> hops_;
+};
+
+}  // namespace
+
+EvProfile::EvProfile(const Routing& routing, Plane planes, bool ipv4, Random& random)
+    : planes_(planes),
+      per_plane_(static_cast<uint16_t>((routing.ev_count + planes - 1) / planes)),
+      evs_(size_t{planes} * per_plane_) {
+  Deck ports(0x10000 - kFirstDynamicPort);
+  for (Plane plane = 0; plane < planes; ++plane) {
+    StructuredEntropy structured(routing, ipv4);
+    for (size_t index = plane; index < evs_.size(); index += planes) {
+      Ev& ev = evs_[index];
+      ev.plane = plane;
+      ev.index = static_cast<EvIndex>(index);
+      if (routing.mode == RoutingMode::kStructured) {
+        ev.bits.entropy = structured.deal(random);
+        continue;
+      }
+      // With equal halves, the echo reads the same whichever half a peer puts first.
+      const auto port = static_cast<uint16_t>(kFirstDynamicPort + ports.deal(random));
+      ev.bits.entropy = {port, port};
+      if (routing.mode == RoutingMode::kSrv6) {
+        ev.bits.carrier = ev.bits.segment = carrier_bits_of_plane(routing, plane);
+      }
+    }
+  }
+}
+
+}  // namespace mrc::path

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+namespace mrc::path {
+
+// A plane is one port and the network behind it, numbered from 0.
+using Plane = uint8_t;
+constexpr Plane kMaxPlanes = 8;
+
+class PlaneSet {
+ public:
+  constexpr PlaneSet() = default;
+  static constexpr PlaneSet first(unsigned count) { return PlaneSet((1U << count) - 1); }
+  static constexpr PlaneSet only(Plane plane) { return PlaneSet(1U << plane); }
+
+  bool empty() const { return bits_ == 0; }
+  bool contains(Plane plane) const { return (bits_ >> plane & 1) != 0; }
+  void insert(Plane plane) { bits_ |= 1U << plane; }
+  void erase(Plane plane) { bits_ &= ~(1U << plane); }
+  void set(Plane plane, bool member) { member ? insert(plane) : erase(plane); }
+  PlaneSet operator&(PlaneSet other) const { return PlaneSet(bits_ & other.bits_); }
+  PlaneSet operator-(PlaneSet other) const { return PlaneSet(bits_ & ~other.bits_); }
+  bool operator==(const PlaneSet&) const = default;
+
+  // This set without `unwanted`, unless that would leave nothing.
+  PlaneSet preferably_without(PlaneSet unwanted) const {
+    return (*this - unwanted).empty() ? *this : *this - unwanted;
+  }
+
+  // The member that follows `plane` in rotation. The set must not be empty.
+  Plane after(Plane plane) const {
+    const unsigned higher = bits_ & ~((2U << plane) - 1);
+    return static_cast<Plane>(std::countr_zero(higher != 0 ? higher : bits_));
+  }
+
+ private:
+  constexpr explicit PlaneSet(unsigned bits) : bits_(bits) {}
+
+  unsigned bits_ = 0;
+};
+
+}  // namespace mrc::path

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <algorithm>
+
+#include "base/time.hpp"
+
+namespace mrc::path {
+
+// A smoothed round-trip time and its deviation, with the gains of RFC 6298.
+class RttEstimator {
+ public:
+  void add(Duration sample) {
+    if (!measured_) {
+      measured_ = true;
+      smoothed_ = sample;
+      deviation_ = sample / 2;
+      return;
+    }
+    // A process that lost its core for milliseconds says nothing about the path.
+    sample = std::min(sample, 2 * smoothed_ + kCredibleJump);
+    deviation_ += (std::chrono::abs(sample - smoothed_) - deviation_) / 4;
+    smoothed_ += (sample - smoothed_) / 8;
+  }
+
+  Duration smoothed() const { return smoothed_; }
+
+  // How long an answer may take before it is worth asking again.
+  Duration patience() const {
+    return smoothed_ + std::max({4 * deviation_, smoothed_ / 4, kLeastSlack});
+  }
+
+ private:
+  static constexpr Duration kCredibleJump = 50us;
+  static constexpr Duration kLeastSlack = 10us;
+
+  bool measured_ = false;
+  Duration smoothed_ = 500us;
+  Duration deviation_ = 0us;
+};
+
+}  // namespace mrc::path

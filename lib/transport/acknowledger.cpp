@@ -1,0 +1,147 @@
+#include "transport/acknowledger.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+#include <utility>
+
+namespace mrc::transport {
+namespace {
+
+constexpr uint32_t kSackThreshold = 64 * 1024;
+constexpr uint32_t kLeastPacketWeight = 1024;
+
+uint8_t flags_of(bool resent) { return resent ? wire::Bth::kRetransmission : 0; }
+
+}  // namespace
+
+Acknowledger::Trigger Acknowledger::trigger_of(const wire::Packet& packet, path::Plane plane) {
+  return {.psn = packet.bth->psn(),
+          .entropy = packet.entropy(),
+          .timestamp = packet.tseth != nullptr ? packet.tseth->echo() : uint16_t{0},
+          .plane = plane,
+          .resent = packet.bth->retransmitted(),
+          .congested = packet.congested,
+          .probe_id = std::nullopt};
+}
+
+void Acknowledger::on_new(const wire::Packet& packet, path::Plane plane) {
+  const wire::Psn psn = packet.bth->psn();
+  received_bytes_ += wire::nominal_size(packet.udp->length.get());
+  unanswered_bytes_ += std::max(static_cast<uint32_t>(packet.payload.size()), kLeastPacketWeight);
+  if (packet.bth->ack_requested() && psn.is_after(asked_through_)) asked_through_ = psn;
+  // A packet that an ack request overtook is answered as that request was.
+  due_ |= !psn.is_after(asked_through_) || packet.bth->retransmitted() ||
+          unanswered_bytes_ > kSackThreshold;
+  if (packet.congested) {
+    answer(trigger_of(packet, plane));
+  } else if (!trigger_is_new_ || psn.is_after(trigger_.psn)) {
+    trigger_ = trigger_of(packet, plane);
+    trigger_is_new_ = true;
+  }
+}
+
+void Acknowledger::on_duplicate(const wire::Packet& packet, path::Plane plane) {
+  due_ = repeat_ack_ = true;
+  window_.report_again(packet.bth->psn());
+  if (!trigger_is_new_) trigger_ = trigger_of(packet, plane);
+}
+
+void Acknowledger::on_probe(const wire::Packet& packet, path::Plane plane) {
+  flush();
+  const auto& peth = packet.control<wire::Peth>();
+  Trigger trigger = trigger_of(packet, plane);
+  trigger.timestamp = peth.time.echo();
+  trigger.probe_id = peth.probe_id.get();
+  repeat_ack_ = true;
+  window_.report_all_again();
+  answer(trigger);
+}
+
+void Acknowledger::flush() {
+  if (!due_) return;
+  answer(trigger_);
+  due_ = trigger_is_new_ = false;
+}
+
+void Acknowledger::answer(const Trigger& trigger) {
+  if (std::exchange(repeat_ack_, false) || acknowledged_ != window_.cumulative()) {
+    acknowledged_ = window_.cumulative();
+    send_ack(trigger.plane, wire::Syndrome::kAck, acknowledged_);
+  }
+  if (!trigger.probe_id) window_.mark_reported(trigger.psn);
+  do {
+    send_sack(trigger);
+  } while (window_.has_unreported());
+  unanswered_bytes_ = 0;
+  // Keeps the comparison in on_new() within half the PSN space.
+  if (acknowledged_.is_after(asked_through_)) asked_through_ = acknowledged_;
+}
+
+void Acknowledger::send_ack(path::Plane plane, wire::Syndrome syndrome, wire::Psn psn) {
+  ++context_.counters.acks_sent;
+  peer_.send_control<wire::Aeth>(plane, peer_.control_class(),
+                                 [&](wire::FrameWriter& writer, wire::Aeth& aeth) {
+                                   writer.start(wire::Opcode::kAck, psn);
+                                   aeth.syndrome = syndrome;
+                                   aeth.msn.set(window_.messages_completed());
+                                 });
+}
+
+void Acknowledger::send_sack(const Trigger& trigger) {
+  const wire::Psn cumulative = window_.cumulative();
+  const ReceiveWindow::Bitmap bitmap = window_.take_bitmap();
+  // An ancient duplicate's distance must not wrap round to a packet that is still missing.
+  const int32_t distance =
+      std::max<int32_t>(trigger.psn - cumulative, std::numeric_limits<int16_t>::min());
+  const auto fill = [&](wire::FrameWriter& writer, wire::Sack& sack) {
+    writer.start(wire::Opcode::kSack, trigger.probe_id ? wire::Psn() : cumulative,
+                 flags_of(trigger.resent));
+    sack.seth.set_flags(trigger.congested ? wire::PathMark::kSkipOnce : wire::PathMark::kNone,
+                        trigger.probe_id.has_value());
+    sack.seth.trigger.set(trigger.probe_id.value_or(static_cast<uint16_t>(distance)));
+    sack.seth.entropy.set(trigger.entropy.joined(context_.settings.routing.entropy_order));
+    sack.seth.requester_qp.set(static_cast<uint16_t>(peer_.qpn()));
+    sack.seth.responder_qp.set(static_cast<uint16_t>(qpn_));
+    sack.seth.cumulative.set(cumulative.value());
+    sack.seth.bitmap_offset.set(static_cast<uint16_t>(bitmap.base - cumulative));
+    sack.seth.bitmap.set(bitmap.bits);
+    sack.cc.timestamp.set(trigger.timestamp);
+    sack.cc.out_of_order.set(static_cast<uint16_t>(window_.waiting()));
+    sack.cc.received_units.set(static_cast<uint32_t>((received_bytes_ + 255) / 256));
+  };
+  ++context_.counters.sacks_sent;
+  peer_.send_control<wire::Sack>(trigger.plane, peer_.control_class(), fill);
+}
+
+void Acknowledger::send_nack(const wire::Packet& packet, path::Plane plane,
+                             wire::NackReason reason) {
+  const bool trimmed = packet.trim != wire::Trim::kNone;
+  send_nack(trigger_of(packet, plane), reason, trimmed ? packet.udp->length.get() : uint16_t{0});
+}
+
+void Acknowledger::send_nack(const Trigger& trigger, wire::NackReason reason, uint16_t udp_length) {
+  const auto fill = [&](wire::FrameWriter& writer, wire::Neth& neth) {
+    writer.start(wire::Opcode::kNack, trigger.psn, flags_of(trigger.resent));
+    if (udp_length != 0) writer.udp().length.set(udp_length);
+    neth.reason = reason;
+    neth.entropy.set(trigger.entropy.joined(context_.settings.routing.entropy_order));
+    neth.requester_qp.set(static_cast<uint16_t>(peer_.qpn()));
+    neth.responder_qp.set(static_cast<uint16_t>(qpn_));
+    neth.sequence.set(trigger.psn.value());
+    neth.cc_type_and_flags = wire::Neth::kTimestampCcType;
+    neth.timestamp.set(trigger.timestamp);
+  };
+  ++context_.counters.nacks_sent;
+  peer_.send_control<wire::Neth>(trigger.plane, peer_.control_class(), fill);
+}
+
+void Acknowledger::send_fatal(std::optional<wire::Syndrome> syndrome, wire::Psn psn) {
+  send_ack(trigger_.plane, wire::Syndrome::kAck, window_.cumulative());
+  if (syndrome) return send_ack(trigger_.plane, *syndrome, psn);
+  Trigger trigger = trigger_;
+  trigger.psn = psn;
+  send_nack(trigger, wire::NackReason::kUnexpectedEvent, 0);
+}
+
+}  // namespace mrc::transport

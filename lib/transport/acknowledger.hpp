@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+
+#include "transport/peer.hpp"
+#include "transport/receive_window.hpp"
+
+namespace mrc::transport {
+
+// Decides when a responder answers, and writes the answers. Those to data are gathered over a
+// burst and sent by flush(). Each goes back over the plane that its trigger came by.
+class Acknowledger {
+ public:
+  Acknowledger(Context& context, Peer& peer, ReceiveWindow& window, uint32_t qpn)
+      : context_(context),
+        peer_(peer),
+        window_(window),
+        qpn_(qpn),
+        acknowledged_(window.cumulative()),
+        asked_through_(window.cumulative()) {}
+
+  void on_new(const wire::Packet& packet, path::Plane plane);
+  void on_duplicate(const wire::Packet& packet, path::Plane plane);
+  void on_probe(const wire::Packet& packet, path::Plane plane);
+  // The window moved although no packet came.
+  void on_resumed() { due_ = true; }
+  void flush();
+
+  void send_nack(const wire::Packet& packet, path::Plane plane, wire::NackReason reason);
+  // Reports the fault that ended the QP. A null syndrome stands for NACK UNEXP_EVENT.
+  void send_fatal(std::optional<wire::Syndrome> syndrome, wire::Psn psn);
+  void reply_on(path::Plane plane) { trigger_.plane = plane; }
+
+ private:
+  struct Trigger {
+    wire::Psn psn;
+    wire::Entropy entropy;
+    uint16_t timestamp = 0;
+    path::Plane plane = 0;
+    bool resent = false;
+    bool congested = false;
+    std::optional<uint16_t> probe_id;
+  };
+
+  static Trigger trigger_of(const wire::Packet& packet, path::Plane plane);
+  void answer(const Trigger& trigger);
+  void send_ack(path::Plane plane, wire::Syndrome syndrome, wire::Psn psn);
+  void send_sack(const Trigger& trigger);
+  void send_nack(const Trigger& trigger, wire::NackReason reason, uint16_t udp_length);
+
+  Context& context_;
+  Peer& peer_;
+  ReceiveWindow& window_;
+  uint32_t qpn_;
+  Trigger trigger_;  // the highest new packet since the last answer, else a duplicate
+  bool trigger_is_new_ = false;
+  bool due_ = false;
+  bool repeat_ack_ = false;
+  wire::Psn acknowledged_;
+  wire::Psn asked_through_;  // the highest PSN that asked for an answer
+  uint32_t unanswered_bytes_ = 0;
+  uint64_t received_bytes_ = 0;
+};
+
+}  // namespace mrc::transport

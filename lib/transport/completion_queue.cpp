@@ -1,0 +1,41 @@
+#include "transport/completion_queue.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace mrc::transport {
+
+bool CompletionQueue::push(const ibv_wc& completion, QueueSlots& slots, uint64_t index,
+                           bool solicited) {
+  if (overrun_ || entries_.full()) {
+    if (!std::exchange(overrun_, true)) listener_(Event::kOverrun);
+    return false;
+  }
+  entries_.push({completion, &slots, index});
+  const bool urgent = solicited || completion.status != IBV_WC_SUCCESS;
+  if (armed_ == Armed::kForAny || (armed_ == Armed::kForSolicited && urgent)) {
+    armed_ = Armed::kNo;
+    listener_(Event::kNotification);
+  }
+  return true;
+}
+
+size_t CompletionQueue::poll(std::span<ibv_wc> completions) {
+  const size_t count = std::min(completions.size(), entries_.size());
+  for (ibv_wc& completion : completions.first(count)) {
+    const Entry entry = entries_.pop();
+    completion = entry.completion;
+    entry.slots->freed = entry.index + 1;
+  }
+  return count;
+}
+
+void CompletionQueue::arm(bool solicited_only) {
+  armed_ = std::max(armed_, solicited_only ? Armed::kForSolicited : Armed::kForAny);
+}
+
+void CompletionQueue::forget(const QueueSlots& slots) {
+  entries_.erase_if([&](const Entry& entry) { return entry.slots == &slots; });
+}
+
+}  // namespace mrc::transport

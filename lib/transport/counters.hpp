@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <cstdint>
+
+#include "path/ev_profile.hpp"
+
+namespace mrc::transport {
+
+// Why a frame was discarded.
+enum class Drop : uint8_t {
+  kNotMrc,
+  kTruncated,
+  kMalformed,
+  kBadIcrc,
+  kInTransit,
+  kWrongDestination,
+  kBadVersion,
+  kUnknownQp,
+  kWrongState,
+  kWrongSource,
+  kBadPKey,
+  kTrimmed,
+  kDuplicate,
+  kBeyondWindow,
+  kRefusedRequest,
+  kNoResource,
+  kStrayResponse,
+  kNoTransmitRoom,
+  kLinkDown,
+  kCount,
+};
+
+struct PlaneCounters {
+  uint64_t packets_sent = 0;      // data packets, resends included
+  uint64_t packets_received = 0;  // data packets, each once
+  uint64_t times_avoided = 0;
+};
+
+// A device's totals. Only the thread that runs the engine writes them.
+struct Counters {
+  uint64_t packets_resent = 0;
+  uint64_t packets_out_of_order = 0;
+  uint64_t bytes_received = 0;
+  uint64_t acks_sent = 0;
+  uint64_t sacks_sent = 0;
+  uint64_t nacks_sent = 0;
+  uint64_t nacks_received = 0;
+  uint64_t probes_sent = 0;
+  uint64_t timeouts = 0;
+  uint64_t qp_errors = 0;
+  uint64_t transmit_ring_full = 0;
+  uint64_t frame_pool_empty = 0;
+  std::array<PlaneCounters, path::kMaxPlanes> planes{};
+  std::array<uint64_t, static_cast<size_t>(Drop::kCount)> drops{};
+  std::bitset<path::kMaxEvs> evs_used;
+
+  void drop(Drop cause, uint64_t frames = 1) { drops[static_cast<size_t>(cause)] += frames; }
+  uint64_t dropped(Drop cause) const { return drops[static_cast<size_t>(cause)]; }
+
+  uint64_t total(uint64_t PlaneCounters::*counter) const {
+    uint64_t sum = 0;
+    for (const PlaneCounters& plane : planes) sum += plane.*counter;
+    return sum;
+  }
+};
+
+}  // namespace mrc::transport

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "base/random.hpp"
+
+namespace mrc::transport {
+
+// Names objects with ids of `Bits` bits that look random and are found in one step. The ids are a
+// keyed permutation of a counter, so one comes back only after all the others.
+template <typename T, unsigned Bits>
+class IdTable {
+ public:
+  explicit IdTable(uint64_t secret) : secret_(secret), slots_(16) {}
+
+  size_t size() const { return size_; }
+
+  uint32_t insert(T* object) {
+    if (2 * (size_ + 1) > slots_.size()) grow();
+    for (;;) {
+      const uint32_t id = permuted(issued_++);
+      Slot& slot = slots_[id & (slots_.size() - 1)];
+      if (slot.object != nullptr || id < kFirstUnreserved || id == kAllOnes) continue;
+      slot = {id, object};
+      ++size_;
+      return id;
+    }
+  }
+
+  void erase(uint32_t id) {
+    slots_[id & (slots_.size() - 1)] = {};
+    --size_;
+  }
+
+  T* find(uint32_t id) const {
+    const Slot& slot = slots_[id & (slots_.size() - 1)];
+    return slot.id == id ? slot.object : nullptr;
+  }
+
+ private:
+  static constexpr uint32_t kFirstUnreserved = 16;
+  static constexpr uint32_t kAllOnes = (uint64_t{1} << Bits) - 1;
+
+  struct Slot {
+    uint32_t id = 0;
+    T* object = nullptr;
+  };
+
+  // A Feistel network is a permutation whatever its round function.
+  uint32_t permuted(uint32_t count) const {
+    constexpr unsigned kHalf = Bits / 2;
+    constexpr uint32_t kMask = (1U << kHalf) - 1;
+    uint32_t left = (count >> kHalf) & kMask;
+    uint32_t right = count & kMask;
+    for (uint64_t round = 0; round < 8; ++round) {
+      left ^= static_cast<uint32_t>(mix(secret_ ^ mix(round << 32 | right))) & kMask;
+      std::swap(left, right);
+    }
+    return left << kHalf | right;
+  }
+
+  // Ids that differ in their low bits still do with one bit more.
+  void grow() {
+    std::vector<Slot> larger(2 * slots_.size());
+    for (const Slot& slot : slots_) {
+      if (slot.object != nullptr) larger[slot.id & (larger.size() - 1)] = slot;
+    }
+    slots_.swap(larger);
+  }
+
+  uint64_t secret_;
+  uint32_t issued_ = 0;
+  size_t size_ = 0;
+  std::vector<Slot> slots_;
+};
+
+}  // namespace mrc::transport

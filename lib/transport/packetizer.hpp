@@ -1,0 +1,75 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "transport/peer.hpp"
+#include "transport/send_queue.hpp"
+
+namespace mrc::transport {
+
+constexpr uint32_t kMaxGather = 32;
+
+// Makes any one packet of any posted request, from the user's memory as it is now.
+class Packetizer {
+ public:
+  struct Order {
+    uint64_t request;
+    PacketNumber packet;
+    bool resend;
+    bool ask_for_ack;
+  };
+  enum class Outcome : uint8_t { kSent, kNoRoom, kBadLocalKey };
+
+  Packetizer(Context& context, Peer& peer, const SendQueue& queue, DomainId domain,
+             uint32_t path_mtu, wire::Psn first_psn)
+      : context_(context),
+        peer_(peer),
+        queue_(queue),
+        domain_(domain),
+        path_mtu_(path_mtu),
+        first_psn_(first_psn) {}
+
+  Outcome send(const Order& order, const path::Ev& ev, Instant now);
+
+  // Whether all of a request's gather list may be read.
+  bool readable(uint64_t request) const;
+  uint16_t nominal_size(const SendRequest& request, PacketNumber packet) const {
+    const size_t datagram = sizeof(wire::UdpHeader) + sizeof(wire::Bth) +
+                            ((body_size(request, packet) + 3) & ~size_t{3}) + wire::kIcrcSize;
+    return static_cast<uint16_t>(wire::nominal_size(static_cast<uint32_t>(datagram)));
+  }
+
+  wire::Psn psn_of(PacketNumber packet) const { return first_psn_ + packet; }
+
+ private:
+  struct Piece {
+    const uint8_t* data;
+    size_t size;
+  };
+  using Pieces = std::array<Piece, kMaxGather>;
+
+  uint32_t offset_of(const SendRequest& request, PacketNumber packet) const {
+    return static_cast<uint32_t>(packet - request.first_packet) * path_mtu_;
+  }
+  uint32_t payload_size(const SendRequest& request, PacketNumber packet) const {
+    return std::min(path_mtu_, request.length - offset_of(request, packet));
+  }
+  size_t body_size(const SendRequest& request, PacketNumber packet) const {
+    const bool immediate = request.has_immediate && packet + 1 == request.end_packet;
+    return sizeof(wire::Meth) + sizeof(wire::Tseth) + sizeof(wire::Reth) +
+           (immediate ? sizeof(wire::ImmDt) : 0) + payload_size(request, packet);
+  }
+  const uint8_t* locate(const ibv_sge& element) const;
+  std::optional<size_t> gather(const Order& order, Pieces& pieces) const;
+
+  Context& context_;
+  Peer& peer_;
+  const SendQueue& queue_;
+  DomainId domain_;
+  uint32_t path_mtu_;
+  wire::Psn first_psn_;
+};
+
+}  // namespace mrc::transport

@@ -1,0 +1,76 @@
+#include "transport/placement.hpp"
+
+#include <atomic>
+#include <cstring>
+
+namespace mrc::transport {
+namespace {
+
+using Vector16 = uint64_t __attribute__((vector_size(16)));
+using Vector32 = uint64_t __attribute__((vector_size(32)));
+
+struct Copy {
+  uint8_t* to;
+  const uint8_t* from;
+  size_t left;
+
+  bool aligned(size_t size) const { return (reinterpret_cast<uintptr_t>(to) & (size - 1)) == 0; }
+
+  // Volatile keeps the compiler from merging, repeating or reordering the stores. The fence orders
+  // the last of them where the processor would not; on x86 it is no instruction.
+  template <typename Word>
+  [[gnu::always_inline]] void step() {
+    Word word;
+    std::memcpy(&word, from, sizeof word);
+    if (left == sizeof word) std::atomic_thread_fence(std::memory_order_release);
+    *reinterpret_cast<volatile Word*>(to) = word;
+    to += sizeof word;
+    from += sizeof word;
+    left -= sizeof word;
+  }
+
+  template <typename... Words>
+  [[gnu::always_inline]] void climb() {
+    ((!aligned(2 * sizeof(Words)) && left >= sizeof(Words) ? step<Words>() : void()), ...);
+  }
+
+  template <typename... Words>
+  [[gnu::always_inline]] void descend() {
+    ((left >= sizeof(Words) ? step<Words>() : void()), ...);
+  }
+};
+
+// After climb() either the destination is aligned, or too little is left for a word that is not.
+template <typename Vector>
+[[gnu::always_inline]] inline void copy_ascending(Copy copy) {
+  copy.climb<uint8_t, uint16_t, uint32_t, uint64_t, Vector16>();
+  while (copy.left > 4 * sizeof(Vector)) {
+    copy.step<Vector>();
+    copy.step<Vector>();
+    copy.step<Vector>();
+    copy.step<Vector>();
+  }
+  while (copy.left >= sizeof(Vector)) copy.step<Vector>();
+  copy.descend<Vector16, uint64_t, uint32_t, uint16_t, uint8_t>();
+}
+
+#if defined(__x86_64__)
+__attribute__((target("avx2"))) void copy_with_avx2(uint8_t* to, const uint8_t* from, size_t size) {
+  copy_ascending<Vector32>({to, from, size});
+}
+#endif
+
+}  // namespace
+
+void place(uint8_t* destination, const uint8_t* source, size_t size) {
+  std::atomic_thread_fence(std::memory_order_release);
+#if defined(__x86_64__)
+  if (size >= sizeof(Vector32) && __builtin_cpu_supports("avx2")) {
+    copy_with_avx2(destination, source, size);
+    return;
+  }
+#endif
+  copy_ascending<Vector16>({destination, source, size});
+}
+
+}  // namespace mrc::transport

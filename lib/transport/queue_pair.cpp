@@ -1,0 +1,210 @@
+#include "transport/queue_pair.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/error.hpp"
+
+namespace mrc::transport {
+namespace {
+
+bool is_response(wire::Opcode opcode) {
+  return opcode == wire::Opcode::kAck || opcode == wire::Opcode::kSack ||
+         opcode == wire::Opcode::kNack;
+}
+
+// The top bit is membership: two limited members may not talk to each other.
+bool p_keys_match(uint16_t ours, uint16_t theirs) {
+  return ((ours ^ theirs) & 0x7FFF) == 0 && ((ours | theirs) & 0x8000) != 0;
+}
+
+}  // namespace
+
+QueuePair::QueuePair(Context& context, uint32_t number, Setup setup)
+    : context_(context),
+      number_(number),
+      setup_(std::move(setup)),
+      sends_(setup_.limits, setup_.signal_all, *setup_.send_completions, number),
+      receives_(setup_.limits, *setup_.receive_completions, number) {}
+
+void QueuePair::modify(const QpChange& change, uint32_t largest_path_mtu) {
+  const QpAttributes next = attributes_.changed(change);
+  const ibv_qp_state to = next.verbs.qp_state;
+  if (to != state()) {
+    if (to == IBV_QPS_RTR) {
+      check_peer(next, largest_path_mtu);
+      start_receiving(next);
+    }
+    if (to == IBV_QPS_RTS) start_sending(next);
+    if (to == IBV_QPS_ERR) enter_error();
+    if (to == IBV_QPS_RESET) disconnect();
+  }
+  attributes_ = next;
+  if (responder_) responder_->permit(attributes_.permissions(setup_.ordering));
+}
+
+void QueuePair::check_peer(const QpAttributes& attributes, uint32_t largest_path_mtu) const {
+  const Settings& settings = context_.settings;
+  const Peer::Identity peer = attributes.peer();
+  if (!peer.address.is_unicast() || peer.address.is_v4() != settings.address.is_v4()) {
+    throw Error(EINVAL, "the peer's GID {} is not a unicast address of the same family as ours, {}",
+                peer.address.to_string(), settings.address.to_string());
+  }
+  if (attributes.path_mtu() > largest_path_mtu) {
+    throw Error(EINVAL, "path MTU {} needs a port MTU of {}; raise the ports' mtu, or use {}",
+                attributes.path_mtu(),
+                wire::FrameTemplate::packet_size(settings.routing.encapsulation(),
+                                                 settings.address.is_v4(), attributes.path_mtu()),
+                largest_path_mtu);
+  }
+  if (peer.dscp != 0 && (peer.dscp == settings.dialect.dscp_trimmed ||
+                         peer.dscp == settings.dialect.dscp_trimmed_last_hop)) {
+    throw Error(EINVAL, "traffic_class has DSCP {}, which marks trimmed packets; choose another",
+                peer.dscp);
+  }
+}
+
+void QueuePair::start_receiving(const QpAttributes& attributes) {
+  auto peer = std::make_unique<Peer>(context_, attributes.peer());
+  responder_ = std::make_unique<Responder>(
+      context_, *peer, receives_,
+      Responder::Parameters{.qpn = number_,
+                            .domain = setup_.domain,
+                            .path_mtu = attributes.path_mtu(),
+                            .first_psn = wire::Psn(attributes.verbs.rq_psn),
+                            .psn_window = attributes.mrc.mpr.mpr_dest * wire::kPacketsPerMpr,
+                            .max_immediates = attributes.mrc.wimm.max_wimm_dest,
+                            .ordering = setup_.ordering});
+  peer_ = std::move(peer);
+}
+
+void QueuePair::start_sending(const QpAttributes& attributes) {
+  requester_ = std::make_unique<Requester>(
+      context_, *peer_, sends_,
+      Requester::Parameters{.qpn = number_,
+                            .domain = setup_.domain,
+                            .path_mtu = attributes.path_mtu(),
+                            .first_psn = wire::Psn(attributes.verbs.sq_psn),
+                            .psn_window = attributes.mrc.mpr.mpr * wire::kPacketsPerMpr,
+                            .max_immediates = attributes.mrc.wimm.max_wimm,
+                            .retry = attributes.retry_policy()});
+}
+
+void QueuePair::disconnect() {
+  requester_.reset();
+  responder_.reset();
+  peer_.reset();
+  sends_.reset();
+  receives_.reset();
+}
+
+void QueuePair::enter_error() {
+  attributes_.verbs.qp_state = attributes_.verbs.cur_qp_state = IBV_QPS_ERR;
+  requester_.reset();
+  if (responder_ && responder_->failure() == nullptr) responder_.reset();
+  sends_.flush();
+  receives_.flush();
+}
+
+void QueuePair::notice_failure() {
+  Failure failure{};
+  if (requester_ && requester_->failure()) {
+    const auto [status, cause] = *requester_->failure();
+    failure.cause = cause;
+    if (status == IBV_WC_WR_FLUSH_ERR) failure.event = IBV_EVENT_QP_FATAL;
+    if (!sends_.empty()) sends_.complete_oldest(status);
+  } else if (responder_ && responder_->failure() != nullptr && state() != IBV_QPS_ERR) {
+    failure = {responder_->failure()->event, responder_->failure()->cause};
+  } else {
+    return;
+  }
+  ++context_.counters.qp_errors;
+  enter_error();
+  setup_.on_failure(failure);
+}
+
+int QueuePair::post_send(const ibv_send_wr& request, Instant now) {
+  if (state() == IBV_QPS_ERR) {
+    const int result = sends_.post(request, wire::kMaxPathMtu);
+    sends_.flush();
+    return result;
+  }
+  if (!requester_) return EINVAL;
+  if (request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM && attributes_.mrc.wimm.max_wimm == 0)
+    return EINVAL;
+  requester_->prepare_for(request);
+  const int result = sends_.post(request, attributes_.path_mtu());
+  requester_->on_posted(now);
+  return result;
+}
+
+int QueuePair::post_receive(const ibv_recv_wr& request, Instant now) {
+  if (state() == IBV_QPS_RESET) return EINVAL;
+  const int result = receives_.post(request);
+  if (state() == IBV_QPS_ERR) {
+    receives_.flush();
+  } else if (waiting_for_receive()) {
+    responder_->resume(now);
+    notice_failure();
+  }
+  return result;
+}
+
+std::optional<Drop> QueuePair::screen(const wire::Packet& packet) const {
+  if (!responder_) return Drop::kWrongState;
+  if (packet.source() != peer_->address()) return Drop::kWrongSource;
+  // Reliability packets carry a provisioned value there instead of the partition's key.
+  const bool has_p_key =
+      packet.bth->opcode < wire::Opcode::kSack || packet.bth->opcode > wire::Opcode::kProbe;
+  if (has_p_key && !p_keys_match(context_.settings.p_key, packet.bth->p_key.get()))
+    return Drop::kBadPKey;
+  if (is_response(packet.bth->opcode) && !requester_) return Drop::kWrongState;
+  return std::nullopt;
+}
+
+void QueuePair::receive(const wire::Packet& packet, path::Plane plane, Instant now) {
+  if (const auto drop = screen(packet)) return context_.counters.drop(*drop);
+  if (state() == IBV_QPS_ERR) {
+    context_.counters.drop(Drop::kWrongState);
+    return responder_->repeat_failure(plane);
+  }
+  if (packet.trim != wire::Trim::kNone) {
+    context_.counters.drop(Drop::kTrimmed);
+    if (wire::is_write(packet.bth->opcode)) responder_->on_trimmed(packet, plane);
+    return;
+  }
+  peer_->heard_from(plane, packet.ethernet->source);
+  dispatch(packet, plane, now);
+  notice_failure();
+}
+
+void QueuePair::dispatch(const wire::Packet& packet, path::Plane plane, Instant now) {
+  switch (packet.bth->opcode) {
+    case wire::Opcode::kAck: return requester_->on_ack(packet, now);
+    case wire::Opcode::kSack: return requester_->on_sack(packet, now);
+    case wire::Opcode::kNack: return requester_->on_nack(packet, now);
+    case wire::Opcode::kProbe: return responder_->on_probe(packet, plane);
+    default: return responder_->on_request(packet, plane, now);
+  }
+}
+
+size_t QueuePair::transmit(size_t budget, Instant now) {
+  if (!requester_) return 0;
+  const size_t sent = requester_->transmit(budget, now);
+  notice_failure();
+  return sent;
+}
+
+Instant QueuePair::deadline() const {
+  if (!responder_ || state() == IBV_QPS_ERR) return kNever;
+  return std::min(responder_->deadline(), requester_ ? requester_->deadline() : kNever);
+}
+
+void QueuePair::on_timer(Instant now) {
+  if (now < deadline()) return;
+  if (requester_) requester_->on_timer(now);
+  if (now >= responder_->deadline()) responder_->resume(now);
+  notice_failure();
+}
+
+}  // namespace mrc::transport

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "transport/qp_attributes.hpp"
+#include "transport/requester.hpp"
+#include "transport/responder.hpp"
+
+namespace mrc::transport {
+
+// One end of a connection. It is given work requests, packets and the time, and gives back frames
+// (to the outbox), completions and a deadline. It does no I/O.
+class QueuePair : Pinned {
+ public:
+  struct Failure {
+    std::optional<ibv_event_type> event;  // for faults that no completion reports
+    const char* cause;
+  };
+
+  struct Setup {
+    DomainId domain;
+    ibv_qp_cap limits;
+    bool signal_all;
+    Ordering ordering;
+    CompletionQueue* send_completions;
+    CompletionQueue* receive_completions;
+    std::function<void(const Failure&)> on_failure;
+  };
+
+  QueuePair(Context& context, uint32_t number, Setup setup);
+
+  uint32_t number() const { return number_; }
+  ibv_qp_state state() const { return attributes_.verbs.qp_state; }
+  const QpAttributes& attributes() const { return attributes_; }
+  const Setup& setup() const { return setup_; }
+
+  // Throws an Error, and changes nothing, if the change is not allowed.
+  void modify(const QpChange& change, uint32_t largest_path_mtu);
+  // Both return 0 or an errno value.
+  int post_send(const ibv_send_wr& request, Instant now);
+  int post_receive(const ibv_recv_wr& request, Instant now);
+
+  // The packet has passed its iCRC, unless it is trimmed.
+  void receive(const wire::Packet& packet, path::Plane plane, Instant now);
+  void flush_answers() {
+    if (responder_) responder_->flush_answers();
+  }
+
+  bool waiting_for_receive() const { return responder_ && responder_->waiting_for_receive(); }
+  bool wants_to_send() const { return requester_ && requester_->wants_to_send(); }
+  size_t packets_outstanding() const { return requester_ ? requester_->packets_outstanding() : 0; }
+  size_t transmit(size_t budget, Instant now);
+
+  Instant deadline() const;
+  void on_timer(Instant now);
+
+ private:
+  void check_peer(const QpAttributes& attributes, uint32_t largest_path_mtu) const;
+  void start_receiving(const QpAttributes& attributes);
+  void start_sending(const QpAttributes& attributes);
+  void disconnect();
+  void enter_error();
+  void notice_failure();
+  std::optional<Drop> screen(const wire::Packet& packet) const;
+  void dispatch(const wire::Packet& packet, path::Plane plane, Instant now);
+
+  Context& context_;
+  uint32_t number_;
+  std::unique_ptr<Peer> peer_;            // from RTR on
+  std::unique_ptr<Responder> responder_;  // from RTR on; in ERR, only if it was the cause
+  std::unique_ptr<Requester> requester_;  // in RTS
+  Setup setup_;
+  SendQueue sends_;
+  ReceiveQueue receives_;
+  QpAttributes attributes_;
+};
+
+}  // namespace mrc::transport

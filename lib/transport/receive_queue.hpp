@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cerrno>
+
+#include "transport/completion_queue.hpp"
+
+namespace mrc::transport {
+
+struct Immediate {
+  uint32_t value;  // network order
+  uint32_t message_length;
+  bool solicited;
+};
+
+// Posted receives. An immediate uses one only for its completion, so its buffers are not kept.
+class ReceiveQueue : Pinned {
+ public:
+  ReceiveQueue(const ibv_qp_cap& limits, CompletionQueue& completions, uint32_t qpn)
+      : depth_(limits.max_recv_wr),
+        max_scatter_(limits.max_recv_sge),
+        qpn_(qpn),
+        completions_(completions),
+        ids_(depth_) {}
+  ~ReceiveQueue() { completions_.forget(slots_); }
+
+  bool empty() const { return ids_.empty(); }
+
+  // Returns 0 or an errno value.
+  int post(const ibv_recv_wr& request) {
+    if (static_cast<uint32_t>(request.num_sge) > max_scatter_) return EINVAL;
+    if (slots_.in_use() >= depth_) return ENOMEM;
+    ++slots_.posted;
+    ids_.push(request.wr_id);
+    return 0;
+  }
+
+  // False if the CQ overran.
+  bool deliver(const Immediate& immediate, uint32_t source_qpn) {
+    ibv_wc completion{};
+    completion.byte_len = immediate.message_length;
+    completion.imm_data = immediate.value;
+    completion.src_qp = source_qpn;
+    completion.wc_flags = IBV_WC_WITH_IMM;
+    return complete_oldest(completion, immediate.solicited);
+  }
+
+  void flush() {
+    ibv_wc completion{};
+    completion.status = IBV_WC_WR_FLUSH_ERR;
+    while (!empty()) complete_oldest(completion, false);
+  }
+
+  // Forgets everything, without completions.
+  void reset() {
+    completions_.forget(slots_);
+    slots_ = {};
+    ids_.clear();
+  }
+
+ private:
+  bool complete_oldest(ibv_wc completion, bool solicited) {
+    const uint64_t index = slots_.posted - ids_.size();
+    completion.wr_id = ids_.pop();
+    completion.opcode = IBV_WC_RECV_RDMA_WITH_IMM;
+    completion.qp_num = qpn_;
+    return completions_.push(completion, slots_, index, solicited);
+  }
+
+  uint32_t depth_;
+  uint32_t max_scatter_;
+  uint32_t qpn_;
+  CompletionQueue& completions_;
+  QueueSlots slots_;
+  Ring<uint64_t> ids_;
+};
+
+}  // namespace mrc::transport

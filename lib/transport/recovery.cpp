@@ -1,0 +1,185 @@
+#include "transport/recovery.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <utility>
+
+#include "wire/transport_headers.hpp"
+
+namespace mrc::transport {
+namespace {
+
+using State = SentPacket::State;
+
+constexpr Duration kMostReordering = 2ms;
+// Each loss takes this fraction off the reordering allowed for, so that a spell of it is forgotten.
+constexpr int kReorderingDecay = 64;
+
+bool bitmap_shows_missing(const DeliveryReport& report, PacketNumber number) {
+  const PacketNumber bit = number - report.bitmap_base;
+  return bit >= 0 && bit < wire::kSackBits && (report.bitmap >> bit & 1) == 0;
+}
+
+}  // namespace
+
+void Recovery::on_resent(PacketNumber number, path::Plane plane, Instant now) {
+  packets_.mark_resent(number, plane, now);
+  window_.on_sent(packets_[number].size);
+}
+
+void Recovery::declare_lost(PacketNumber number) {
+  if (packets_[number].state != State::kInFlight) return;
+  window_.on_lost(packets_[number].size);
+  packets_.mark_lost(number);
+}
+
+void Recovery::declare_oldest_lost() {
+  for (PacketNumber number = cumulative_end_; number < packets_.end(); ++number) {
+    if (packets_[number].state != State::kDelivered) return declare_lost(number);
+  }
+}
+
+void Recovery::abandon(PacketNumber number) {
+  ++delivered_beyond_;
+  packets_.mark_delivered(number);
+}
+
+void Recovery::note_reordering(const SentPacket& packet) {
+  reordering_ = std::max(reordering_, std::min(Duration(packet.overtaken), kMostReordering));
+}
+
+Duration Recovery::reordering_allowance() const {
+  return std::max(health_.least_rtt() / 2, reordering_ + reordering_ / 2);
+}
+
+inline void Recovery::deliver(PacketNumber number, Instant now, Deliveries& deliveries) {
+  const SentPacket& packet = packets_[number];
+  if (packet.state == State::kDelivered) return;
+  if (packet.state == State::kInFlight) window_.on_delivered(packet.size);
+  // Sooner than a resend could be answered, it was the original that arrived.
+  if (packet.overtaken != 0 && (!packet.resent || now - packet.sent_at < health_.least_rtt())) {
+    note_reordering(packet);
+  }
+  // Of a resent packet we cannot tell which copy came, and so over which plane.
+  if (!packet.resent) {
+    Instant& newest = deliveries.newest[packet.plane];
+    newest = deliveries.planes.contains(packet.plane) ? std::max(newest, packet.sent_at)
+                                                      : packet.sent_at;
+    deliveries.planes.insert(packet.plane);
+  }
+  deliveries.any = true;
+  ++delivered_beyond_;
+  packets_.mark_delivered(number);
+}
+
+void Recovery::deliver_through(PacketNumber end, Instant now, Deliveries& deliveries) {
+  for (; cumulative_end_ < end; ++cumulative_end_, --delivered_beyond_) {
+    deliver(cumulative_end_, now, deliveries);
+  }
+}
+
+void Recovery::credit_planes(const Deliveries& deliveries, Instant now) {
+  for (path::Plane plane = 0; plane < planes_; ++plane) {
+    if (deliveries.planes.contains(plane))
+      health_.on_delivery(plane, deliveries.newest[plane], now);
+  }
+}
+
+void Recovery::on_transport_ack(PacketNumber end, Instant now) {
+  Deliveries deliveries{};
+  deliver_through(end, now, deliveries);
+  credit_planes(deliveries, now);
+  packets_.forget_before(end);
+}
+
+// SACKs overtake each other too, and what an old one shows missing may have come since.
+bool Recovery::is_newest(const DeliveryReport& report) {
+  const bool went_back = wire::Psn(received_units_).is_after(wire::Psn(report.received_units));
+  if (!went_back) received_units_ = report.received_units;
+  return !went_back && report.cumulative_end == cumulative_end_;
+}
+
+bool Recovery::on_report(const DeliveryReport& report, Instant now) {
+  Deliveries deliveries{};
+  deliver_through(report.cumulative_end, now, deliveries);
+  for (uint64_t bits = report.bitmap; bits != 0; bits &= bits - 1) {
+    const PacketNumber number = report.bitmap_base + std::countr_zero(bits);
+    if (number >= cumulative_end_) deliver(number, now, deliveries);
+  }
+  if (report.trigger && packets_.holds(*report.trigger)) {
+    const SentPacket& packet = packets_[*report.trigger];
+    if (packet.resent && !report.trigger_was_resend) note_reordering(packet);
+    deliver(*report.trigger, now, deliveries);
+  }
+  credit_planes(deliveries, now);
+  if (report.probe_id) health_.on_probe_answered(*report.probe_id, now);
+  if (!is_newest(report) || cumulative_end_ == packets_.end()) return deliveries.any;
+
+  for (path::Plane plane = 0; plane < planes_; ++plane) find_losses(report, plane, now);
+  return deliveries.any || packets_[cumulative_end_].state == State::kDelivered;
+}
+
+void Recovery::find_losses(const DeliveryReport& report, path::Plane plane, Instant now) {
+  // If the responder holds just as many packets as we know of, all the others are missing.
+  const bool nothing_unreported = report.out_of_order_count == delivered_beyond_;
+  for (auto next = packets_.oldest_in_flight(plane); next;) {
+    const PacketNumber number = *next;
+    SentPacket& packet = packets_[number];
+    const Duration overtaken = health_.delivered_through(plane) - packet.sent_at;
+    if (overtaken <= 0ns) break;
+    next = packets_.next_on_list(number);
+    if (!nothing_unreported && number != cumulative_end_ && !bitmap_shows_missing(report, number)) {
+      continue;
+    }
+    if (!packet.resent)
+      packet.overtaken = static_cast<uint32_t>(std::min(overtaken, kMostReordering).count());
+    const Duration allowance = reordering_allowance();
+    if (overtaken <= allowance) continue;
+    if (!packet.resent || health_.probed_through(plane) - packet.sent_at > allowance) {
+      reordering_ -= reordering_ / kReorderingDecay;
+      declare_lost(number);
+    } else if (health_.may_probe_early(plane, now)) {
+      urgent_probes_.insert(plane);
+    }
+  }
+}
+
+Instant Recovery::probe_due(path::Plane plane) const {
+  if (health_.avoided().contains(plane)) return health_.revival_due(plane);
+  const auto oldest = packets_.oldest_in_flight(plane);
+  return oldest ? health_.probe_due(plane, packets_[*oldest].sent_at) : kNever;
+}
+
+Instant Recovery::next_probe() const {
+  if (!urgent_probes_.empty()) return kLongAgo;
+  Instant due = kNever;
+  for (path::Plane plane = 0; plane < planes_; ++plane) due = std::min(due, probe_due(plane));
+  return due;
+}
+
+path::PlaneSet Recovery::take_due_probes(path::PlaneSet linked, Instant now) {
+  path::PlaneSet due = std::exchange(urgent_probes_, {});
+  bool needs_witness = false;
+  for (path::Plane plane = 0; plane < planes_; ++plane) {
+    if (now < probe_due(plane)) continue;
+    const bool was_avoided = health_.avoided().contains(plane);
+    if (!was_avoided && health_.judge(plane, now)) {
+      ++counters_.planes[plane].times_avoided;
+    } else {
+      needs_witness |= !was_avoided && health_.silent(plane);
+      due.insert(plane);
+    }
+    if (!health_.avoided().contains(plane)) continue;
+    while (const auto stranded = packets_.oldest_in_flight(plane)) declare_lost(*stranded);
+  }
+  // An answer over another plane tells a dead plane from a silent peer.
+  const path::PlaneSet witnesses = linked - health_.avoided() - due;
+  if (needs_witness && !witnesses.empty()) {
+    last_witness_ = witnesses.after(last_witness_);
+    due.insert(last_witness_);
+  }
+  return due;
+}
+
+}  // namespace mrc::transport

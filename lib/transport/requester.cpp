@@ -1,0 +1,283 @@
+#include "transport/requester.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace mrc::transport {
+
+Requester::Requester(Context& context, Peer& peer, SendQueue& queue, const Parameters& parameters)
+    : context_(context),
+      peer_(peer),
+      queue_(queue),
+      parameters_(parameters),
+      packetizer_(context, peer, queue, parameters.domain, parameters.path_mtu,
+                  parameters.first_psn),
+      retries_(parameters.retry),
+      recovery_(context.settings.planes(), context.settings.window_bytes, context.counters) {}
+
+void Requester::prepare_for(const ibv_send_wr& request) {
+  auto packets = static_cast<uint64_t>(queue_.end_packet() - recovery_.packets().first()) + 1;
+  for (int i = 0; request.sg_list != nullptr && i < request.num_sge; ++i) {
+    packets += (request.sg_list[i].length >> std::countr_zero(parameters_.path_mtu)) + 1;
+  }
+  recovery_.reserve(std::min<uint64_t>(packets, parameters_.psn_window));
+}
+
+void Requester::on_posted(Instant now) {
+  if (!queue_.empty() && std::exchange(idle_, false)) on_progress(now);
+}
+
+PacketNumber Requester::number_of(wire::Psn psn) const {
+  const PacketNumber near = recovery_.packets().first();
+  return near + (psn - packetizer_.psn_of(near));
+}
+
+uint64_t Requester::request_of(PacketNumber packet) const {
+  const uint32_t distance =
+      recovery_.packets()[packet].request - static_cast<uint32_t>(queue_.oldest());
+  return queue_.oldest() + distance;
+}
+
+// A full plane is waited for. An avoided one is used only when no other has a link.
+path::PlaneSet Requester::usable_planes() const {
+  const path::PlaneSet avoided = recovery_.avoided_planes();
+  if (avoided.empty()) return peer_.open_planes();
+  return peer_.open_planes() & peer_.linked_planes().preferably_without(avoided);
+}
+
+bool Requester::may_send_new() const {
+  if (sending_ == queue_.end() || unreadable_ != kNoRequest) return false;
+  if (packets_outstanding() >= parameters_.psn_window) return false;
+  const SendRequest& request = queue_[sending_];
+  const bool takes_slot =
+      request.has_immediate && recovery_.packets().end() == request.first_packet;
+  return !takes_slot || immediates_in_flight_ < parameters_.max_immediates;
+}
+
+size_t Requester::transmit(size_t budget, Instant now) {
+  size_t sent = 0;
+  while (sent < budget && !failure_ && wants_to_send() && !usable_planes().empty()) {
+    const auto lost = recovery_.packets().oldest_lost();
+    if (!(lost ? resend(*lost, now) : send_new(sent + 1 == budget, now))) break;
+    ++sent;
+  }
+  return sent;
+}
+
+bool Requester::send_new(bool last_of_turn, Instant now) {
+  const uint64_t index = sending_;
+  const SendRequest& request = queue_[index];
+  const PacketNumber packet = recovery_.packets().end();
+  const bool first = packet == request.first_packet;
+  if (first && request.gather_count > 1 && !packetizer_.readable(index)) {
+    refuse_locally(index);
+    return false;
+  }
+
+  const bool last = packet + 1 == request.end_packet;
+  const uint16_t size = packetizer_.nominal_size(request, packet);
+  const uint32_t immediates = immediates_in_flight_ + (first && request.has_immediate ? 1 : 0);
+  const bool goes_idle =
+      last_of_turn || packets_outstanding() + 1 == parameters_.psn_window ||
+      !recovery_.window().has_room(size) ||
+      (last && (index + 1 == queue_.end() || immediates == parameters_.max_immediates));
+  const path::Ev& ev = peer_.evs().next(usable_planes());
+  if (!emit({index, packet, false, goes_idle}, ev, now)) return false;
+
+  if (recovery_.packets().empty()) on_progress(now);
+  recovery_.on_sent(index, size, ev.plane, now);
+  immediates_in_flight_ = immediates;
+  if (last) ++sending_;
+  return true;
+}
+
+bool Requester::resend(PacketNumber packet, Instant now) {
+  const SentPacket& record = recovery_.packets()[packet];
+  const path::Ev& ev =
+      peer_.evs().next(usable_planes().preferably_without(path::PlaneSet::only(record.plane)));
+  if (emit({request_of(packet), packet, true, true}, ev, now)) {
+    recovery_.on_resent(packet, ev.plane, now);
+    return true;
+  }
+  if (request_of(packet) >= unreadable_) recovery_.abandon(packet);
+  return false;
+}
+
+bool Requester::emit(const Packetizer::Order& order, const path::Ev& ev, Instant now) {
+  const Packetizer::Outcome outcome = packetizer_.send(order, ev, now);
+  if (outcome == Packetizer::Outcome::kBadLocalKey) refuse_locally(order.request);
+  return outcome == Packetizer::Outcome::kSent;
+}
+
+// The requests before it still run to their end, so that completions stay in order.
+void Requester::refuse_locally(uint64_t request) {
+  unreadable_ = std::min(unreadable_, request);
+  if (unreadable_ <= queue_.oldest()) {
+    fail(IBV_WC_LOC_PROT_ERR, "a gather element is outside the region that its lkey names");
+  }
+}
+
+void Requester::fail(ibv_wc_status status, const char* cause) {
+  if (!failure_) failure_ = {status, cause};
+}
+
+void Requester::on_progress(Instant now) {
+  retries_.on_progress(now);
+  if (reminders_ == 0) quiet_since_ = now;
+}
+
+void Requester::complete_through(PacketNumber end, Instant now) {
+  recovery_.on_transport_ack(end, now);
+  reminders_ = 0;
+  on_progress(now);
+  while (!queue_.empty() && queue_[queue_.oldest()].end_packet <= end &&
+         queue_.oldest() < unreadable_) {
+    if (queue_[queue_.oldest()].has_immediate) --immediates_in_flight_;
+    if (!queue_.complete_oldest(IBV_WC_SUCCESS)) {
+      return fail(IBV_WC_WR_FLUSH_ERR, "its send CQ overran; poll it sooner or make it larger");
+    }
+  }
+  if (unreadable_ != kNoRequest) refuse_locally(unreadable_);
+  idle_ = queue_.empty();
+}
+
+void Requester::on_ack(const wire::Packet& packet, Instant now) {
+  const auto& aeth = packet.control<wire::Aeth>();
+  const PacketNumber number = number_of(packet.bth->psn());
+  const Scoreboard& packets = recovery_.packets();
+  if (aeth.is_ack()) {
+    if (packets.holds(number)) return complete_through(number + 1, now);
+    if (number < packets.first()) return;  // a repeat, or overtaken by a later one
+  } else if (packets.holds(number) || (number + 1 == packets.first() && !packets.empty())) {
+    return on_nak(aeth, number, now);
+  }
+  context_.counters.drop(Drop::kStrayResponse);
+}
+
+void Requester::on_nak(const wire::Aeth& aeth, PacketNumber offender, Instant now) {
+  // Out of order, a NAK proves nothing about earlier requests, unless its MSN counts them all.
+  if (recovery_.packets().holds(offender)) {
+    const uint64_t request = request_of(offender);
+    if (request > queue_.oldest() && aeth.msn.get() == (request & 0xFFFFFF)) {
+      complete_through(queue_[request].first_packet, now);
+    }
+  }
+  switch (aeth.syndrome) {
+    case wire::Syndrome::kInvalidRequest:
+      return fail(IBV_WC_REM_INV_REQ_ERR,
+                  "the peer found a request invalid; compare the path MTUs and WriteIMM limits");
+    case wire::Syndrome::kAccessError:
+      return fail(IBV_WC_REM_ACCESS_ERR,
+                  "the peer refused a write; check the rkey, the bounds and the access rights");
+    case wire::Syndrome::kOperationalError:
+      return fail(IBV_WC_REM_OP_ERR, "the peer had no receive posted for an immediate");
+    default: return fail(IBV_WC_BAD_RESP_ERR, "the peer sent a NAK that MRC does not have");
+  }
+}
+
+void Requester::on_sack(const wire::Packet& packet, Instant now) {
+  const auto& [seth, cc] = packet.control<wire::Sack>();
+  const PacketNumber cumulative = number_of(seth.cack_psn());
+  DeliveryReport report{};
+  report.cumulative_end = cumulative + 1;
+  report.bitmap_base = cumulative + seth.sack_offset();
+  report.bitmap = seth.bitmap.get();
+  report.out_of_order_count = cc.out_of_order_count();
+  report.received_units = cc.received_units.get();
+  report.trigger_was_resend = packet.bth->retransmitted();
+  if (seth.answers_probe()) {
+    report.probe_id = seth.trigger.get();
+  } else {
+    report.trigger = cumulative + seth.trigger_offset();
+  }
+
+  const PacketNumber end = recovery_.packets().end();
+  const PacketNumber bitmap_end =
+      report.bitmap_base + wire::kSackBits - std::countl_zero(report.bitmap);
+  if (report.cumulative_end > end || (report.bitmap != 0 && bitmap_end > end)) {
+    return context_.counters.drop(Drop::kStrayResponse);
+  }
+  if (recovery_.on_report(report, now)) on_progress(now);
+}
+
+void Requester::on_nack(const wire::Packet& packet, Instant now) {
+  const auto& neth = packet.control<wire::Neth>();
+  const PacketNumber number = number_of(neth.psn());
+  if (!recovery_.packets().holds(number)) return context_.counters.drop(Drop::kStrayResponse);
+  ++context_.counters.nacks_received;
+  switch (neth.reason) {
+    case wire::NackReason::kTrimmed:
+    case wire::NackReason::kTrimmedLastHop:
+    case wire::NackReason::kNoBitmap:
+    case wire::NackReason::kNoPacketBuffer:
+    case wire::NackReason::kNoResource:
+    case wire::NackReason::kOutOfWindow: break;
+    case wire::NackReason::kUnexpectedEvent:
+      return fail(IBV_WC_REM_OP_ERR, "the peer's QP failed, as it does when its CQ overruns");
+    default: return fail(IBV_WC_BAD_RESP_ERR, "the peer sent a NACK with a reserved reason");
+  }
+  const SentPacket& record = recovery_.packets()[number];
+  const bool about_older_copy = record.resent && !packet.bth->retransmitted();
+  if (record.state != SentPacket::State::kInFlight || about_older_copy) return;
+  if (!retries_.on_nack(record.sent_at, now)) {
+    return fail(IBV_WC_RETRY_EXC_ERR, "the peer kept refusing packets until the retries ran out");
+  }
+  recovery_.declare_lost(number);
+}
+
+// With every packet SACKed, nothing but a duplicate draws a lost transport ACK again.
+Instant Requester::reminder_due() const {
+  if (recovery_.packets().empty() || !recovery_.all_delivered()) return kNever;
+  return quiet_since_ + path::PlaneHealth::backed_off(recovery_.longest_patience(), reminders_);
+}
+
+void Requester::remind(Instant now) {
+  ++reminders_;
+  quiet_since_ = now;
+  if (usable_planes().empty()) return;
+  // The last packet that can still be read: those of an unreadable request cannot.
+  PacketNumber packet = recovery_.packets().end() - 1;
+  if (unreadable_ != kNoRequest) packet = std::min(packet, queue_[unreadable_].first_packet - 1);
+  emit({request_of(packet), packet, true, true}, peer_.evs().next(usable_planes()), now);
+}
+
+Instant Requester::deadline() const {
+  if (idle_) return kNever;
+  return std::min({retries_.deadline(), recovery_.next_probe(), reminder_due()});
+}
+
+void Requester::on_timer(Instant now) {
+  if (idle_) return;
+  // Waiting for a turn behind other QPs is not waiting for the peer.
+  if (recovery_.packets().empty() && !usable_planes().empty()) on_progress(now);
+  if (now >= retries_.deadline()) {
+    ++context_.counters.timeouts;
+    if (!retries_.on_timeout(now)) {
+      return fail(IBV_WC_RETRY_EXC_ERR, "the peer did not answer before the retries ran out");
+    }
+    recovery_.declare_oldest_lost();
+  }
+  if (now >= reminder_due()) remind(now);
+  if (now < recovery_.next_probe()) return;
+  const path::PlaneSet due = recovery_.take_due_probes(peer_.linked_planes(), now);
+  for (path::Plane plane = 0; plane < context_.settings.planes(); ++plane) {
+    if (due.contains(plane)) send_probe(plane, now);
+  }
+}
+
+void Requester::send_probe(path::Plane plane, Instant now) {
+  const uint16_t id = recovery_.on_probe_sent(plane, now);
+  ++context_.counters.probes_sent;
+  // In the data class, a probe queues behind the packets that it asks about.
+  peer_.send_control<wire::Peth>(plane, peer_.data_class(false),
+                                 [&](wire::FrameWriter& writer, wire::Peth& peth) {
+                                   writer.start(wire::Opcode::kProbe, wire::Psn());
+                                   peth.probe_id.set(id);
+                                   peth.requester_qp.set(static_cast<uint16_t>(parameters_.qpn));
+                                   peth.responder_qp.set(static_cast<uint16_t>(peer_.qpn()));
+                                   peth.time.stamp(now.time_since_epoch().count());
+                                 });
+}
+
+}  // namespace mrc::transport

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <optional>
+
+#include "transport/packetizer.hpp"
+#include "transport/recovery.hpp"
+#include "transport/retry_timer.hpp"
+
+namespace mrc::transport {
+
+// The sending half of a QP: what may go out now, and which requests are complete.
+class Requester : Pinned {
+ public:
+  struct Parameters {
+    uint32_t qpn;
+    DomainId domain;
+    uint32_t path_mtu;
+    wire::Psn first_psn;
+    uint32_t psn_window;
+    uint32_t max_immediates;
+    RetryPolicy retry;
+  };
+
+  struct Failure {
+    ibv_wc_status status;  // for the oldest request; flushed, if it was the CQ that overran
+    const char* cause;
+  };
+
+  Requester(Context& context, Peer& peer, SendQueue& queue, const Parameters& parameters);
+
+  // Before a post: makes room to track it, so that sending never allocates. May throw.
+  void prepare_for(const ibv_send_wr& request);
+  void on_posted(Instant now);
+
+  // Whether transmit() would send, given an open plane.
+  bool wants_to_send() const {
+    return recovery_.window().has_room() && (recovery_.packets().oldest_lost() || may_send_new());
+  }
+  size_t transmit(size_t budget, Instant now);
+  size_t packets_outstanding() const {
+    return static_cast<size_t>(recovery_.packets().end() - recovery_.packets().first());
+  }
+
+  void on_ack(const wire::Packet& packet, Instant now);
+  void on_sack(const wire::Packet& packet, Instant now);
+  void on_nack(const wire::Packet& packet, Instant now);
+
+  Instant deadline() const;
+  void on_timer(Instant now);
+
+  // Once set, the QP must go to ERROR.
+  const std::optional<Failure>& failure() const { return failure_; }
+
+ private:
+  static constexpr uint64_t kNoRequest = UINT64_MAX;
+
+  PacketNumber number_of(wire::Psn psn) const;
+  uint64_t request_of(PacketNumber packet) const;
+  path::PlaneSet usable_planes() const;
+  bool may_send_new() const;
+  bool send_new(bool last_of_turn, Instant now);
+  bool resend(PacketNumber packet, Instant now);
+  bool emit(const Packetizer::Order& order, const path::Ev& ev, Instant now);
+  void send_probe(path::Plane plane, Instant now);
+  Instant reminder_due() const;
+  void remind(Instant now);
+  void on_progress(Instant now);
+  void complete_through(PacketNumber end, Instant now);
+  void on_nak(const wire::Aeth& aeth, PacketNumber offender, Instant now);
+  void refuse_locally(uint64_t request);
+  void fail(ibv_wc_status status, const char* cause);
+
+  Context& context_;
+  Peer& peer_;
+  SendQueue& queue_;
+  Parameters parameters_;
+  Packetizer packetizer_;
+  uint64_t sending_ = 0;              // the request that the next new packet belongs to
+  uint64_t unreadable_ = kNoRequest;  // the first request with a bad local key
+  uint32_t immediates_in_flight_ = 0;
+  bool idle_ = true;
+  uint32_t reminders_ = 0;  // since the last transport ACK
+  Instant quiet_since_ = kLongAgo;
+  std::optional<Failure> failure_;
+  RetryTimer retries_;
+  Recovery recovery_;
+};
+
+}  // namespace mrc::transport

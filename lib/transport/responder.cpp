@@ -1,0 +1,243 @@
+#include "transport/responder.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "transport/placement.hpp"
+
+namespace mrc::transport {
+namespace {
+
+using Failure = Responder::Failure;
+using wire::Syndrome;
+
+constexpr Failure kBadOpcode{Syndrome::kInvalidRequest, IBV_EVENT_QP_REQ_ERR,
+                             "the peer sent an opcode that MRC does not have"};
+constexpr Failure kBadLength{Syndrome::kInvalidRequest, IBV_EVENT_QP_REQ_ERR,
+                             "a payload had the wrong length; compare the two path MTUs"};
+constexpr Failure kTooManyImmediates{Syndrome::kInvalidRequest, IBV_EVENT_QP_REQ_ERR,
+                                     "the peer exceeded max_wimm_dest; lower its max_wimm"};
+constexpr Failure kNoAccess{Syndrome::kAccessError, IBV_EVENT_QP_ACCESS_ERR,
+                            "a write had a bad rkey, left its region or lacked the access right"};
+constexpr Failure kNoReceive{Syndrome::kOperationalError, IBV_EVENT_QP_FATAL,
+                             "an immediate found no receive; post receives beforehand"};
+constexpr Failure kCqOverrun{std::nullopt, IBV_EVENT_QP_FATAL,
+                             "its receive CQ overran; poll it sooner or make it larger"};
+
+Immediate immediate_of(const wire::Packet& packet) {
+  return {std::bit_cast<uint32_t>(*packet.immediate), packet.reth->message_length.get(),
+          packet.bth->solicited()};
+}
+
+}  // namespace
+
+Responder::Responder(Context& context, Peer& peer, ReceiveQueue& receives,
+                     const Parameters& parameters)
+    : context_(context),
+      peer_(peer),
+      receives_(receives),
+      parameters_(parameters),
+      window_(parameters.first_psn, parameters.psn_window),
+      acknowledger_(context, peer, window_, parameters.qpn),
+      deferred_(context.deferred) {}
+
+void Responder::on_request(const wire::Packet& packet, path::Plane plane, Instant now) {
+  Counters& counters = context_.counters;
+  const wire::Psn psn = packet.bth->psn();
+  switch (window_.classify(psn)) {
+    case ReceiveWindow::Arrival::kBeyond: return counters.drop(Drop::kBeyondWindow);
+    case ReceiveWindow::Arrival::kDuplicate:
+      counters.drop(Drop::kDuplicate);
+      return acknowledger_.on_duplicate(packet, plane);
+    case ReceiveWindow::Arrival::kNew: break;
+  }
+  if (refusal_ != nullptr && !refused_psn_.is_after(psn))
+    return counters.drop(Drop::kRefusedRequest);
+
+  Target target;
+  if (const Failure* failure = check(packet, target)) {
+    counters.drop(Drop::kRefusedRequest);
+    acknowledger_.reply_on(plane);
+    return refuse(psn, *failure);
+  }
+  if (!accept(packet, target)) {
+    counters.drop(Drop::kNoResource);
+    return acknowledger_.send_nack(packet, plane, wire::NackReason::kNoResource);
+  }
+  if (failed_) return;
+
+  ++counters.planes[plane].packets_received;
+  counters.bytes_received += packet.payload.size();
+  counters.packets_out_of_order += psn != window_.expected() ? 1 : 0;
+  window_.record(psn, wire::ends_message(packet.bth->opcode));
+  if (psn == window_.expected()) advance(now);
+  acknowledger_.on_new(packet, plane);
+}
+
+bool Responder::length_is_right(const wire::Packet& packet) const {
+  const wire::Opcode opcode = packet.bth->opcode;
+  const uint32_t message = packet.reth->message_length.get();
+  const uint32_t mtu = parameters_.path_mtu;
+  const size_t payload = packet.payload.size();
+  const bool first = wire::starts_message(opcode);
+  if (message > wire::kMaxMessageSize) return false;
+  if (!wire::ends_message(opcode)) return payload == mtu && message > (first ? mtu : 2 * mtu);
+  if (first) return payload == message && message <= mtu;
+  return message > mtu && payload == ((message - 1) & (mtu - 1)) + 1;
+}
+
+const Failure* Responder::check(const wire::Packet& packet, Target& target) const {
+  const wire::Opcode opcode = packet.bth->opcode;
+  if (!wire::is_write(opcode)) return &kBadOpcode;
+  if (!length_is_right(packet)) return &kBadLength;
+  if (packet.immediate != nullptr && immediates_stashed_ >= parameters_.max_immediates) {
+    return &kTooManyImmediates;
+  }
+  if (!permissions_.remote_write) return &kNoAccess;
+  if (packet.payload.empty()) return nullptr;  // as in RC, its key is not looked at
+
+  // The first and the last packet know where the whole message lies, so they check all of it.
+  const bool is_middle = opcode == wire::Opcode::kWriteMiddle;
+  const uint64_t extent = is_middle ? packet.payload.size() : packet.reth->message_length.get();
+  const uint64_t before = wire::ends_message(opcode) ? extent - packet.payload.size() : 0;
+  const MemoryRegion* region = context_.memory.find(packet.reth->key.get());
+  if (region == nullptr) return &kNoAccess;
+  uint8_t* start = region->locate(parameters_.domain, IBV_ACCESS_REMOTE_WRITE,
+                                  packet.reth->address.get() - before, extent);
+  if (start == nullptr) return &kNoAccess;
+  target = {start + before, parameters_.ordering == Ordering::kMrc || region->relaxed()};
+  return nullptr;
+}
+
+// How many bytes at the end of an early packet must wait for its turn.
+size_t Responder::tail_size(const wire::Packet& packet, const uint8_t* start) const {
+  if (parameters_.ordering == Ordering::kMrc) return 0;
+  size_t tail = kOrderedTail;
+  if (!wire::ends_message(packet.bth->opcode)) {
+    // A short last packet leaves part of the tail to the one before, which could be this one.
+    const size_t in_last =
+        ((packet.reth->message_length.get() - 1) & (parameters_.path_mtu - 1)) + 1;
+    if (in_last >= kOrderedTail) return 0;
+    tail -= in_last;
+  }
+  const size_t size = packet.payload.size();
+  if (size <= tail) return size;
+  return std::min(size, tail + reinterpret_cast<uintptr_t>(start + size - tail) % 8);
+}
+
+void Responder::write(wire::Psn psn, const Target& target, const uint8_t* source, size_t size) {
+  if (target.relaxed) return place(target.start, source, size);
+  deferred_.place_around_later(psn, target.start, source, size);
+}
+
+// Returns false, having changed nothing, if there is no room to remember the packet.
+bool Responder::accept(const wire::Packet& packet, const Target& target) {
+  const wire::Psn psn = packet.bth->psn();
+  const bool early = psn != window_.expected();
+  const size_t held = early ? tail_size(packet, target.start) : 0;
+  const size_t bulk = packet.payload.size() - held;
+  const bool guard_bulk = early && !target.relaxed && bulk > 0;
+  const bool stash = packet.immediate != nullptr && (early || receives_.empty());
+
+  DeferredWork* work = nullptr;
+  if (held > 0 || guard_bulk || stash) {
+    work = deferred_.insert(psn);
+    if (work == nullptr) return false;
+  }
+  if (bulk > 0) write(psn, target, packet.payload.data(), bulk);
+  if (guard_bulk) deferred_.mark_placed(*work, target.start, bulk);
+  if (held > 0) {
+    work->held_size = static_cast<uint8_t>(held);
+    work->held_key = packet.reth->key.get();
+    work->held_address = packet.reth->address.get() + bulk;
+    std::memcpy(work->held.data(), packet.payload.data() + bulk, held);
+  }
+  if (stash) {
+    work->has_immediate = true;
+    work->immediate = immediate_of(packet);
+    ++immediates_stashed_;
+  } else if (packet.immediate != nullptr) {
+    deliver(immediate_of(packet));
+  }
+  return true;
+}
+
+void Responder::advance(Instant now) {
+  while (window_.expected_has_arrived()) {
+    if (refusal_ != nullptr && refused_psn_ == window_.expected()) break;
+    DeferredWork* work = deferred_.front();
+    if (work != nullptr && work->psn == window_.expected()) {
+      if (!finish(*work, now)) return;
+      deferred_.pop_front();
+    }
+    window_.advance();
+  }
+  if (refusal_ != nullptr) refuse(refused_psn_, *refusal_);
+}
+
+bool Responder::finish(DeferredWork& work, Instant now) {
+  if (work.held_size > 0) {
+    const MemoryRegion* region = context_.memory.find(work.held_key);
+    uint8_t* start = region == nullptr ? nullptr
+                                       : region->locate(parameters_.domain, IBV_ACCESS_REMOTE_WRITE,
+                                                        work.held_address, work.held_size);
+    if (start == nullptr) {
+      refuse(work.psn, kNoAccess);
+      return false;
+    }
+    write(work.psn, {start, region->relaxed()}, work.held.data(), work.held_size);
+    work.held_size = 0;
+  }
+  if (!work.has_immediate) return true;
+  if (receives_.empty()) {
+    waiting_since_ = std::min(waiting_since_, now);
+    if (now >= deadline()) refuse(work.psn, kNoReceive);
+    return false;
+  }
+  waiting_since_ = kNever;
+  --immediates_stashed_;
+  return deliver(work.immediate);
+}
+
+bool Responder::deliver(const Immediate& immediate) {
+  if (!receives_.deliver(immediate, peer_.qpn())) refuse(window_.expected(), kCqOverrun);
+  return !failed_;
+}
+
+void Responder::refuse(wire::Psn psn, const Failure& failure) {
+  refusal_ = &failure;
+  refused_psn_ = psn;
+  failed_ = failure_report_due_ = psn == window_.expected();
+}
+
+void Responder::on_trimmed(const wire::Packet& packet, path::Plane plane) {
+  if (window_.classify(packet.bth->psn()) != ReceiveWindow::Arrival::kNew) return;
+  acknowledger_.send_nack(packet, plane,
+                          packet.trim == wire::Trim::kLastHop ? wire::NackReason::kTrimmedLastHop
+                                                              : wire::NackReason::kTrimmed);
+}
+
+void Responder::resume(Instant now) {
+  advance(now);
+  acknowledger_.on_resumed();
+}
+
+Instant Responder::deadline() const {
+  if (!waiting_for_receive() || permissions_.wait_for_receive == Duration::max()) return kNever;
+  return waiting_since_ + permissions_.wait_for_receive;
+}
+
+void Responder::repeat_failure(path::Plane plane) {
+  acknowledger_.reply_on(plane);
+  failure_report_due_ = failed_;
+}
+
+void Responder::flush_answers() {
+  if (!failed_) return acknowledger_.flush();
+  if (std::exchange(failure_report_due_, false))
+    acknowledger_.send_fatal(refusal_->nak, refused_psn_);
+}
+
+}  // namespace mrc::transport

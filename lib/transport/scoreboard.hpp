@@ -1,0 +1,140 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <optional>
+#include <vector>
+
+#include "base/time.hpp"
+#include "path/plane.hpp"
+#include "transport/send_queue.hpp"
+
+namespace mrc::transport {
+
+struct SentPacket {
+  enum class State : uint8_t { kInFlight, kLost, kDelivered };
+
+  Instant sent_at;     // its latest transmission
+  uint32_t request;    // the low bits of its index in the send queue
+  uint32_t overtaken;  // in ns: by how much, when a SACK last showed it missing
+  uint16_t size;       // nominal
+  uint16_t previous;   // the scoreboard's links
+  uint16_t next;
+  path::Plane plane;
+  State state;
+  bool resent;
+};
+
+// The packets that were sent and that no transport ACK covers yet. Those in flight are also on a
+// list for their plane, in sending order, and the lost ones on a list of their own.
+class Scoreboard {
+ public:
+  static constexpr size_t kMaxCapacity = 1 << 15;
+
+  // Grows with what is posted, so that a quiet QP stays small. The only call that allocates.
+  void reserve(size_t packets) {
+    if (packets > packets_.size()) grow(packets);
+  }
+
+  PacketNumber first() const { return first_; }
+  PacketNumber end() const { return end_; }
+  bool empty() const { return first_ == end_; }
+  bool holds(PacketNumber number) const { return number >= first_ && number < end_; }
+  SentPacket& operator[](PacketNumber number) {
+    return packets_[static_cast<size_t>(number) & mask_];
+  }
+  const SentPacket& operator[](PacketNumber number) const {
+    return packets_[static_cast<size_t>(number) & mask_];
+  }
+
+  void add(uint64_t request, uint16_t size, path::Plane plane, Instant now) {
+    (*this)[end_] = {now,   static_cast<uint32_t>(request), 0,    size, kNone, kNone,
+                     plane, SentPacket::State::kInFlight,   false};
+    link(end_++);
+  }
+
+  void mark_resent(PacketNumber number, path::Plane plane, Instant now) {
+    unlink(number);
+    SentPacket& packet = (*this)[number];
+    packet.sent_at = now;
+    packet.plane = plane;
+    packet.state = SentPacket::State::kInFlight;
+    packet.resent = true;
+    link(number);
+  }
+
+  void mark_lost(PacketNumber number) {
+    unlink(number);
+    (*this)[number].state = SentPacket::State::kLost;
+    link(number);
+  }
+
+  void mark_delivered(PacketNumber number) {
+    unlink(number);
+    (*this)[number].state = SentPacket::State::kDelivered;
+  }
+
+  // Those before `number` must all be delivered.
+  void forget_before(PacketNumber number) { first_ = number; }
+
+  std::optional<PacketNumber> oldest_in_flight(path::Plane plane) const {
+    return number_of(lists_[plane].head);
+  }
+  std::optional<PacketNumber> oldest_lost() const { return number_of(lists_[kLostList].head); }
+  std::optional<PacketNumber> next_on_list(PacketNumber number) const {
+    return number_of((*this)[number].next);
+  }
+
+ private:
+  // A link is the low 15 bits of a packet number, so it outlives growth.
+  static constexpr uint16_t kNone = 0xFFFF;
+  static constexpr size_t kLostList = path::kMaxPlanes;
+
+  struct List {
+    uint16_t head = kNone;
+    uint16_t tail = kNone;
+  };
+
+  std::optional<PacketNumber> number_of(uint16_t link) const {
+    if (link == kNone) return std::nullopt;
+    return first_ + ((link - first_) & static_cast<PacketNumber>(kMaxCapacity - 1));
+  }
+
+  List& list_of(const SentPacket& packet) {
+    return lists_[packet.state == SentPacket::State::kLost ? kLostList : packet.plane];
+  }
+
+  void link(PacketNumber number) {
+    SentPacket& packet = (*this)[number];
+    List& list = list_of(packet);
+    const auto self = static_cast<uint16_t>(number & static_cast<PacketNumber>(kMaxCapacity - 1));
+    packet.previous = list.tail;
+    packet.next = kNone;
+    (list.tail == kNone ? list.head : (*this)[list.tail].next) = self;
+    list.tail = self;
+  }
+
+  void unlink(PacketNumber number) {
+    const SentPacket& packet = (*this)[number];
+    List& list = list_of(packet);
+    (packet.previous == kNone ? list.head : (*this)[packet.previous].next) = packet.next;
+    (packet.next == kNone ? list.tail : (*this)[packet.next].previous) = packet.previous;
+  }
+
+  void grow(size_t packets) {
+    std::vector<SentPacket> larger(std::bit_ceil(packets));
+    for (PacketNumber number = first_; number < end_; ++number) {
+      larger[static_cast<size_t>(number) & (larger.size() - 1)] = (*this)[number];
+    }
+    packets_.swap(larger);
+    mask_ = packets_.size() - 1;
+  }
+
+  PacketNumber first_ = 0;
+  PacketNumber end_ = 0;
+  size_t mask_ = 0;
+  std::vector<SentPacket> packets_;
+  std::array<List, kLostList + 1> lists_{};
+};
+
+}  // namespace mrc::transport

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace mrc::wire {
+
+struct MacAddress {
+  std::array<uint8_t, 6> bytes;
+
+  static constexpr MacAddress broadcast() { return {{0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF}}; }
+  static std::optional<MacAddress> parse(std::string_view text);
+  std::string to_string() const;
+  bool operator==(const MacAddress&) const = default;
+};
+
+// An IPv6 address, or an IPv4 one in its mapped form: the same 16 bytes as the GID.
+struct IpAddress {
+  std::array<uint8_t, 16> bytes;
+
+  using V4 = std::array<uint8_t, 4>;
+
+  static constexpr IpAddress from_v4(V4 v4) {
+    return {{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF, v4[0], v4[1], v4[2], v4[3]}};
+  }
+  static std::optional<IpAddress> parse(std::string_view text);
+
+  V4 v4() const { return {bytes[12], bytes[13], bytes[14], bytes[15]}; }
+  bool is_v4() const { return *this == from_v4(v4()); }
+  bool is_unicast() const;
+  std::string to_string() const;
+  bool operator==(const IpAddress& other) const {
+    return __builtin_memcmp(bytes.data(), other.bytes.data(), sizeof bytes) == 0;
+  }
+};
+
+}  // namespace mrc::wire

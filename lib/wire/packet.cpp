@@ -1,0 +1,171 @@
+#include "wire/packet.hpp"
+
+#include <cstring>
+
+#include "wire/icrc.hpp"
+
+namespace mrc::wire {
+namespace {
+
+constexpr size_t control_header_size(Opcode opcode) {
+  switch (opcode) {
+    case Opcode::kAck: return sizeof(Aeth);
+    case Opcode::kEndpointRequest: return sizeof(Erth);
+    case Opcode::kEndpointResponse: return sizeof(Eeth);
+    case Opcode::kSack: return sizeof(Sack);
+    case Opcode::kNack: return sizeof(Neth);
+    case Opcode::kProbe: return sizeof(Peth);
+    default: return 0;
+  }
+}
+
+class Parser {
+ public:
+  Parser(std::span<const uint8_t> frame, const Dialect& dialect, Packet& packet)
+      : next_(frame.data()),
+        end_(frame.data() + frame.size()),
+        dialect_(dialect),
+        packet_(packet) {}
+
+  ParseResult ethernet() {
+    if (!take(packet_.ethernet)) return ParseResult::kTruncated;
+    uint16_t type = packet_.ethernet->ether_type.get();
+    if (type == kEtherTypeVlan) {
+      if (!take(packet_.vlan)) return ParseResult::kTruncated;
+      type = packet_.vlan->ether_type.get();
+    }
+    if (type == kEtherTypeIpv4) return ipv4();
+    if (type != kEtherTypeIpv6) return ParseResult::kNotMrc;
+    if (left() < sizeof(Ipv6Header)) return ParseResult::kTruncated;
+    return next_[offsetof(Ipv6Header, next_header)] == kProtocolUdp ? ipv6() : outer_ipv6();
+  }
+
+ private:
+  size_t left() const { return static_cast<size_t>(end_ - next_); }
+
+  template <typename Header>
+  bool take(const Header*& header) {
+    if (left() < sizeof(Header)) return false;
+    header = reinterpret_cast<const Header*>(next_);
+    next_ += sizeof(Header);
+    return true;
+  }
+
+  // Switches mark and trim by the outermost header alone.
+  void note_class(TrafficClass traffic_class, bool outermost) {
+    packet_.congested |= traffic_class.ecn() == Ecn::kCongested;
+    if (!outermost) return;
+    if (traffic_class.dscp() == dialect_.dscp_trimmed) packet_.trim = Trim::kInFabric;
+    if (traffic_class.dscp() == dialect_.dscp_trimmed_last_hop) packet_.trim = Trim::kLastHop;
+  }
+
+  // Cuts off Ethernet padding. A trimmed packet's lengths mean nothing.
+  bool limit_to(size_t ip_payload) {
+    if (packet_.trim != Trim::kNone) return true;
+    if (ip_payload > left()) return false;
+    end_ = next_ + ip_payload;
+    return true;
+  }
+
+  ParseResult outer_ipv6() {
+    take(packet_.outer);
+    if (packet_.outer->version() != 6) return ParseResult::kMalformed;
+    note_class(packet_.outer->traffic_class(), true);
+    if (!limit_to(packet_.outer->payload_length.get())) return ParseResult::kTruncated;
+    uint8_t protocol = packet_.outer->next_header;
+    if (protocol == kProtocolRouting) {
+      const Srh* srh = nullptr;
+      if (!take(srh) || srh->size() - sizeof(Srh) > left()) return ParseResult::kTruncated;
+      if (srh->routing_type != Srh::kRoutingType) return ParseResult::kNotMrc;
+      if (sizeof(Srh) + srh->segment_count() * sizeof(IpAddress) > srh->size()) {
+        return ParseResult::kMalformed;
+      }
+      packet_.srh = srh;
+      next_ += srh->size() - sizeof(Srh);
+      protocol = srh->next_header;
+    }
+    if (protocol == kProtocolIpv6) return ipv6();
+    return protocol == kProtocolIpv4 ? ipv4() : ParseResult::kNotMrc;
+  }
+
+  ParseResult ipv6() {
+    if (!take(packet_.ipv6)) return ParseResult::kTruncated;
+    const Ipv6Header& header = *packet_.ipv6;
+    if (header.version() != 6) return ParseResult::kMalformed;
+    if (header.next_header != kProtocolUdp) return ParseResult::kNotMrc;
+    note_class(header.traffic_class(), packet_.outer == nullptr);
+    return limit_to(header.payload_length.get()) ? udp() : ParseResult::kTruncated;
+  }
+
+  ParseResult ipv4() {
+    if (!take(packet_.ipv4)) return ParseResult::kTruncated;
+    const Ipv4Header& header = *packet_.ipv4;
+    if (header.version_and_length >> 4 != 4) return ParseResult::kMalformed;
+    if (header.version_and_length != Ipv4Header::kVersionWithoutOptions ||
+        header.protocol != kProtocolUdp || header.is_fragment()) {
+      return ParseResult::kNotMrc;
+    }
+    const size_t total = header.total_length.get();
+    if (header.complement_sum() != 0 || total < sizeof header) return ParseResult::kMalformed;
+    note_class(header.traffic_class, packet_.outer == nullptr);
+    return limit_to(total - sizeof header) ? udp() : ParseResult::kTruncated;
+  }
+
+  ParseResult udp() {
+    const size_t datagram_size = left();
+    if (!take(packet_.udp)) return ParseResult::kTruncated;
+    const uint16_t port = packet_.udp->destination_port.get();
+    if (port != dialect_.udp_port && port != dialect_.other_udp_port) return ParseResult::kNotMrc;
+    if (!take(packet_.bth)) return ParseResult::kTruncated;
+    const Opcode opcode = packet_.bth->opcode;
+    if (packet_.trim != Trim::kNone) {
+      if (is_write(opcode)) take_message_headers();
+      return ParseResult::kOk;
+    }
+    if (left() < kIcrcSize) return ParseResult::kTruncated;
+    end_ -= kIcrcSize;
+    packet_.icrc = end_;
+    // A trim NACK carries the UDP length of the request that it reports.
+    if (packet_.udp->length.get() != datagram_size && opcode != Opcode::kNack) {
+      return ParseResult::kMalformed;
+    }
+    if (is_write(opcode)) return write();
+    return left() < control_header_size(opcode) ? ParseResult::kTruncated : ParseResult::kOk;
+  }
+
+  bool take_message_headers() {
+    return take(packet_.meth) && (!packet_.bth->timestamped() || take(packet_.tseth));
+  }
+
+  ParseResult write() {
+    if (!take_message_headers() || !take(packet_.reth)) return ParseResult::kTruncated;
+    if (has_immediate(packet_.bth->opcode) && !take(packet_.immediate)) {
+      return ParseResult::kTruncated;
+    }
+    if (left() % 4 != 0 || left() < packet_.bth->pad()) return ParseResult::kMalformed;
+    packet_.payload = {next_, left() - packet_.bth->pad()};
+    return ParseResult::kOk;
+  }
+
+  const uint8_t* next_;
+  const uint8_t* end_;
+  const Dialect& dialect_;
+  Packet& packet_;
+};
+
+}  // namespace
+
+bool Packet::icrc_ok() const {
+  if (icrc == nullptr) return false;
+  const auto* start = ipv6 != nullptr ? reinterpret_cast<const uint8_t*>(ipv6)
+                                      : reinterpret_cast<const uint8_t*>(ipv4);
+  uint32_t carried = 0;
+  std::memcpy(&carried, icrc, sizeof carried);
+  return carried == wire::icrc(start, static_cast<size_t>(icrc - start));
+}
+
+ParseResult parse(std::span<const uint8_t> frame, const Dialect& dialect, Packet& packet) {
+  return Parser(frame, dialect, packet).ethernet();
+}
+
+}  // namespace mrc::wire

@@ -1,0 +1,248 @@
+// The BTH and the headers behind it (OCP MRC 1.0, sections 6.2.2 and 7.5.5 to 7.5.6).
+#pragma once
+
+#include <array>
+
+#include "wire/byte_order.hpp"
+#include "wire/psn.hpp"
+
+namespace mrc::wire {
+
+enum class Opcode : uint8_t {
+  kWriteFirst = 0xC6,
+  kWriteMiddle = 0xC7,
+  kWriteLast = 0xC8,
+  kWriteLastImmediate = 0xC9,
+  kWriteOnly = 0xCA,
+  kWriteOnlyImmediate = 0xCB,
+  kAck = 0xD1,
+  kEndpointRequest = 0xD8,
+  kEndpointResponse = 0xD9,
+  kSack = 0xDC,
+  kNack = 0xDD,
+  kProbe = 0xDE,
+};
+
+constexpr bool is_write(Opcode opcode) {
+  return opcode >= Opcode::kWriteFirst && opcode <= Opcode::kWriteOnlyImmediate;
+}
+constexpr bool has_immediate(Opcode opcode) {
+  return opcode == Opcode::kWriteLastImmediate || opcode == Opcode::kWriteOnlyImmediate;
+}
+constexpr bool starts_message(Opcode write) {
+  return write == Opcode::kWriteFirst || write >= Opcode::kWriteOnly;
+}
+constexpr bool ends_message(Opcode write) { return write >= Opcode::kWriteLast; }
+// False for the opcodes of other transports, such as RoCE's own.
+constexpr bool in_mrc_space(Opcode opcode) { return static_cast<uint8_t>(opcode) >> 5 == 0b110; }
+
+constexpr Opcode write_opcode(bool first, bool last, bool immediate) {
+  if (!last) return first ? Opcode::kWriteFirst : Opcode::kWriteMiddle;
+  if (first) return immediate ? Opcode::kWriteOnlyImmediate : Opcode::kWriteOnly;
+  return immediate ? Opcode::kWriteLastImmediate : Opcode::kWriteLast;
+}
+
+constexpr uint32_t kEndpointQpn = 2;
+constexpr uint32_t kMaxMessageSize = 1U << 31;
+constexpr uint32_t kMinPathMtu = 256;
+constexpr uint32_t kMaxPathMtu = 4096;
+constexpr uint32_t kPacketsPerMpr = 128;
+constexpr int kSackBits = 64;
+constexpr size_t kIcrcSize = 4;
+
+// What both ends count a packet as, for congestion control.
+constexpr uint32_t nominal_size(uint32_t udp_length) { return udp_length + 40; }
+
+struct Bth {
+  static constexpr uint8_t kAckRequest = 0x80;
+  static constexpr uint8_t kRetransmission = 0x20;
+  static constexpr uint8_t kTimestamped = 0x10;
+
+  Opcode opcode;
+  uint8_t event_pad_version;
+  Be16 p_key;
+  uint8_t variant;  // switches may change it, so the iCRC leaves it out
+  Be24 destination_qp;
+  uint8_t flags;
+  Be24 sequence;
+
+  bool solicited() const { return (event_pad_version & 0x80) != 0; }
+  bool migrated() const { return (event_pad_version & 0x40) != 0; }
+  uint8_t pad() const { return (event_pad_version >> 4) & 3; }
+  uint8_t version() const { return event_pad_version & 0xF; }
+  bool ack_requested() const { return (flags & kAckRequest) != 0; }
+  bool retransmitted() const { return (flags & kRetransmission) != 0; }
+  bool timestamped() const { return (flags & kTimestamped) != 0; }
+  Psn psn() const { return Psn(sequence.get()); }
+
+  void set_event_and_pad(bool is_solicited, size_t pad_bytes) {
+    event_pad_version = static_cast<uint8_t>((is_solicited ? 0x80 : 0) | pad_bytes << 4);
+  }
+};
+
+struct Meth {
+  Be16 receive_msn;
+  Be16 msn;
+};
+
+struct Tseth {
+  static constexpr uint16_t kCarriesTimestamp = 1;
+  static constexpr int kTickShift = 7;  // 128 ns
+
+  Be16 timestamp;
+  Be16 resolution_and_type;
+
+  bool private_resolution() const { return (resolution_and_type.get() & 0x8000) != 0; }
+  uint8_t type() const { return resolution_and_type.get() & 0xF; }
+  uint16_t echo() const { return type() == kCarriesTimestamp ? timestamp.get() : 0; }
+  void stamp(int64_t nanoseconds) {
+    timestamp.set(static_cast<uint16_t>(nanoseconds >> kTickShift));
+    resolution_and_type.set(kCarriesTimestamp);
+  }
+};
+
+struct Reth {
+  Be64 address;  // of this packet's payload
+  Be32 key;
+  Be32 message_length;
+};
+
+// Opaque: verbs hands it over in network order, and gets it back so.
+struct ImmDt {
+  Be32 value;
+};
+
+enum class Syndrome : uint8_t {
+  kAck = 0x1F,
+  kInvalidRequest = 0x61,
+  kAccessError = 0x62,
+  kOperationalError = 0x63,
+};
+
+struct Aeth {
+  Syndrome syndrome;
+  Be24 msn;
+
+  bool is_ack() const { return syndrome <= Syndrome::kAck; }
+};
+
+enum class PathMark : uint8_t { kNone = 0, kSkipOnce = 1, kAlwaysSkip = 2 };
+
+struct Seth {
+  static constexpr uint8_t kProbeResponse = 0x02;
+
+  uint8_t reserved0;
+  uint8_t flags;
+  Be16 trigger;  // the trigger's distance from cack_psn, or a probe's id
+  Be32 entropy;
+  Be16 requester_qp;
+  Be16 responder_qp;
+  uint8_t reserved1;
+  Be24 cumulative;
+  uint8_t cc_type_and_flags;
+  uint8_t mpr;
+  Be16 bitmap_offset;
+  Be64 bitmap;
+
+  PathMark mark() const { return PathMark{static_cast<uint8_t>((flags >> 5) & 3)}; }
+  bool answers_probe() const { return (flags & kProbeResponse) != 0; }
+  Psn cack_psn() const { return Psn(cumulative.get()); }
+  int16_t trigger_offset() const { return static_cast<int16_t>(trigger.get()); }
+  int16_t sack_offset() const { return static_cast<int16_t>(bitmap_offset.get()); }
+
+  void set_flags(PathMark path_mark, bool probe_response) {
+    flags = static_cast<uint8_t>(static_cast<uint8_t>(path_mark) << 5 |
+                                 (probe_response ? kProbeResponse : 0));
+  }
+};
+
+struct CcState {
+  Be16 timestamp;
+  Be16 out_of_order;
+  uint8_t restore_and_penalty;
+  Be24 received_units;  // nominal bytes / 256, rounded up
+
+  uint16_t out_of_order_count() const { return out_of_order.get() & 0x7FFF; }
+  bool restore_window() const { return (restore_and_penalty & 0x80) != 0; }
+  uint8_t window_penalty() const { return restore_and_penalty & 0x7F; }
+};
+
+struct Sack {
+  Seth seth;
+  CcState cc;
+};
+
+enum class NackReason : uint8_t {
+  kTrimmed = 0x01,
+  kTrimmedLastHop = 0x02,
+  kNoBitmap = 0x06,
+  kNoPacketBuffer = 0x07,
+  kNoResource = 0x0A,
+  kOutOfWindow = 0x0B,
+  kUnexpectedEvent = 0x19,
+};
+
+struct Neth {
+  static constexpr uint8_t kTimestampCcType = 2 << 4;
+
+  Be16 reserved0;
+  NackReason reason;
+  uint8_t vendor_info;
+  Be32 entropy;
+  Be16 requester_qp;
+  Be16 responder_qp;
+  uint8_t reserved1;
+  Be24 sequence;
+  uint8_t cc_type_and_flags;
+  uint8_t reserved2;
+  Be16 timestamp;
+
+  Psn psn() const { return Psn(sequence.get()); }
+};
+
+struct Peth {
+  Be24 reserved0;
+  uint8_t vendor_info;
+  Be16 probe_id;
+  Be16 reserved1;
+  Be16 requester_qp;
+  Be16 responder_qp;
+  Tseth time;
+};
+
+enum class EndpointOperation : uint8_t { kPortStatus = 0, kEvProbe = 1 };
+
+struct Erth {
+  uint8_t reserved0;
+  uint8_t operation_bits;
+  uint8_t reserved1;
+  uint8_t vendor_info;
+  Be32 port_status;
+  Be32 reserved2;
+  Tseth time;
+
+  EndpointOperation operation() const {
+    return EndpointOperation{static_cast<uint8_t>(operation_bits & 3)};
+  }
+};
+
+struct Eeth {
+  uint8_t reserved0;
+  uint8_t operation_bits;  // two bits higher than in the request
+  std::array<uint8_t, 26> reserved1;
+  Be16 timestamp;
+  std::array<uint8_t, 6> reserved2;
+
+  EndpointOperation operation() const {
+    return EndpointOperation{static_cast<uint8_t>((operation_bits >> 2) & 3)};
+  }
+  void set_operation(EndpointOperation value) {
+    operation_bits = static_cast<uint8_t>(static_cast<uint8_t>(value) << 2);
+  }
+};
+
+static_assert(sizeof(Bth) == 12 && sizeof(Meth) == 4 && sizeof(Tseth) == 4 && sizeof(Reth) == 16 &&
+              sizeof(ImmDt) == 4 && sizeof(Aeth) == 4 && sizeof(Seth) == 28 && sizeof(Sack) == 36 &&
+              sizeof(Neth) == 20 && sizeof(Peth) == 16 && sizeof(Erth) == 16 && sizeof(Eeth) == 36);
+
+}  // namespace mrc::wire

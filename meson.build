@@ -1,0 +1,87 @@
+project('mrc', 'c', 'cpp',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>=0.61',
+  default_options: ['cpp_std=c++20', 'c_std=gnu11', 'buildtype=release', 'warning_level=2'],
+)
+
+add_project_arguments(
+  '-DMRC_VERSION="@0@"'.format(meson.project_version()),
+  # Headers are read in place, as structures laid over a frame's bytes.
+  '-fno-strict-aliasing',
+  '-fvisibility=hidden',
+  '-fvisibility-inlines-hidden',
+  '-Wshadow',
+  '-Wnon-virtual-dtor',
+  language: 'cpp',
+)
+
+cxx = meson.get_compiler('cpp')
+if cxx.get_id() == 'gcc' and cxx.version().version_compare('<13')
+  # False alarms inside std::string and fmt at -O3.
+  add_project_arguments('-Wno-restrict', '-Wno-stringop-overflow', language: 'cpp')
+endif
+
+threads = dependency('threads')
+dl = cxx.find_library('dl', required: false)
+fmt = dependency('fmt', include_type: 'system')
+spdlog = dependency('spdlog', include_type: 'system')
+isal = dependency('libisal', include_type: 'system')
+toml = dependency('tomlplusplus', include_type: 'system')
+json = dependency('nlohmann_json', include_type: 'system')
+cli11 = dependency('CLI11', include_type: 'system')
+pcap = dependency('libpcap', include_type: 'system')
+ibverbs = dependency('libibverbs', include_type: 'system')
+dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')
+
+public_headers = include_directories('include')
+install_headers('include/mrc.h', 'include/mrc_api_ver.h', 'include/mrc_ext.h', subdir: 'mrc')
+
+subdir('lib')
+subdir('drivers')
+subdir('apps')
+
+# What users run lands at the top of the build directory. libmrc finds the driver beside itself.
+dpdk_driver = shared_module('mrc-dpdk', dpdk_sources,
+  include_directories: driver_headers,
+  dependencies: [base, dpdk],
+  install: true,
+)
+
+libmrc = shared_library('mrc', api_sources, verbs_sources,
+  include_directories: driver_headers,
+  dependencies: [core, ibverbs],
+  link_args: ['-Wl,--version-script=' + meson.project_source_root() / verbs_map, '-Wl,-z,nodelete'],
+  link_depends: verbs_map,
+  version: meson.project_version(),
+  soversion: '0',
+  install: true,
+)
+# The name under which OCP's example programs look for it.
+install_symlink('lib_mrc.so', pointing_to: 'libmrc.so', install_dir: get_option('libdir'))
+mrc = declare_dependency(link_with: libmrc, include_directories: public_headers, dependencies: ibverbs)
+
+import('pkgconfig').generate(
+  name: 'mrc',
+  description: 'A software NIC for MRC, the Multipath Reliable Connection transport',
+  subdirs: 'mrc',
+  libraries: ['-L${libdir}', '-lmrc'],
+  requires: 'libibverbs',
+)
+
+# From bin/ to the library directory, so that an installation works wherever it is put.
+installed_rpath = '$ORIGIN/..' / get_option('libdir')
+tools = [
+  executable('mrc_write_bw', 'apps/perf/write_bw.cpp',
+    dependencies: [mrc, perf], install: true, install_rpath: installed_rpath),
+  executable('mrc_write_lat', 'apps/perf/write_lat.cpp',
+    dependencies: [mrc, perf], install: true, install_rpath: installed_rpath),
+  executable('mrc', cli_sources,
+    include_directories: app_headers,
+    dependencies: [base, cli11, json, pcap], install: true, install_rpath: installed_rpath),
+]
+alias_target('tools', tools, dpdk_driver)
+
+if get_option('tests')
+  subdir('tests')
+endif
