@@ -1,0 +1,42 @@
+catch2 = dependency('catch2', include_type: 'system')
+
+# Tests name only the fields that they care about. They are built for a quick turn, not for speed.
+test_arguments = ['-Wno-missing-field-initializers']
+test_options = ['optimization=1']
+
+runner = declare_dependency(
+  link_with: static_library('test_main', 'support/main.cpp',
+    dependencies: [base, catch2], override_options: 'optimization=0'),
+  include_directories: include_directories('.'),
+  compile_args: test_arguments,
+  dependencies: [base, catch2],
+)
+
+unit_tests = executable('unit_tests',
+  'apps/perf_test.cpp',
+  'config/config_test.cpp',
+  'engine/engine_test.cpp',
+  'property/hostile_link_test.cpp',
+  'property/observer.cpp',
+  'support/allocations.cpp',
+  'support/connection.cpp',
+  'support/testbed.cpp',
+  'transport/memory_test.cpp',
+  'transport/recovery_test.cpp',
+  'transport/responder_test.cpp',
+  'transport/transfer_test.cpp',
+  'wire/vectors_test.cpp',
+  'wire/wire_test.cpp',
+  dependencies: [runner, core, perf, json],
+  override_options: test_options,
+)
+
+api_tests = executable('api_tests',
+  'api/fixture.cpp',
+  'api/mrc_test.cpp',
+  dependencies: [runner, mrc],
+  override_options: test_options,
+)
+
+test('unit', unit_tests, timeout: 600)
+test('api', api_tests, depends: dpdk_driver, timeout: 600)

@@ -230,7 +230,7 @@ uint32_t DeviceConfig::largest_path_mtu() const {
 }
 
 std::optional<std::string> config_path() {
-  if (auto path = environment("MRC_CONFIG")) return path;
+  if (auto path = environment("MRC_CONFIG")) return path == "default" ? std::nullopt : path;
   if (access(kSystemConfig, F_OK) == 0) return kSystemConfig;
   return std::nullopt;
 }

@@ -34,7 +34,8 @@ struct DeviceConfig {
   uint32_t largest_path_mtu() const;
 };
 
-// MRC_CONFIG, else /etc/mrc/mrc.toml if it exists, else nothing: the default device.
+// MRC_CONFIG, else /etc/mrc/mrc.toml if it exists. Nothing means the default device, which
+// MRC_CONFIG=default asks for outright.
 std::optional<std::string> config_path();
 // Throws an Error that names the file, the line and the cause.
 DeviceConfig read_device_config(const std::string& path);

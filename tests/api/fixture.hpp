@@ -1,0 +1,50 @@
+// The device through its public headers alone, with QPs connected to each other in this process.
+#pragma once
+
+#include <mrc_ext.h>
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "base/pinned.hpp"
+#include "base/time.hpp"
+#include "support/catch.hpp"
+
+namespace mrc::test {
+
+template <typename T>
+using Owned = std::unique_ptr<T, int (*)(T*)>;
+
+template <typename T>
+Owned<T> own(T* object, int (*destroy)(T*)) {
+  REQUIRE(object != nullptr);
+  return {object, destroy};
+}
+
+struct OpenDevice : Pinned {
+  static constexpr int kAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
+  static constexpr size_t kHalf = 1 << 20;
+  static constexpr int kRtrMask =
+      IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+
+  OpenDevice();
+
+  // For any step from INIT to RTS.
+  ibv_qp_attr attributes(ibv_qp_state state, uint32_t peer_qpn) const;
+  // A signalled write from the first half of `memory` to the second, valid until the next.
+  ibv_send_wr write(uint32_t length, ibv_wr_opcode opcode = IBV_WR_RDMA_WRITE);
+  bool arrived(size_t length) const;
+
+  Owned<ibv_context> verbs;
+  Owned<ibv_pd> pd;
+  std::vector<uint8_t> memory;
+  Owned<ibv_mr> mr;
+  ibv_sge piece{};
+};
+
+// Asks until it is true, for at most 20 seconds.
+bool eventually(const std::function<bool()>& condition);
+bool readable(int fd, Duration within = 0s);
+
+}  // namespace mrc::test

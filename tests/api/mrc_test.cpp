@@ -1,0 +1,235 @@
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "api/fixture.hpp"
+
+using namespace mrc;
+using namespace mrc::test;
+
+namespace {
+
+struct MrcPair : OpenDevice {
+  explicit MrcPair(int cq_entries = 64)
+      : context(own(mrc_create_context(verbs.get(), nullptr), mrc_destroy_context)),
+        channel(own(make_channel(), mrc_destroy_comp_channel)),
+        cq(own(mrc_create_cq(context.get(), cq_entries, this, channel.get(), 0), mrc_destroy_cq)),
+        a(make_qp()),
+        b(make_qp()) {
+    connect(a.get(), b.get());
+    connect(b.get(), a.get());
+  }
+
+  mrc_comp_channel* make_channel() const {
+    mrc_comp_channel* made = nullptr;
+    mrc_create_comp_channel(context.get(), &made);
+    return made;
+  }
+  mrc_qp_init_attr init() {
+    return {this, cq.get(), cq.get(), {4, 4, 1, 1, 64}, 0, pd.get(), 0, {}};
+  }
+  Owned<mrc_qp> make_qp() {
+    mrc_qp_init_attr attr = init();
+    return own(mrc_create_qp(context.get(), &attr), mrc_destroy_qp);
+  }
+  void connect(mrc_qp* qp, mrc_qp* peer) const {
+    uint32_t qpn = 0;
+    REQUIRE(mrc_get_qpn(peer, &qpn) == 0);
+    for (const auto& [state, mask] : std::vector<std::pair<ibv_qp_state, int>>{
+             {IBV_QPS_INIT, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS},
+             {IBV_QPS_RTR, kRtrMask},
+             {IBV_QPS_RTS, IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
+                               IBV_QP_RNR_RETRY}}) {
+      ibv_qp_attr attr = attributes(state, qpn);
+      REQUIRE(mrc_modify_qp(qp, &attr, mask, nullptr, 0) == 0);
+    }
+  }
+  void post(ibv_send_wr request) const {
+    ibv_send_wr* refused = nullptr;
+    REQUIRE(mrc_post_send(a.get(), &request, &refused) == 0);
+  }
+  void post_receive() const {
+    ibv_recv_wr request{};
+    ibv_recv_wr* refused = nullptr;
+    REQUIRE(mrc_post_recv(b.get(), &request, &refused) == 0);
+  }
+  ibv_wc next_completion() const {
+    ibv_wc completion{};
+    REQUIRE(eventually([&] { return mrc_poll_cq(cq.get(), 1, &completion) == 1; }));
+    return completion;
+  }
+  mrc_async_event next_event() const {
+    int fd = -1;
+    mrc_async_event event{};
+    REQUIRE((mrc_ext_get_async_fd(context.get(), &fd) == 0 && readable(fd, 20s)));
+    REQUIRE(mrc_get_async_event(context.get(), &event) == 0);
+    mrc_ack_async_event(&event);
+    return event;
+  }
+
+  Owned<mrc_context> context;
+  Owned<mrc_comp_channel> channel;
+  Owned<mrc_cq> cq;
+  Owned<mrc_qp> a;
+  Owned<mrc_qp> b;
+};
+
+}  // namespace
+
+TEST_CASE("the device describes itself through both APIs") {
+  const OpenDevice d;
+  mrc_device_attr attr{};
+  int supported = 0;
+  REQUIRE(mrc_query_device_ex(d.verbs.get(), nullptr, &attr, &supported) == 0);
+  CHECK((supported != 0 && attr.mpr_attr.max_mpr >= 32 && attr.wimm_attr.max_wimm_dest >= 32));
+  ibv_context foreign{};
+  CHECK((mrc_query_device(&foreign, &attr, &supported) == 0 && supported == 0));
+  std::array<uint32_t, 4> versions{};
+  mrc_query_version(&versions[0], &versions[1], &versions[2], &versions[3]);
+  CHECK(versions == std::array<uint32_t, 4>{0x01000001, 0, 0x01000000, 0});
+  mrc_context_attr newer{MRC_API_VER(2, 0, 0), 0};
+  CHECK((mrc_create_context(d.verbs.get(), &newer) == nullptr && errno == EINVAL));
+
+  ibv_port_attr port{};
+  REQUIRE(ibv_query_port(d.verbs.get(), 1, &port) == 0);
+  CHECK(
+      (port.state == IBV_PORT_ACTIVE && port.active_mtu == IBV_MTU_4096 && port.gid_tbl_len == 4));
+  CHECK(ibv_query_port(d.verbs.get(), 2, &port) == EINVAL);
+  ibv_gid gid{};
+  for (int index = 0; index < 4; ++index)
+    CHECK((ibv_query_gid(d.verbs.get(), 1, index, &gid) == 0 && gid.raw[0] == 0xFD));
+  CHECK(ibv_query_gid(d.verbs.get(), 1, 4, &gid) == -1);
+  ibv_srq_init_attr srq{};
+  CHECK((ibv_create_srq(d.pd.get(), &srq) == nullptr && errno == EOPNOTSUPP));
+}
+
+TEST_CASE("memory that the device could not touch is refused at registration") {
+  const OpenDevice d;
+  void* page = mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CHECK((ibv_reg_mr(d.pd.get(), page, 4096, IBV_ACCESS_LOCAL_WRITE) == nullptr && errno == EFAULT));
+  CHECK(
+      (ibv_reg_mr(d.pd.get(), page, 4096, IBV_ACCESS_REMOTE_WRITE) == nullptr && errno == EINVAL));
+  own(ibv_reg_mr(d.pd.get(), page, 4096, 0), ibv_dereg_mr);
+  munmap(page, 4096);
+  CHECK((ibv_reg_mr(d.pd.get(), page, 4096, 0) == nullptr && errno == EFAULT));
+  CHECK(mentions(mrc_ext_last_error(), "not all readable"));
+}
+
+TEST_CASE("data and then an empty immediate, as collective libraries send them") {
+  MrcPair p;
+  p.post_receive();
+  ibv_send_wr data = p.write(OpenDevice::kHalf);
+  data.send_flags = 0;
+  p.post(data);
+  ibv_send_wr signal = p.write(0, IBV_WR_RDMA_WRITE_WITH_IMM);
+  signal.imm_data = 42;
+  p.post(signal);
+  const ibv_wc received = p.next_completion();
+  CHECK((received.opcode == IBV_WC_RECV_RDMA_WITH_IMM && received.imm_data == 42));
+  CHECK(p.arrived(OpenDevice::kHalf));
+  CHECK(p.next_completion().status == IBV_WC_SUCCESS);
+}
+
+TEST_CASE("a list is posted up to the request that does not fit") {
+  MrcPair p;
+  std::vector<ibv_send_wr> list(6, p.write(8));
+  for (size_t i = 0; i + 1 < list.size(); ++i) list[i].next = &list[i + 1];
+  ibv_send_wr* refused = nullptr;
+  CHECK((mrc_post_send(p.a.get(), list.data(), &refused) == ENOMEM && refused == &list[4]));
+  for (int i = 0; i < 4; ++i) CHECK(p.next_completion().status == IBV_WC_SUCCESS);
+  CHECK(mrc_post_send(p.a.get(), refused, &refused) == 0);
+}
+
+TEST_CASE("a sleeping program is woken once per arming, and only if solicited when it asks so") {
+  MrcPair p;
+  int fd = -1;
+  REQUIRE(
+      (mrc_get_comp_channel_fd(p.channel.get(), &fd) == 0 && fcntl(fd, F_SETFL, O_NONBLOCK) == 0));
+  REQUIRE(mrc_req_notify_cq(p.cq.get(), 1) == 0);
+  p.post(p.write(8));
+  p.next_completion();
+  mrc_cq* cq = nullptr;
+  void* user = nullptr;
+  CHECK((mrc_get_cq_event(p.channel.get(), &cq, &user) == -1 && errno == EAGAIN));
+
+  p.post_receive();
+  ibv_send_wr solicited = p.write(OpenDevice::kHalf, IBV_WR_RDMA_WRITE_WITH_IMM);
+  solicited.send_flags |= IBV_SEND_SOLICITED;
+  p.post(solicited);
+  REQUIRE(readable(fd, 20s));
+  REQUIRE(mrc_get_cq_event(p.channel.get(), &cq, &user) == 0);
+  mrc_ack_cq_events(cq, 1);
+  CHECK((cq == p.cq.get() && user == &p && !readable(fd)));
+}
+
+TEST_CASE("a refused write shows as a completion at one QP and an event at the other") {
+  MrcPair p;
+  ibv_send_wr write = p.write(8);
+  ++write.wr.rdma.rkey;
+  p.post(write);
+  CHECK(p.next_completion().status == IBV_WC_REM_ACCESS_ERR);
+  const mrc_async_event event = p.next_event();
+  CHECK((event.event_type == IBV_EVENT_QP_ACCESS_ERR && event.element.qp == p.b.get()));
+  ibv_qp_attr attr{};
+  CHECK((mrc_query_qp(p.a.get(), &attr, IBV_QP_STATE, nullptr, 0, nullptr) == 0 &&
+         attr.qp_state == IBV_QPS_ERR));
+}
+
+TEST_CASE("a CQ that overruns says so, after giving up what it holds") {
+  MrcPair p(1);
+  p.post(p.write(8));
+  p.post(p.write(8));
+  const mrc_async_event event = p.next_event();
+  CHECK((event.event_type == IBV_EVENT_CQ_ERR && event.element.cq == p.cq.get()));
+  ibv_wc completion = p.next_completion();
+  CHECK(mrc_poll_cq(p.cq.get(), 1, &completion) == -EOVERFLOW);
+}
+
+TEST_CASE("hints and MRC attributes are kept, and what is in use cannot be destroyed") {
+  MrcPair p;
+  mrc_qp_hint_init_attr wanted{{2, 3, 4, {}}};
+  const auto hint = own(mrc_create_qp_hint(p.context.get(), &wanted), mrc_destroy_qp_hint);
+  mrc_qp_hint_attr change{9, 9, 9, {}};
+  REQUIRE(mrc_modify_qp_hint(hint.get(), &change, MRC_QP_HINT_NUM_SEND_PEERS) == 0);
+  REQUIRE(mrc_query_qp_hint(hint.get(), &change, -1) == 0);
+  CHECK((change.num_qps_per_peer == 2 && change.num_send_peers == 9));
+
+  const auto qp = p.make_qp();
+  ibv_qp_attr verbs = p.attributes(IBV_QPS_INIT, 0);
+  mrc_qp_attr attr{};
+  attr.qp_hint = hint.get();
+  attr.timeout = 20;
+  CHECK(mrc_modify_qp(qp.get(), &verbs, IBV_QP_STATE, nullptr, MRC_QP_HINT) == EINVAL);
+  REQUIRE(mrc_modify_qp(qp.get(), &verbs, IBV_QP_STATE, &attr, MRC_QP_HINT | MRC_QP_TIMEOUT) == 0);
+  mrc_qp_init_attr init{};
+  REQUIRE(mrc_query_qp(qp.get(), nullptr, 0, &(attr = {}), -1, &init) == 0);
+  CHECK((attr.qp_hint == hint.get() && attr.timeout == 20 && attr.mpr.mpr == 32 &&
+         attr.wimm.max_wimm == 32));
+  CHECK((init.send_cq == p.cq.get() && init.pd == p.pd.get() && init.qp_context == &p));
+
+  CHECK((mrc_destroy_qp_hint(hint.get()) == -1 && errno == EBUSY));
+  CHECK(mrc_destroy_cq(p.cq.get()) == EBUSY);
+  CHECK(mrc_destroy_comp_channel(p.channel.get()) == EBUSY);
+  CHECK(ibv_dealloc_pd(p.pd.get()) == EBUSY);
+  CHECK((mrc_destroy_context(p.context.get()) == -1 && errno == EBUSY));
+}
+
+TEST_CASE("bad arguments are refused by name") {
+  MrcPair p;
+  mrc_qp_init_attr init = p.init();
+  init.cap.max_send_sge = 1000;
+  CHECK((mrc_create_qp(p.context.get(), &init) == nullptr &&
+         mentions(mrc_ext_last_error(), "max_send_sge is 1000")));
+  init = p.init();
+  init.send_ops_flags = IBV_QP_EX_WITH_SEND;
+  CHECK((mrc_create_qp(p.context.get(), &init) == nullptr && errno == EOPNOTSUPP));
+  init = {};
+  CHECK((mrc_create_qp(p.context.get(), &init) == nullptr && errno == EINVAL));
+  CHECK((mrc_create_cq(p.context.get(), 0, nullptr, nullptr, 0) == nullptr && errno == EINVAL));
+  CHECK(mrc_poll_cq(nullptr, 1, nullptr) == -EINVAL);
+  CHECK(mrc_post_send(nullptr, nullptr, nullptr) == EINVAL);
+  CHECK(mrc_destroy_qp(nullptr) == EINVAL);
+}

@@ -1,0 +1,68 @@
+#include <vector>
+
+#include "perf/options.hpp"
+#include "perf/pattern.hpp"
+#include "perf/statistics.hpp"
+#include "support/catch.hpp"
+
+using namespace mrc;
+using namespace mrc::perf;
+using namespace mrc::test;
+
+namespace {
+
+Options parsed(std::vector<const char*> arguments, Tool tool = Tool::kBandwidth) {
+  arguments.insert(arguments.begin(), "tool");
+  return *parse_options(tool, static_cast<int>(arguments.size()), arguments.data());
+}
+
+}  // namespace
+
+TEST_CASE("command lines are read as perftest reads them, but for its quirks") {
+  const Options options = parsed({"-s1G", "-Fb", "--report_gbit", "--qp=4", "-n", "7", "-n", "9",
+                                  "--fault", "loss=1%", "--fault", "dup=1%", "-c", "RC", "server"});
+  CHECK(options.sizes == std::vector{1U << 30});
+  CHECK((options.bidirectional && options.gigabits && options.qps == 4 && options.iterations == 9));
+  CHECK((options.host == "server" && options.faults.size() == 2 && options.cq_moderation == 1));
+  CHECK((parsed({"-a"}).sizes.size() == 23 && parsed({"-a"}).cq_moderation == 100));
+  CHECK(parsed({"-s", "8", "-t", "10"}).cq_moderation == 10);
+  CHECK(parsed({"-D", "10"}).margin == 2500ms);
+  CHECK(parsed({"-n", "010"}).iterations == 10);
+  CHECK((parsed({}, Tool::kLatency).sizes == std::vector{2U} &&
+         !parsed({}, Tool::kLatency).is_client()));
+}
+
+TEST_CASE("validation finds a stale, a moved and a flipped byte") {
+  std::vector<uint8_t> bytes(1003);
+  const Pattern pattern(seed(), 5);
+  pattern.fill(bytes);
+  CHECK(complaint_of([&] { pattern.verify(bytes); }).empty());
+  CHECK(mentions(complaint_of([&] { Pattern(seed(), 6).verify(bytes); }), "of message 6"));
+  CHECK_FALSE(complaint_of([&] { pattern.verify(std::span(bytes).subspan(256)); }).empty());
+  const size_t at = GENERATE(0, 517, 1002);
+  bytes[at] ^= 0x10;
+  CHECK(mentions(complaint_of([&] { pattern.verify(bytes); }), fmt::format("byte {} of", at)));
+}
+
+TEST_CASE("a rate leaves out the margins, and its peak is the best window") {
+  RateMeter meter(Instant(0s), Instant(1s), Instant(3s));
+  for (Duration time = 1ms; time <= 4s; time += 1ms) {
+    meter.add(Instant(time), time < 900ms ? 50 : time > 2s && time <= 2100ms ? 12 : 2);
+  }
+  CHECK((meter.messages() == 5000 && meter.elapsed() == 2s));
+  CHECK(std::abs(meter.peak_per_second() - 12000) < 1e-6);
+}
+
+TEST_CASE("latency statistics keep every sample's weight in bounded memory") {
+  Distribution few;
+  for (const double value : {2, 4, 4, 4, 5, 5, 7, 9}) few.add(value);
+  CHECK((few.least() == 2 && few.most() == 9 && std::abs(few.mean() - 5) < 1e-9));
+  CHECK(std::abs(few.deviation() - std::sqrt(32.0 / 7)) < 1e-9);
+  CHECK((Distribution::percentile(few.sorted(), 0.5) == 4 &&
+         Distribution::percentile(few.sorted(), 0.99) == 9));
+
+  Distribution many;
+  for (int value = 0; value < 3'000'000; ++value) many.add(value);
+  CHECK(many.samples().size() == 1 << 20);
+  CHECK(std::abs(Distribution::percentile(many.sorted(), 0.5) - 1.5e6) < 1e4);
+}

@@ -1,0 +1,139 @@
+#include <sys/mman.h>
+
+#include <utility>
+#include <vector>
+
+#include "base/unique_fd.hpp"
+#include "config/device_config.hpp"
+#include "config/faults.hpp"
+#include "config/units.hpp"
+#include "support/catch.hpp"
+
+using namespace mrc;
+using namespace mrc::config;
+using namespace mrc::test;
+
+namespace {
+
+DeviceConfig read(const std::string& text) {
+  const UniqueFd file(memfd_create("config", 0));
+  REQUIRE(write(file.get(), text.data(), text.size()) == static_cast<ssize_t>(text.size()));
+  return read_device_config(fmt::format("/proc/self/fd/{}", file.get()));
+}
+
+// The two settings stand on lines 3 and 6.
+std::string with(const std::string& device_key, const std::string& port_key = "") {
+  return fmt::format("[device]\naddress = \"fd00::1\"\n{}\n[[port]]\ndevice = \"net_null0\"\n{}\n",
+                     device_key, port_key);
+}
+
+}  // namespace
+
+TEST_CASE("quantities are read as people write them, or not at all") {
+  CHECK(parse_size("4k") == 4096);
+  CHECK(parse_size(" 1.5 MiB") == 3 << 19);
+  CHECK(parse_size("2G") == 1U << 31);
+  CHECK(parse_duration("1 \u00B5s") == Duration(1us));
+  CHECK(parse_duration("1.5S") == Duration(1500ms));
+  CHECK(parse_rate("100 Gb/s") == 100e9);
+  CHECK(parse_probability("0.5 %") == 0.005);
+  for (const char* bad : {"", "k", "-1", "1x", "0.5", "nan", "1e99", "0x10"})
+    CHECK_FALSE(parse_size(bad));
+  CHECK_FALSE(parse_duration("100"));
+  CHECK_FALSE(parse_rate("100"));
+  CHECK_FALSE(parse_probability("5"));
+}
+
+TEST_CASE("fault specs add up, each on its planes") {
+  const auto faults = parse_faults("loss=1%; plane=2,LOSS=5%,down=1s..2s ;down=3s..,plane=2;", 4);
+  CHECK((faults[0].loss == 0.01 && faults[0].outages.empty() && faults[2].loss == 0.05));
+  CHECK((faults[2].outages == std::vector<Outage>{{1s, 2s}, {3s, Duration::max()}}));
+  CHECK_FALSE(parse_faults("", 1)[0].any());
+  for (const char* bad : {"loss=200%", "loss", "lose=1%", "delay=100", "down=2s..1s", "plane=4",
+                          "queue=0", "rate=x"}) {
+    CHECK(mentions(complaint_of([&] { parse_faults(std::string("dup=1%,") + bad, 4); }), bad));
+  }
+  CHECK(mentions(complaint_of([] { parse_faults("plane=1", 4); }), "names no fault"));
+}
+
+TEST_CASE("a config file with every key") {
+  const DeviceConfig config = read(
+      "\xEF\xBB\xBF[device]\r\n"
+      R"(address = "10.0.0.1/24"
+routing = "SRv6"
+srh = true
+usid_block = "fc00::/16"
+evs = 64
+ev_fields = [8, 8]
+ev_high_half = "udp_port"
+udp_port = 4791
+p_key = 0x8001
+dscp_data = 26
+dscp_control = 46
+dscp_trimmed = 10
+dscp_trimmed_last_hop = 11
+window = "256K"
+cores = [1]
+eal_args = ["--iova-mode=va"]
+[[port]]
+device = "3B:00.0,txq_inline=1"
+address = "fd01::1/64"
+next_hop = "02:00:00:00:00:FF"
+vlan = 7
+mtu = 1500
+speed = "100G"
+[[port]]
+device = "lo"
+)");
+  const transport::Settings& settings = config.transport;
+  CHECK(settings.address.to_string() == "10.0.0.1");
+  CHECK(settings.routing.encapsulation() == wire::Encapsulation::kSrv6WithSrh);
+  CHECK(path::carrier_of_peer(settings.routing, settings.address).to_string() == "fc00:6001::");
+  CHECK((settings.routing.ev_count == 64 &&
+         settings.routing.entropy_order == wire::EntropyOrder::kPortHigh));
+  CHECK((settings.dialect.udp_port == 4791 && settings.dialect.other_udp_port == 4791 &&
+         settings.p_key == 0x8001));
+  CHECK((settings.dscp_resend == 26 && settings.dscp_control == 46 &&
+         settings.dialect.dscp_trimmed == 10));
+  CHECK((settings.window_bytes == 256 << 10 && config.cores == std::vector{1U} &&
+         config.eal_arguments.size() == 1));
+  const PortConfig& port = config.ports.at(0);
+  CHECK((port.kind == PortConfig::Kind::kPci && port.device == "0000:3b:00.0,txq_inline=1"));
+  CHECK((port.next_hop->to_string() == "02:00:00:00:00:ff" && port.vlan == 7 &&
+         port.speed_mbps == 100000));
+  CHECK(config.ports.at(1).kind == PortConfig::Kind::kKernelInterface);
+  CHECK(config.largest_path_mtu() == 1024);
+}
+
+TEST_CASE("a bad config is refused with its line and cause") {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {with("routng = \"ecmp\""), ":3: unknown key 'routng' in [device]; did you mean 'routing'?"},
+      {with("routing = \"spray\""),
+       ":3: 'routing' must be \"ecmp\", \"structured\" or \"srv6\", not 'spray'"},
+      {with("routing = ecmp"), ":3: "},
+      {with("udp_port = 70000"),
+       ":3: 'udp_port' must be a whole number from 1 to 65535, not 70000"},
+      {with("srh = true"), ":3: 'srh' needs"},
+      {with("ev_fields = [16, 16, 1]"), ":3: 'ev_fields'"},
+      {with("usid_block = \"fc00::1/32\""), ":3: 'usid_block'"},
+      {with("dscp_data = 47"), ":3: 'dscp_data' is 47, which also marks trimmed packets"},
+      {with("cores = 3"), ":3: 'cores' must be a list"},
+      {with("", "mtu = 100"), ":6: 'mtu'"},
+      {with("", "speed = 100"), ":6: 'speed' must be a rate"},
+      {with("", "next_hop = \"fd01::ff\""), ":6: a gateway"},
+      {with("", "[[port]]\ndevice = \"net_null0\""), ":7: 'net_null0' is listed twice"},
+      {with("", "[[port]]\ndevice = \"nosuch0\""), ":7: 'device' must be a PCI address"},
+      {"[device]\naddress = \"ff02::1\"", ":2: 'address' must be a unicast"},
+      {"[device]\naddress = \"fd00::1\"\n[port]",
+       ":3: 'port' must be sections, each written [[port]]"},
+      {"[device]\naddress = \"fd00::1\"", "needs 'port'"},
+      {"", "needs 'device'"}};
+  for (const auto& each : cases) {
+    const std::string complaint = complaint_of([&] { read(each.first); });
+    INFO(complaint);
+    CHECK(mentions(complaint, each.second));
+  }
+  CHECK(mentions(complaint_of([] { read_device_config("/no/such.toml"); }),
+                 "/no/such.toml: No such file"));
+  CHECK(mentions(complaint_of([] { read_device_config("/"); }), "Is a directory"));
+}

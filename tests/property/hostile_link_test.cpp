@@ -1,0 +1,184 @@
+// Two QPs write to each other through a link that does its worst, on one random schedule after
+// another, while an Observer checks each direction after every poll.
+#include <algorithm>
+#include <utility>
+
+#include "base/environment.hpp"
+#include "property/observer.hpp"
+#include "support/catch.hpp"
+
+using namespace mrc;
+using namespace mrc::test;
+
+namespace {
+
+template <typename T>
+T pick(Random& random, std::initializer_list<T> choices) {
+  return choices.begin()[random.below(choices.size())];
+}
+
+Fabric random_fabric(Random& random) {
+  Fabric fabric;
+  fabric.planes = static_cast<path::Plane>(1 + random.below(path::kMaxPlanes));
+  fabric.routing.mode = static_cast<path::RoutingMode>(random.below(3));
+  fabric.routing.srh = random.chance(0.5);
+  fabric.routing.hop_widths = {6, 6};
+  fabric.ipv4 = random.chance(0.3);
+  fabric.window_bytes = pick(random, {4096, 32768, 1 << 20});
+  fabric.deferred_capacity = pick<size_t>(random, {4, 1024, 1024});
+  fabric.seed = random.next();
+  return fabric;
+}
+
+Terms random_terms(Random& random) {
+  Terms terms;
+  terms.ordering = random.chance(0.6) ? transport::Ordering::kRc : transport::Ordering::kMrc;
+  terms.mtu = pick(random, {IBV_MTU_256, IBV_MTU_256, IBV_MTU_512, IBV_MTU_1024, IBV_MTU_4096});
+  terms.first_psn = random.chance(0.5) ? 0xFFFFFF - random.below(200) : random.below(1 << 24);
+  terms.memory = Observer::kMemorySize;
+  if (random.chance(0.2)) terms.access |= IBV_ACCESS_RELAXED_ORDERING;
+  terms.timeout = pick<uint8_t>(random, {1, 14, 18});
+  const auto mpr = pick<uint8_t>(random, {1, 2, 32});
+  const auto immediates = pick<uint16_t>(random, {1, 4, 32});
+  terms.mrc = {.mpr = {mpr, mpr}, .wimm = {immediates, immediates}};
+  terms.mrc_mask = MRC_QP_MPR | MRC_QP_MPR_DEST | MRC_QP_MAX_WIMM | MRC_QP_MAX_WIMM_DEST;
+  return terms;
+}
+
+class Schedule {
+ public:
+  explicit Schedule(uint64_t schedule_seed)
+      : random_(schedule_seed),
+        fabric_(random_fabric(random_)),
+        terms_(random_terms(random_)),
+        bed_(fabric_),
+        a_(bed_, 0, terms_),
+        b_(bed_, 1, terms_),
+        forward_(a_, b_, random_),
+        backward_(b_, a_, random_) {
+    a_.connect(b_.node.address(), b_.qpn());
+    b_.connect(a_.node.address(), a_.qpn());
+    bed_.tamper = [this](Flight& flight) { tamper(flight); };
+    for (End* end : {&a_, &b_}) {
+      for (auto& port : end->node.ports) {
+        port->burst = pick<size_t>(random_, {1, 1, 16});
+        port->ring_full = [this] { return random_.chance(congestion_); };
+      }
+      if (!late_receives_) end->post_receives(128);
+    }
+  }
+
+  void run() {
+    const Instant end = bed_.now() + 60s;
+    while (!(forward_.finished() && (backward_.finished() || !b_.qp)) && bed_.now() < end) {
+      act();
+      const bool only_waiting = !forward_.can_post() && !(backward_.can_post() && b_.qp);
+      watch(only_waiting ? std::max<Duration>(100us, (bed_.now() - start_) / 4)
+                         : Duration(random_.below(30'000)));
+    }
+    watch(50ms);  // for the stragglers
+    forward_.check_end();
+    if (b_.qp) backward_.check_end();
+  }
+
+ private:
+  enum class Sabotage : uint8_t { kNone, kWrongKey, kDeregister, kDestroy };
+
+  void watch(Duration time) {
+    bed_.run_until(
+        [this] {
+          a_.poll();
+          b_.poll();
+          forward_.check_progress();
+          backward_.check_progress();
+          return false;
+        },
+        time);
+  }
+
+  void act() {
+    const bool strike = sabotage_ != Sabotage::kNone && random_.chance(0.1);
+    const Sabotage now = strike ? std::exchange(sabotage_, Sabotage::kNone) : Sabotage::kNone;
+    if (strike) backward_.allow_failure();
+    if (now == Sabotage::kDestroy) b_.qp.reset();
+    if (now == Sabotage::kDeregister) {
+      const auto nothing = transport::MemoryRegion::Extent{End::kDomain, nullptr, 0, 0, 0};
+      b_.region.emplace(b_.node.memory, nothing);
+    }
+    if (now == Sabotage::kDestroy || now == Sabotage::kDeregister) forward_.freeze();
+
+    for (uint32_t burst = random_.below(40); burst > 0; --burst) {
+      if (forward_.can_post()) forward_.post(now == Sabotage::kWrongKey && burst == 1);
+      if (backward_.can_post() && b_.qp && random_.chance(0.5)) backward_.post();
+    }
+    for (int i = 0; late_receives_ && i < 8 && receives_ < 128; ++i, ++receives_) {
+      backward_.post_receive();
+      if (b_.qp) forward_.post_receive();
+    }
+    if (random_.chance(0.05)) {
+      bed_.node(static_cast<int>(random_.below(2))).stalled_until =
+          bed_.now() + Duration(random_.below(3'000'000));
+    }
+  }
+
+  void tamper(Flight& flight) {
+    forward_.check_frame(flight);
+    backward_.check_frame(flight);
+    const bool is_write = wire::is_write(flight.opcode());
+    flight.delay += Duration(random_.below(jitter_)) + (flight.plane == 0 ? skew_ : 0us);
+    if (random_.chance(duplication_)) {
+      Flight twin = flight;
+      twin.delay += Duration(random_.below(pick(random_, {1000, 100'000, 20'000'000})));
+      bed_.launch(twin);
+    }
+    flight.lost =
+        random_.chance(loss_) || (flight.plane == dead_plane_ && bed_.now() < start_ + outage_);
+    if (random_.chance(congestion_)) {
+      const bool trim = is_write && random_.chance(0.5);
+      flight.set_traffic_class(
+          wire::TrafficClass::of(trim ? wire::Dialect().dscp_trimmed : 0, wire::Ecn::kCongested));
+      if (trim) flight.bytes.resize(std::min<size_t>(flight.bytes.size(), 160));
+    } else if (random_.chance(corruption_)) {
+      corrupt(flight);
+    }
+  }
+
+  // Any bit but those of the DSCP: a trimmed packet has no iCRC, and only the FCS would tell.
+  void corrupt(Flight& flight) {
+    flight.bytes[16 + random_.below(flight.bytes.size() - 16)] ^= 1U << random_.below(8);
+  }
+
+  Random random_;
+  Fabric fabric_;
+  Terms terms_;
+  Testbed bed_;
+  End a_;
+  End b_;
+  Observer forward_;
+  Observer backward_;
+  Instant start_ = bed_.now();
+  double loss_ = pick(random_, {0.0, 0.01, 0.1, 0.3});
+  double duplication_ = pick(random_, {0.0, 0.05, 0.5});
+  double corruption_ = pick(random_, {0.0, 0.05});
+  double congestion_ = pick(random_, {0.0, 0.0, 0.1});
+  uint32_t jitter_ = pick(random_, {1, 20'000, 500'000});
+  Duration skew_ = pick<Duration>(random_, {0us, 100us});
+  uint32_t dead_plane_ = random_.below(path::kMaxPlanes);
+  Duration outage_ = pick<Duration>(random_, {0ms, 1ms, 100ms});
+  bool late_receives_ = terms_.ordering == transport::Ordering::kRc && random_.chance(0.3);
+  int receives_ = 0;
+  Sabotage sabotage_ =
+      random_.chance(0.2) ? static_cast<Sabotage>(1 + random_.below(3)) : Sabotage::kNone;
+};
+
+}  // namespace
+
+TEST_CASE("the invariants hold on every schedule of a hostile link", "[property]") {
+  const uint64_t usual = full_run() ? 30000 : 2000;
+  const uint64_t schedules =
+      std::stoull(environment("MRC_TEST_SCHEDULES").value_or(std::to_string(usual)));
+  for (uint64_t each = seed(); each < seed() + schedules; ++each) {
+    INFO("replay with MRC_TEST_SEED=" << each << " MRC_TEST_SCHEDULES=1");
+    REQUIRE(complaint_of([&] { Schedule(each).run(); }) == "");
+  }
+}

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "base/pinned.hpp"
+
+namespace mrc::test {
+
+// While one of these is the innermost, this thread's calls of operator new add to `*count`.
+class CountAllocations : Pinned {
+ public:
+  explicit CountAllocations(uint64_t* count) : outer_(std::exchange(current(), count)) {}
+  ~CountAllocations() { current() = outer_; }
+
+  static uint64_t*& current();
+
+ private:
+  uint64_t* outer_;
+};
+
+}  // namespace mrc::test

@@ -1,0 +1,122 @@
+// QPs on a Testbed, each with a CQ and memory of its own.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "support/testbed.hpp"
+#include "wire/frame_writer.hpp"
+
+namespace mrc::test {
+
+struct Terms {
+  transport::Ordering ordering = transport::Ordering::kMrc;
+  ibv_mtu mtu = IBV_MTU_1024;
+  uint32_t first_psn = 1000;
+  size_t memory = 1 << 20;
+  unsigned access = IBV_ACCESS_REMOTE_WRITE;
+  size_t cq_entries = 4096;
+  uint8_t timeout = 14;
+  uint8_t rnr_retry = 7;
+  mrc_qp_attr mrc{};
+  unsigned mrc_mask = 0;
+};
+
+class End : Pinned {
+ public:
+  static constexpr transport::DomainId kDomain{1};
+  static constexpr uint64_t kIova = 0x100000;
+
+  End(Testbed& testbed, int number, const Terms& terms);
+
+  void connect(const wire::IpAddress& address, uint32_t peer_qpn);
+  int move_to(ibv_qp_state state);
+  uint32_t qpn() const { return qp->protocol().number(); }
+  ibv_qp_state state() const { return qp->protocol().state(); }
+
+  // A signalled write of our memory at `offset` to the same place in `peer`'s. Its id is the number
+  // of writes made before it, and it is valid until the next is made.
+  ibv_send_wr write_to(const End& peer, size_t offset, uint32_t length);
+  int post(const ibv_send_wr& request) { return qp->post_send(request, bed.now()); }
+  void post_receives(int count);
+  // Moves what the CQ holds to `sent` and `received`.
+  void poll();
+
+  Testbed& bed;
+  Node& node;
+  const Terms terms;
+  Bytes memory;
+  std::optional<transport::MemoryRegion> region;
+  transport::CompletionQueue cq;
+  std::optional<engine::Qp> qp;
+  std::vector<ibv_wc> sent;
+  std::vector<ibv_wc> received;
+  std::vector<ibv_event_type> events;
+
+ private:
+  ibv_sge piece_{};
+  uint64_t writes_ = 0;
+  uint64_t receives_ = 0;
+};
+
+// `a` on node 0 and `b` on node 1, connected. The memory of `a` holds noise, and that of `b` zeros.
+struct Connection : Pinned {
+  explicit Connection(const Terms& terms = {}, const Fabric& fabric = {})
+      : Connection(terms, terms, fabric) {}
+  Connection(const Terms& of_a, const Terms& of_b, const Fabric& fabric = {});
+
+  // Runs until `a` has this many send completions in all.
+  bool complete(size_t count, Duration at_most = 10s);
+  bool arrived(size_t offset, size_t length) const;
+  bool untouched(size_t offset, size_t length) const;
+
+  Testbed bed;
+  End a;
+  End b;
+};
+
+// Plays one end of a Connection by hand. All that the other end sends is kept, and not delivered.
+class Impostor : Pinned {
+ public:
+  struct Write {
+    wire::Opcode opcode = wire::Opcode::kWriteOnly;
+    int32_t packet = 0;  // counted from the first PSN
+    uint64_t offset = 0;
+    uint32_t length = 8;
+    std::optional<uint32_t> message_length;
+    std::optional<uint32_t> key;
+    uint8_t flags = wire::Bth::kAckRequest;
+    uint8_t fill = 0xAB;
+  };
+
+  Impostor(End& played, End& victim);
+
+  Flight make(const Write& write) const;
+  template <typename Header>
+  Flight make(wire::Opcode opcode, wire::Psn psn, const Header& header) const {
+    return build(sizeof header, [&](wire::FrameWriter& writer) {
+      writer.start(opcode, psn);
+      writer.append<Header>() = header;
+    });
+  }
+  Flight ack(int32_t packet, wire::Syndrome syndrome = wire::Syndrome::kAck) const;
+  Flight nack(int32_t packet, wire::NackReason reason, bool of_resend = false) const;
+
+  // Delivers it, and gives the victim a moment to answer.
+  void send(const Flight& flight);
+  void send(const Write& write) { send(make(write)); }
+  std::vector<wire::Packet> heard(wire::Opcode opcode) const;
+  wire::Psn psn(int32_t packet) const { return wire::Psn(victim_.terms.first_psn) + packet; }
+
+  wire::Route route;
+  wire::PathBits path{.entropy = {0x1234, 0xC001}};
+  std::vector<Flight> flights;
+
+ private:
+  Flight build(size_t body_size, const std::function<void(wire::FrameWriter&)>& write) const;
+
+  End& victim_;
+  int from_;
+};
+
+}  // namespace mrc::test

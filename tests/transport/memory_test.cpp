@@ -1,0 +1,77 @@
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <numeric>
+#include <set>
+#include <thread>
+#include <vector>
+
+#include "support/catch.hpp"
+#include "transport/id_table.hpp"
+#include "transport/placement.hpp"
+
+using namespace mrc;
+using namespace mrc::test;
+using namespace mrc::transport;
+
+TEST_CASE("place copies exactly its bytes, at every alignment") {
+  std::array<uint8_t, 400> source{};
+  std::iota(source.begin(), source.end(), 1);
+  for (size_t offset = 0; offset < 64; ++offset) {
+    for (size_t size = 0; size < 330; ++size) {
+      alignas(64) std::array<uint8_t, 400> target{};
+      auto expected = target;
+      std::copy_n(&source[3], size, &expected[offset]);
+      place(&target[offset], &source[3], size);
+      if (target != expected) FAIL("offset " << offset << ", size " << size);
+    }
+  }
+}
+
+// The race is the point, so the watcher is hidden from the thread sanitizer by its tag.
+TEST_CASE("a watcher of placed memory sees no torn word, and the last byte last", "[racy]") {
+  const size_t offset = GENERATE(0, 3, 29);
+  const size_t size = GENERATE(21, 4093);
+  alignas(64) std::array<uint8_t, 4200> target{};
+  std::atomic<int> seen = 0;
+  std::atomic<bool> wrong = false;
+  constexpr int kRounds = 250;
+  std::thread watcher([&] {
+    const volatile uint8_t* bytes = target.data();
+    const auto* word = reinterpret_cast<const volatile uint64_t*>(&target[(offset + 7) / 8 * 8]);
+    for (int round = 1; round <= kRounds; seen = round++) {
+      for (int spins = 1; bytes[offset + size - 1] != round; ++spins) {
+        const uint64_t value = *word;
+        if (value != (value & 0xFF) * 0x0101010101010101) wrong = true;
+        if (spins % 20000 == 0) std::this_thread::yield();
+      }
+      std::atomic_thread_fence(std::memory_order_acquire);
+      for (size_t i = size; i-- > 0;) wrong = wrong || bytes[offset + i] != round;
+    }
+  });
+  for (int round = 1; round <= kRounds; ++round) {
+    place(&target[offset], std::vector<uint8_t>(size, static_cast<uint8_t>(round)).data(), size);
+    while (seen != round) std::this_thread::yield();
+  }
+  watcher.join();
+  CHECK_FALSE(wrong);
+}
+
+TEST_CASE("ids are found while they live, never come back soon, and follow no count") {
+  IdTable<int, 24> table(seed());
+  std::vector<int> objects(5000);
+  std::vector<uint32_t> ids;
+  ids.reserve(objects.size());
+  for (int& object : objects) ids.push_back(table.insert(&object));
+  std::set<uint32_t> steps;
+  for (size_t i = 0; i < ids.size(); ++i) {
+    REQUIRE((table.find(ids[i]) == &objects[i] && ids[i] > 2 && ids[i] < 0xFFFFFF));
+    steps.insert(ids[i] - ids[(i + 1) % ids.size()]);
+    table.erase(ids[i]);
+  }
+  CHECK(steps.size() > 4900);
+  for (int& object : objects) table.insert(&object);
+  CHECK(std::none_of(ids.begin(), ids.end(),
+                     [&](uint32_t stale) { return table.find(stale) != nullptr; }));
+  CHECK(IdTable<int, 24>(seed() + 1).insert(objects.data()) != ids[0]);
+}
