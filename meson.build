@@ -84,4 +84,6 @@ alias_target('tools', tools, dpdk_driver)
 
 if get_option('tests')
   subdir('tests')
+  executable('bare_link', 'tests/bench/bare_link.cpp', dependencies: core)
+  executable('core_distance', 'tests/bench/core_distance.cpp', dependencies: threads)
 endif

@@ -129,7 +129,8 @@ void Requester::on_progress(Instant now) {
 
 void Requester::complete_through(PacketNumber end, Instant now) {
   recovery_.on_transport_ack(end, now);
-  reminders_ = 0;
+  reminders_ = refusals_ = 0;
+  paused_until_ = kNever;
   on_progress(now);
   while (!queue_.empty() && queue_[queue_.oldest()].end_packet <= end &&
          queue_.oldest() < unreadable_) {
@@ -223,7 +224,15 @@ void Requester::on_nack(const wire::Packet& packet, Instant now) {
   if (!retries_.on_nack(record.sent_at, now)) {
     return fail(IBV_WC_RETRY_EXC_ERR, "the peer kept refusing packets until the retries ran out");
   }
+  if (neth.reason > wire::NackReason::kTrimmedLastHop) back_off(record.sent_at, now);
   recovery_.declare_lost(number);
+}
+
+// A responder that is short of room would refuse the same packets every round trip.
+void Requester::back_off(Instant refused_sent_at, Instant now) {
+  if (refused_sent_at < last_refusal_) return;
+  last_refusal_ = now;
+  if (refusals_++ > 0) paused_until_ = now + path::PlaneHealth::backed_off(10us, refusals_);
 }
 
 // With every packet SACKed, nothing but a duplicate draws a lost transport ACK again.
@@ -244,7 +253,7 @@ void Requester::remind(Instant now) {
 
 Instant Requester::deadline() const {
   if (idle_) return kNever;
-  return std::min({retries_.deadline(), recovery_.next_probe(), reminder_due()});
+  return std::min({retries_.deadline(), recovery_.next_probe(), reminder_due(), paused_until_});
 }
 
 void Requester::on_timer(Instant now) {
@@ -258,6 +267,7 @@ void Requester::on_timer(Instant now) {
     }
     recovery_.declare_oldest_lost();
   }
+  if (now >= paused_until_) paused_until_ = kNever;
   if (now >= reminder_due()) remind(now);
   if (now < recovery_.next_probe()) return;
   const path::PlaneSet due = recovery_.take_due_probes(peer_.linked_planes(), now);

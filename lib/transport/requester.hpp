@@ -34,7 +34,8 @@ class Requester : Pinned {
 
   // Whether transmit() would send, given an open plane.
   bool wants_to_send() const {
-    return recovery_.window().has_room() && (recovery_.packets().oldest_lost() || may_send_new());
+    return paused_until_ == kNever && recovery_.window().has_room() &&
+           (recovery_.packets().oldest_lost() || may_send_new());
   }
   size_t transmit(size_t budget, Instant now);
   size_t packets_outstanding() const {
@@ -65,6 +66,7 @@ class Requester : Pinned {
   Instant reminder_due() const;
   void remind(Instant now);
   void on_progress(Instant now);
+  void back_off(Instant refused_sent_at, Instant now);
   void complete_through(PacketNumber end, Instant now);
   void on_nak(const wire::Aeth& aeth, PacketNumber offender, Instant now);
   void refuse_locally(uint64_t request);
@@ -81,6 +83,9 @@ class Requester : Pinned {
   bool idle_ = true;
   uint32_t reminders_ = 0;  // since the last transport ACK
   Instant quiet_since_ = kLongAgo;
+  uint32_t refusals_ = 0;  // flights that the responder had no room for, since the last ACK
+  Instant last_refusal_ = kLongAgo;
+  Instant paused_until_ = kNever;  // kNever: not paused
   std::optional<Failure> failure_;
   RetryTimer retries_;
   Recovery recovery_;

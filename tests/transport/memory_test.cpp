@@ -28,8 +28,7 @@ TEST_CASE("place copies exactly its bytes, at every alignment") {
   }
 }
 
-// The race is the point, so the watcher is hidden from the thread sanitizer by its tag.
-TEST_CASE("a watcher of placed memory sees no torn word, and the last byte last", "[racy]") {
+TEST_CASE("a watcher of placed memory sees no torn word, and the last byte last") {
   const size_t offset = GENERATE(0, 3, 29);
   const size_t size = GENERATE(21, 4093);
   alignas(64) std::array<uint8_t, 4200> target{};

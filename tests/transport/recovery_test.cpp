@@ -205,9 +205,24 @@ TEST_CASE("each retriable NACK draws a resend on another plane, until the retrie
   CHECK(peer.flights[1].packet().bth->retransmitted());
   CHECK(peer.flights[1].plane != peer.flights[0].plane);
   peer.send(peer.nack(0, reason, true));
+  c.bed.run_for(100us);
   CHECK(c.a.sent.empty());
   peer.send(peer.nack(0, reason, true));
   CHECK(statuses(c.a) == std::vector{IBV_WC_RETRY_EXC_ERR});
+}
+
+TEST_CASE("a responder that is short of room is not flooded") {
+  Connection c({.ordering = transport::Ordering::kRc}, Fabric{.deferred_capacity = 4});
+  for (int i = 0; i < 20; ++i) {
+    ibv_send_wr write = c.a.write_to(c.b, 0, 8);
+    write.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+    c.a.post(write);
+  }
+  c.bed.run_for(100ms);
+  CHECK(c.a.node.packets_sent() < 400);
+  c.b.post_receives(20);
+  REQUIRE(c.complete(20, 1ms));
+  CHECK(c.a.sent.back().status == IBV_WC_SUCCESS);
 }
 
 TEST_CASE("each fatal response gives its status, and flushes the rest") {

@@ -29,7 +29,7 @@ TEST_CASE("every size around every path MTU arrives, and nothing beside it") {
   }
 }
 
-TEST_CASE("a message of 2 GiB arrives, and one byte more is refused") {
+TEST_CASE("a message of 2 GiB arrives, and one byte more is refused", "[huge]") {
   // One small file, mapped over and over, stands for each of the two huge buffers.
   constexpr size_t kTile = 8 << 20;
   static constexpr size_t kSize = size_t{1} << 31;

@@ -1,0 +1,97 @@
+"""Runs the built tools as a user would: two processes, on a link and a TCP port of their own."""
+import json
+import os
+import pathlib
+import socket
+import subprocess
+import time
+import uuid
+
+import pytest
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+BUILD = pathlib.Path(os.environ.get("MRC_BUILD", ROOT / "build"))
+FULL = bool(os.environ.get("MRC_TEST_FULL"))
+SEED = os.environ.get("MRC_TEST_SEED") or "1"
+
+
+def pytest_sessionstart():
+    print(f"MRC_TEST_SEED={SEED}")
+
+
+class Process:
+    def __init__(self, command, log, **options):
+        self.log = log
+        with open(log, "w") as output:
+            self.popen = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT,
+                                          **options)
+
+    @property
+    def output(self):
+        return self.log.read_text()
+
+    def wait(self, seconds=180):
+        return self.popen.wait(seconds)
+
+    def await_output(self, text):
+        deadline = time.monotonic() + 30
+        while text not in self.output:
+            assert self.popen.poll() is None or text in self.output, self.output
+            assert time.monotonic() < deadline, self.output
+            time.sleep(0.005)
+
+
+class Lab:
+    def __init__(self, directory):
+        self.directory = directory
+        self.processes = []
+        self.programs = BUILD
+        self.prefix = []
+        self.environment = {**os.environ, "MRC_CONFIG": "default", "MRC_FAULT": "",
+                            "MRC_LINK": uuid.uuid4().hex[:12], "MRC_FAULT_SEED": SEED}
+        # Held, so that the kernel deals the port to nobody else; a server can still bind it.
+        self.reservation = socket.socket()
+        self.reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self.reservation.bind(("127.0.0.1", 0))
+        self.port = self.reservation.getsockname()[1]
+
+    def start(self, *command, **environment):
+        log = self.directory / f"{len(self.processes)}.log"
+        self.processes.append(Process([*self.prefix, *map(str, command)], log, cwd=self.directory,
+                                      env={**self.environment, **environment}))
+        return self.processes[-1]
+
+    def tool(self, tool, flags, **environment):
+        return self.start(self.programs / f"mrc_write_{tool}", "-p", self.port, *flags.split(),
+                          **environment)
+
+    def pair(self, tool, flags, server="", client=""):
+        return (self.tool(tool, f"{flags} {server} --bind_source_ip 127.0.0.1"),
+                self.tool(tool, f"{flags} {client} --out_json 127.0.0.1"))
+
+    def run(self, tool, flags, server="", client=""):
+        """Runs a pair that must succeed, and returns the client's JSON and output."""
+        ends = self.pair(tool, flags, server, client)
+        assert [end.wait() for end in ends] == [0, 0], ends[0].output + ends[1].output
+        return json.loads((self.directory / "perftest_out.json").read_text()), ends[1].output
+
+    def memif_config(self, role, address, planes=2, device="", port=""):
+        path = self.directory / f"{role}.toml"
+        name = self.environment["MRC_LINK"]
+        ports = "".join(f'[[port]]\ndevice = "net_memif{plane},role={role},rsize=8,'
+                        f'socket={name}.{plane}"\n{port}\n' for plane in range(planes))
+        path.write_text(f'[device]\naddress = "{address}"\n{device}\n{ports}')
+        return f"--config {path}"
+
+    def close(self):
+        for process in self.processes:
+            process.popen.kill()
+            process.wait()
+        self.reservation.close()
+
+
+@pytest.fixture
+def lab(tmp_path):
+    made = Lab(tmp_path)
+    yield made
+    made.close()

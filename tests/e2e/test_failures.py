@@ -1,0 +1,129 @@
+"""Bad input is named, and nothing hangs."""
+import pathlib
+import random
+import signal
+import socket
+import time
+
+import pytest
+from conftest import FULL, SEED
+
+
+@pytest.mark.parametrize("tool, flags, named", [
+    ("bw", "--frobnicate", "--frobnicate"), ("bw", "-s 3G", "3G"), ("bw", "-s 4x", "4x"),
+    ("bw", "-n 0", "--iters"), ("bw", "-m 1500", "1500"), ("bw", "-x 9", "0 to 3"),
+    ("bw", "-R", "rdma_cm"), ("bw", "--use_cuda=0", "--use_cuda"), ("bw", "-c UD", "UD"),
+    ("bw", "-d mlx5_9", "mlx5_9"), ("bw", "-D 2 -f 1", "--margin"), ("bw", "-l 200", "--post_list"),
+    ("bw", "--fault loss=x", "loss=x"), ("bw", "--fault loss=1%,plane=4", "plane=4"),
+    ("bw", "--config missing.toml", "missing.toml"), ("bw", "--pcap /no/dir/x", "/no/dir/x"),
+    ("bw", "--out_json_file /no/dir/x", "/no/dir/x"), ("lat", "-e", "--write_with_imm"),
+    ("lat", "-q 2", "--qp"),
+])
+def test_bad_usage(lab, tool, flags, named):
+    process = lab.tool(tool, flags + " 127.0.0.1")
+    assert process.wait() == 2
+    assert named in process.output
+
+
+def test_a_path_mtu_that_the_port_cannot_carry(lab):
+    config = lab.memif_config("server", "fd00::1", device='routing = "srv6"', port="mtu = 1500")
+    process = lab.tool("bw", f"-m 4096 {config} 127.0.0.1")
+    assert process.wait() == 2
+    assert "MTU of 4228" in process.output and "-m 1024" in process.output
+
+
+def test_unequal_options_are_named_at_both_ends(lab):
+    for end in lab.pair("bw", "", server="-s 100 -q 2", client="-s 200 -b"):
+        assert end.wait() == 2
+        for word in ("--size", "100", "200", "--qp", "--bidirectional"):
+            assert word in end.output
+
+
+def test_ends_on_different_links_are_shown_a_config(lab):
+    ends = (lab.tool("bw", "--bind_source_ip 127.0.0.1"),
+            lab.tool("bw", "127.0.0.1", MRC_LINK=lab.environment["MRC_LINK"] + "b"))
+    for end in ends:
+        assert end.wait() == 2
+        assert "[[port]]" in end.output
+
+
+def test_no_server(lab):
+    client = lab.tool("bw", "127.0.0.1")
+    assert client.wait(30) == 1
+    assert f"127.0.0.1 port {lab.port}" in client.output
+
+
+def test_a_stranger_on_the_port_and_a_second_server(lab):
+    server = lab.tool("bw", "--bind_source_ip 127.0.0.1")
+    server.await_output("Waiting")
+    second = lab.tool("bw", "--bind_source_ip 127.0.0.1")
+    assert second.wait() == 1 and "Address already in use" in second.output
+    with socket.create_connection(("127.0.0.1", lab.port)) as stranger:
+        stranger.sendall(b"4.5\0\0\0")
+        assert server.wait(30) == 1
+    assert "not one of these tools" in server.output
+
+
+@pytest.mark.parametrize("tool, fault", [("bw", "loss=100%"), ("lat", "down=0.3s..")])
+def test_a_dead_data_path_is_reported_at_both_ends(lab, tool, fault):
+    for end in lab.pair(tool, "-D 100", server=f"--fault {fault}"):
+        assert end.wait(30) == 1
+        assert "never answered" in end.output
+        assert "fd00:6d:7263::1" in end.output and "fd00:6d:7263::2" in end.output
+
+
+def test_a_third_process_is_refused_but_can_query(lab):
+    lab.pair("bw", "-D 100 --rate_limit 0.1")[1].await_output("#bytes")
+    third = lab.tool("bw", "127.0.0.1")
+    assert third.wait() == 1 and "MRC_LINK" in third.output
+    info = lab.start("ibv_devinfo", "-v", "-d", "mrc0", LD_PRELOAD=str(lab.programs / "libmrc.so"))
+    assert info.wait() == 0 and "PORT_ACTIVE" in info.output
+
+
+def test_ctrl_c_ends_a_waiting_server(lab):
+    server = lab.tool("lat", "--bind_source_ip 127.0.0.1")
+    server.await_output("Waiting")
+    server.popen.send_signal(signal.SIGINT)
+    assert server.wait(30) == 1
+
+
+def test_a_peer_stopped_briefly_is_waited_for_but_not_for_ever(lab):
+    server, client = lab.pair("bw", "-D 100 --data_validation -u 1 --progress 100ms")
+    client.await_output("#bytes")
+    server.popen.send_signal(signal.SIGSTOP)
+    time.sleep(1)
+    server.popen.send_signal(signal.SIGCONT)
+    server.await_output("  2.")
+    assert client.popen.poll() is None
+    client.popen.send_signal(signal.SIGSTOP)
+    assert server.wait(30) == 1
+
+
+def test_the_survivor_of_a_kill_exits_with_a_message(lab):
+    """All on one link, so each round also starts from what a killed process left behind."""
+    chance = random.Random(SEED)
+    for turn in range(300 if FULL else 16):
+        tool, flags = [("bw", ""), ("bw", "-b"), ("lat", ""), ("bw", "-s 64 -b")][turn // 2 % 4]
+        ends = lab.pair(tool, f"-D 100 {flags}")
+        ends[1].await_output("#bytes")
+        time.sleep(0.01 + chance.random() * 0.04)
+        ends[turn % 2].popen.kill()
+        survivor = ends[1 - turn % 2]
+        assert survivor.wait(30) == 1, survivor.output
+        assert "127.0.0.1 closed the connection" in survivor.output
+        ends[turn % 2].wait()
+    lab.run("bw", "-n 10")
+    assert not list(pathlib.Path("/dev/shm").glob(f"mrc-*/{lab.environment['MRC_LINK']}*"))
+
+
+def test_a_process_that_keeps_polling_outlives_its_peers(lab):
+    """memif unmaps its rings when a peer dies; here bursts go on across that moment."""
+    survivor = lab.start(lab.programs / "bare_link", "receive", 65536, 100)
+    for _ in range(30 if FULL else 3):
+        peer = lab.start(lab.programs / "bare_link", "send", 65536, 100)
+        peer.await_output("connected")
+        time.sleep(0.05)
+        peer.popen.kill()
+        peer.wait()
+    time.sleep(0.3)
+    assert survivor.popen.poll() is None, survivor.output

@@ -1,0 +1,69 @@
+"""The installed product, away from the build tree."""
+import os
+import pathlib
+import re
+import subprocess
+import tempfile
+
+import pytest
+from conftest import BUILD, ROOT
+
+
+@pytest.fixture(scope="module")
+def prefix():
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o755)
+        subprocess.run(["meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", directory],
+                       check=True, capture_output=True, umask=0o022)
+        yield next(pathlib.Path(directory).rglob("bin")).parent
+
+
+def test_the_tools_run_for_an_ordinary_user(lab, prefix):
+    lab.programs = prefix / "bin"
+    if os.geteuid() == 0:
+        lab.prefix = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+        lab.directory.chmod(0o777)
+    assert lab.run("bw", "-n 100 --data_validation")[0]["mrc"]["bytes_verified"] == 6553600
+
+
+def test_the_example_in_the_docs_builds_with_pkg_config_and_runs(lab, prefix):
+    source = lab.directory / "example.c"
+    source.write_text(re.search(r"```c\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S)[1])
+    library = next(prefix.rglob("lib_mrc.so")).resolve().parent
+    flags = subprocess.check_output(
+        ["pkg-config", "--cflags", "--libs", f"--define-variable=prefix={prefix}", "mrc"],
+        env={**os.environ, "PKG_CONFIG_PATH": library / "pkgconfig"}, text=True).split()
+    subprocess.run(["cc", "-Wall", "-Wextra", "-Werror", source, "-o", source.with_suffix(""),
+                    *flags], check=True)
+    example = lab.start(source.with_suffix(""), LD_LIBRARY_PATH=str(library))
+    assert (example.wait(), example.output) == (0, "hello, planes\n")
+
+
+def test_the_library_exports_the_two_apis_and_does_not_link_dpdk():
+    symbols = subprocess.check_output(["nm", "-D", "--defined-only", BUILD / "libmrc.so"], text=True)
+    names = [line.split()[-1] for line in symbols.splitlines() if " A " not in line]
+    assert "mrc_post_send@@MRC_1.0" in names
+    assert [name for name in names if not re.match("mrc_|_?ibv_", name)] == []
+    assert "librte" not in subprocess.check_output(["ldd", BUILD / "libmrc.so"], text=True)
+
+
+def test_kernel_interfaces_as_planes(lab):
+    """Two veth pairs, in a network namespace made for the purpose."""
+    if subprocess.run(["unshare", "-Urn", "true"]).returncode != 0:
+        pytest.skip("this user cannot make a network namespace")
+    for node, end in enumerate("ab", 1):
+        (lab.directory / f"{end}.toml").write_text(
+            f'[device]\naddress = "fd00::{node}"\n'
+            + "".join(f'[[port]]\ndevice = "{end}{plane}"\n' for plane in (0, 1)))
+    tool = f"timeout 60 {BUILD}/mrc_write_bw -n 100 --data_validation"
+    run = lab.start("unshare", "-Urn", "sh", "-ec", f"""
+        ip link set lo up
+        for plane in 0 1; do
+            ip link add a$plane up type veth peer b$plane; ip link set b$plane up
+        done
+        {tool} --config a.toml >/dev/null &
+        {tool} --config b.toml 127.0.0.1
+        wait $!""")
+    assert run.wait() == 0, run.output
+    assert "net_af_packet" in run.output and "1024[B]" in run.output
+    assert "passed, 6553600 bytes" in run.output
