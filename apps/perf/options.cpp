@@ -78,20 +78,17 @@ class Parser {
   }
 
   template <typename T>
-  CLI::Option* number(const char* names, T& value, double least, double most, const char* help) {
-    const auto check = [least, most](const std::string& text) {
+  CLI::Option* number(const char* names, T& value, uint64_t least, uint64_t most,
+                      const char* help) {
+    const auto store = [=, &value](const std::string& text) {
       const auto parsed = config::parse_count(text);
-      const bool good =
-          parsed && static_cast<double>(*parsed) >= least && static_cast<double>(*parsed) <= most;
-      return good ? ""
-                  : fmt::format("'{}' is not a whole number from {:.0f} to {:.0f}", text, least,
-                                most);
-    };
-    const auto store = [&value](const std::string& text) {
-      value = static_cast<T>(*config::parse_count(text));
+      if (!parsed || *parsed < least || *parsed > most) {
+        throw Error(EINVAL, "{}: '{}' is not a whole number from {} to {}", names, text, least,
+                    most);
+      }
+      value = static_cast<T>(*parsed);
     };
     return app_.add_option_function<std::string>(names, store, help)
-        ->check(CLI::Validator(check, ""))
         ->type_name("N")
         ->default_str(std::to_string(value))
         ->group(group_);
@@ -132,7 +129,7 @@ class Parser {
     option("-s,--size", size_, "BYTES", "Message size, 0 to 2G; takes K, M and G")
         ->default_str(size_);
     flag("-a,--all", sweep_, "Every size from 2 bytes to 8 MiB, doubling");
-    number("-n,--iters", options_.iterations, 1, 0x1p32, "Messages per QP and size");
+    number("-n,--iters", options_.iterations, 1, uint64_t{1} << 32, "Messages per QP and size");
     option("-D,--duration", duration_, "SECONDS", "Run each size for a time instead");
     option("-f,--margin", margin_, "SECONDS", "Leave out of -D at each end (default: a quarter)");
     number("-t,--tx-depth", options_.tx_depth, 1, 15000, "Writes in flight per QP");
@@ -190,12 +187,13 @@ class Parser {
   void add_compatibility() {
     group_ = "Taken for perftest's sake, with no effect";
     option("-c,--connection", ignored_text_, "", "Only RC")->check(CLI::IsMember({"RC"}));
+    option("--rate_limit_type", ignored_text_, "", "Only SW")->check(CLI::IsMember({"SW"}));
     flag("-F,--CPU-freq", ignored_flag_, "Times never depend on the CPU's frequency");
     group_ = "";
     number("-S,--sl", ignored_, 0, 15, "");
     number("--pkey_index", ignored_, 0, 0, "");
     number("--recv_post_list", ignored_, 1, 16384, "");
-    option("--rate_limit_type", ignored_text_, "", "")->check(CLI::IsMember({"SW"}));
+
     flag("--use_old_post_send,--ipv6,--ipv6-addr,--dont_xchg_versions", ignored_flag_, "");
     if (options_.tool == Tool::kLatency) {
       number("-q,--qp", ignored_, 1, 1, "");

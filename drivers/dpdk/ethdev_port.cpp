@@ -18,12 +18,11 @@ using Kind = config::PortConfig::Kind;
 
 std::string name_in(const std::string& devargs) { return devargs.substr(0, devargs.find(',')); }
 
-std::string devargs_of(const config::PortConfig& port, path::Plane plane) {
+std::string devargs_of(const config::PortConfig& port, path::Plane plane, unsigned ring_frames) {
   if (port.kind == Kind::kKernelInterface) {
     // 16 frames fill 17 pages exactly.
     return fmt::format("net_af_packet_mrc{},iface={},framesz={},blocksz={},framecnt={}", plane,
-                       port.device, wire::kFrameCapacity, 16 * wire::kFrameCapacity,
-                       EthdevPort::kDescriptors);
+                       port.device, wire::kFrameCapacity, 16 * wire::kFrameCapacity, ring_frames);
   }
   if (is_memif(port) && port.device.find("bsize=") == std::string::npos) {
     return fmt::format("{},bsize={}", port.device, wire::kFrameCapacity);
@@ -32,12 +31,16 @@ std::string devargs_of(const config::PortConfig& port, path::Plane plane) {
 }
 
 uint16_t probe(const config::PortConfig& port, path::Plane plane) {
-  const std::string devargs = devargs_of(port, plane);
-  if (port.kind != Kind::kPci) rte_dev_probe(devargs.c_str());
-  uint16_t id = 0;
-  if (rte_eth_dev_get_port_by_name(name_in(devargs).c_str(), &id) == 0) return id;
+  // AF_PACKET's rings are locked in memory, so under a low limit only smaller ones fit.
+  for (const unsigned ring_frames : {unsigned{EthdevPort::kDescriptors}, 256U, 64U}) {
+    const std::string devargs = devargs_of(port, plane, ring_frames);
+    if (port.kind != Kind::kPci) rte_dev_probe(devargs.c_str());
+    uint16_t id = 0;
+    if (rte_eth_dev_get_port_by_name(name_in(devargs).c_str(), &id) == 0) return id;
+    if (port.kind != Kind::kKernelInterface) break;
+  }
   constexpr std::array kRemedies{"bind it to vfio-pci and install its DPDK driver",
-                                 "a kernel interface needs root or CAP_NET_RAW",
+                                 "a kernel interface needs CAP_NET_RAW, and 1 MiB of `ulimit -l`",
                                  "check its arguments, and that its DPDK driver is installed"};
   throw Error(port.kind == Kind::kVirtual ? EINVAL : ENODEV, "cannot open port '{}': {}{}",
               port.device, kRemedies.at(static_cast<size_t>(port.kind)), recent_log());
