@@ -48,7 +48,11 @@ def test_the_library_exports_the_two_apis_and_does_not_link_dpdk():
 
 
 def test_kernel_interfaces_as_planes(lab):
-    """Two veth pairs, in a network namespace made for the purpose."""
+    """Two veth pairs, in a network namespace made for the purpose.
+
+    DPDK names a socket's fanout group by process id XOR interface index, so the two ends' indexes
+    are set far apart.
+    """
     if subprocess.run(["unshare", "-Urn", "true"]).returncode != 0:
         pytest.skip("this user cannot make a network namespace")
     for node, end in enumerate("ab", 1):
@@ -59,7 +63,8 @@ def test_kernel_interfaces_as_planes(lab):
     run = lab.start("unshare", "-Urn", "sh", "-ec", f"""
         ip link set lo up
         for plane in 0 1; do
-            ip link add a$plane up type veth peer b$plane; ip link set b$plane up
+            ip link add a$plane index 100$plane up type veth peer b$plane index 900$plane
+            ip link set b$plane up
         done
         {tool} --config a.toml >/dev/null &
         {tool} --config b.toml 127.0.0.1
