@@ -1,4 +1,5 @@
 """Bad input is named, and nothing hangs."""
+import os
 import pathlib
 import random
 import signal
@@ -117,9 +118,11 @@ def test_the_survivor_of_a_kill_exits_with_a_message(lab):
 
 
 def test_a_process_that_keeps_polling_outlives_its_peers(lab):
-    """memif unmaps its rings when a peer dies; here bursts go on across that moment."""
-    survivor = lab.start(lab.programs / "bare_link", "receive", 65536, 100)
-    for _ in range(30 if FULL else 3):
+    """memif unmaps its rings when a peer dies, and on one core it does so in mid-burst."""
+    core = min(os.sched_getaffinity(0))
+    survivor = lab.start("taskset", "-c", core, lab.programs / "bare_link", "receive", 65536, 100)
+    for _ in range(60 if FULL else 15):
+        assert survivor.popen.poll() is None, survivor.output
         peer = lab.start(lab.programs / "bare_link", "send", 65536, 100)
         peer.await_output("connected")
         time.sleep(0.05)
