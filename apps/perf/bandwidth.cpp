@@ -19,6 +19,7 @@ namespace {
 
 constexpr uint32_t kCredit = 1U << 31;
 constexpr Duration kLongestSleep = 5ms;
+constexpr size_t kMostCompletionsAtOnce = 1024;
 
 // An immediate holds the low 31 bits of a count that is at least `known`.
 uint64_t widened(uint32_t low_bits, uint64_t known) {
@@ -194,7 +195,17 @@ class BandwidthRound {
     ++notes_in_flight_;
   }
 
+  // Takes more than a round of posts can add, so that none is timed late.
   bool take_completions(Duration may_sleep) {
+    size_t taken = take_batch(may_sleep);
+    for (size_t last = taken; last == options_.poll_batch && taken < kMostCompletionsAtOnce;
+         taken += last) {
+      last = take_batch(0ns);
+    }
+    return taken > 0;
+  }
+
+  size_t take_batch(Duration may_sleep) {
     const auto completions = session_.endpoint().poll(may_sleep);
     uint64_t messages = 0;
     for (const ibv_wc& completion : completions) {
@@ -213,7 +224,7 @@ class BandwidthRound {
       session_.progress().add_bytes(messages * round_.size);
     }
     if (completions.empty() || send_window_ != 0) session_.idle();
-    return !completions.empty();
+    return completions.size();
   }
 
   uint64_t on_sent(Flow& flow, uint64_t id) {

@@ -9,7 +9,7 @@ namespace {
 
 // With this many packets out, acknowledgements keep the engine running, and a new request loses
 // nothing by waiting to leave in a full burst.
-constexpr size_t kBusyPipeline = 32;
+constexpr size_t kBusyPipeline = 8;
 
 void check_request(const Qp::Request& request) {
   constexpr uint64_t kWrites = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;

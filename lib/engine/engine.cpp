@@ -16,6 +16,7 @@ using transport::Outbox;
 
 // How soon to try again when a ring was full or no plane would take data.
 constexpr Duration kRetryWhenStalled = 20us;
+constexpr unsigned kMostPollsWithoutTimers = 16;
 
 }  // namespace
 
@@ -67,9 +68,13 @@ Engine::Engine(transport::Context& context, wire::FramePool& pool, std::vector<P
 }
 
 bool Engine::poll(Instant now) {
-  const bool received = receive(now);
-  run_timers(now);
-  return send_now(now) || received;
+  const size_t deepest = receive(now);
+  // The answer that a timer is waiting for may be in the backlog. A flood only slows the timers.
+  if (deepest < kReceiveBurst || ++polls_without_timers_ == kMostPollsWithoutTimers) {
+    polls_without_timers_ = 0;
+    run_timers(now);
+  }
+  return send_now(now) || deepest > 0;
 }
 
 bool Engine::send_now(Instant now) {
@@ -93,7 +98,8 @@ Instant Engine::deadline() const {
   return backlog ? std::min(due, last_pass_ + kRetryWhenStalled) : due;
 }
 
-bool Engine::receive(Instant now) {
+// Returns the most frames that came from one port.
+size_t Engine::receive(Instant now) {
   std::array<wire::Frame, kReceiveBurst*(path::kMaxPlanes + 1)> frames;
   std::array<size_t, path::kMaxPlanes + 1> starts;
   const size_t planes = ports_.size();
@@ -107,7 +113,7 @@ bool Engine::receive(Instant now) {
   }
   starts[planes] = count;
   count += receive_loopback(std::span(frames).subspan(count));
-  if (count == 0) return false;
+  if (count == 0) return 0;
 
   for (size_t i = 0; i < count; ++i) {
     __builtin_prefetch(frames[i].data);
@@ -122,7 +128,7 @@ bool Engine::receive(Instant now) {
   }
   for (size_t i = starts[planes]; i < count; ++i) dispatch(frames[i], 0, now);
   pool_.release(std::span(frames).first(count));
-  return true;
+  return std::max(longest, count - starts[planes]);
 }
 
 size_t Engine::receive_loopback(std::span<wire::Frame> frames) {

@@ -68,7 +68,7 @@ class Engine : Pinned {
  private:
   friend class Qp;
 
-  bool receive(Instant now);
+  size_t receive(Instant now);
   size_t receive_loopback(std::span<wire::Frame> frames);
   void dispatch(const wire::Frame& frame, path::Plane plane, Instant now);
   std::optional<transport::Drop> screen(const wire::Frame& frame, wire::Packet& packet) const;
@@ -85,6 +85,7 @@ class Engine : Pinned {
   uint32_t largest_path_mtu_;
   bool stalled_ = false;  // QPs are ready, but the last pass could send nothing
   Instant last_pass_ = kLongAgo;
+  unsigned polls_without_timers_ = 0;
   transport::IdTable<Qp, 24> qps_;
   Ring<Qp*> touched_;  // their answers, timer and place in `ready_` may be out of date
   Ring<Qp*> ready_;    // they have something to send, and take turns

@@ -16,6 +16,8 @@ namespace {
 constexpr Duration kPollingGap = 100us;
 // How often to check that it still is. Each check takes a few microseconds from its core.
 constexpr Duration kStandbyInterval = 1ms;
+// A program that posts and posts must still take in the answers, or their ring fills.
+constexpr Duration kLongestWithoutReceiving = 10us;
 constexpr Duration kSpinAfterActivity = 50us;
 // Without a doorbell nothing wakes us for a frame, so naps are short.
 constexpr Duration kNap = 100us;
@@ -53,6 +55,7 @@ void Runner::stop() {
 }
 
 bool Runner::poll_at(Instant time) {
+  last_poll_ = time;
   const bool moved = engine_.poll(time);
   if (moved && setup_.peer_doorbell != nullptr) setup_.peer_doorbell->ring();
   return moved;
@@ -65,7 +68,11 @@ void Runner::poll() {
 }
 
 void Runner::send_now(Instant time) {
-  if (engine_.send_now(time) && setup_.peer_doorbell != nullptr) setup_.peer_doorbell->ring();
+  if (time - last_poll_ > kLongestWithoutReceiving) {
+    poll_at(time);
+  } else if (engine_.send_now(time) && setup_.peer_doorbell != nullptr) {
+    setup_.peer_doorbell->ring();
+  }
   left_work();
 }
 

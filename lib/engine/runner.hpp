@@ -76,6 +76,7 @@ class Runner : Pinned {
   Doorbell standby_doorbell_;
   Doorbell& doorbell_;
   Instant last_application_poll_ = kLongAgo;
+  Instant last_poll_ = kLongAgo;
   Instant last_activity_ = kLongAgo;
   Instant next_maintenance_ = kLongAgo;
   bool stopping_ = false;

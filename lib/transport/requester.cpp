@@ -235,16 +235,21 @@ void Requester::back_off(Instant refused_sent_at, Instant now) {
   if (refusals_++ > 0) paused_until_ = now + path::PlaneHealth::backed_off(10us, refusals_);
 }
 
-// With every packet SACKed, nothing but a duplicate draws a lost transport ACK again.
+// With every packet SACKed, only the transport ACK can be missing.
 Instant Requester::reminder_due() const {
   if (recovery_.packets().empty() || !recovery_.all_delivered()) return kNever;
   return quiet_since_ + path::PlaneHealth::backed_off(recovery_.longest_patience(), reminders_);
 }
 
+// Our own responder repeats its ACK for a probe, which is cheap. Any responder must for a
+// duplicate.
 void Requester::remind(Instant now) {
-  ++reminders_;
+  const bool first = reminders_++ == 0;
   quiet_since_ = now;
   if (usable_planes().empty()) return;
+  if (first)
+    return send_probe(usable_planes().after(recovery_.packets()[recovery_.packets().first()].plane),
+                      now);
   // The last packet that can still be read: those of an unreadable request cannot.
   PacketNumber packet = recovery_.packets().end() - 1;
   if (unreadable_ != kNoRequest) packet = std::min(packet, queue_[unreadable_].first_packet - 1);

@@ -43,6 +43,11 @@ def test_loss_is_resent_once(lab, timeout):
     assert 0.008 < totals["packets_resent"] / totals["packets_sent"] < 0.02
 
 
+def test_a_lost_acknowledgement_costs_no_resend(lab):
+    totals = lab.run("lat", "-n 10000 --fault loss=1%")[0]["mrc"]
+    assert 0.005 < totals["packets_resent"] / totals["packets_sent"] < 0.018
+
+
 def test_a_late_plane_is_not_loss(lab):
     totals = lab.run("bw", "-n 30000 --fault delay=100us,plane=1")[0]["mrc"]
     assert totals["packets_resent"] < 0.001 * totals["packets_sent"]

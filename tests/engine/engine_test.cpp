@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cstring>
-#include <set>
 #include <utility>
 #include <vector>
 
@@ -113,6 +112,19 @@ TEST_CASE("an outage is counted from the first data packet, and cuts both ways")
   CHECK_FALSE(passes_at(2500ms, data));
   CHECK_FALSE(passes_at(3499ms, Bytes(60)));
   CHECK(passes_at(3500ms, data));
+}
+
+TEST_CASE("timers wait for the answers in a backlog, but not for the end of a flood") {
+  Connection c({}, Fabric{.planes = 1});
+  Impostor peer(c.b, c.a);
+  c.a.post(c.a.write_to(c.b, 0, 8));
+  c.bed.run_for(10us);
+  c.a.node.stalled_until = c.bed.now() + 10ms;
+  const bool flood = GENERATE(false, true);
+  for (int i = 0; i < (flood ? 1000 : 100); ++i) c.bed.launch({1, 0, Bytes(60)});
+  c.bed.launch(peer.ack(0));
+  REQUIRE(c.complete(1));
+  CHECK((c.a.node.counters().probes_sent > 0) == flood);
 }
 
 TEST_CASE("the timer heap gives deadlines in order, through rearming and cancelling") {

@@ -122,17 +122,17 @@ class Schedule {
   }
 
   void tamper(Flight& flight) {
-    forward_.check_frame(flight);
-    backward_.check_frame(flight);
     const bool is_write = wire::is_write(flight.opcode());
     flight.delay += Duration(random_.below(jitter_)) + (flight.plane == 0 ? skew_ : 0us);
-    if (random_.chance(duplication_)) {
+    flight.lost =
+        random_.chance(loss_) || (flight.plane == dead_plane_ && bed_.now() < start_ + outage_);
+    forward_.check_frame(flight);
+    backward_.check_frame(flight);
+    if (!flight.lost && random_.chance(duplication_)) {
       Flight twin = flight;
       twin.delay += Duration(random_.below(pick(random_, {1000, 100'000, 20'000'000})));
       bed_.launch(twin);
     }
-    flight.lost =
-        random_.chance(loss_) || (flight.plane == dead_plane_ && bed_.now() < start_ + outage_);
     if (random_.chance(congestion_)) {
       const bool trim = is_write && random_.chance(0.5);
       flight.set_traffic_class(

@@ -110,7 +110,7 @@ void Observer::check_frame(const Flight& flight) {
   expect(packet.icrc_ok(), "every frame leaves with a good iCRC");
   const int64_t number = packet.bth->psn() - wire::Psn(sender_.terms.first_psn);
   if (packet.source() == receiver_.node.address()) {
-    if (packet.bth->opcode != wire::Opcode::kAck) return;
+    if (packet.bth->opcode != wire::Opcode::kAck || flight.lost) return;
     acknowledged_ =
         std::max(acknowledged_, number + (packet.control<wire::Aeth>().is_ack() ? 1 : 0));
   } else if (wire::is_write(packet.bth->opcode)) {

@@ -153,6 +153,8 @@ TEST_CASE("a lone packet is recovered in round trips, whichever of its frames is
   };
   c.a.post(c.a.write_to(c.b, 8, 8));
   CHECK(c.complete(41, 250us));
+  if (doomed.size() == 1)
+    CHECK(c.a.node.counters().packets_resent == doomed.count(Opcode::kWriteOnly));
   CHECK((left.empty() && c.arrived(8, 8) && c.a.node.counters().timeouts == 0));
 }
 
