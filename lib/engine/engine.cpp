@@ -18,6 +18,10 @@ using transport::Outbox;
 constexpr Duration kRetryWhenStalled = 20us;
 constexpr unsigned kMostPollsWithoutTimers = 16;
 
+void prefetch_headers(const wire::Frame& frame) {
+  for (const size_t offset : {0, 64, 128}) __builtin_prefetch(frame.data + offset);
+}
+
 }  // namespace
 
 Qp::Registration::Registration(Engine& owner, Qp& qp) : engine(owner) {
@@ -115,15 +119,13 @@ size_t Engine::receive(Instant now) {
   count += receive_loopback(std::span(frames).subspan(count));
   if (count == 0) return 0;
 
-  for (size_t i = 0; i < count; ++i) {
-    __builtin_prefetch(frames[i].data);
-    __builtin_prefetch(frames[i].data + 64);
-  }
   // Taking the planes in turn, as the sender did, undoes most of the reordering.
   for (size_t round = 0; round < longest; ++round) {
     for (size_t plane = 0; plane < planes; ++plane) {
       const size_t i = starts[plane] + round;
-      if (i < starts[plane + 1]) dispatch(frames[i], static_cast<path::Plane>(plane), now);
+      if (i >= starts[plane + 1]) continue;
+      if (i + 1 < starts[plane + 1]) prefetch_headers(frames[i + 1]);
+      dispatch(frames[i], static_cast<path::Plane>(plane), now);
     }
   }
   for (size_t i = starts[planes]; i < count; ++i) dispatch(frames[i], 0, now);

@@ -14,8 +14,10 @@ namespace {
 
 // An application that polled this recently is taken to be in a polling loop.
 constexpr Duration kPollingGap = 100us;
-// How often to check that it still is. Each check takes a few microseconds from its core.
-constexpr Duration kStandbyInterval = 1ms;
+// How often to check that it still is: less often the longer it lasts, since each check takes the
+// core from it for a while.
+constexpr Duration kShortestStandby = 500us;
+constexpr Duration kLongestStandby = 4ms;
 // A program that posts and posts must still take in the answers, or their ring fills.
 constexpr Duration kLongestWithoutReceiving = 10us;
 constexpr Duration kSpinAfterActivity = 50us;
@@ -39,6 +41,7 @@ Runner::Runner(Engine& engine, EngineLock& lock, Setup setup)
       lock_(lock),
       setup_(std::move(setup)),
       doorbell_(setup_.own_doorbell != nullptr ? *setup_.own_doorbell : private_doorbell_),
+      standby_(kShortestStandby),
       thread_(start_library_thread("mrc-engine", [this] { run(); })) {}
 
 Runner::~Runner() {
@@ -62,8 +65,9 @@ bool Runner::poll_at(Instant time) {
 }
 
 void Runner::poll() {
-  const bool moved = poll_at(last_application_poll_ = now());
-  if (moved) last_application_poll_ = now();
+  const Instant time = now();
+  last_application_poll_.store(time, std::memory_order_relaxed);
+  if (poll_at(time)) last_application_poll_.store(now(), std::memory_order_relaxed);
   left_work();
 }
 
@@ -83,7 +87,7 @@ void Runner::hand_over() {
 }
 
 bool Runner::application_is_polling(Instant time) const {
-  return time - last_application_poll_ < kPollingGap;
+  return time - last_application_poll_.load(std::memory_order_relaxed) < kPollingGap;
 }
 
 void Runner::run() {
@@ -98,6 +102,7 @@ void Runner::run() {
         stand_by(held);
       } else if (poll_at(time)) {
         last_activity_ = now();
+        standby_ = kShortestStandby;
       } else if (!setup_.always_spin && time - last_activity_ > kSpinAfterActivity) {
         sleep(held, time);
       }
@@ -113,9 +118,15 @@ void Runner::run() {
 }
 
 void Runner::stand_by(std::unique_lock<EngineLock>& held) {
+  const Instant until = next_maintenance_;
   standby_doorbell_.announce_sleep();
   held.unlock();
-  standby_doorbell_.sleep(kStandbyInterval);
+  // Without the lock, which the application holds nearly all the time.
+  for (;; standby_doorbell_.announce_sleep()) {
+    standby_doorbell_.sleep(standby_);
+    standby_ = std::min(2 * standby_, kLongestStandby);
+    if (const Instant time = now(); time >= until || !application_is_polling(time)) break;
+  }
   held.lock();
 }
 

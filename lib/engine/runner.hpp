@@ -75,7 +75,8 @@ class Runner : Pinned {
   Doorbell private_doorbell_;
   Doorbell standby_doorbell_;
   Doorbell& doorbell_;
-  Instant last_application_poll_ = kLongAgo;
+  std::atomic<Instant> last_application_poll_ = kLongAgo;
+  Duration standby_;
   Instant last_poll_ = kLongAgo;
   Instant last_activity_ = kLongAgo;
   Instant next_maintenance_ = kLongAgo;

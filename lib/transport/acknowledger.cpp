@@ -15,14 +15,19 @@ uint8_t flags_of(bool resent) { return resent ? wire::Bth::kRetransmission : 0; 
 
 }  // namespace
 
+void Acknowledger::Trigger::take_from(const wire::Packet& packet, path::Plane arrival) {
+  psn = packet.bth->psn();
+  entropy = packet.entropy();
+  timestamp = packet.tseth != nullptr ? packet.tseth->echo() : uint16_t{0};
+  plane = arrival;
+  resent = packet.bth->retransmitted();
+  congested = packet.congested;
+}
+
 Acknowledger::Trigger Acknowledger::trigger_of(const wire::Packet& packet, path::Plane plane) {
-  return {.psn = packet.bth->psn(),
-          .entropy = packet.entropy(),
-          .timestamp = packet.tseth != nullptr ? packet.tseth->echo() : uint16_t{0},
-          .plane = plane,
-          .resent = packet.bth->retransmitted(),
-          .congested = packet.congested,
-          .probe_id = std::nullopt};
+  Trigger trigger;
+  trigger.take_from(packet, plane);
+  return trigger;
 }
 
 void Acknowledger::on_new(const wire::Packet& packet, path::Plane plane) {
@@ -36,7 +41,7 @@ void Acknowledger::on_new(const wire::Packet& packet, path::Plane plane) {
   if (packet.congested) {
     answer(trigger_of(packet, plane));
   } else if (!trigger_is_new_ || psn.is_after(trigger_.psn)) {
-    trigger_ = trigger_of(packet, plane);
+    trigger_.take_from(packet, plane);
     trigger_is_new_ = true;
   }
 }

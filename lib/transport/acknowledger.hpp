@@ -40,6 +40,8 @@ class Acknowledger {
     bool resent = false;
     bool congested = false;
     std::optional<uint16_t> probe_id;
+
+    void take_from(const wire::Packet& packet, path::Plane arrival);
   };
 
   static Trigger trigger_of(const wire::Packet& packet, path::Plane plane);
