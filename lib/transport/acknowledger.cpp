@@ -38,11 +38,13 @@ void Acknowledger::on_new(const wire::Packet& packet, path::Plane plane) {
   // A packet that an ack request overtook is answered as that request was.
   due_ |= !psn.is_after(asked_through_) || packet.bth->retransmitted() ||
           unanswered_bytes_ > kSackThreshold;
-  if (packet.congested) {
-    answer(trigger_of(packet, plane));
-  } else if (!trigger_is_new_ || psn.is_after(trigger_.psn)) {
+  if (packet.congested || !trigger_is_new_ || psn.is_after(trigger_.psn)) {
     trigger_.take_from(packet, plane);
     trigger_is_new_ = true;
+  }
+  if (packet.congested) {
+    due_ = true;
+    flush();
   }
 }
 

@@ -54,7 +54,9 @@ class Acknowledger {
   Peer& peer_;
   ReceiveWindow& window_;
   uint32_t qpn_;
-  Trigger trigger_;  // the highest new packet since the last answer, else a duplicate
+  // The highest new packet since the last answer, else a duplicate. A SACK vouches for its trigger,
+  // so no answer may be due before a packet has set this.
+  Trigger trigger_;
   bool trigger_is_new_ = false;
   bool due_ = false;
   bool repeat_ack_ = false;

@@ -40,7 +40,8 @@ def test_the_example_in_the_docs_builds_with_pkg_config_and_runs(lab, prefix):
 
 
 def test_the_library_exports_the_two_apis_and_does_not_link_dpdk():
-    symbols = subprocess.check_output(["nm", "-D", "--defined-only", BUILD / "libmrc.so"], text=True)
+    symbols = subprocess.check_output(["nm", "-D", "--defined-only", BUILD / "libmrc.so"],
+                                      text=True)
     names = [line.split()[-1] for line in symbols.splitlines() if " A " not in line]
     assert "mrc_post_send@@MRC_1.0" in names
     assert [name for name in names if not re.match("mrc_|_?ibv_", name)] == []

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <optional>
 
@@ -110,10 +111,12 @@ void Observer::check_frame(const Flight& flight) {
   expect(packet.icrc_ok(), "every frame leaves with a good iCRC");
   const int64_t number = packet.bth->psn() - wire::Psn(sender_.terms.first_psn);
   if (packet.source() == receiver_.node.address()) {
+    if (packet.bth->opcode == wire::Opcode::kSack) check_sack(packet.control<wire::Sack>().seth);
     if (packet.bth->opcode != wire::Opcode::kAck || flight.lost) return;
     acknowledged_ =
         std::max(acknowledged_, number + (packet.control<wire::Aeth>().is_ack() ? 1 : 0));
   } else if (wire::is_write(packet.bth->opcode)) {
+    if (!flight.lost) launched_.insert(number);
     const size_t offset = packet.reth->address.get() - End::kIova;
     for (size_t i = 0; i < packet.payload.size(); i += 7) {
       expect((packet.payload[i] ^ disguise(offset + i)) == packet.meth->msn.get(),
@@ -122,6 +125,16 @@ void Observer::check_frame(const Flight& flight) {
     expect(number < acknowledged_ + int64_t{128} * sender_.terms.mrc.mpr.mpr,
            "the PSN window is kept");
   }
+}
+
+void Observer::check_sack(const wire::Seth& seth) const {
+  const int64_t cumulative = seth.cack_psn() - wire::Psn(sender_.terms.first_psn);
+  bool truthful = seth.answers_probe() || launched_.contains(cumulative + seth.trigger_offset());
+  for (uint64_t bits = seth.bitmap.get(); bits != 0; bits &= bits - 1) {
+    const int64_t number = cumulative + seth.sack_offset() + std::countr_zero(bits);
+    truthful &= number == -1 || launched_.contains(number);
+  }
+  expect(truthful, "a SACK vouches only for packets that came");
 }
 
 // Whether a message's bytes below `before_offset` have all been written, or overwritten since.

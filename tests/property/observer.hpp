@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "support/connection.hpp"
@@ -44,6 +45,7 @@ class Observer : Pinned {
   std::optional<Message> plan();
   size_t writer_at(size_t offset) const;
   bool visible(size_t index, size_t before_offset) const;
+  void check_sack(const wire::Seth& seth) const;
   void check_memory();
   void check_new_byte(size_t offset);
   void check_receives();
@@ -61,6 +63,7 @@ class Observer : Pinned {
   bool failed_ = false;
   std::vector<Message> messages_;
   std::vector<size_t> immediates_;
+  std::set<int64_t> launched_;  // packets of which a copy was not lost
   Bytes before_;
   size_t next_source_ = kTargetSize;
   int64_t acknowledged_ = 0;  // packets that a transport ACK has covered

@@ -101,6 +101,13 @@ TEST_CASE("probes, marks and trims are answered at once") {
     s.peer.send(marked);
     CHECK(s.last_sack().seth.mark() == PathMark::kSkipOnce);
   }
+  SECTION("and no SACK names a trigger that never came") {
+    Flight marked = s.peer.make({.packet = 3});
+    marked.set_traffic_class(TrafficClass::of(0, Ecn::kCongested));
+    s.peer.send(marked);
+    REQUIRE(s.peer.heard(Opcode::kSack).size() == 1);
+    CHECK(s.last_sack().seth.trigger_offset() == 4);
+  }
   SECTION("a packet marked as trimmed is not placed, even if it is whole") {
     Flight trimmed = s.peer.make({});
     trimmed.set_traffic_class(TrafficClass::of(Dialect().dscp_trimmed_last_hop, Ecn::kCapable));
