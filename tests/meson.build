@@ -34,6 +34,7 @@ unit_tests = executable('unit_tests',
 api_tests = executable('api_tests',
   'api/fixture.cpp',
   'api/mrc_test.cpp',
+  'api/verbs_test.cpp',
   dependencies: [runner, mrc],
   override_options: test_options,
 )
