@@ -1,7 +1,5 @@
 #include "dpdk/mbuf_pool.hpp"
 
-#include <rte_errno.h>
-
 #include <algorithm>
 #include <array>
 #include <vector>
@@ -14,11 +12,7 @@ namespace {
 
 constexpr std::string_view kOpsName = "mrc_stack";
 
-struct Stack {
-  explicit Stack(size_t capacity) : objects(capacity) {}
-  std::vector<void*> objects;
-  size_t size = 0;
-};
+using Stack = MbufPool::Stack;
 
 Stack& stack_of(const rte_mempool* pool) { return *static_cast<Stack*>(pool->pool_data); }
 
@@ -34,15 +28,7 @@ void copy_pointers(void* const* from, unsigned count, void** to) {
 void register_stack_ops() {
   rte_mempool_ops ops{};
   kOpsName.copy(ops.name, kOpsName.size());
-  ops.alloc = [](rte_mempool* pool) {
-    try {
-      pool->pool_data = new Stack(pool->size);
-    } catch (const std::bad_alloc&) {
-      return -ENOMEM;
-    }
-    return 0;
-  };
-  ops.free = [](rte_mempool* pool) { delete static_cast<Stack*>(pool->pool_data); };
+  ops.alloc = [](rte_mempool* /*pool*/) { return 0; };  // the MbufPool owns the stack
   ops.enqueue = [](rte_mempool* pool, void* const* objects, unsigned count) {
     Stack& stack = stack_of(pool);
     copy_pointers(objects, count, stack.objects.data() + stack.size);
@@ -66,15 +52,23 @@ void register_stack_ops() {
 
 }  // namespace
 
-MbufPool::MbufPool(size_t frames) : pool_(nullptr, rte_mempool_free) {
+MbufPool::MbufPool(size_t frames)
+    : stack_{std::vector<void*>(frames)}, pool_(nullptr, rte_mempool_free) {
   register_stack_ops();
-  pool_.reset(rte_pktmbuf_pool_create_by_ops("mrc", static_cast<unsigned>(frames), 0, 0,
-                                             RTE_PKTMBUF_HEADROOM + wire::kFrameCapacity,
-                                             SOCKET_ID_ANY, kOpsName.data()));
-  if (!pool_) {
-    throw Error(ENOMEM, "no memory for {} frame buffers: {}; PCI ports need hugepages{}", frames,
-                errno_text(rte_errno), recent_log());
+  constexpr uint16_t kRoom = RTE_PKTMBUF_HEADROOM + wire::kFrameCapacity;
+  pool_.reset(rte_mempool_create_empty("mrc", static_cast<unsigned>(frames),
+                                       sizeof(rte_mbuf) + kRoom, 0,
+                                       sizeof(rte_pktmbuf_pool_private), SOCKET_ID_ANY, 0));
+  if (pool_) {
+    rte_mempool_set_ops_byname(get(), kOpsName.data(), nullptr);
+    pool_->pool_data = &stack_;
+    rte_pktmbuf_pool_init(get(), nullptr);
   }
+  if (!pool_ || rte_mempool_populate_default(get()) < 0) {
+    throw Error(ENOMEM, "no memory for {} frame buffers; PCI ports need hugepages{}", frames,
+                recent_log());
+  }
+  rte_mempool_obj_iter(get(), rte_pktmbuf_init, nullptr);
 }
 
 bool MbufPool::allocate(std::span<wire::Frame> frames) {

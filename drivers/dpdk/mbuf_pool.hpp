@@ -3,6 +3,7 @@
 #include <rte_mbuf.h>
 
 #include <memory>
+#include <vector>
 
 #include "wire/frame.hpp"
 
@@ -20,6 +21,11 @@ inline rte_mbuf* mbuf_of(const wire::Frame& frame) { return static_cast<rte_mbuf
 // application's; as they take turns, the stack needs no atomics and hands back warm buffers.
 class MbufPool final : public wire::FramePool {
  public:
+  struct Stack {
+    std::vector<void*> objects;
+    size_t size = 0;
+  };
+
   explicit MbufPool(size_t frames);
 
   rte_mempool* get() const { return pool_.get(); }
@@ -27,6 +33,7 @@ class MbufPool final : public wire::FramePool {
   void release(std::span<const wire::Frame> frames) override;
 
  private:
+  Stack stack_;
   std::unique_ptr<rte_mempool, void (*)(rte_mempool*)> pool_;
 };
 

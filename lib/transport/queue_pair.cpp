@@ -124,18 +124,19 @@ void QueuePair::notice_failure() {
 }
 
 int QueuePair::post_send(const ibv_send_wr& request, Instant now) {
-  if (state() == IBV_QPS_ERR) {
-    const int result = sends_.post(request, wire::kMaxPathMtu);
+  if (!requester_ && state() != IBV_QPS_ERR) return EINVAL;
+  if (const int error = sends_.check(request); error != 0) return error;
+  if (!requester_) {
+    sends_.post(request, wire::kMaxPathMtu);
     sends_.flush();
-    return result;
+    return 0;
   }
-  if (!requester_) return EINVAL;
   if (request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM && attributes_.mrc.wimm.max_wimm == 0)
     return EINVAL;
   requester_->prepare_for(request);
-  const int result = sends_.post(request, attributes_.path_mtu());
+  sends_.post(request, attributes_.path_mtu());
   requester_->on_posted(now);
-  return result;
+  return 0;
 }
 
 int QueuePair::post_receive(const ibv_recv_wr& request, Instant now) {

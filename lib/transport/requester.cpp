@@ -18,14 +18,14 @@ Requester::Requester(Context& context, Peer& peer, SendQueue& queue, const Param
 
 void Requester::prepare_for(const ibv_send_wr& request) {
   auto packets = static_cast<uint64_t>(queue_.end_packet() - recovery_.packets().first()) + 1;
-  for (int i = 0; request.sg_list != nullptr && i < request.num_sge; ++i) {
+  for (int i = 0; i < request.num_sge; ++i) {
     packets += (request.sg_list[i].length >> std::countr_zero(parameters_.path_mtu)) + 1;
   }
   recovery_.reserve(std::min<uint64_t>(packets, parameters_.psn_window));
 }
 
 void Requester::on_posted(Instant now) {
-  if (!queue_.empty() && std::exchange(idle_, false)) on_progress(now);
+  if (std::exchange(idle_, false)) on_progress(now);
 }
 
 PacketNumber Requester::number_of(wire::Psn psn) const {

@@ -1,5 +1,6 @@
 #include "transport/send_queue.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <cstring>
@@ -7,6 +8,15 @@
 #include "wire/transport_headers.hpp"
 
 namespace mrc::transport {
+namespace {
+
+uint64_t length_of(const ibv_send_wr& request) {
+  uint64_t length = 0;
+  for (int i = 0; i < request.num_sge; ++i) length += request.sg_list[i].length;
+  return length;
+}
+
+}  // namespace
 
 SendQueue::SendQueue(const ibv_qp_cap& limits, bool signal_all, CompletionQueue& completions,
                      uint32_t qpn)
@@ -21,17 +31,22 @@ SendQueue::SendQueue(const ibv_qp_cap& limits, bool signal_all, CompletionQueue&
       gather_lists_(requests_.size() * max_gather_),
       inline_data_(requests_.size() * max_inline_) {}
 
-int SendQueue::post(const ibv_send_wr& request, uint32_t path_mtu) {
-  const bool has_immediate = request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
-  if (!has_immediate && request.opcode != IBV_WR_RDMA_WRITE) return EOPNOTSUPP;
+int SendQueue::check(const ibv_send_wr& request) const {
+  if (request.opcode != IBV_WR_RDMA_WRITE && request.opcode != IBV_WR_RDMA_WRITE_WITH_IMM)
+    return EOPNOTSUPP;
   const bool is_inline = (request.send_flags & IBV_SEND_INLINE) != 0;
-  if (request.num_sge < 0 || (request.num_sge > 0 && request.sg_list == nullptr)) return EINVAL;
-  if (!is_inline && static_cast<uint32_t>(request.num_sge) > max_gather_) return EINVAL;
-  uint64_t length = 0;
-  for (int i = 0; i < request.num_sge; ++i) length += request.sg_list[i].length;
-  if (length > (is_inline ? max_inline_ : wire::kMaxMessageSize)) return EINVAL;
-  if (slots_.in_use() >= depth_) return ENOMEM;
+  // Inline data is copied at once, so one piece is fine even where there is no room for a list.
+  const uint32_t most_pieces = is_inline ? std::max(max_gather_, 1U) : max_gather_;
+  if (static_cast<uint32_t>(request.num_sge) > most_pieces) return EINVAL;
+  if (request.num_sge > 0 && request.sg_list == nullptr) return EINVAL;
+  if (length_of(request) > (is_inline ? max_inline_ : wire::kMaxMessageSize)) return EINVAL;
+  return slots_.in_use() < depth_ ? 0 : ENOMEM;
+}
 
+void SendQueue::post(const ibv_send_wr& request, uint32_t path_mtu) {
+  const bool has_immediate = request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+  const bool is_inline = (request.send_flags & IBV_SEND_INLINE) != 0;
+  const uint64_t length = length_of(request);
   const PacketNumber first_packet = end_packet_;
   end_packet_ +=
       length == 0 ? 1 : static_cast<int64_t>((length - 1) >> std::countr_zero(path_mtu)) + 1;
@@ -52,7 +67,6 @@ int SendQueue::post(const ibv_send_wr& request, uint32_t path_mtu) {
       .solicited = has_immediate && (request.send_flags & IBV_SEND_SOLICITED) != 0,
   };
   store_data(request, slot);
-  return 0;
 }
 
 void SendQueue::store_data(const ibv_send_wr& request, size_t slot) {

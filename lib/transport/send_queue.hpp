@@ -31,8 +31,10 @@ class SendQueue : Pinned {
   SendQueue(const ibv_qp_cap& limits, bool signal_all, CompletionQueue& completions, uint32_t qpn);
   ~SendQueue() { completions_.forget(slots_); }
 
-  // Returns 0 or an errno value.
-  int post(const ibv_send_wr& request, uint32_t path_mtu);
+  // Returns 0 if the request may be posted, else an errno value. Nothing else may read its list
+  // first.
+  int check(const ibv_send_wr& request) const;
+  void post(const ibv_send_wr& request, uint32_t path_mtu);
 
   bool empty() const { return oldest_ == slots_.posted; }
   uint64_t oldest() const { return oldest_; }
