@@ -37,6 +37,10 @@ dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')
 public_headers = include_directories('include')
 install_headers('include/mrc.h', 'include/mrc_api_ver.h', 'include/mrc_ext.h', subdir: 'mrc')
 
+install_man('docs/man/mrc.1', 'docs/man/mrc_write_bw.1', 'docs/man/mrc_write_lat.1', 'docs/man/mrc.7')
+install_subdir('docs', install_dir: get_option('datadir') / 'doc/mrc', strip_directory: true,
+  exclude_directories: 'man')
+
 subdir('lib')
 subdir('drivers')
 subdir('apps')
@@ -48,14 +52,42 @@ dpdk_driver = shared_module('mrc-dpdk', dpdk_sources,
   install: true,
 )
 
+system_libibverbs = ibverbs.get_variable('libdir') / 'libibverbs.so.1'
+verbs_arguments = ['-DMRC_SYSTEM_LIBIBVERBS="@0@"'.format(system_libibverbs)]
+if cxx.has_member('struct ibv_qp_ex', 'wr_flush', prefix: '#include <infiniband/verbs.h>',
+    dependencies: ibverbs)
+  verbs_arguments += '-DMRC_VERBS_HAVE_FLUSH'
+endif
+
 libmrc = shared_library('mrc', api_sources, verbs_sources,
   include_directories: driver_headers,
+  cpp_args: verbs_arguments,
   dependencies: [core, ibverbs],
-  link_args: ['-Wl,--version-script=' + meson.project_source_root() / verbs_map, '-Wl,-z,nodelete'],
+  link_args: [
+    '-Wl,--version-script=' + meson.project_source_root() / verbs_map,
+    '-Wl,-z,nodelete',
+    # Our own ibv_* names mean our functions, also where libibverbs was loaded first.
+    '-Wl,-Bsymbolic-functions',
+  ],
   link_depends: verbs_map,
   version: meson.project_version(),
   soversion: '0',
   install: true,
+)
+subdir('drivers/verbs/standin')
+
+provider_directory = get_option('libdir') / 'libibverbs'
+provider = shared_module('mrc-rdmav34', 'drivers/verbs/plugin.c',
+  include_directories: driver_headers,
+  dependencies: [ibverbs, dl],
+  build_rpath: '$ORIGIN',
+  install: true,
+  install_dir: provider_directory,
+  install_rpath: '$ORIGIN/..',
+)
+configure_file(input: 'drivers/verbs/mrc.driver.in', output: 'mrc.driver',
+  configuration: {'PLUGIN': get_option('prefix') / provider_directory / 'libmrc'},
+  install_dir: get_option('sysconfdir') / 'libibverbs.d',
 )
 # The name under which OCP's example programs look for it.
 install_symlink('lib_mrc.so', pointing_to: 'libmrc.so', install_dir: get_option('libdir'))
@@ -70,7 +102,8 @@ import('pkgconfig').generate(
 )
 
 # From bin/ to the library directory, so that an installation works wherever it is put.
-installed_rpath = '$ORIGIN/..' / get_option('libdir')
+libdir_from_bindir = '..' / get_option('libdir')
+installed_rpath = '$ORIGIN' / libdir_from_bindir
 tools = [
   executable('mrc_write_bw', 'apps/perf/write_bw.cpp',
     dependencies: [mrc, perf], install: true, install_rpath: installed_rpath),
@@ -78,9 +111,10 @@ tools = [
     dependencies: [mrc, perf], install: true, install_rpath: installed_rpath),
   executable('mrc', cli_sources,
     include_directories: app_headers,
-    dependencies: [base, cli11, json, pcap], install: true, install_rpath: installed_rpath),
+    cpp_args: '-DMRC_LIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
+    dependencies: [core, cli11, json, pcap], install: true, install_rpath: installed_rpath),
 ]
-alias_target('tools', tools, dpdk_driver)
+alias_target('tools', tools, dpdk_driver, standin, provider)
 
 if get_option('tests')
   subdir('tests')

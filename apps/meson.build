@@ -28,4 +28,6 @@ cli_sources = files(
   'mrc/describe_json.cpp',
   'mrc/describe_text.cpp',
   'mrc/main.cpp',
+  'mrc/provider_host.cpp',
+  'mrc/run.cpp',
 )

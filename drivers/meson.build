@@ -13,6 +13,8 @@ verbs_map = 'drivers/verbs/libmrc.map'
 verbs_sources = files(
   'verbs/identity.cpp',
   'verbs/operations.cpp',
+  'verbs/provider.cpp',
+  'verbs/provider_layout.cpp',
   'verbs/real_library.cpp',
   'verbs/wrap_device.cpp',
   'verbs/wrap_memory.cpp',

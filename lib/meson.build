@@ -3,6 +3,7 @@ lib_headers = [include_directories('.'), public_headers]
 # What the tools and the driver share with the library.
 base = declare_dependency(
   link_with: static_library('base',
+    'base/files.cpp',
     'base/log.cpp',
     'config/units.cpp',
     'wire/address.cpp',
@@ -59,10 +60,12 @@ api_sources = files(
   'api/boundary.cpp',
   'api/context.cpp',
   'api/cq.cpp',
+  'api/cq_reader.cpp',
   'api/memory.cpp',
   'api/mrc_cq.cpp',
   'api/mrc_device.cpp',
   'api/mrc_ext.cpp',
   'api/mrc_qp.cpp',
   'api/qp.cpp',
+  'api/send_batch.cpp',
 )

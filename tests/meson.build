@@ -16,6 +16,7 @@ unit_tests = executable('unit_tests',
   'apps/perf_test.cpp',
   'config/config_test.cpp',
   'engine/engine_test.cpp',
+  'engine/linger_test.cpp',
   'property/hostile_link_test.cpp',
   'property/observer.cpp',
   'support/allocations.cpp',
@@ -32,10 +33,20 @@ unit_tests = executable('unit_tests',
 )
 
 api_tests = executable('api_tests',
+  'api/concurrency_test.cpp',
+  'api/extended_verbs_test.cpp',
   'api/fixture.cpp',
+  'api/loop.cpp',
   'api/mrc_test.cpp',
   'api/verbs_test.cpp',
   dependencies: [runner, mrc],
+  override_options: test_options,
+)
+
+executable('watcher', 'e2e/watcher.cpp',
+  include_directories: lib_headers,
+  cpp_args: test_arguments,
+  dependencies: [fmt, ibverbs],
   override_options: test_options,
 )
 

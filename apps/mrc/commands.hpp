@@ -15,4 +15,12 @@ struct DecodeOptions {
 };
 int decode(const DecodeOptions& options);
 
+enum class Route : uint8_t { kAuto, kPreload, kStandin, kProvider };
+struct RunOptions {
+  Route route = Route::kAuto;
+  std::vector<std::string> faults;
+  std::vector<std::string> command;
+};
+int run(const RunOptions& options);
+
 }  // namespace mrc::cli

@@ -1,6 +1,11 @@
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <cstdio>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
 
 #include "base/error.hpp"
 #include "mrc/commands.hpp"
@@ -29,19 +34,69 @@ CLI::App* add_decode(CLI::App& app, DecodeOptions& options) {
   return command;
 }
 
+// The library and the programs that we start read the variable.
+void add_config_option(CLI::App& command) {
+  command
+      .add_option_function<std::string>(
+          "--config",
+          [](const std::string& path) {
+            setenv("MRC_CONFIG",
+                   path == "default" ? "default" : std::filesystem::absolute(path).c_str(), 1);
+          },
+          "The device's config file, in place of MRC_CONFIG or /etc/mrc/mrc.toml")
+      ->type_name("FILE");
+}
+
+CLI::App* add_run(CLI::App& app, RunOptions& options) {
+  CLI::App* command = app.add_subcommand("run", "Run a verbs program with mrc0 among its devices");
+  static const std::map<std::string, Route> routes{{"auto", Route::kAuto},
+                                                   {"preload", Route::kPreload},
+                                                   {"standin", Route::kStandin},
+                                                   {"provider", Route::kProvider}};
+  command
+      ->add_option_function<std::string>(
+          "--via", [&options](const std::string& name) { options.route = routes.at(name); },
+          "How the library gets under the program; auto is preload and standin together")
+      ->check(CLI::IsMember(routes));
+  add_config_option(*command);
+  command->add_option("--fault", options.faults, "Impair its ports, as in loss=1%; repeatable")
+      ->allow_extra_args(false)
+      ->type_name("SPEC");
+  command->footer("The program and its arguments follow the options.");
+  return command;
+}
+
+// Where the program of `mrc run` starts. All from there on is its own, whatever it looks like.
+int end_of_our_arguments(int argc, char** argv) {
+  if (argc < 2 || std::string_view(argv[1]) != "run") return argc;
+  int next = 2;
+  while (next < argc && argv[next][0] == '-') {
+    const std::string_view option = argv[next++];
+    if (option == "--") break;
+    if (option == "--via" || option == "--config" || option == "--fault") ++next;
+  }
+  return std::min(next, argc);
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Tools for an MRC device and its fabric.", "mrc");
   app.set_version_flag("-V,--version", MRC_VERSION);
   DecodeOptions decode_options;
   const CLI::App* decode_command = add_decode(app, decode_options);
+  RunOptions run_options;
+  const CLI::App* run_command = add_run(app, run_options);
+
+  const int ours = end_of_our_arguments(argc, argv);
+  run_options.command.assign(argv + ours, argv + argc);
   try {
-    app.parse(argc, argv);
+    app.parse(ours > 2 && std::string_view(argv[ours - 1]) == "--" ? ours - 1 : ours, argv);
   } catch (const CLI::Success& done) {
     return app.exit(done);
   } catch (const CLI::ParseError& error) {
     throw Error(EINVAL, "{}; see --help", error.what());
   }
   if (decode_command->parsed()) return decode(decode_options);
+  if (run_command->parsed()) return run(run_options);
   throw Error(EINVAL, "name a subcommand; see --help");
 }
 

@@ -8,6 +8,7 @@
 
 #include <deque>
 #include <mutex>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -88,7 +89,7 @@ void start_eal(const config::DeviceConfig& config, size_t frames) {
 
   // It pins the thread that starts it, and its own threads inherit that one's signal mask.
   int error = 0;
-  start_library_thread("mrc-eal", [&] {
+  start_library_thread(kEalThreadName, [&] {
     if (rte_eal_init(static_cast<int>(kept->size()), argv.data()) < 0) error = rte_errno;
   }).join();
   if (error != 0) {

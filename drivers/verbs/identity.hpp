@@ -5,8 +5,6 @@
 
 namespace mrc::verbs {
 
-constexpr const char* kDeviceName = "mrc0";
-
 // In network order. The same for every process of a host.
 uint64_t node_guid() noexcept;
 ibv_device_attr device_attributes();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "api/boundary.hpp"
 #include "verbs/identity.hpp"
@@ -11,16 +12,10 @@ namespace {
 
 using namespace api;
 
-// The caller's structure may be of an older or a newer release than ours.
 template <typename Attributes>
 void copy_out(const Attributes& known, Attributes* out, size_t size) {
   std::memset(&required(out, "attr"), 0, size);
   std::memcpy(out, &known, std::min(size, sizeof known));
-}
-
-int query_port(ibv_context* context, uint8_t port, ibv_port_attr* out, size_t size) {
-  return or_errno("ibv_query_port",
-                  [&] { copy_out(port_attributes(*Context::behind(context), port), out, size); });
 }
 
 int query_device(ibv_context* /*context*/, const ibv_query_device_ex_input* /*input*/,
@@ -41,14 +36,54 @@ Cq& our_cq(ibv_cq* cq, const char* name) {
   return Cq::from(cq);
 }
 
+void refuse_others(const char* field, uint64_t given, uint64_t known) {
+  if ((given & ~known) != 0) {
+    throw Error(EOPNOTSUPP, "{} has {:#x}, which this device lacks", field, given & ~known);
+  }
+}
+
+ibv_cq_ex* create_extended_cq(ibv_context* context, ibv_cq_init_attr_ex* attributes) {
+  return or_null("ibv_create_cq_ex", [&]() -> ibv_cq_ex* {
+    const ibv_cq_init_attr_ex& init = required(attributes, "cq_attr");
+    refuse_others("wc_flags", init.wc_flags, CqReader::kFields);
+    refuse_others("comp_mask", init.comp_mask, IBV_CQ_INIT_ATTR_MASK_FLAGS);
+    if (init.comp_mask != 0) refuse_others("flags", init.flags, IBV_CREATE_CQ_ATTR_SINGLE_THREADED);
+    return Cq::create(*Context::behind(context),
+                      {init.cqe, init.cq_context, Channel::from(init.channel), init.comp_vector});
+  });
+}
+
+ibv_qp* create_extended_qp(ibv_context* /*context*/, ibv_qp_init_attr_ex* attributes) {
+  return or_null("ibv_create_qp_ex", [&] {
+    const ibv_qp_init_attr_ex& init = required(attributes, "qp_init_attr_ex");
+    const auto has = [&](uint32_t field) { return (init.comp_mask & field) != 0; };
+    refuse_others(
+        "comp_mask", init.comp_mask,
+        IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS);
+    if (has(IBV_QP_INIT_ATTR_CREATE_FLAGS)) refuse_others("create_flags", init.create_flags, 0);
+    std::optional<uint64_t> operations;
+    if (has(IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)) operations = init.send_ops_flags;
+    return &create_qp(has(IBV_QP_INIT_ATTR_PD) ? init.pd : nullptr,
+                      reinterpret_cast<const ibv_qp_init_attr&>(init), operations)
+                ->qp_base;
+  });
+}
+
 }  // namespace
 
 void install_operations(verbs_context& context) {
   context.query_port = query_port;
   context.query_device_ex = query_device;
+  context.create_cq_ex = create_extended_cq;
+  context.create_qp_ex = create_extended_qp;
 }
 
-Qp* create_qp(ibv_pd* pd, const ibv_qp_init_attr& init, uint64_t operations) {
+int query_port(ibv_context* context, uint8_t port, ibv_port_attr* out, size_t size) {
+  return or_errno("ibv_query_port",
+                  [&] { copy_out(port_attributes(*Context::behind(context), port), out, size); });
+}
+
+Qp* create_qp(ibv_pd* pd, const ibv_qp_init_attr& init, std::optional<uint64_t> operations) {
   if (init.qp_type != IBV_QPT_RC || init.srq != nullptr) {
     throw Error(EOPNOTSUPP, "MRC has RC QPs only, and no shared receive queues");
   }

@@ -1,40 +1,62 @@
 #include "verbs/real_library.hpp"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <cstdlib>
 
 namespace mrc::verbs {
 namespace {
 
-// Asks the library for a context as a provider would, with no kernel device behind it.
-verbs_ex_private* find_refusals(ibv_device* device) {
-  using Allocate =
-      void* (*)(ibv_device*, int fd, size_t size, verbs_context* offset, uint32_t driver);
-  const auto allocate = reinterpret_cast<Allocate>(real_symbol("_verbs_init_and_alloc_context"));
-  constexpr size_t kGenerousSize = 4096;
-  // Never freed: the table must last, and the library's way to free it would close descriptors.
-  static void* const block =
-      allocate != nullptr ? allocate(device, -1, kGenerousSize, nullptr, 0) : nullptr;
-  if (block == nullptr) return nullptr;
-  // The structure grows at its front from release to release, so it is found by its end.
-  auto* const words = static_cast<void**>(block);
-  for (size_t i = 0; i < kGenerousSize / sizeof(void*); ++i) {
-    if (words[i] == device) return verbs_get_ctx(reinterpret_cast<ibv_context*>(&words[i]))->priv;
-  }
-  return nullptr;
+constexpr size_t kGenerousContextSize = 4096;
+
+void* open_real_library() {
+  void* library = dlopen("libibverbs.so.1", RTLD_NOW);
+  const bool is_standin = library != nullptr && dlsym(library, "mrc_query_version") != nullptr;
+  return is_standin ? dlopen(MRC_SYSTEM_LIBIBVERBS, RTLD_NOW) : library;
 }
+
+// Found as the dynamic linker would find it for a provider.
+template <typename Function>
+Function* private_function(const char* name) {
+  void* found = dlsym(RTLD_DEFAULT, name);
+  return reinterpret_cast<Function*>(found != nullptr ? found : real_symbol(name));
+}
+
+// The start of the block that holds a context is kept behind it, after the room for its owner.
+void*& block_of(verbs_context* context) { return reinterpret_cast<void**>(context + 1)[1]; }
 
 }  // namespace
 
 void* real_symbol(const char* name) noexcept {
-  static void* const library = dlopen("libibverbs.so.1", RTLD_NOW);
+  static void* const library = open_real_library();
   return library != nullptr ? dlsym(library, name) : nullptr;
 }
 
-void borrow_refusals(verbs_context& context) noexcept {
-  static verbs_ex_private* const refusals = find_refusals(context.context.device);
-  context.priv = refusals;
+LibraryContext library_context(ibv_device* device, int command_fd) noexcept {
+  using Allocate = void*(ibv_device*, int fd, size_t size, verbs_context* offset, uint32_t driver);
+  auto* const allocate = private_function<Allocate>("_verbs_init_and_alloc_context");
+  if (allocate == nullptr) return nullptr;
+  auto* const words =
+      static_cast<void**>(allocate(device, command_fd, kGenerousContextSize, nullptr, 0));
+
+  // The structure grows at its front from release to release, so it is found by its end.
+  for (size_t i = 0; words != nullptr && i < kGenerousContextSize / 2 / sizeof(void*); ++i) {
+    if (words[i] != device) continue;
+    verbs_context* context = verbs_get_ctx(reinterpret_cast<ibv_context*>(&words[i]));
+    if (context != nullptr) block_of(context) = words;
+    return LibraryContext(context);
+  }
+  return nullptr;
+}
+
+void FreeLibraryContext::operator()(verbs_context* context) const noexcept {
+  private_function<void(void*)>("verbs_uninit_context")(block_of(context));
+  std::free(block_of(context));
+}
+
+void set_operations(verbs_context& context, void* const* table) noexcept {
+  private_function<void(void*, void* const*)>("verbs_set_ops")(block_of(&context), table);
 }
 
 }  // namespace mrc::verbs

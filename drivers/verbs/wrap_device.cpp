@@ -1,8 +1,11 @@
 // The libibverbs calls about devices, ports and GIDs. Those of other devices are passed on.
+#include <algorithm>
 #include <array>
 #include <memory>
+#include <string_view>
 
 #include "api/boundary.hpp"
+#include "base/thread.hpp"
 #include "verbs/identity.hpp"
 #include "verbs/operations.hpp"
 #include "verbs/real_library.hpp"
@@ -12,22 +15,44 @@ using namespace mrc::verbs;
 
 namespace {
 
-// libibverbs and other providers read their own fields past the public structure.
-struct PaddedDevice {
-  ibv_device device;
-  std::array<uint8_t, 256> zeros;
-};
-
 ibv_device* our_device() {
+  static std::array<uint8_t, 2048> no_kernel_device{};
   static PaddedDevice padded = [] {
     PaddedDevice made{};
-    made.device.node_type = IBV_NODE_CA;
-    made.device.transport_type = IBV_TRANSPORT_IB;
-    std::string_view(kDeviceName).copy(made.device.name, sizeof made.device.name - 1);
-    std::string_view(kDeviceName).copy(made.device.dev_name, sizeof made.device.dev_name - 1);
+    ibv_device& device = made.head.device;
+    device.node_type = IBV_NODE_CA;
+    device.transport_type = IBV_TRANSPORT_IB;
+    std::string_view(MRC_DEVICE_NAME).copy(device.name, sizeof device.name - 1);
+    std::string_view(MRC_DEVICE_NAME).copy(device.dev_name, sizeof device.dev_name - 1);
+    made.head.references = 1;
+    made.head.found = reinterpret_cast<verbs_found_device*>(no_kernel_device.data());
     return made;
   }();
-  return &padded.device;
+  return &padded.head.device;
+}
+
+// The real library's private table of refusals. With it, a verb that we do not wrap fails as
+// unsupported, and does not follow a null pointer.
+verbs_ex_private* refusals() {
+  static verbs_context* const lender = library_context(our_device(), -1).release();
+  return lender != nullptr ? lender->priv : nullptr;
+}
+
+// A device of our name there is the Soft-RoCE one that was made for the provider to claim.
+int without_placeholder(ibv_device** list, int count) {
+  ibv_device** found = std::find_if(list, list + count, [](ibv_device* device) {
+    return std::string_view(ibv_get_device_name(device)) == MRC_DEVICE_NAME;
+  });
+  if (found == list + count) return count;
+  std::copy(found + 1, list + count + 1, found);  // the library keeps it anyway
+  return count - 1;
+}
+
+// DPDK's mlx drivers list the devices while it starts, in search of their own.
+bool is_asked_by_dpdk() {
+  std::array<char, 16> name{};
+  pthread_getname_np(pthread_self(), name.data(), name.size());
+  return std::string_view(name.data()) == mrc::kEalThreadName;
 }
 
 struct OpenDevice {
@@ -51,9 +76,10 @@ ibv_gid_entry gid_entry(Context& context, uint32_t port, uint32_t index) {
 // The list is the real library's own, made one entry longer. Ours comes last, because that library
 // walks such lists and expects its private fields in each entry until it finds its match.
 MRC_EXPORT ibv_device** ibv_get_device_list(int* num_devices) {
+  if (is_asked_by_dpdk()) return MRC_REAL(ibv_get_device_list)(num_devices);
   int count = 0;
   ibv_device** real = MRC_REAL(ibv_get_device_list)(&count);
-  if (real == nullptr) count = 0;  // as on a kernel without RDMA
+  count = real != nullptr ? without_placeholder(real, count) : 0;  // null on a kernel without RDMA
   auto** list = static_cast<ibv_device**>(realloc(real, (count + 2) * sizeof(void*)));
   if (list == nullptr) {
     if (real != nullptr) MRC_REAL(ibv_free_device_list)(real);
@@ -94,7 +120,7 @@ MRC_EXPORT ibv_context* ibv_open_device(ibv_device* device) {
     context.cmd_fd = -1;
     context.abi_compat = __VERBS_ABI_IS_EXTENDED;
     pthread_mutex_init(&context.mutex, nullptr);
-    borrow_refusals(open->verbs);
+    open->verbs.priv = refusals();
     install_operations(open->verbs);
     (new Context(context))->adopt();
     return &open.release()->verbs.context;
@@ -105,9 +131,7 @@ MRC_EXPORT int ibv_close_device(ibv_context* context) {
   Context* ours = Context::behind(context);
   if (ours == nullptr) return MRC_REAL(ibv_close_device)(context);
   return or_minus_one(__func__, [&] {
-    ours->dependents().require_none("the device context");
-    delete ours;
-    delete opened(context);
+    if (Context::close(*ours)) delete opened(context);
   });
 }
 
@@ -121,9 +145,8 @@ MRC_EXPORT int ibv_query_port(ibv_context* context, uint8_t port_num,
                               _compat_ibv_port_attr* port_attr) {
   if (Context::behind(context) == nullptr)
     return MRC_REAL(ibv_query_port)(context, port_num, port_attr);
-  return verbs_get_ctx(context)->query_port(context, port_num,
-                                            reinterpret_cast<ibv_port_attr*>(port_attr),
-                                            offsetof(ibv_port_attr, port_cap_flags2));
+  return query_port(context, port_num, reinterpret_cast<ibv_port_attr*>(port_attr),
+                    offsetof(ibv_port_attr, port_cap_flags2));
 }
 
 MRC_EXPORT int ibv_query_gid(ibv_context* context, uint8_t port_num, int index, ibv_gid* gid) {

@@ -44,6 +44,24 @@ MRC_EXPORT ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, size_t length, uint6
   return register_memory(pd, {addr, length, iova}, access);
 }
 
+MRC_EXPORT int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, size_t length,
+                            int access) {
+  if (mr != nullptr && Context::behind(mr->context) == nullptr) {
+    return MRC_REAL(ibv_rereg_mr)(mr, flags, pd, addr, length, access);
+  }
+  const int error = or_errno(__func__, [&] {
+    check_limit("flags", flags, 1, IBV_REREG_MR_FLAGS_SUPPORTED);
+    Mr::Change change;
+    if ((flags & IBV_REREG_MR_CHANGE_PD) != 0) change.domain = &Pd::from(pd);
+    if ((flags & IBV_REREG_MR_CHANGE_ACCESS) != 0) change.access = static_cast<unsigned>(access);
+    if ((flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0) {
+      change.range = {addr, length, reinterpret_cast<uintptr_t>(addr)};
+    }
+    static_cast<Mr&>(required(mr, "mr")).change(change);
+  });
+  return error == 0 ? 0 : IBV_REREG_MR_ERR_INPUT;  // the region is as it was
+}
+
 MRC_EXPORT int ibv_dereg_mr(ibv_mr* mr) {
   if (mr != nullptr && Context::behind(mr->context) == nullptr) return MRC_REAL(ibv_dereg_mr)(mr);
   return or_errno(__func__, [&] { Mr::destroy(static_cast<Mr&>(required(mr, "mr"))); });

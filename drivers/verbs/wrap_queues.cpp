@@ -45,6 +45,11 @@ MRC_EXPORT ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context
   });
 }
 
+MRC_EXPORT int ibv_resize_cq(ibv_cq* cq, int cqe) {
+  if (!is_ours(cq)) return MRC_REAL(ibv_resize_cq)(cq, cqe);
+  return or_errno(__func__, [&] { Cq::from(cq).resize(cqe); });
+}
+
 MRC_EXPORT int ibv_destroy_cq(ibv_cq* cq) {
   if (!is_ours(cq)) return MRC_REAL(ibv_destroy_cq)(cq);
   return or_errno(__func__, [&] { Cq::destroy(Cq::from(cq)); });
@@ -53,7 +58,8 @@ MRC_EXPORT int ibv_destroy_cq(ibv_cq* cq) {
 MRC_EXPORT ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
   if (!is_ours(pd)) return MRC_REAL(ibv_create_qp)(pd, qp_init_attr);
   return or_null(__func__, [&] {
-    return &mrc::verbs::create_qp(pd, required(qp_init_attr, "qp_init_attr"), 0)->qp_base;
+    return &mrc::verbs::create_qp(pd, required(qp_init_attr, "qp_init_attr"), std::nullopt)
+                ->qp_base;
   });
 }
 
@@ -66,6 +72,16 @@ MRC_EXPORT int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask,
                             ibv_qp_init_attr* init_attr) {
   if (!is_ours(qp)) return MRC_REAL(ibv_query_qp)(qp, attr, attr_mask, init_attr);
   return or_errno(__func__, [&] { mrc::verbs::query_qp(Qp::from(qp), attr, init_attr); });
+}
+
+MRC_EXPORT ibv_qp_ex* ibv_qp_to_qp_ex(ibv_qp* qp) {
+  if (!is_ours(qp)) return MRC_REAL(ibv_qp_to_qp_ex)(qp);
+  return Qp::from(qp).request().operations ? &Qp::from(qp) : nullptr;
+}
+
+// Only the end of a message is ordered, and this cannot say so.
+MRC_EXPORT int ibv_query_qp_data_in_order(ibv_qp* qp, ibv_wr_opcode op, uint32_t flags) {
+  return is_ours(qp) ? 0 : MRC_REAL(ibv_query_qp_data_in_order)(qp, op, flags);
 }
 
 MRC_EXPORT int ibv_destroy_qp(ibv_qp* qp) {

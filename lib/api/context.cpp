@@ -48,8 +48,18 @@ void Context::adopt() {
   verbs_.num_comp_vectors = 1;
 }
 
+bool Context::close(Context& context) {
+  if (context.dependents_.none()) {
+    delete &context;
+    return true;
+  }
+  const auto held = context.device_.lock();
+  for (const auto& end : context.exposures_) end();
+  return false;
+}
+
 int Context::next_event(ibv_async_event& event) {
-  const int error = events_.pop([&](const Event& next) {
+  const int error = device_.forked() ? EPERM : events_.pop([&](const Event& next) {
     next.debt->incur();
     event = next.what;
   });

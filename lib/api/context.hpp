@@ -3,6 +3,9 @@
 #include <infiniband/verbs.h>
 
 #include <atomic>
+#include <functional>
+#include <list>
+#include <utility>
 
 #include "api/event_queue.hpp"
 #include "engine/device.hpp"
@@ -66,6 +69,22 @@ class Context : Pinned {
   // Makes `verbs` ours. It must be followed in memory by room for one pointer.
   void adopt();
 
+  // Deletes it and returns true, unless it still has objects. Those then stay allocated, as with
+  // any device, but their QPs stop and their memory is out of reach.
+  static bool close(Context& context);
+
+  // An object that reaches the network, for as long as this lives. Needs the device's lock.
+  class Exposure : Pinned {
+   public:
+    Exposure(Context& owner, std::function<void()> end)
+        : list_(owner.exposures_), place_(list_.insert(list_.end(), std::move(end))) {}
+    ~Exposure() { list_.erase(place_); }
+
+   private:
+    std::list<std::function<void()>>& list_;
+    std::list<std::function<void()>>::iterator place_;
+  };
+
   ibv_context& verbs() const { return verbs_; }
   engine::Device& device() const { return device_; }
   Dependents& dependents() { return dependents_; }
@@ -80,6 +99,7 @@ class Context : Pinned {
   ibv_context& verbs_;
   engine::Device& device_ = engine::Device::instance();
   Dependents dependents_;
+  std::list<std::function<void()>> exposures_;
   EventQueue<Event> events_;
 };
 

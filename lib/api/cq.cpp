@@ -23,7 +23,7 @@ Channel* Channel::from(ibv_comp_channel* channel) {
 }
 
 int Channel::next_event(Cq*& cq) {
-  const int error = events_.pop([&](Cq* next) {
+  const int error = engine::Device::instance().forked() ? EPERM : events_.pop([&](Cq* next) {
     next->notifications().incur();
     cq = next;
   });
@@ -44,6 +44,7 @@ Cq::Cq(Context& owner, const Request& request)
   cqe = static_cast<int>(queue_.capacity());
   pthread_mutex_init(&mutex, nullptr);
   pthread_cond_init(&cond, nullptr);
+  CqReader::install(*this);
   if (request.channel != nullptr) on_channel_.emplace(request.channel->dependents_);
 }
 
@@ -54,6 +55,7 @@ Cq* Cq::create(Context& owner, const Request& request) {
 }
 
 void Cq::destroy(Cq& cq) {
+  cq.owner_.device().refuse_forked();
   cq.dependents_.require_none("the CQ");
   if (cq.channel != nullptr) {
     static_cast<Channel*>(cq.channel)->events_.erase_if([&](const Cq* subject) {
@@ -64,6 +66,16 @@ void Cq::destroy(Cq& cq) {
   cq.notifications_.await_settled();
   cq.async_events_.await_settled();
   delete &cq;
+}
+
+void Cq::resize(int64_t entries) {
+  check_limit("cqe", entries, 1, kMaxCqEntries);
+  const auto held = owner_.device().lock();
+  if (static_cast<size_t>(entries) < queue_.size()) {
+    throw Error(EINVAL, "the CQ holds {} completions; poll them first", queue_.size());
+  }
+  queue_.reserve(static_cast<size_t>(entries));
+  cqe = static_cast<int>(queue_.capacity());
 }
 
 void Cq::on_event(transport::CompletionQueue::Event event) {
@@ -86,6 +98,9 @@ int Cq::poll(ibv_cq* cq, int capacity, ibv_wc* completions) noexcept {
       if (self.queue_.armed()) device.runner().hand_over();
     }
     count = self.queue_.poll({completions, static_cast<size_t>(capacity)});
+    if (count > 0 && self.may_linger_ && self.queue_.drained_a_send_queue()) {
+      device.runner().linger(self.queue_);
+    }
     return count == 0 && self.queue_.overrun() ? EOVERFLOW : 0;
   });
   return error != 0 ? -error : static_cast<int>(count);

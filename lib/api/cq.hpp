@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "api/context.hpp"
+#include "api/cq_reader.hpp"
 
 namespace mrc::api {
 
@@ -45,6 +46,12 @@ class Cq : public ibv_cq_ex, Pinned {
   static int poll(ibv_cq* cq, int capacity, ibv_wc* completions) noexcept;
   static int request_notification(ibv_cq* cq, int solicited_only) noexcept;
 
+  // It never shrinks.
+  void resize(int64_t entries);
+  // A plain QP sends through it, so its polls may linger. Needs the device's lock.
+  void allow_lingering() { may_linger_ = true; }
+
+  CqReader& reader() { return reader_; }
   transport::CompletionQueue& queue() { return queue_; }
   Dependents& dependents() { return dependents_; }
   EventDebt& notifications() { return notifications_; }
@@ -60,6 +67,8 @@ class Cq : public ibv_cq_ex, Pinned {
   Dependents dependents_;
   EventDebt notifications_;
   EventDebt async_events_;
+  CqReader reader_;
+  bool may_linger_ = false;
   transport::CompletionQueue queue_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <rdma/ib_user_verbs.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -18,7 +19,7 @@ class EventQueue : Pinned {
  public:
   EventQueue() {
     std::array<int, 2> ends{};
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
       throw Error(errno, "cannot make an event descriptor: {}", errno_text());
     }
     readable_ = UniqueFd(ends[0]);
@@ -30,7 +31,7 @@ class EventQueue : Pinned {
   void push(const Event& event) {
     const std::lock_guard held(mutex_);
     events_.push_back(event);
-    if (events_.size() == 1) send(writable_.get(), "!", 1, MSG_NOSIGNAL);
+    if (events_.size() == 1) raise_token();
   }
 
   // Waits as a read of the descriptor would, and returns 0 or errno. `take` is given the event
@@ -44,8 +45,9 @@ class EventQueue : Pinned {
         settle();
         return 0;
       }
-      if (const ssize_t got = recv(fd(), &byte, 1, MSG_PEEK); got <= 0)
+      if (const ssize_t got = recv(fd(), &byte, 1, MSG_PEEK); got <= 0) {
         return got == 0 ? EBADF : errno;
+      }
     }
   }
 
@@ -56,8 +58,17 @@ class EventQueue : Pinned {
   }
 
  private:
+  // As a provider, we find the token already read by libibverbs, which takes it for the kernel's
+  // record of an event. So it has that shape, and says something harmless.
+  void raise_token() {
+    constexpr ib_uverbs_async_event_desc kToken{1, IBV_EVENT_PORT_ACTIVE, 0};
+    send(writable_.get(), &kToken, sizeof kToken, MSG_NOSIGNAL | MSG_DONTWAIT);
+  }
+
   void settle() {
-    if (char byte = 0; events_.empty()) recv(fd(), &byte, 1, MSG_DONTWAIT);
+    char byte = 0;
+    const bool raised = recv(fd(), &byte, 1, MSG_DONTWAIT | (events_.empty() ? 0 : MSG_PEEK)) > 0;
+    if (!raised && !events_.empty()) raise_token();
   }
 
   UniqueFd readable_;

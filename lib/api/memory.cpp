@@ -2,7 +2,9 @@
 
 #include <sys/mman.h>
 
+#include <atomic>
 #include <memory>
+#include <utility>
 
 #include "api/boundary.hpp"
 #include "api/limits.hpp"
@@ -86,19 +88,33 @@ void Mr::bind(Pd& domain, const Range& range, unsigned access) {
   fault_in(range, (access & IBV_ACCESS_LOCAL_WRITE) != 0);
   engine::Device& device = domain.owner().device();
   const auto held = device.lock();
-  if (device.memory().size() >= kMaxRegions) {
-    throw Error(ENOMEM, "the device has its {} memory regions; deregister some", kMaxRegions);
+  const transport::MemoryRegion::Extent extent{
+      domain.id(), static_cast<uint8_t*>(range.start), range.length,
+      (access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : range.iova, access};
+  if (region_) {
+    region_->change(extent);
+  } else {
+    if (device.memory().size() >= kMaxRegions) {
+      throw Error(ENOMEM, "the device has its {} memory regions; deregister some", kMaxRegions);
+    }
+    auto region = std::make_unique<transport::MemoryRegion>(device.memory(), extent);
+    exposure_.emplace(domain.owner(), [this] { region_.reset(); });
+    region_ = std::move(region);
   }
-  region_ = std::make_unique<transport::MemoryRegion>(
-      device.memory(), transport::MemoryRegion::Extent{
-                           domain.id(), static_cast<uint8_t*>(range.start), range.length,
-                           (access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : range.iova, access});
   on_domain_.emplace(domain.dependents());
   context = domain.context;
   pd = &domain;
   addr = range.start;
   length = range.length;
+  iova_ = range.iova;
   handle = lkey = rkey = region_->key();
+}
+
+void Mr::change(const Change& change) {
+  Pd& domain = change.domain != nullptr ? *change.domain : Pd::from(pd);
+  if (domain.context != context) throw Error(EINVAL, "the PD belongs to another context");
+  bind(domain, change.range.value_or(Range{addr, length, iova_}),
+       change.access.value_or(region_->extent().access));
 }
 
 void Mr::destroy(Mr& mr) {

@@ -35,7 +35,15 @@ class Mr : public ibv_mr, Pinned {
     uint64_t iova;
   };
 
+  struct Change {
+    Pd* domain = nullptr;
+    std::optional<Range> range;
+    std::optional<unsigned> access;
+  };
+
   static Mr* create(Pd& domain, const Range& range, unsigned access);
+  // Its keys stay. If this throws, so does all else.
+  void change(const Change& change);
   // Once it returns, the device touches the memory no more.
   static void destroy(Mr& mr);
 
@@ -45,7 +53,9 @@ class Mr : public ibv_mr, Pinned {
 
   // libibverbs and other providers read their own fields past the public structure.
   [[maybe_unused]] std::array<uint8_t, 256> zeros_{};
+  uint64_t iova_ = 0;  // as given, even if the region is zero-based
   std::optional<Dependents::Hold> on_domain_;
+  std::optional<Context::Exposure> exposure_;
   std::unique_ptr<transport::MemoryRegion> region_;
 };
 

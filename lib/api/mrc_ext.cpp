@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -34,6 +35,7 @@ std::vector<mrc_ext_counter> named(const mrc::transport::Counters& counters, siz
   add("packets_received", counters.total(&PlaneCounters::packets_received));
   add("packets_out_of_order", counters.packets_out_of_order);
   add("bytes_received", counters.bytes_received);
+  add("messages_received", counters.messages_received);
   add("evs_used", counters.evs_used.count());
   add("acks_sent", counters.acks_sent);
   add("sacks_sent", counters.sacks_sent);

@@ -86,7 +86,7 @@ MRC_EXPORT int mrc_query_qp(mrc_qp* qp, ibv_qp_attr* vattr, int /*vattr_mask*/,
     const Qp::Request& request = object(qp).request();
     *init_attr = {request.user_context, handle(&request.send_cq),   handle(&request.receive_cq),
                   request.limits,       request.signal_all ? 1 : 0, &request.domain,
-                  request.operations,   MRC_PROTOCOL_VERSION_1};
+                  *request.operations,  MRC_PROTOCOL_VERSION_1};
   });
 }
 

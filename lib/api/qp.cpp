@@ -1,5 +1,7 @@
 #include "api/qp.hpp"
 
+#include <span>
+
 #include "api/boundary.hpp"
 #include "api/limits.hpp"
 #include "base/log.hpp"
@@ -13,9 +15,9 @@ constexpr size_t kBusyPipeline = 8;
 
 void check_request(const Qp::Request& request) {
   constexpr uint64_t kWrites = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
-  if ((request.operations & ~kWrites) != 0) {
+  if (const uint64_t others = request.operations.value_or(0) & ~kWrites; others != 0) {
     throw Error(EOPNOTSUPP, "send_ops_flags has {:#x}, but MRC has only WRITE and WRITE_WITH_IMM",
-                request.operations & ~kWrites);
+                others);
   }
   const ibv_qp_cap& limits = request.limits;
   check_limit("max_send_wr", limits.max_send_wr, 0, kMaxQueueDepth);
@@ -38,6 +40,7 @@ int post_list(const char* call, WorkRequest* next, WorkRequest** refused, Post p
 
 Qp::Qp(Context& owner, const Request& request)
     : ibv_qp_ex{},
+      mark_(request.operations ? kExtendedMark : 0),
       owner_(owner),
       request_(request),
       holds_{Dependents::Hold(owner.dependents()), Dependents::Hold(request.domain.dependents()),
@@ -47,7 +50,10 @@ Qp::Qp(Context& owner, const Request& request)
       qp_(owner.device().engine(),
           {request.domain.id(), request.limits, request.signal_all, request.ordering,
            &request.send_cq.queue(), &request.receive_cq.queue(),
-           [this](const auto& failure) { on_failure(failure); }}) {
+           [this](const auto& failure) { on_failure(failure); }}),
+      exposure_(request.domain.owner(), [this] { reset(); }) {
+  SendBatch::install(*this);
+  if (request.ordering == transport::Ordering::kRc) request.send_cq.allow_lingering();
   qp_base.context = &owner.verbs();
   qp_base.qp_context = request.user_context;
   qp_base.pd = &request.domain;
@@ -76,13 +82,17 @@ void Qp::destroy(Qp& qp) {
   {
     // Silenced first, so that no event can follow those that are waited for.
     const auto held = device.lock();
-    ibv_qp_attr reset{};
-    qp.qp_.modify({&reset, IBV_QP_STATE});
+    qp.reset();
     qp.owner_.withdraw_events(qp.async_events_);
   }
   qp.async_events_.await_settled();
   const auto held = device.lock();
   delete &qp;
+}
+
+void Qp::reset() {
+  const ibv_qp_attr to_reset{};
+  qp_.modify({&to_reset, IBV_QP_STATE});
 }
 
 void Qp::on_failure(const transport::QueuePair::Failure& failure) {
@@ -114,16 +124,36 @@ transport::QpAttributes Qp::attributes() {
   return attributes;
 }
 
+void Qp::after_posting(Instant now) {
+  engine::Runner& runner = owner_.device().runner();
+  runner.on_post();
+  if (qp_.protocol().packets_outstanding() < kBusyPipeline) runner.send_now(now);
+  runner.left_work();
+}
+
+int Qp::post_all(std::span<const ibv_send_wr> requests) noexcept {
+  const int error = or_errno("ibv_wr_complete", [&] {
+    const auto held = owner_.device().lock();
+    const Instant now = engine::Runner::now();
+    const int refusal = qp_.post_all(requests, now);
+    after_posting(now);
+    return refusal;
+  });
+  return error == 0 ? 0 : errno = error;
+}
+
 int Qp::post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) noexcept {
   return post_list("post_send", first, refused, [&](ibv_send_wr*& next) {
     Qp& self = from(&required(qp, "qp"));
     const auto held = self.owner_.device().lock();
-    engine::Runner& runner = self.owner_.device().runner();
     const Instant now = engine::Runner::now();
     int error = 0;
     while (next != nullptr && (error = self.qp_.post_send(*next, now)) == 0) next = next->next;
-    if (self.qp_.protocol().packets_outstanding() < kBusyPipeline) runner.send_now(now);
-    runner.left_work();
+    self.after_posting(now);
+    if (error == EOPNOTSUPP) {
+      throw Error(error, "opcode {} is not supported; MRC has only WRITE and WRITE_WITH_IMM",
+                  static_cast<int>(next->opcode));
+    }
     return error;
   });
 }

@@ -2,9 +2,11 @@
 
 #include <array>
 #include <optional>
+#include <span>
 
 #include "api/cq.hpp"
 #include "api/memory.hpp"
+#include "api/send_batch.hpp"
 
 namespace mrc::api {
 
@@ -28,10 +30,12 @@ class Qp : public ibv_qp_ex, Pinned {
     Cq& receive_cq;
     ibv_qp_cap limits;
     bool signal_all;
-    uint64_t operations;  // IBV_QP_EX_WITH_*
+    std::optional<uint64_t> operations;  // IBV_QP_EX_WITH_*
     void* user_context;
     transport::Ordering ordering;
   };
+
+  static constexpr uint32_t kExtendedMark = 2;
 
   static Qp* create(Context& owner, const Request& request);
   static void destroy(Qp& qp);
@@ -40,6 +44,10 @@ class Qp : public ibv_qp_ex, Pinned {
   // The verbs operations.
   static int post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) noexcept;
   static int post_receive(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** refused) noexcept;
+
+  // Posts them all, or none and returns an errno value.
+  int post_all(std::span<const ibv_send_wr> requests) noexcept;
+  SendBatch& batch() { return batch_; }
 
   void modify(const transport::QpChange& change);
   transport::QpAttributes attributes();
@@ -50,12 +58,19 @@ class Qp : public ibv_qp_ex, Pinned {
   Qp(Context& owner, const Request& request);
   void on_failure(const transport::QueuePair::Failure& failure);
 
+  void reset();
+  void after_posting(Instant now);
+
+  // libibverbs looks for kExtendedMark right behind the ibv_qp_ex.
+  [[maybe_unused]] uint32_t mark_;
   Context& owner_;
   Request request_;
   std::array<Dependents::Hold, 4> holds_;
   std::optional<Dependents::Hold> on_hint_;
   EventDebt async_events_;
+  SendBatch batch_;
   engine::Qp qp_;
+  Context::Exposure exposure_;
 };
 
 }  // namespace mrc::api

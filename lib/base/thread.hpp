@@ -4,10 +4,13 @@
 
 #include <csignal>
 #include <thread>
+#include <utility>
 
 #include "base/pinned.hpp"
 
 namespace mrc {
+
+constexpr const char* kEalThreadName = "mrc-eal";
 
 // Starts a thread that takes none of the application's signals.
 template <typename Function>

@@ -1,6 +1,11 @@
 #include "engine/capture_port.hpp"
 
+#include <stdio_ext.h>
+
 #include <cstring>
+#include <span>
+#include <string>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/log.hpp"
@@ -55,6 +60,10 @@ void CaptureFile::flush() {
   if (error_ == 0) return;
   log::warn(fmt::format("the capture file {} ends early: {}", path_, errno_text(error_)));
   file_.reset();
+}
+
+void CaptureFile::abandon() {
+  if (file_) __fpurge(file_.get());
 }
 
 size_t CapturePort::receive(std::span<wire::Frame> frames, Instant now) {

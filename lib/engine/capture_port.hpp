@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdio>
 #include <memory>
+#include <span>
+#include <string>
 
 #include "engine/port.hpp"
 
@@ -17,6 +19,8 @@ class CaptureFile {
   void record(std::span<const wire::Frame> frames, Instant now);
   // Also reports, once, that the file could not be written.
   void flush();
+  // In a forked child, whose exit would write what is buffered a second time.
+  void abandon();
 
  private:
   void write(const void* data, size_t size);

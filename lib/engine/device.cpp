@@ -4,6 +4,10 @@
 
 #include <algorithm>
 #include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <utility>
 #include <vector>
 
 #include "base/environment.hpp"
@@ -36,7 +40,7 @@ uint64_t fault_seed() {
 Device& Device::instance() {
   static Device* const device = [] {
     auto* made = new Device;
-    pthread_atfork(nullptr, nullptr, [] { instance().forked_ = true; });
+    pthread_atfork(nullptr, nullptr, [] { instance().after_fork(); });
     if (std::atexit([] { instance().at_exit(); }) != 0) log::debug("no room for an exit handler");
     return made;
   }();
@@ -53,11 +57,24 @@ Device::Device() : seed_(fault_seed()), memory_(secret()) {
   faults_ = config::parse_faults(environment("MRC_FAULT").value_or(""), config_.ports.size());
 }
 
-std::unique_lock<EngineLock> Device::lock() {
-  if (forked_.load(std::memory_order_relaxed)) {
+void Device::refuse_forked() const {
+  if (forked()) {
     throw Error(EPERM, "the device belongs to the parent of this forked process; exec first");
   }
+}
+
+std::unique_lock<EngineLock> Device::lock() {
+  refuse_forked();
   return std::unique_lock(lock_);
+}
+
+// A child may have the device if its parent has not started it. The parent's claim stays its own.
+void Device::after_fork() {
+  const bool was_free = !lock_.wanted() && lock_.try_lock();
+  if (!was_free || nic_ || start_failure_) forked_ = true;
+  if (link_ && !forked_) std::exchange(link_, nullptr)->abandon();
+  if (was_free) lock_.unlock();
+  if (capture_) capture_->abandon();
 }
 
 void Device::claim() {

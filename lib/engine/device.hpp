@@ -1,7 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "config/device_config.hpp"
@@ -22,7 +25,11 @@ class Device : Pinned {
   // Reads the environment and the config file on the first call. Throws if they are wrong.
   static Device& instance();
 
-  // Everything below needs this lock. Throws in a forked child, where the device is dead.
+  // In the child of a process that was using it, the device is dead.
+  bool forked() const { return forked_.load(std::memory_order_relaxed); }
+  void refuse_forked() const;
+
+  // Everything below needs this lock. Throws if forked().
   std::unique_lock<EngineLock> lock();
 
   // Until claim(), a default device's address and ports are placeholders.
@@ -49,6 +56,7 @@ class Device : Pinned {
   void open_ports();
   std::vector<Port*> wrap_ports();
   Duration maintain(Instant now);
+  void after_fork();
   void at_exit();
 
   EngineLock lock_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -54,6 +55,11 @@ void Qp::modify(const transport::QpChange& change) {
 int Qp::post_send(const ibv_send_wr& request, Instant now) {
   registration_.engine.touch(*this);
   return protocol_.post_send(request, now);
+}
+
+int Qp::post_all(std::span<const ibv_send_wr> requests, Instant now) {
+  registration_.engine.touch(*this);
+  return protocol_.post_all(requests, now);
 }
 
 int Qp::post_receive(const ibv_recv_wr& request, Instant now) {

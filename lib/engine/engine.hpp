@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "engine/port.hpp"
@@ -23,6 +24,7 @@ class Qp : Pinned {
   // As on transport::QueuePair. Nothing leaves before the next Engine::poll() or send_now().
   void modify(const transport::QpChange& change);
   int post_send(const ibv_send_wr& request, Instant now);
+  int post_all(std::span<const ibv_send_wr> requests, Instant now);
   int post_receive(const ibv_recv_wr& request, Instant now);
 
  private:
@@ -63,6 +65,7 @@ class Engine : Pinned {
   Instant deadline() const;
 
   void set_link(path::Plane plane, bool up) { context_.outbox.set_link(plane, up); }
+  const transport::Counters& counters() const { return context_.counters; }
   size_t qp_count() const { return qps_.size(); }
 
  private:

@@ -6,30 +6,17 @@
 #include <sys/stat.h>
 
 #include <filesystem>
-#include <fstream>
+#include <string_view>
 #include <thread>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "config/device_config.hpp"
 
 namespace mrc::engine {
 namespace {
 
 constexpr std::string_view kLinkSuffix = ".link";
-
-std::string private_directory() {
-  const char* parent = access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp";
-  std::string path = fmt::format("{}/mrc-{}", parent, geteuid());
-  if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) {
-    throw Error(errno, "cannot make {}: {}", path, errno_text());
-  }
-  struct stat status {};
-  if (lstat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
-      (status.st_mode & 077) != 0) {
-    throw Error(EACCES, "{} is not a directory of this user's alone; remove it", path);
-  }
-  return path;
-}
 
 // Held while files are made or removed.
 UniqueFd lock_directory(const std::string& path) {
@@ -79,8 +66,7 @@ void remove_abandoned_links(const std::string& directory) {
 }
 
 std::string identity_of(int file, const std::string& name) {
-  std::string boot;
-  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+  const std::string boot = first_line_of("/proc/sys/kernel/random/boot_id").value_or("");
   struct stat status {};
   fstat(file, &status);
   return fmt::format("{}@{}:{:x}:{:x}", name, boot, status.st_dev, status.st_ino);

@@ -30,6 +30,8 @@ class LocalLink : Pinned {
 
   // Gives up the node, and removes the link's files unless the peer still uses them.
   void leave() noexcept;
+  // In a forked child, which never held the node.
+  void abandon() { file_ = UniqueFd(); }
 
  private:
   using Doorbells = std::array<Doorbell, 2>;

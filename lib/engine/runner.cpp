@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "base/log.hpp"
@@ -65,10 +66,35 @@ bool Runner::poll_at(Instant time) {
 }
 
 void Runner::poll() {
+  linger_.on_poll();
   const Instant time = now();
   last_application_poll_.store(time, std::memory_order_relaxed);
   if (poll_at(time)) last_application_poll_.store(now(), std::memory_order_relaxed);
   left_work();
+}
+
+void Runner::linger(const transport::CompletionQueue& queue) {
+  if (linger_.answered(messages_received()) || !queue.empty()) return;
+  if (linger_.begin()) {
+    const Instant start = now();
+    for (Instant time = start, heard = start;; time = now()) {
+      last_application_poll_.store(time, std::memory_order_relaxed);
+      if (poll_at(time)) heard = time;
+      if (linger_.answered(messages_received())) return linger_.on_answered_in_time();
+      if (!queue.empty()) return;
+      if (time - heard > Linger::kLongestSilence || time - start > Linger::kLongest) break;
+      give_way();
+    }
+    linger_.on_timed_out();
+  }
+  if (linger_.program_watches_memory()) hand_over();
+}
+
+void Runner::give_way() {
+  if (!lock_.wanted()) return;
+  lock_.unlock();
+  while (lock_.wanted()) std::this_thread::yield();
+  lock_.lock();
 }
 
 void Runner::send_now(Instant time) {
@@ -110,10 +136,7 @@ void Runner::run() {
       log::error(error.what());
       stand_by(held);
     }
-    if (!lock_.wanted()) continue;
-    held.unlock();
-    while (lock_.wanted()) std::this_thread::yield();
-    held.lock();
+    give_way();
   }
 }
 

@@ -9,6 +9,7 @@
 
 #include "engine/doorbell.hpp"
 #include "engine/engine.hpp"
+#include "engine/linger.hpp"
 
 namespace mrc::engine {
 
@@ -22,6 +23,7 @@ class EngineLock : Pinned {
     mutex_.lock();
     waiting_.fetch_sub(1, std::memory_order_relaxed);
   }
+  bool try_lock() { return mutex_.try_lock(); }
   bool try_lock_for(Duration patience) {
     waiting_.fetch_add(1, std::memory_order_relaxed);
     const bool locked = mutex_.try_lock_until(std::chrono::system_clock::now() + patience);
@@ -56,6 +58,10 @@ class Runner : Pinned {
   // The application's calls, with the lock held.
   void poll();
   void send_now(Instant time);
+  void on_post() { linger_.on_post(messages_received()); }
+  // After a plain QP's last completion. It ends early if `queue` gets another, and may let go of
+  // the lock meanwhile.
+  void linger(const transport::CompletionQueue& queue);
   void left_work() { doorbell_.ring_under_lock(); }
   // The application is about to sleep, so the background thread must not wait to notice.
   void hand_over();
@@ -68,6 +74,8 @@ class Runner : Pinned {
   void stand_by(std::unique_lock<EngineLock>& held);
   void sleep(std::unique_lock<EngineLock>& held, Instant time);
   bool poll_at(Instant time);
+  void give_way();
+  uint64_t messages_received() const { return engine_.counters().messages_received; }
 
   Engine& engine_;
   EngineLock& lock_;
@@ -76,6 +84,7 @@ class Runner : Pinned {
   Doorbell standby_doorbell_;
   Doorbell& doorbell_;
   std::atomic<Instant> last_application_poll_ = kLongAgo;
+  Linger linger_;
   Duration standby_;
   Instant last_poll_ = kLongAgo;
   Instant last_activity_ = kLongAgo;

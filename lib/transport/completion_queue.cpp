@@ -26,6 +26,8 @@ size_t CompletionQueue::poll(std::span<ibv_wc> completions) {
     const Entry entry = entries_.pop();
     completion = entry.completion;
     entry.slots->freed = entry.index + 1;
+    drained_a_send_queue_ = entry.slots->in_use() == 0 && completion.opcode == IBV_WC_RDMA_WRITE &&
+                            completion.status == IBV_WC_SUCCESS;
   }
   return count;
 }

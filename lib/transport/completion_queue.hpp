@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <span>
+#include <utility>
 
 #include "base/pinned.hpp"
 #include "base/ring.hpp"
@@ -28,7 +29,11 @@ class CompletionQueue : Pinned {
       : entries_(capacity), listener_(std::move(listener)) {}
 
   size_t capacity() const { return entries_.capacity(); }
+  void reserve(size_t capacity) { entries_.reserve(capacity); }
+  size_t size() const { return entries_.size(); }
   bool empty() const { return entries_.empty(); }
+  // Whether the completion polled last was a success that left its send queue empty.
+  bool drained_a_send_queue() const { return drained_a_send_queue_; }
   bool overrun() const { return overrun_; }
   bool armed() const { return armed_ != Armed::kNo; }
 
@@ -55,6 +60,7 @@ class CompletionQueue : Pinned {
   Listener listener_;
   Armed armed_ = Armed::kNo;
   bool overrun_ = false;
+  bool drained_a_send_queue_ = false;
 };
 
 }  // namespace mrc::transport

@@ -43,6 +43,7 @@ struct Counters {
   uint64_t packets_resent = 0;
   uint64_t packets_out_of_order = 0;
   uint64_t bytes_received = 0;
+  uint64_t messages_received = 0;  // whole, and with all before them
   uint64_t acks_sent = 0;
   uint64_t sacks_sent = 0;
   uint64_t nacks_sent = 0;

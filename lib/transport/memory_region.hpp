@@ -29,6 +29,7 @@ class MemoryRegion : Pinned {
 
   uint32_t key() const { return key_; }
   const Extent& extent() const { return extent_; }
+  void change(const Extent& extent) { extent_ = extent; }
   bool relaxed() const { return (extent_.access & IBV_ACCESS_RELAXED_ORDERING) != 0; }
 
   // Null unless the domain, the rights and all `length` bytes are this region's.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
+#include <utility>
 
 #include "base/error.hpp"
 
@@ -123,19 +125,22 @@ void QueuePair::notice_failure() {
   setup_.on_failure(failure);
 }
 
-int QueuePair::post_send(const ibv_send_wr& request, Instant now) {
+int QueuePair::post_all(std::span<const ibv_send_wr> requests, Instant now) {
   if (!requester_ && state() != IBV_QPS_ERR) return EINVAL;
-  if (const int error = sends_.check(request); error != 0) return error;
-  if (!requester_) {
-    sends_.post(request, wire::kMaxPathMtu);
-    sends_.flush();
-    return 0;
+  for (const ibv_send_wr& request : requests) {
+    if (const int error = sends_.check(request); error != 0) return error;
+    const bool immediate = request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+    if (immediate && requester_ && attributes_.mrc.wimm.max_wimm == 0) return EINVAL;
   }
-  if (request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM && attributes_.mrc.wimm.max_wimm == 0)
-    return EINVAL;
-  requester_->prepare_for(request);
-  sends_.post(request, attributes_.path_mtu());
-  requester_->on_posted(now);
+  if (requests.size() > sends_.room()) return ENOMEM;
+
+  if (requester_) requester_->prepare_for(requests);
+  for (const ibv_send_wr& request : requests) sends_.post(request, attributes_.path_mtu());
+  if (!requester_) {
+    sends_.flush();
+  } else if (!requests.empty()) {
+    requester_->on_posted(now);
+  }
   return 0;
 }
 

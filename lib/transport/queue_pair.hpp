@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "transport/qp_attributes.hpp"
 #include "transport/requester.hpp"
@@ -37,8 +39,9 @@ class QueuePair : Pinned {
 
   // Throws an Error, and changes nothing, if the change is not allowed.
   void modify(const QpChange& change, uint32_t largest_path_mtu);
-  // Both return 0 or an errno value.
-  int post_send(const ibv_send_wr& request, Instant now);
+  // These return 0, or an errno value having posted nothing.
+  int post_send(const ibv_send_wr& request, Instant now) { return post_all({&request, 1}, now); }
+  int post_all(std::span<const ibv_send_wr> requests, Instant now);
   int post_receive(const ibv_recv_wr& request, Instant now);
 
   // The packet has passed its iCRC, unless it is trimmed.

@@ -43,16 +43,18 @@ class ReceiveWindow {
 
   bool expected_has_arrived() const { return (word(expected_).arrived & bit(expected_)) != 0; }
 
-  // Moves past the expected PSN, which must have arrived.
-  void advance() {
+  // Moves past the expected PSN, which must have arrived. Returns whether it ended a message.
+  bool advance() {
     Word& target = word(expected_);
     const uint64_t mask = bit(expected_);
-    messages_ += (target.ends_message & mask) != 0 ? 1 : 0;
+    const bool ended = (target.ends_message & mask) != 0;
+    messages_ += ended ? 1 : 0;
     target.arrived &= ~mask;
     target.unreported &= ~mask;
     target.ends_message &= ~mask;
     expected_ = expected_ + 1;
     --waiting_;
+    return ended;
   }
 
   // The next SACK's bitmap: it starts at the lowest PSN not yet reported (section 7.5.2.2).

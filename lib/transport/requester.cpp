@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 #include <utility>
 
 namespace mrc::transport {
@@ -16,10 +17,13 @@ Requester::Requester(Context& context, Peer& peer, SendQueue& queue, const Param
       retries_(parameters.retry),
       recovery_(context.settings.planes(), context.settings.window_bytes, context.counters) {}
 
-void Requester::prepare_for(const ibv_send_wr& request) {
-  auto packets = static_cast<uint64_t>(queue_.end_packet() - recovery_.packets().first()) + 1;
-  for (int i = 0; i < request.num_sge; ++i) {
-    packets += (request.sg_list[i].length >> std::countr_zero(parameters_.path_mtu)) + 1;
+void Requester::prepare_for(std::span<const ibv_send_wr> requests) {
+  auto packets = static_cast<uint64_t>(queue_.end_packet() - recovery_.packets().first());
+  for (const ibv_send_wr& request : requests) {
+    ++packets;
+    for (int i = 0; i < request.num_sge; ++i) {
+      packets += (request.sg_list[i].length >> std::countr_zero(parameters_.path_mtu)) + 1;
+    }
   }
   recovery_.reserve(std::min<uint64_t>(packets, parameters_.psn_window));
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "transport/packetizer.hpp"
 #include "transport/recovery.hpp"
@@ -29,7 +30,7 @@ class Requester : Pinned {
   Requester(Context& context, Peer& peer, SendQueue& queue, const Parameters& parameters);
 
   // Before a post: makes room to track it, so that sending never allocates. May throw.
-  void prepare_for(const ibv_send_wr& request);
+  void prepare_for(std::span<const ibv_send_wr> requests);
   void on_posted(Instant now);
 
   // Whether transmit() would send, given an open plane.

@@ -172,7 +172,7 @@ void Responder::advance(Instant now) {
       if (!finish(*work, now)) return;
       deferred_.pop_front();
     }
-    window_.advance();
+    context_.counters.messages_received += window_.advance() ? 1 : 0;
   }
   if (refusal_ != nullptr) refuse(refused_psn_, *refusal_);
 }

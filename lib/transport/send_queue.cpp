@@ -4,6 +4,7 @@
 #include <bit>
 #include <cerrno>
 #include <cstring>
+#include <span>
 
 #include "wire/transport_headers.hpp"
 
@@ -40,7 +41,7 @@ int SendQueue::check(const ibv_send_wr& request) const {
   if (static_cast<uint32_t>(request.num_sge) > most_pieces) return EINVAL;
   if (request.num_sge > 0 && request.sg_list == nullptr) return EINVAL;
   if (length_of(request) > (is_inline ? max_inline_ : wire::kMaxMessageSize)) return EINVAL;
-  return slots_.in_use() < depth_ ? 0 : ENOMEM;
+  return 0;
 }
 
 void SendQueue::post(const ibv_send_wr& request, uint32_t path_mtu) {

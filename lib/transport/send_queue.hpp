@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "transport/completion_queue.hpp"
@@ -31,11 +32,11 @@ class SendQueue : Pinned {
   SendQueue(const ibv_qp_cap& limits, bool signal_all, CompletionQueue& completions, uint32_t qpn);
   ~SendQueue() { completions_.forget(slots_); }
 
-  // Returns 0 if the request may be posted, else an errno value. Nothing else may read its list
-  // first.
+  // Returns 0 if the request is sound, else an errno value. Nothing else may read its list first.
   int check(const ibv_send_wr& request) const;
   void post(const ibv_send_wr& request, uint32_t path_mtu);
 
+  uint64_t room() const { return depth_ - slots_.in_use(); }
   bool empty() const { return oldest_ == slots_.posted; }
   uint64_t oldest() const { return oldest_; }
   uint64_t end() const { return slots_.posted; }

@@ -1,95 +1,167 @@
 // The same objects through the plain verbs calls.
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <array>
-#include <atomic>
-#include <thread>
 #include <utility>
 #include <vector>
 
-#include "api/fixture.hpp"
+#include "api/loop.hpp"
 
 using namespace mrc;
 using namespace mrc::test;
-
-namespace {
-
-// A QP connected to itself.
-struct Loop : OpenDevice {
-  Loop()
-      : cq(own(ibv_create_cq(verbs.get(), 16, nullptr, nullptr, 0), ibv_destroy_cq)),
-        qp(own(make_qp(), ibv_destroy_qp)) {
-    for (const auto& [state, mask] :
-         std::vector<std::pair<ibv_qp_state, int>>{{IBV_QPS_INIT, IBV_QP_STATE},
-                                                   {IBV_QPS_RTR, kRtrMask},
-                                                   {IBV_QPS_RTS, IBV_QP_STATE | IBV_QP_SQ_PSN}}) {
-      ibv_qp_attr attr = attributes(state, qp->qp_num);
-      REQUIRE(ibv_modify_qp(qp.get(), &attr, mask) == 0);
-    }
-  }
-
-  ibv_qp* make_qp() {
-    ibv_qp_init_attr init{nullptr, cq.get(), cq.get(), nullptr, {4, 4, 1, 1, 0}, IBV_QPT_RC, 0};
-    return ibv_create_qp(pd.get(), &init);
-  }
-  int post(ibv_send_wr request) const {
-    ibv_send_wr* refused = nullptr;
-    return ibv_post_send(qp.get(), &request, &refused);
-  }
-  bool succeeds() const {
-    ibv_wc completion{};
-    return eventually([&] { return ibv_poll_cq(cq.get(), 1, &completion) == 1; }) &&
-           completion.status == IBV_WC_SUCCESS;
-  }
-
-  Owned<ibv_cq> cq;
-  Owned<ibv_qp> qp;
-};
-
-}  // namespace
 
 TEST_CASE("on a plain QP an immediate waits for its receive") {
   Loop loop;
   REQUIRE(loop.post(loop.write(10000, IBV_WR_RDMA_WRITE_WITH_IMM)) == 0);
   ibv_wc completion{};
   for (int i = 0; i < 1000; ++i) REQUIRE(ibv_poll_cq(loop.cq.get(), 1, &completion) == 0);
-  ibv_recv_wr receive{};
-  ibv_recv_wr* refused = nullptr;
-  REQUIRE(ibv_post_recv(loop.qp.get(), &receive, &refused) == 0);
+  REQUIRE(loop.post_receive() == 0);
   CHECK((loop.succeeds() && loop.succeeds() && loop.arrived(10000)));
 }
 
-TEST_CASE("threads post, poll and register at the same time") {
-  std::array<Loop, 3> loops;
-  std::atomic<int> failures = 0;
-  std::vector<std::thread> threads;
-  threads.reserve(loops.size());
-  for (Loop& loop : loops) {
-    threads.emplace_back([&failures, own_loop = &loop] {
-      Loop& mine = *own_loop;
-      for (uint32_t length = 1; length < 100000; length += 499) {
-        ibv_mr* extra = ibv_reg_mr(mine.pd.get(), mine.memory.data(), length, 0);
-        const bool worked =
-            mine.post(mine.write(length)) == 0 && mine.succeeds() && mine.arrived(length);
-        if (ibv_dereg_mr(extra) != 0 || !worked) ++failures;
-      }
-    });
-  }
-  for (std::thread& thread : threads) thread.join();
-  CHECK(failures == 0);
+TEST_CASE("a post past the queue's depth is refused, and the QP stays usable") {
+  Loop loop;
+  std::vector<ibv_send_wr> list(Loop::kDepth + 2, loop.write(100));
+  for (size_t i = 0; i + 1 < list.size(); ++i) list[i].next = &list[i + 1];
+  ibv_send_wr* refused = nullptr;
+  CHECK(ibv_post_send(loop.qp.get(), list.data(), &refused) == ENOMEM);
+  CHECK(refused == &list[Loop::kDepth]);
+  for (uint32_t i = 0; i < Loop::kDepth; ++i) CHECK(loop.succeeds());
+  CHECK((ibv_post_send(loop.qp.get(), refused, &refused) == 0 && loop.succeeds()));
 }
 
-TEST_CASE("a forked child is refused, and does the parent no harm") {
+TEST_CASE("an error fills in every field, flushes the rest in order, and RESET mends it") {
   Loop loop;
-  REQUIRE(loop.post(loop.write(OpenDevice::kHalf)) == 0);
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(20);
-    _exit(loop.post(loop.write(8)) == EPERM ? 0 : 1);
+  ibv_qp_init_attr init{nullptr, loop.cq.get(),   loop.cq.get(),
+                        nullptr, {1, 1, 1, 1, 0}, IBV_QPT_RC};
+  CHECK(ibv_qp_to_qp_ex(own(ibv_create_qp(loop.pd.get(), &init), ibv_destroy_qp).get()) == nullptr);
+  for (uint64_t id = 1; id <= 3; ++id) {
+    ibv_send_wr request = loop.write(100);
+    request.wr_id = id;
+    request.send_flags = 0;
+    loop.piece.lkey += id == 1 ? 1 : 0;
+    REQUIRE(loop.post(request) == 0);
   }
-  int status = -1;
-  REQUIRE(waitpid(child, &status, 0) == child);
-  CHECK(status == 0);
-  CHECK((loop.succeeds() && loop.arrived(OpenDevice::kHalf)));
+  for (uint64_t id = 1; id <= 3; ++id) {
+    const ibv_wc done = loop.next();
+    CHECK(done.status == (id == 1 ? IBV_WC_LOC_PROT_ERR : IBV_WC_WR_FLUSH_ERR));
+    CHECK((done.wr_id == id && done.qp_num == loop.qp->qp_num));
+    CHECK((done.vendor_err | done.byte_len | done.imm_data | done.src_qp | done.wc_flags |
+           done.pkey_index | done.slid | done.sl | done.dlid_path_bits) == 0);
+  }
+  ibv_qp_attr attr{};
+  REQUIRE(ibv_query_qp(loop.qp.get(), &attr, IBV_QP_STATE, &init) == 0);
+  CHECK((attr.qp_state == IBV_QPS_ERR && init.cap.max_inline_data == Loop::kInline));
+
+  REQUIRE(loop.move_to(IBV_QPS_RESET) == 0);
+  loop.connect();
+  CHECK((loop.post(loop.write(9000)) == 0 && loop.succeeds() && loop.arrived(9000)));
+}
+
+TEST_CASE("more completions than slots raise an event, unless the CQ was resized") {
+  Loop loop(nullptr, 1);
+  const bool resized = GENERATE(false, true);
+  if (resized) REQUIRE((ibv_resize_cq(loop.cq.get(), 3) == 0 && loop.cq->cqe >= 3));
+  for (int i = 0; i < 3; ++i) REQUIRE(loop.post(loop.write(8)) == 0);
+  if (resized) {
+    CHECK((loop.succeeds() && loop.succeeds() && loop.succeeds()));
+    return;
+  }
+  ibv_async_event event{};
+  REQUIRE(readable(loop.verbs->async_fd, 20s));
+  REQUIRE(ibv_get_async_event(loop.verbs.get(), &event) == 0);
+  CHECK((event.event_type == IBV_EVENT_CQ_ERR && event.element.cq == loop.cq.get()));
+  ibv_ack_async_event(&event);
+  CHECK(loop.succeeds());
+}
+
+TEST_CASE("two CQs on one channel count their events apart") {
+  const OpenDevice device;
+  const auto channel = own(ibv_create_comp_channel(device.verbs.get()), ibv_destroy_comp_channel);
+  Loop first(channel.get());
+  Loop second(channel.get());
+  for (Loop* loop : {&first, &second, &second}) {
+    REQUIRE(ibv_req_notify_cq(loop->cq.get(), 0) == 0);
+    REQUIRE(loop->post(loop->write(8)) == 0);
+    ibv_cq* cq = nullptr;
+    void* owner = nullptr;
+    REQUIRE(readable(channel->fd, 20s));
+    REQUIRE(ibv_get_cq_event(channel.get(), &cq, &owner) == 0);
+    CHECK((cq == loop->cq.get() && owner == loop && !readable(channel->fd)));
+  }
+  ibv_ack_cq_events(first.cq.get(), 1);
+  ibv_ack_cq_events(second.cq.get(), 2);
+  for (Loop* loop : {&first, &second}) {
+    loop->qp.reset();
+    CHECK(ibv_destroy_cq(loop->cq.release()) == 0);
+  }
+}
+
+TEST_CASE("regions with an iova, and zero-based ones") {
+  Loop loop;
+  const bool zero_based = GENERATE(false, true);
+  const auto target =
+      own(ibv_reg_mr_iova2(loop.pd.get(), &loop.memory[Loop::kHalf], 5000, 0x7000,
+                           Loop::kAccess | (zero_based ? IBV_ACCESS_ZERO_BASED : 0)),
+          ibv_dereg_mr);
+  ibv_send_wr request = loop.write(5000);
+  request.wr.rdma = {zero_based ? 0U : 0x7000U, target->rkey};
+  CHECK((loop.post(request) == 0 && loop.succeeds() && loop.arrived(5000)));
+}
+
+TEST_CASE("a region that is registered again has its new range, rights and domain") {
+  Loop loop;
+  const auto other = own(ibv_alloc_pd(loop.verbs.get()), ibv_dealloc_pd);
+  const auto target = own(ibv_reg_mr(other.get(), loop.memory.data(), 8, 0), ibv_dereg_mr);
+  REQUIRE(ibv_rereg_mr(target.get(), IBV_REREG_MR_FLAGS_SUPPORTED, loop.pd.get(),
+                       &loop.memory[Loop::kHalf], 100, Loop::kAccess) == 0);
+  CHECK(ibv_rereg_mr(target.get(), IBV_REREG_MR_CHANGE_TRANSLATION, nullptr, nullptr, 100, 0) ==
+        IBV_REREG_MR_ERR_INPUT);
+  ibv_send_wr request = loop.write(100);
+  request.wr.rdma.rkey = target->rkey;
+  CHECK((loop.post(request) == 0 && loop.succeeds() && loop.arrived(100)));
+
+  REQUIRE(ibv_rereg_mr(target.get(), IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0, 0) == 0);
+  CHECK((loop.post(request) == 0 && !loop.succeeds()));
+}
+
+TEST_CASE("what MRC lacks is refused as unsupported") {
+  Loop loop;
+  for (const ibv_wr_opcode opcode : {IBV_WR_SEND, IBV_WR_SEND_WITH_IMM, IBV_WR_RDMA_READ,
+                                     IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WR_LOCAL_INV, IBV_WR_BIND_MW}) {
+    CHECK(loop.post(loop.write(8, opcode)) == EOPNOTSUPP);
+  }
+  const auto unsupported = [](const void* made) {
+    return made == nullptr && std::exchange(errno, 0) == EOPNOTSUPP;
+  };
+  ibv_qp_init_attr datagram{nullptr, loop.cq.get(), loop.cq.get(), nullptr, {}, IBV_QPT_UD};
+  ibv_srq_init_attr shared{};
+  ibv_ah_attr address{};
+  ibv_cq_init_attr_ex timed{1, nullptr, nullptr, 0, IBV_WC_EX_WITH_COMPLETION_TIMESTAMP};
+  ibv_alloc_dm_attr on_device{};
+  CHECK(unsupported(ibv_create_qp(loop.pd.get(), &datagram)));
+  CHECK(unsupported(ibv_create_srq(loop.pd.get(), &shared)));
+  CHECK(unsupported(ibv_create_ah(loop.pd.get(), &address)));
+  CHECK(unsupported(ibv_create_cq_ex(loop.verbs.get(), &timed)));
+  CHECK(unsupported(ibv_alloc_mw(loop.pd.get(), IBV_MW_TYPE_1)));
+  CHECK(unsupported(ibv_alloc_dm(loop.verbs.get(), &on_device)));
+  CHECK(unsupported(ibv_reg_dmabuf_mr(loop.pd.get(), 0, 8, 0, -1, 0)));
+  CHECK(unsupported(ibv_import_pd(loop.verbs.get(), 1)));
+  CHECK(unsupported(ibv_import_mr(loop.pd.get(), 1)));
+  ibv_ece ece{};
+  CHECK(ibv_query_ece(loop.qp.get(), &ece) == EOPNOTSUPP);
+  CHECK(ibv_attach_mcast(loop.qp.get(), &address.grh.dgid, 0) == EOPNOTSUPP);
+  CHECK(ibv_query_qp_data_in_order(loop.qp.get(), IBV_WR_RDMA_WRITE, 0) == 0);
+  CHECK((loop.post(loop.write(8)) == 0 && loop.succeeds()));
+}
+
+TEST_CASE("closing a context puts its memory out of reach") {
+  // Never destroyed, like the objects of a program that closes its device and no more.
+  static Loop* const closed = new Loop;
+  REQUIRE(ibv_close_device(closed->verbs.get()) == 0);
+  ibv_qp_attr attr{};
+  ibv_qp_init_attr init{};
+  REQUIRE(ibv_query_qp(closed->qp.get(), &attr, IBV_QP_STATE, &init) == 0);
+  CHECK(attr.qp_state == IBV_QPS_RESET);
+  closed->connect();
+  CHECK((closed->post(closed->write(8)) == 0 && !closed->succeeds() && !closed->arrived(8)));
 }

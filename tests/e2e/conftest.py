@@ -2,6 +2,7 @@
 import json
 import os
 import pathlib
+import re
 import socket
 import subprocess
 import time
@@ -74,6 +75,26 @@ class Lab:
         ends = self.pair(tool, flags, server, client)
         assert [end.wait() for end in ends] == [0, 0], ends[0].output + ends[1].output
         return json.loads((self.directory / "perftest_out.json").read_text()), ends[1].output
+
+    def under(self, route, *command, **environment):
+        return self.start(self.programs / "mrc", "run", "--via", route, *command, **environment)
+
+    def await_listener(self, server):
+        listening = f":{self.port:04X} 0+:0000 0A"
+        deadline = time.monotonic() + 30
+        while not any(re.search(listening, table.read_text())
+                      for table in pathlib.Path("/proc/net").glob("tcp*")):
+            assert server.popen.poll() is None and time.monotonic() < deadline, server.output
+            time.sleep(0.005)
+
+    def perftest(self, route, tool, flags):
+        """Runs a pair of perftest's that must succeed, and returns the client's table."""
+        command = [f"ib_write_{tool}", "-F", "-d", "mrc0", "-p", self.port, *flags.split()]
+        server = self.under(route, *command)
+        self.await_listener(server)
+        client = self.under(route, *command, "127.0.0.1")
+        assert [client.wait(), server.wait()] == [0, 0], server.output + client.output
+        return re.findall(r"^ \d+ +\d+ +\d.*", client.output, re.M)
 
     def memif_config(self, role, address, planes=2, device="", port=""):
         path = self.directory / f"{role}.toml"

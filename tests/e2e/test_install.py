@@ -2,27 +2,61 @@
 import os
 import pathlib
 import re
+import shutil
 import subprocess
 import tempfile
 
 import pytest
-from conftest import BUILD, ROOT
+from conftest import BUILD, FULL, ROOT
 
 
-@pytest.fixture(scope="module")
-def prefix():
+def install_from_build(directory):
+    subprocess.run(["meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", directory],
+                   check=True, capture_output=True, umask=0o022)
+
+
+def unpack_debian_package(directory):
+    if not FULL:
+        pytest.skip("builds everything again; part of --full")
+    package = subprocess.check_output([ROOT / "scripts/package"], text=True).splitlines()[-1]
+    subprocess.run(["dpkg-deb", "-x", package, directory], check=True)
+
+
+@pytest.fixture(scope="module", params=[install_from_build, unpack_debian_package])
+def prefix(request):
     with tempfile.TemporaryDirectory() as directory:
+        request.param(directory)
         os.chmod(directory, 0o755)
-        subprocess.run(["meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", directory],
-                       check=True, capture_output=True, umask=0o022)
         yield next(pathlib.Path(directory).rglob("bin")).parent
 
 
-def test_the_tools_run_for_an_ordinary_user(lab, prefix):
+def become_an_ordinary_user(lab, prefix):
     lab.programs = prefix / "bin"
     if os.geteuid() == 0:
         lab.prefix = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
         lab.directory.chmod(0o777)
+
+
+@pytest.mark.parametrize("route", ["preload", "standin", "provider"])
+def test_verbs_programs_run_for_an_ordinary_user(lab, prefix, route):
+    become_an_ordinary_user(lab, prefix)
+    if route == "provider" and lab.start("unshare", "-Um", "true").wait() != 0:
+        pytest.skip("an ordinary user cannot make a namespace here")
+    assert len(lab.perftest(route, "bw", "-n 100")) == 1
+
+
+def test_a_prefix_with_a_space_in_it(lab, prefix):
+    lab.programs = shutil.copytree(prefix, lab.directory / "my tools", symlinks=True) / "bin"
+    assert len(lab.perftest("preload", "bw", "-n 100")) == 1
+
+
+def test_each_tool_has_a_manual_page(prefix):
+    pages = {page.name.split(".")[0] for page in prefix.glob("share/man/man1/*")}
+    assert pages == {tool.name for tool in prefix.glob("bin/*")}
+
+
+def test_the_tools_run_for_an_ordinary_user(lab, prefix):
+    become_an_ordinary_user(lab, prefix)
     assert lab.run("bw", "-n 100 --data_validation")[0]["mrc"]["bytes_verified"] == 6553600
 
 

@@ -179,6 +179,6 @@ TEST_CASE("the invariants hold on every schedule of a hostile link", "[property]
       std::stoull(environment("MRC_TEST_SCHEDULES").value_or(std::to_string(usual)));
   for (uint64_t each = seed(); each < seed() + schedules; ++each) {
     INFO("replay with MRC_TEST_SEED=" << each << " MRC_TEST_SCHEDULES=1");
-    REQUIRE(complaint_of([&] { Schedule(each).run(); }) == "");
+    REQUIRE_NOTHROW(Schedule(each).run());
   }
 }

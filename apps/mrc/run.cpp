@@ -1,0 +1,98 @@
+// mrc run: gives a verbs program the device, and becomes that program.
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "config/device_config.hpp"
+#include "config/faults.hpp"
+#include "mrc/commands.hpp"
+#include "mrc/provider_host.hpp"
+
+namespace mrc::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A part of the product, in the build directory or in the installation that this program is in.
+fs::path locate(const char* built, const char* installed) {
+  const fs::path home = fs::read_symlink("/proc/self/exe").parent_path();
+  const fs::path path = fs::exists(home / "libmrc.so.0")
+                            ? home / built
+                            : (home / MRC_LIBDIR_FROM_BINDIR / installed).lexically_normal();
+  if (!fs::exists(path)) throw Error(ENOENT, "{} is missing; install mrc again", path.string());
+  if (path.string().find_first_of(":;") != std::string::npos) {
+    throw Error(EINVAL,
+                "{} cannot stand in a search path; install mrc where there is no ':' or ';'",
+                path.string());
+  }
+  return path;
+}
+
+void prepend(const char* variable, const std::string& entry) {
+  const auto rest = environment(variable);
+  setenv(variable, (rest ? entry + ":" + *rest : entry).c_str(), 1);
+}
+
+void use_preloading() {
+  fs::path library = locate("libmrc.so.0", "libmrc.so.0");
+  // A space ends an entry of LD_PRELOAD.
+  if (library.string().find(' ') != std::string::npos) {
+    prepend("LD_LIBRARY_PATH", library.parent_path());
+    library = library.filename();
+  }
+  // Behind what is there already: a sanitizer's runtime must come first.
+  const auto others = environment("LD_PRELOAD");
+  setenv("LD_PRELOAD", (others ? *others + ":" + library.string() : library.string()).c_str(), 1);
+}
+
+void use_standin() {
+  prepend("LD_LIBRARY_PATH",
+          locate("drivers/verbs/standin/libibverbs.so.1", "mrc/libibverbs.so.1").parent_path());
+}
+
+void use_provider() {
+  const fs::path plugin = locate("libmrc-rdmav34.so", "libibverbs/libmrc-rdmav34.so");
+  prepare_host_for_provider();
+  // Named here, it is loaded before Soft-RoCE's own provider. libibverbs adds the suffix.
+  prepend("RDMAV_DRIVERS", plugin.parent_path() / "libmrc");
+}
+
+// The program would only say that it cannot open the device.
+void check_settings() {
+  const auto path = config::config_path();
+  if (!path) config::local_link_name();
+  config::parse_faults(
+      environment("MRC_FAULT").value_or(""),
+      path ? config::read_device_config(*path).ports.size() : config::kLocalPlanes);
+}
+
+}  // namespace
+
+int run(const RunOptions& options) {
+  if (options.command.empty()) throw Error(EINVAL, "name a program, as in: mrc run ibv_devinfo");
+  if (!options.faults.empty()) {
+    setenv("MRC_FAULT", fmt::format("{}", fmt::join(options.faults, ";")).c_str(), 1);
+  }
+  check_settings();
+
+  // Each covers what the other misses: a program that dlopens verbs, and one with an RPATH.
+  if (options.route == Route::kAuto || options.route == Route::kPreload) use_preloading();
+  if (options.route == Route::kAuto || options.route == Route::kStandin) use_standin();
+  if (options.route == Route::kProvider) use_provider();
+
+  std::vector<char*> arguments;
+  arguments.reserve(options.command.size() + 1);
+  for (const std::string& word : options.command)
+    arguments.push_back(const_cast<char*>(word.c_str()));
+  arguments.push_back(nullptr);
+  execvp(arguments[0], arguments.data());
+  throw Error(EINVAL, "cannot run {}: {}", options.command[0], errno_text());
+}
+
+}  // namespace mrc::cli

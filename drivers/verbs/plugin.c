@@ -1,0 +1,35 @@
+/*
+ * The provider plug-in. libibverbs loads it into every verbs program of a host, so it needs only
+ * the C library, and loads libmrc when a device has our name.
+ */
+#include <dlfcn.h>
+#include <rdma/ib_user_ioctl_verbs.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "verbs/private_abi.h"
+
+void verbs_register_driver_34(const struct verbs_driver* driver);
+
+static bool claims(struct verbs_found_device* found);
+
+/* Drivers that match by id are asked first, so this gets us a Soft-RoCE device of our name. */
+static const struct verbs_match matches[] = {
+    {.driver_id = RDMA_DRIVER_RXE, .kind = VERBS_MATCH_BY_DRIVER_ID}, {.kind = 0}};
+
+static struct verbs_driver driver = {
+    .name = "mrc", .most_kernel_abi = UINT32_MAX, .matches = matches, .claims = claims};
+
+static bool claims(struct verbs_found_device* found) {
+  if (strncmp(found->name, MRC_DEVICE_NAME, sizeof found->name) != 0) return false;
+  void* library = dlopen("libmrc.so.0", RTLD_NOW);
+  mrc_provider_entry* entry =
+      library != NULL ? (mrc_provider_entry*)dlsym(library, "mrc_provider_complete") : NULL;
+  if (entry != NULL) return entry(&driver, found);
+  fprintf(stderr, "mrc: the provider cannot load libmrc: %s; install it again\n", dlerror());
+  return false;
+}
+
+__attribute__((constructor)) static void register_driver(void) {
+  verbs_register_driver_34(&driver);
+}

@@ -1,0 +1,63 @@
+/*
+ * What libibverbs shares with its providers, as far as we use it. rdma-core installs no header for
+ * this and promises nothing, so provider.cpp checks these layouts before it relies on them.
+ */
+#ifndef MRC_VERBS_PRIVATE_ABI_H
+#define MRC_VERBS_PRIVATE_ABI_H
+
+#include <infiniband/verbs.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define MRC_DEVICE_NAME "mrc0"
+
+/* A device that libibverbs has found. Only the first fields. */
+struct verbs_found_device {
+  void* links[2];
+  void* provider_data;
+  const void* match;
+  unsigned cached; /* which of its attributes have been read */
+  char uverbs_name[IBV_SYSFS_NAME_MAX];
+  dev_t uverbs_node;
+  char name[IBV_SYSFS_NAME_MAX];
+  char directory[IBV_SYSFS_PATH_MAX]; /* from which GIDs and P_Keys are read */
+};
+
+struct verbs_driver;
+
+struct verbs_driver_device {
+  struct ibv_device device;
+  const struct verbs_driver* driver;
+  int references;
+  void* links[2];
+  struct verbs_found_device* found;
+  uint64_t core_support;
+};
+
+enum { VERBS_MATCH_BY_DRIVER_ID = 3 };
+
+struct verbs_match {
+  void* driver_data;
+  uint64_t driver_id;
+  uint16_t vendor;
+  uint16_t device;
+  uint8_t kind; /* 0 ends a table */
+};
+
+struct verbs_driver {
+  const char* name;
+  uint32_t least_kernel_abi;
+  uint32_t most_kernel_abi;
+  const struct verbs_match* matches;
+  const void* static_providers;
+  bool (*claims)(struct verbs_found_device* found);
+  struct verbs_context* (*open)(struct ibv_device* device, int command_fd, void* private_data);
+  struct verbs_context* (*import)(struct ibv_device* device, int command_fd);
+  struct verbs_driver_device* (*make_device)(struct verbs_found_device* found);
+  void (*free_device)(struct verbs_driver_device* device);
+};
+
+/* libmrc's way in for the plug-in: completes `driver`, or says why not and returns false. */
+typedef bool mrc_provider_entry(struct verbs_driver* driver, struct verbs_found_device* found);
+
+#endif

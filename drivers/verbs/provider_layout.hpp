@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include "verbs/private_abi.h"
+
+namespace mrc::verbs {
+
+// Places in a provider's table of operations, from rdma-core 36 to 56. The table is in
+// alphabetical order, so each new verb moves those behind it.
+enum class Slot : uint8_t {
+  kAllocPd = 5,
+  kAsyncEvent = 7,
+  kCreateCq = 15,
+  kCreateCqEx = 16,
+  kCreateQp = 19,
+  kCreateQpEx = 20,
+  kDeallocPd = 26,
+  kDeregMr = 28,
+  kDestroyCq = 31,
+  kDestroyQp = 34,
+  kFreeContext = 39,
+  kModifyQp = 47,
+  kQueryDeviceEx = 58,
+  kQueryPort = 60,
+  kQueryQp = 61,
+  kQueryQpDataInOrder = 62,
+  kRegMr = 68,
+  kReregMr = 70,
+  kResizeCq = 71,
+};
+
+// Longer than any release's, which would otherwise read past it.
+using OperationTable = std::array<void*, 256>;
+
+// Which of our assumptions about the loaded libibverbs is wrong, if any.
+std::optional<std::string> layout_difference(const verbs_found_device& found);
+
+}  // namespace mrc::verbs

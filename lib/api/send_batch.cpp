@@ -1,0 +1,128 @@
+#include "api/send_batch.hpp"
+
+#include <utility>
+
+#include "api/boundary.hpp"
+#include "api/qp.hpp"
+
+namespace mrc::api {
+namespace {
+
+SendBatch& batch_of(ibv_qp_ex* qp) { return static_cast<Qp*>(qp)->batch(); }
+
+}  // namespace
+
+void SendBatch::install(ibv_qp_ex& qp) {
+  qp.wr_start = [](ibv_qp_ex* self) { batch_of(self).start(); };
+  qp.wr_complete = [](ibv_qp_ex* self) { return batch_of(self).complete(*self); };
+  qp.wr_abort = [](ibv_qp_ex* self) { batch_of(self).building_.unlock(); };
+
+  qp.wr_rdma_write = [](ibv_qp_ex* self, uint32_t key, uint64_t address) {
+    batch_of(self).add(*self, IBV_WR_RDMA_WRITE, key, address, 0);
+  };
+  qp.wr_rdma_write_imm = [](ibv_qp_ex* self, uint32_t key, uint64_t address, __be32 immediate) {
+    batch_of(self).add(*self, IBV_WR_RDMA_WRITE_WITH_IMM, key, address, immediate);
+  };
+  qp.wr_set_sge = [](ibv_qp_ex* self, uint32_t key, uint64_t address, uint32_t length) {
+    const ibv_sge piece{address, length, key};
+    batch_of(self).set_pieces({&piece, 1});
+  };
+  qp.wr_set_sge_list = [](ibv_qp_ex* self, size_t count, const ibv_sge* pieces) {
+    if (count > static_cast<Qp*>(self)->request().limits.max_send_sge) {
+      return batch_of(self).fail(EINVAL);
+    }
+    batch_of(self).set_pieces({pieces, count});
+  };
+  qp.wr_set_inline_data_list = [](ibv_qp_ex* self, size_t count, const ibv_data_buf* pieces) {
+    batch_of(self).set_inline({pieces, count},
+                              static_cast<Qp*>(self)->request().limits.max_inline_data);
+  };
+  qp.wr_set_inline_data = [](ibv_qp_ex* self, void* data, size_t length) {
+    const ibv_data_buf piece{data, length};
+    self->wr_set_inline_data_list(self, 1, &piece);
+  };
+
+  const auto refuse = [](ibv_qp_ex* self, auto... /*arguments*/) {
+    batch_of(self).fail(EOPNOTSUPP);
+  };
+  qp.wr_atomic_cmp_swp = refuse;
+  qp.wr_atomic_fetch_add = refuse;
+  qp.wr_atomic_write = refuse;
+  qp.wr_bind_mw = refuse;
+  qp.wr_local_inv = refuse;
+  qp.wr_rdma_read = refuse;
+  qp.wr_send = refuse;
+  qp.wr_send_imm = refuse;
+  qp.wr_send_inv = refuse;
+  qp.wr_send_tso = refuse;
+  qp.wr_set_ud_addr = refuse;
+  qp.wr_set_xrc_srqn = refuse;
+#ifdef MRC_VERBS_HAVE_FLUSH
+  qp.wr_flush = refuse;
+#endif
+}
+
+void SendBatch::start() {
+  building_.lock();
+  error_ = 0;
+  requests_.clear();
+  pieces_.clear();
+  inline_data_.clear();
+}
+
+void SendBatch::add(const ibv_qp_ex& qp, ibv_wr_opcode opcode, uint32_t key, uint64_t address,
+                    __be32 immediate) noexcept {
+  fail(or_errno("ibv_wr_rdma_write", [&] {
+    ibv_send_wr& request = requests_.emplace_back();
+    request.wr_id = qp.wr_id;
+    request.opcode = opcode;
+    request.send_flags = qp.wr_flags & ~unsigned{IBV_SEND_INLINE};
+    request.imm_data = immediate;
+    request.wr.rdma = {address, key};
+  }));
+}
+
+template <typename Step>
+void SendBatch::amend_last(Step step) noexcept {
+  if (error_ != 0 || requests_.empty() || requests_.back().num_sge != 0) return fail(EINVAL);
+  fail(or_errno("ibv_wr_set", [&] { return step(requests_.back()); }));
+}
+
+void SendBatch::set_pieces(std::span<const ibv_sge> pieces) noexcept {
+  amend_last([&](ibv_send_wr& request) {
+    pieces_.insert(pieces_.end(), pieces.begin(), pieces.end());
+    request.num_sge = static_cast<int>(pieces.size());
+    return 0;
+  });
+}
+
+// The program may reuse its buffers as soon as this returns.
+void SendBatch::set_inline(std::span<const ibv_data_buf> pieces, size_t limit) noexcept {
+  amend_last([&](ibv_send_wr& request) {
+    const size_t offset = inline_data_.size();
+    for (const ibv_data_buf& piece : pieces) {
+      if (piece.length > limit - (inline_data_.size() - offset)) return EINVAL;
+      const auto* bytes = static_cast<const uint8_t*>(piece.addr);
+      inline_data_.insert(inline_data_.end(), bytes, bytes + piece.length);
+    }
+    pieces_.push_back({offset, static_cast<uint32_t>(inline_data_.size() - offset), 0});
+    request.num_sge = 1;
+    request.send_flags |= IBV_SEND_INLINE;
+    return 0;
+  });
+}
+
+int SendBatch::complete(ibv_qp_ex& qp) noexcept {
+  const std::lock_guard held(building_, std::adopt_lock);
+  if (error_ != 0) return errno = error_;
+  ibv_sge* next = pieces_.data();
+  for (ibv_send_wr& request : requests_) {
+    request.sg_list = std::exchange(next, next + request.num_sge);
+    if ((request.send_flags & IBV_SEND_INLINE) != 0) {
+      request.sg_list->addr += reinterpret_cast<uintptr_t>(inline_data_.data());
+    }
+  }
+  return static_cast<Qp&>(qp).post_all(requests_);
+}
+
+}  // namespace mrc::api

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "base/pinned.hpp"
+
+namespace mrc::api {
+
+// The requests that a program builds with the ibv_wr_* calls, from ibv_wr_start until they are
+// posted together or dropped. Those calls return nothing, so the first fault is kept for the end.
+class SendBatch : Pinned {
+ public:
+  // Fills in the QP's ibv_wr_* operations.
+  static void install(ibv_qp_ex& qp);
+
+ private:
+  void start();
+  void add(const ibv_qp_ex& qp, ibv_wr_opcode opcode, uint32_t key, uint64_t address,
+           __be32 immediate) noexcept;
+  void set_pieces(std::span<const ibv_sge> pieces) noexcept;
+  void set_inline(std::span<const ibv_data_buf> pieces, size_t limit) noexcept;
+  void fail(int error) { error_ = error_ != 0 ? error_ : error; }
+  template <typename Step>
+  void amend_last(Step step) noexcept;
+  int complete(ibv_qp_ex& qp) noexcept;
+
+  std::mutex building_;
+  int error_ = 0;
+  // These may move as they grow, so requests point into them only once the batch is complete.
+  std::vector<ibv_send_wr> requests_;
+  std::vector<ibv_sge> pieces_;
+  std::vector<uint8_t> inline_data_;
+};
+
+}  // namespace mrc::api

@@ -1,0 +1,46 @@
+#include "base/files.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "base/error.hpp"
+
+namespace mrc {
+
+std::filesystem::path private_directory() {
+  const char* parent = access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp";
+  const std::string path = fmt::format("{}/mrc-{}", parent, geteuid());
+  if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) {
+    throw Error(errno, "cannot make {}: {}", path, errno_text());
+  }
+  struct stat status {};
+  if (lstat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
+      (status.st_mode & 077) != 0) {
+    throw Error(EACCES, "{} is not a directory of this user's alone; remove it", path);
+  }
+  return path;
+}
+
+void replace_file(const std::filesystem::path& path, std::string_view content) {
+  std::error_code ignored;  // opening the file tells
+  std::filesystem::create_directories(path.parent_path(), ignored);
+  const auto draft = path.parent_path() / fmt::format(".{}.{}", path.filename().string(), gettid());
+  std::ofstream file(draft, std::ios::binary);
+  file << content;
+  file.close();
+  if (file && rename(draft.c_str(), path.c_str()) == 0) return;
+  const int error = errno;
+  unlink(draft.c_str());
+  throw Error(error, "cannot write {}: {}", path.string(), errno_text(error));
+}
+
+std::optional<std::string> first_line_of(const std::filesystem::path& path) {
+  std::ifstream file(path);
+  std::string line;
+  if (!std::getline(file, line)) return std::nullopt;
+  return line;
+}
+
+}  // namespace mrc

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace mrc {
+
+// A directory that only this user can enter, and that lasts until the host restarts.
+std::filesystem::path private_directory();
+
+// Makes the directories on the way. A reader sees the old content or the new, never a part.
+void replace_file(const std::filesystem::path& path, std::string_view content);
+
+// Without its line end. Nothing if the file cannot be read.
+std::optional<std::string> first_line_of(const std::filesystem::path& path);
+
+}  // namespace mrc
