@@ -18,7 +18,6 @@ namespace mrc::perf {
 namespace {
 
 constexpr uint32_t kCredit = 1U << 31;
-constexpr Duration kLongestSleep = 5ms;
 constexpr size_t kMostCompletionsAtOnce = 1024;
 
 // An immediate holds the low 31 bits of a count that is at least `known`.

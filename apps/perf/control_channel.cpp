@@ -6,9 +6,11 @@
 
 #include <algorithm>
 #include <array>
+#include <string_view>
 #include <thread>
 #include <utility>
 
+#include "perf/clock.hpp"
 #include "perf/interruption.hpp"
 #include "perf/tcp.hpp"
 
@@ -20,8 +22,6 @@ constexpr size_t kLongestLine = 4 << 20;
 constexpr size_t kMostUnread = 64;
 // Waking from a sleep tends to put both ends on one core, so short waits are spun.
 constexpr Duration kSpinTime = 20ms;
-
-Instant now() { return std::chrono::steady_clock::now(); }
 
 std::string header_of(std::string_view kind) { return fmt::format("{}{} ", kPrefix, kind); }
 

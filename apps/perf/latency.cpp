@@ -15,8 +15,6 @@
 namespace mrc::perf {
 namespace {
 
-constexpr Duration kLongestSleep = 5ms;
-
 class LatencyRound {
  public:
   LatencyRound(Session& session, const Round& round)

@@ -6,6 +6,9 @@
 
 namespace mrc::perf {
 
+// With --events, the peer and the signals are still looked at this often.
+constexpr Duration kLongestSleep = 5ms;
+
 // Both ends run one size together.
 struct Round {
   uint32_t size;

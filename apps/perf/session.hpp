@@ -1,8 +1,11 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <string>
 
 #include "perf/buffer.hpp"
+#include "perf/clock.hpp"
 #include "perf/control_channel.hpp"
 #include "perf/endpoint.hpp"
 #include "perf/progress.hpp"
@@ -11,8 +14,6 @@ namespace mrc::perf {
 
 // The results for one size, under their JSON keys.
 using Figures = std::map<std::string, double>;
-
-inline Instant now() { return std::chrono::steady_clock::now(); }
 
 // Two tools that have met, agreed on their options and proved their data path.
 class Session {

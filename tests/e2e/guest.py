@@ -47,7 +47,8 @@ def make_initramfs(kernel, directory):
     root = directory / "initramfs"
     (root / "bin").mkdir(parents=True)
     shutil.copy("/bin/busybox", root / "bin")
-    needed = output_of("/sbin/modprobe", "-d", kernel, "-S", next(kernel.glob("lib/modules/*")).name,
+    version = next(kernel.glob("lib/modules/*")).name
+    needed = output_of("/sbin/modprobe", "-d", kernel, "-S", version,
                        "--show-depends", "-a", "virtio_pci", "9pnet_virtio", "9p")
     modules = dict.fromkeys(re.findall(r"^insmod (\S+)", needed, re.M))
     (root / "modules").write_text(" ".join(os.path.basename(shutil.copy(module, root))
@@ -71,7 +72,8 @@ class Guest:
             "-kernel", next(kernel.glob("boot/vmlinuz-*")),
             "-initrd", make_initramfs(kernel, directory),
             "-append", "console=ttyS0 loglevel=1 intel_iommu=on iommu=pt panic=-1",
-            "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
+            "-virtfs",
+            "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
             *devices], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
         try:
             self.read_until("guest is up", 120)

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "base/time.hpp"
+
+namespace mrc::perf {
+
+inline Instant now() { return std::chrono::steady_clock::now(); }
+
+}  // namespace mrc::perf
