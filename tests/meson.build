@@ -28,7 +28,7 @@ unit_tests = executable('unit_tests',
   'transport/transfer_test.cpp',
   'wire/vectors_test.cpp',
   'wire/wire_test.cpp',
-  dependencies: [runner, core, perf, json],
+  dependencies: [runner, core, perf, mrc, json],
   override_options: test_options,
 )
 
