@@ -37,7 +37,8 @@ dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')
 public_headers = include_directories('include')
 install_headers('include/mrc.h', 'include/mrc_api_ver.h', 'include/mrc_ext.h', subdir: 'mrc')
 
-install_man('docs/man/mrc.1', 'docs/man/mrc_write_bw.1', 'docs/man/mrc_write_lat.1', 'docs/man/mrc.7')
+install_man('docs/man/mrc.1', 'docs/man/mrc_write_bw.1', 'docs/man/mrc_write_lat.1',
+  'docs/man/mrc_mesh_bw.1', 'docs/man/mrc.7')
 install_subdir('docs', install_dir: get_option('datadir') / 'doc/mrc', strip_directory: true,
   exclude_directories: 'man')
 
@@ -109,15 +110,17 @@ tools = [
     dependencies: [mrc, perf], install: true, install_rpath: installed_rpath),
   executable('mrc_write_lat', 'apps/perf/write_lat.cpp',
     dependencies: [mrc, perf], install: true, install_rpath: installed_rpath),
+  executable('mrc_mesh_bw', 'apps/perf/mesh_bw.cpp',
+    dependencies: [mrc, perf, json], install: true, install_rpath: installed_rpath),
   executable('mrc', cli_sources,
     include_directories: app_headers,
     cpp_args: '-DMRC_LIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
-    dependencies: [core, cli11, json, pcap], install: true, install_rpath: installed_rpath),
+dependencies: [mrc, core, cli11, json, pcap], install: true, install_rpath: installed_rpath),
 ]
 alias_target('tools', tools, dpdk_driver, standin, provider)
 
 if get_option('tests')
   subdir('tests')
-  executable('bare_link', 'tests/bench/bare_link.cpp', dependencies: core)
+  executable('hand_over', 'tests/bench/hand_over.cpp', dependencies: core)
   executable('core_distance', 'tests/bench/core_distance.cpp', dependencies: threads)
 endif

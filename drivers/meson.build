@@ -4,9 +4,13 @@ dpdk_sources = files(
   'dpdk/dpdk_nic.cpp',
   'dpdk/eal.cpp',
   'dpdk/ethdev_port.cpp',
+  'dpdk/ethdev_queues.cpp',
+  'dpdk/flow_rules.cpp',
   'dpdk/interrupt_gate.cpp',
+  'dpdk/kernel_port.cpp',
   'dpdk/mbuf_pool.cpp',
   'dpdk/memif_keeper.cpp',
+  'dpdk/packet_socket.cpp',
 )
 
 verbs_map = 'drivers/verbs/libmrc.map'

@@ -21,6 +21,7 @@ struct mrc_ext_device_info {
   uint32_t planes;
   uint32_t evs;          /* the size of the EV set */
   uint32_t header_bytes; /* a port's MTU must exceed the path MTU by this much */
+  uint32_t engines;
 };
 
 struct mrc_ext_plane_info {
@@ -45,6 +46,22 @@ int mrc_ext_query_plane(struct ibv_context* context, uint32_t plane,
 /* *count is the room in `counters` and becomes the number there are; E2BIG if that is more. */
 int mrc_ext_query_counters(struct ibv_context* context, struct mrc_ext_counter* counters,
                            int* count);
+
+struct mrc_ext_probe_result {
+  uint64_t round_trip_ns; /* 0 if the peer did not answer */
+  uint8_t has_next_hop;
+  uint8_t next_hop[6];
+};
+
+/* Finds a plane's next hop and sends the peer an EV probe as long as a write of `payload` bytes,
+   until it answers or the time is up. With no peer, it only finds the plane's gateway. */
+int mrc_ext_probe_plane(struct ibv_context* context, const union ibv_gid* peer, uint32_t plane,
+                        uint32_t payload, uint32_t timeout_ms, struct mrc_ext_probe_result* result);
+
+/* For that long, sends to a connected QP's peer or receives from it with no protocol: frames of
+   `payload` bytes, from or into `buffer`. It holds up the device's QPs. *bytes is what moved. */
+int mrc_ext_run_bare_link(struct mrc_qp* qp, int send, void* buffer, size_t length,
+                          uint32_t payload, uint32_t microseconds, uint64_t* bytes);
 
 /* Readable while mrc_get_async_event has an event; may be made non-blocking. */
 int mrc_ext_get_async_fd(struct mrc_context* context, int* fd);

@@ -16,13 +16,16 @@ unit_tests = executable('unit_tests',
   'apps/perf_test.cpp',
   'config/config_test.cpp',
   'engine/engine_test.cpp',
+  'engine/exchange_test.cpp',
   'engine/linger_test.cpp',
+  'host/checks_test.cpp',
   'property/hostile_link_test.cpp',
   'property/observer.cpp',
   'support/allocations.cpp',
   'support/connection.cpp',
   'support/testbed.cpp',
   'transport/memory_test.cpp',
+  'transport/network_test.cpp',
   'transport/recovery_test.cpp',
   'transport/responder_test.cpp',
   'transport/transfer_test.cpp',
@@ -49,6 +52,8 @@ executable('watcher', 'e2e/watcher.cpp',
   dependencies: [fmt, ibverbs],
   override_options: test_options,
 )
+
+executable('own_eal', 'e2e/own_eal.cpp', dependencies: [mrc, dpdk], override_options: test_options)
 
 test('unit', unit_tests, timeout: 600)
 test('api', api_tests, depends: dpdk_driver, timeout: 600)

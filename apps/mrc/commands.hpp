@@ -1,6 +1,7 @@
 // The subcommands of `mrc`. Each returns its exit status, or throws an Error.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,5 +23,22 @@ struct RunOptions {
   std::vector<std::string> command;
 };
 int run(const RunOptions& options);
+
+struct InitOptions {
+  std::vector<std::string> ports;
+  std::string address;  // empty: one is made up
+  std::string routing = "ecmp";
+  uint32_t mtu = 0;
+  uint32_t vlan = 0;
+  std::string output;
+  bool force = false;
+};
+int init(const InitOptions& options);
+
+struct DoctorOptions {
+  std::string peer;
+  std::optional<std::string> report;  // empty: under its usual name
+};
+int doctor(const DoctorOptions& options);
 
 }  // namespace mrc::cli

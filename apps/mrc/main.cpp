@@ -66,6 +66,40 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
   return command;
 }
 
+CLI::App* add_init(CLI::App& app, InitOptions& options) {
+  CLI::App* command = app.add_subcommand("init", "Write the config for these ports");
+  command->add_option("port", options.ports, "PCI addresses or interface names, one per plane")
+      ->required();
+  command->add_option("--address", options.address,
+                      "This host's, IPv6 or IPv4 (default: a unique local one)");
+  command->add_option("--routing", options.routing, "ecmp (default), structured or srv6");
+  command->add_option("--mtu", options.mtu, "The network's, if it is less than the ports'");
+  command->add_option("--vlan", options.vlan, "Tag frames with this id");
+  command
+      ->add_option("-o,--config", options.output,
+                   "Where, or - to print it (default: MRC_CONFIG or /etc/mrc/mrc.toml)")
+      ->type_name("FILE");
+  command->add_flag("--force", options.force, "Replace the file if it exists");
+  return command;
+}
+
+CLI::App* add_doctor(CLI::App& app, DoctorOptions& options) {
+  CLI::App* command =
+      app.add_subcommand("doctor", "Check the config, the host and the network; change nothing");
+  add_config_option(*command);
+  command
+      ->add_option("--peer,peer", options.peer,
+                   "Try each plane to this address, whose device is running")
+      ->type_name("ADDRESS");
+  command
+      ->add_option_function<std::string>(
+          "--report", [&options](const std::string& path) { options.report = path; },
+          "Also write a file for a bug report (default: mrc-report.txt)")
+      ->expected(0, 1)
+      ->type_name("FILE");
+  return command;
+}
+
 // Where the program of `mrc run` starts. All from there on is its own, whatever it looks like.
 int end_of_our_arguments(int argc, char** argv) {
   if (argc < 2 || std::string_view(argv[1]) != "run") return argc;
@@ -86,6 +120,11 @@ int dispatch(int argc, char** argv) {
   RunOptions run_options;
   const CLI::App* run_command = add_run(app, run_options);
 
+  InitOptions init_options;
+  const CLI::App* init_command = add_init(app, init_options);
+  DoctorOptions doctor_options;
+  const CLI::App* doctor_command = add_doctor(app, doctor_options);
+
   const int ours = end_of_our_arguments(argc, argv);
   run_options.command.assign(argv + ours, argv + argc);
   try {
@@ -96,6 +135,8 @@ int dispatch(int argc, char** argv) {
     throw Error(EINVAL, "{}; see --help", error.what());
   }
   if (decode_command->parsed()) return decode(decode_options);
+  if (init_command->parsed()) return init(init_options);
+  if (doctor_command->parsed()) return doctor(doctor_options);
   if (run_command->parsed()) return run(run_options);
   throw Error(EINVAL, "name a subcommand; see --help");
 }

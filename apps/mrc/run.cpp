@@ -65,11 +65,9 @@ void use_provider() {
 
 // The program would only say that it cannot open the device.
 void check_settings() {
-  const auto path = config::config_path();
-  if (!path) config::local_link_name();
-  config::parse_faults(
-      environment("MRC_FAULT").value_or(""),
-      path ? config::read_device_config(*path).ports.size() : config::kLocalPlanes);
+  if (!config::config_path()) config::local_link_name();
+  config::parse_faults(environment("MRC_FAULT").value_or(""),
+                       config::current_device_config().ports.size());
 }
 
 }  // namespace

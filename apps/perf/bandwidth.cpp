@@ -289,8 +289,9 @@ class BandwidthRound {
 }  // namespace
 
 Outcome run_bandwidth(Session& session, const Round& round) {
-  Figures raw = BandwidthRound(session, round).run();
   const Options& options = session.options();
+  Figures raw =
+      options.raw ? measure_bare_link(session, round) : BandwidthRound(session, round).run();
   const double per_message = round.size * (options.gigabits ? 8e-9 : 0x1p-20);
   return {{{"n_iterations", raw["n_iterations"]},
            {"BW_peak", options.no_peak ? 0 : raw["peak_per_second"] * per_message},

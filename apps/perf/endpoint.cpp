@@ -4,10 +4,14 @@
 #include <poll.h>
 
 #include <bit>
+#include <functional>
 #include <random>
+#include <string>
 #include <utility>
 
 #include "base/error.hpp"
+#include "config/units.hpp"
+#include "perf/clock.hpp"
 #include "perf/tcp.hpp"
 
 namespace mrc::perf {
@@ -21,6 +25,7 @@ void check(bool succeeded, const char* step) {
 // ours, so it need not log them too.
 void pass_settings(const Options& options) {
   if (!options.config.empty()) setenv("MRC_CONFIG", options.config.c_str(), 1);
+  if (!options.cores.empty()) setenv("MRC_CORES", options.cores.c_str(), 1);
   if (!options.pcap.empty()) setenv("MRC_PCAP", options.pcap.c_str(), 1);
   if (!options.faults.empty()) {
     setenv("MRC_FAULT", fmt::format("{}", fmt::join(options.faults, ";")).c_str(), 1);
@@ -37,7 +42,10 @@ Endpoint::Endpoint(const Options& options)
   pass_settings(options);
   open_device();
   create_queues();
-  check(mrc_ext_query_device(verbs_.get(), &info_, sizeof info_) == 0, "query the device");
+  // Only now that they have started is the ports' MTU certain.
+  ibv_port_attr port{};
+  check(ibv_query_port(verbs_.get(), 1, &port) == 0, "query the port");
+  largest_mtu_ = 128U << port.active_mtu;
   if (options.mtu > largest_mtu_) {
     throw Error(
         EINVAL,
@@ -64,12 +72,10 @@ void Endpoint::open_device() {
   pd_.reset(ibv_alloc_pd(verbs_.get()));
   check(pd_ != nullptr, "use the device");
 
-  ibv_port_attr port{};
+  check(mrc_ext_query_device(verbs_.get(), &info_, sizeof info_) == 0, "start the device");
   ibv_gid gid{};
-  check(ibv_query_port(verbs_.get(), 1, &port) == 0 &&
-            ibv_query_gid(verbs_.get(), 1, static_cast<int>(options_.gid_index), &gid) == 0,
-        "query the port");
-  largest_mtu_ = 128U << port.active_mtu;
+  check(ibv_query_gid(verbs_.get(), 1, static_cast<int>(options_.gid_index), &gid) == 0,
+        "read the GID");
   identity_.address = std::bit_cast<wire::IpAddress>(gid);
   identity_.first_psn = std::random_device()() & 0xFFFFFF;
 }
@@ -106,7 +112,36 @@ void Endpoint::create_queues() {
   }
 }
 
-void Endpoint::connect(const Remote& remote, uint32_t mtu) {
+std::vector<std::string> Endpoint::await_planes(const std::function<void()>& meanwhile) const {
+  constexpr Duration kLinkTime = 3s;
+  constexpr Duration kTrainingTime = 15s;  // of a NIC's link, once DPDK has reset it
+  const bool trains = config::parse_pci_address(planes().front().device).has_value();
+  for (const Instant start = now();; wait_for(-1, 0, 2ms)) {
+    meanwhile();
+    std::vector<std::string> down;
+    for (const mrc_ext_plane_info& plane : planes()) {
+      if (plane.link_up == 0) down.emplace_back(plane.device);
+    }
+    const bool none = down.size() == info_.planes;
+    const Duration patience = none && trains ? kTrainingTime : kLinkTime;
+    if (!down.empty() && now() - start < patience) continue;
+    if (!none) return down;
+    throw Error(ENETDOWN,
+                "no plane has a link after {} s ({}); check the cables and the peer's ports",
+                patience / 1s, fmt::join(down, ", "));
+  }
+}
+
+uint64_t Endpoint::run_bare_link(bool send, std::span<uint8_t> buffer, uint32_t payload,
+                                 Duration time) {
+  uint64_t bytes = 0;
+  check(mrc_ext_run_bare_link(qps_[0].get(), send ? 1 : 0, buffer.data(), buffer.size(), payload,
+                              static_cast<uint32_t>(time / 1us), &bytes) == 0,
+        "run the bare link");
+  return bytes;
+}
+
+void Endpoint::connect(const Remote& remote, uint32_t mtu, size_t first) {
   ibv_qp_attr attr{};
   attr.path_mtu = static_cast<ibv_mtu>(std::countr_zero(mtu / 128));
   attr.rq_psn = remote.first_psn;
@@ -119,11 +154,12 @@ void Endpoint::connect(const Remote& remote, uint32_t mtu) {
   attr.ah_attr.grh.traffic_class = static_cast<uint8_t>(options_.traffic_class);
   attr.timeout = static_cast<uint8_t>(options_.qp_timeout);
   attr.retry_cnt = static_cast<uint8_t>(options_.retry_count);
-  for (size_t index = 0; index < qps_.size(); ++index) {
+  for (size_t index = 0; index < remote.qpns.size(); ++index) {
     const auto step = [&](ibv_qp_state state, int mask) {
       attr.qp_state = state;
-      check(mrc_modify_qp(qps_[index].get(), &attr, IBV_QP_STATE | mask, nullptr, 0) == 0,
-            "connect a QP");
+      check(
+          mrc_modify_qp(qps_.at(first + index).get(), &attr, IBV_QP_STATE | mask, nullptr, 0) == 0,
+          "connect a QP");
     };
     attr.dest_qp_num = remote.qpns.at(index);
     step(IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN);

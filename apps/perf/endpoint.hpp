@@ -2,9 +2,11 @@
 
 #include <mrc_ext.h>
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "perf/options.hpp"
@@ -37,7 +39,12 @@ class Endpoint {
   // This end, as the peer needs it.
   const Remote& identity() const { return identity_; }
 
-  void connect(const Remote& remote, uint32_t mtu);
+  // As many QPs as the peer names, from `first` on.
+  void connect(const Remote& remote, uint32_t mtu, size_t first = 0);
+  // Waits a while for every plane's link, and throws if none has one. Returns those without.
+  std::vector<std::string> await_planes(const std::function<void()>& meanwhile) const;
+  // Returns the bytes that moved.
+  uint64_t run_bare_link(bool send, std::span<uint8_t> buffer, uint32_t payload, Duration time);
 
   void post(size_t qp, ibv_send_wr& first);
   // The completion's wr_id is the QP's index.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <string>
 #include <vector>
 
 #include "perf/report.hpp"
@@ -58,23 +59,25 @@ Document results(const Options& options, const Figures& row) {
   return object;
 }
 
-// "plane2.packets_sent" goes into planes[2], and "drop.bad_icrc" into drops.
-Document transport(const Counters& totals) {
+}  // namespace
+
+// "plane2.packets_sent" goes into planes[2], likewise for engines, and "drop.bad_icrc" into drops.
+Document counters_as_json(const Counters& totals) {
   Document object = Document::object();
   for (const auto& [name, value] : totals) {
     const size_t dot = name.find('.');
+    const size_t digits = std::min(name.find_first_of("0123456789"), dot);
     if (dot == std::string::npos) {
       object[name] = value;
-    } else if (name.starts_with("drop.")) {
-      object["drops"][name.substr(dot + 1)] = value;
-    } else if (dot == 6 && name.starts_with("plane") && name[5] >= '0' && name[5] <= '9') {
-      object["planes"][static_cast<size_t>(name[5] - '0')][name.substr(dot + 1)] = value;
+    } else if (digits == dot) {
+      object[name.substr(0, dot) + "s"][name.substr(dot + 1)] = value;
+    } else if (dot - digits <= 2) {
+      object[name.substr(0, digits) + "s"][std::stoul(name.substr(digits))][name.substr(dot + 1)] =
+          value;
     }
   }
   return object;
 }
-
-}  // namespace
 
 void check_json_file(const Options& options) {
   if (!options.json_file) return;
@@ -95,7 +98,7 @@ void write_json_file(const Session& session, const Counters& totals,
   const Document document{{"test_info", test_info(session)},
                           {"results", sweep.back()},
                           {"sweep", sweep},
-                          {"mrc", transport(totals)}};
+                          {"mrc", counters_as_json(totals)}};
   std::ofstream file(*options.json_file);
   if (!(file << document.dump(2) << std::endl)) {
     throw Error(EIO, "cannot write {}: {}", *options.json_file, errno_text());

@@ -1,6 +1,7 @@
 #include "perf/options.hpp"
 
 #include <CLI/CLI.hpp>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -60,7 +61,9 @@ class Parser {
     } catch (const CLI::ParseError& error) {
       throw Error(EINVAL, "{}; see --help", error.what());
     }
+    check_cores(options_.cores);
     settle_sizes();
+    settle_raw();
     settle_length();
     settle_depths();
     settle_report();
@@ -122,6 +125,7 @@ class Parser {
         ->allow_extra_args(false)
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     option("--pcap", options_.pcap, "FILE", "Record this end's frames");
+    option("--cores", options_.cores, "LIST", "Run an engine on each, as in 2,4-6; a QP uses one");
   }
 
   void add_traffic() {
@@ -150,6 +154,8 @@ class Parser {
     number("--cqe_poll", options_.poll_batch, 1, 1024, "Completions per poll");
     flag("-b,--bidirectional", options_.bidirectional, "Both ends send; the report is the sum");
     flag("--reversed", options_.reversed, "The server sends");
+    flag("--raw", options_.raw,
+         "Measure the bare link: the same frames and copies, and no protocol");
     flag("--run_infinitely", options_.endless, "Print a row every 5 s, or every -D, until Ctrl-C");
     option("--rate_limit", options_.rate_limit, "RATE", "Send no faster than this")
         ->check(CLI::PositiveNumber);
@@ -256,6 +262,17 @@ class Parser {
     }
   }
 
+  void settle_raw() {
+    if (!options_.raw) return;
+    for (const char* name : {"-n", "-b", "-q", "-e", "--write_with_imm", "--data_validation",
+                             "--rate_limit", "--perform_warm_up"}) {
+      if (given(name))
+        throw Error(EINVAL, "--raw runs one way for a time, with no protocol; leave out {}", name);
+    }
+    if (sweep_) options_.sizes.erase(options_.sizes.begin());  // 2 bytes would need padding
+    options_.duration = sweep_ ? 1s : 5s;
+  }
+
   void settle_length() {
     if (given("-D")) {
       options_.duration = time_of("--duration", duration_);
@@ -305,6 +322,19 @@ class Parser {
 };
 
 }  // namespace
+
+void check_cores(const std::string& text) {
+  if (text.empty()) return;
+  const auto cores = config::parse_cores(text);
+  if (!cores)
+    throw Error(EINVAL, "--cores: '{}' is not a list of 1 to {} cores, such as 2,4-6", text,
+                config::kMostCores);
+  const long count = sysconf(_SC_NPROCESSORS_CONF);
+  for (const unsigned core : *cores) {
+    if (core >= count)
+      throw Error(EINVAL, "--cores: there is no core {}; this host has 0 to {}", core, count - 1);
+  }
+}
 
 std::optional<Options> parse_options(Tool tool, int argc, const char* const* argv) {
   return Parser(tool).parse(argc, argv);

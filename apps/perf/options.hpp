@@ -28,6 +28,7 @@ struct Options {
   std::string config;
   std::vector<std::string> faults;
   std::string pcap;
+  std::string cores;
   uint32_t gid_index = 0;
   uint32_t mtu = 0;  // 0: the port's
   uint32_t qps = 1;
@@ -57,6 +58,7 @@ struct Options {
   bool validate = false;
   bool warm_up = false;
   bool endless = false;
+  bool raw = false;
 
   // The report
   bool gigabits = false;
@@ -75,6 +77,9 @@ struct Options {
   bool sends() const { return tool == Tool::kLatency || bidirectional || is_client() != reversed; }
   bool receives() const { return tool == Tool::kLatency || bidirectional || !sends(); }
 };
+
+// Throws an Error unless the text is empty, or a list of this host's cores.
+void check_cores(const std::string& text);
 
 // Gives nothing after printing the help or the version. Throws an Error with EINVAL on bad usage.
 std::optional<Options> parse_options(Tool tool, int argc, const char* const* argv);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "perf/rounds.hpp"
@@ -15,6 +16,10 @@ void print_totals(const Session& session, const Counters& totals, const std::vec
 std::string title_of(const Options& options);
 // The key of the one figure that --output asks for.
 const char* output_key(const Options& options);
+
+// What the ports themselves have lost.
+std::string describe_nic_counters(const Counters& totals);
+nlohmann::ordered_json counters_as_json(const Counters& totals);
 
 // Fails now, and not after the run, if the file cannot be written.
 void check_json_file(const Options& options);

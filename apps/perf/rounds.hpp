@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "perf/session.hpp"
@@ -27,6 +28,11 @@ struct Outcome {
 Outcome run_bandwidth(Session& session, const Round& round);
 Outcome run_latency(Session& session, const Round& round);
 
+// Rates in messages, for run_bandwidth() to put into units.
+Figures measure_bare_link(Session& session, const Round& round);
+
+// Catches signals, reports what `body` throws, and returns the exit status.
+int run_program(const char* name, const std::function<void()>& body) noexcept;
 // All of a tool, from its command line to its exit status.
 int run_tool(Tool tool, int argc, const char* const* argv) noexcept;
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <random>
+#include <span>
 #include <thread>
 #include <vector>
 
@@ -14,7 +15,6 @@ namespace mrc::perf {
 namespace {
 
 constexpr Duration kAttentionInterval = 5ms;
-constexpr Duration kLinkTime = 3s;
 // Registering many gigabytes keeps an end from showing that it is alive.
 constexpr Duration kLongestSetup = 120s;
 constexpr size_t kValidationBytes = 4 << 20;
@@ -34,6 +34,7 @@ Json options_to_match(const Options& options) {
       {"-q/--qp", std::to_string(options.qps)},
       {"-b/--bidirectional", on(options.bidirectional)},
       {"--reversed", on(options.reversed)},
+      {"--raw", on(options.raw)},
       {"--write_with_imm", on(options.immediates)},
       {"--data_validation", on(options.validate)},
       {"--perform_warm_up", on(options.warm_up)},
@@ -46,7 +47,8 @@ void check_same_fabric(const std::string& own_link, const std::string& peer_link
       EINVAL,
       "the two ends are not on one link. With no configuration, mrc0 reaches only a process of\n"
       "the same user, on the same host, with the same MRC_LINK. Between hosts, write this to\n"
-      "/etc/mrc/mrc.toml (or pass --config FILE) on each, with its own address and ports:\n\n"
+      "/etc/mrc/mrc.toml (or pass --config FILE) on each, with its own address and ports,\n"
+      "as `mrc init PORT...` does:\n\n"
       "    [device]\n"
       "    address = \"fd00::{}\"\n\n"
       "    [[port]]                  # one per plane\n"
@@ -63,7 +65,8 @@ Session::Session(const Options& options, Endpoint& endpoint, ControlChannel& con
   await_planes();
   barrier();
   silence_hint_ =
-      "TCP works, but no MRC packet gets through; check the cables, addresses and faults";
+      "TCP works, but no MRC packet gets through; check the cables, addresses and faults with mrc "
+      "doctor --peer";
   prove_path(0);
   const uint32_t largest_packet = std::min(mtu_, options.sizes.back());
   silence_hint_ = fmt::format(
@@ -150,20 +153,8 @@ void Session::connect() {
 }
 
 void Session::await_planes() {
-  std::vector<std::string> down;
-  for (const Instant end = now() + kLinkTime; now() < end; wait_for(-1, 0, 2ms)) {
-    control_.attend(now());
-    down.clear();
-    for (const mrc_ext_plane_info& plane : endpoint_.planes()) {
-      if (plane.link_up == 0) down.emplace_back(plane.device);
-    }
-    if (down.empty()) return;
-  }
-  if (down.size() == endpoint_.info().planes) {
-    throw Error(ENETDOWN,
-                "no plane has a link after {} s ({}); check the cables and the peer's ports",
-                kLinkTime / 1s, fmt::join(down, ", "));
-  }
+  const auto down = endpoint_.await_planes([&] { control_.attend(now()); });
+  if (down.empty()) return;
   fmt::print(stderr, "{}: no link on {}; using the other planes\n", name_of(options_.tool),
              fmt::join(down, ", "));
 }

@@ -8,6 +8,7 @@
 #include <array>
 #include <cstring>
 #include <memory>
+#include <string_view>
 
 #include "base/error.hpp"
 #include "perf/interruption.hpp"
@@ -15,7 +16,7 @@
 namespace mrc::perf {
 namespace {
 
-constexpr Duration kConnectTime = 5s;
+constexpr Duration kLongestAttempt = 2500ms;
 
 using Addresses = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
 
@@ -82,7 +83,7 @@ UniqueFd listen_on(const std::string& address, uint16_t port) {
   set_option(listener, SOL_SOCKET, SO_REUSEADDR, 1);
   if (local->ai_family == AF_INET6) set_option(listener, IPPROTO_IPV6, IPV6_V6ONLY, 0);
   if (bind(listener.get(), local->ai_addr, local->ai_addrlen) != 0 ||
-      listen(listener.get(), 1) != 0) {
+      listen(listener.get(), SOMAXCONN) != 0) {
     throw Error(EIO, "cannot listen on TCP port {}: {}; choose another with -p", port,
                 errno_text());
   }
@@ -99,14 +100,15 @@ UniqueFd accept_one(const UniqueFd& listener) {
   }
 }
 
-UniqueFd connect_to(const std::string& host, uint16_t port, const std::string& from) {
+UniqueFd connect_to(const std::string& host, uint16_t port, const std::string& from,
+                    Duration patience) {
   const Addresses addresses = resolve(host, port);
   int error = 0;
-  for (const Instant end = std::chrono::steady_clock::now() + kConnectTime;
+  for (const Instant end = std::chrono::steady_clock::now() + patience;
        std::chrono::steady_clock::now() < end; wait_for(-1, 0, 20ms)) {
     for (const addrinfo* to = addresses.get(); to != nullptr; to = to->ai_next) {
       UniqueFd socket = open_socket(to->ai_family);
-      error = try_connect(socket, *to, from, kConnectTime / 2);
+      error = try_connect(socket, *to, from, kLongestAttempt);
       if (error == 0) return socket;
     }
   }

@@ -11,8 +11,9 @@ namespace mrc::perf {
 // On every address unless one is given; over IPv4 alone where the kernel has no IPv6.
 UniqueFd listen_on(const std::string& address, uint16_t port);
 UniqueFd accept_one(const UniqueFd& listener);
-// Keeps trying for a few seconds, since scripts start both ends at once.
-UniqueFd connect_to(const std::string& host, uint16_t port, const std::string& from);
+// Keeps trying, since scripts start both ends at once.
+UniqueFd connect_to(const std::string& host, uint16_t port, const std::string& from,
+                    Duration patience = 5s);
 
 std::string peer_name(const UniqueFd& socket);
 // False if the time ran out.

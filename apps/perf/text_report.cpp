@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "perf/report.hpp"
@@ -35,6 +37,7 @@ void print_fabric(const Session& session) {
                 fmt::format("{} here, {} there", session.own().queue_pairs.address.to_string(),
                             session.peer().queue_pairs.address.to_string()));
   print_setting("Routing", fmt::format("{}, {} EVs", info.routing, info.evs));
+  if (info.engines > 1) print_setting("Engines", info.engines);
   size_t number = 0;
   for (const mrc_ext_plane_info& plane : session.endpoint().planes()) {
     const bool is_memif = std::string_view(plane.driver) == "net_memif";
@@ -101,7 +104,18 @@ void print_notes(const Options& options, const std::vector<Figures>& rows) {
 
 }  // namespace
 
+std::string describe_nic_counters(const Counters& totals) {
+  const auto sum_of = [&](std::string_view suffix) {
+    uint64_t sum = 0;
+    for (const auto& [name, count] : totals) sum += name.ends_with(suffix) ? count : 0;
+    return sum;
+  };
+  return fmt::format("missed {}, no buffer {}, errors {}", sum_of(".nic_missed"),
+                     sum_of(".nic_no_buffer"), sum_of(".nic_errors"));
+}
+
 std::string title_of(const Options& options) {
+  if (options.raw) return "Bare Link BW Test";
   return fmt::format("RDMA_Write{} {}{}{} Test", options.immediates ? "_imm" : "",
                      options.bidirectional ? "Bidirectional " : "",
                      options.post_list > 1 ? "Post List " : "",
@@ -166,8 +180,15 @@ void print_totals(const Session& session, const Counters& totals,
       "Plane shares",
       fmt::format("{:.1f}%",
                   fmt::join(plane_shares(totals, session.endpoint().info().planes, true), "%  ")));
-  print_setting("Resent", share_of("packets_resent", "packets_sent"));
-  print_setting("Out of order", share_of("packets_out_of_order", "packets_received"));
+  if (options.raw) {
+    print_setting("Arrived", share_of("packets_received", "packets_sent"));
+  } else {
+    print_setting("Resent", share_of("packets_resent", "packets_sent"));
+    print_setting("Out of order", share_of("packets_out_of_order", "packets_received"));
+  }
+  if (totals.contains("engine1.packets_sent"))
+    print_setting("Handed over", fmt::format("{} frames", totals.at("frames_handed_over")));
+  print_setting("NIC counters", describe_nic_counters(totals));
   std::vector<std::string> drops;
   for (const auto& [name, count] : totals) {
     if (name.starts_with("drop.") && count > 0)

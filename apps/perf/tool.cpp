@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <cstdio>
+#include <functional>
+#include <utility>
 #include <vector>
 
 #include "perf/interruption.hpp"
@@ -78,15 +80,21 @@ void run(const Options& options) {
 }  // namespace
 
 int run_tool(Tool tool, int argc, const char* const* argv) noexcept {
+  return run_program(name_of(tool), [=] {
+    if (const auto options = parse_options(tool, argc, argv)) run(*options);
+  });
+}
+
+int run_program(const char* name, const std::function<void()>& body) noexcept {
   const auto complain = [&](const std::exception& error) {
     // On a terminal, in place of the line of progress.
-    std::fprintf(stderr, "%s%s: %s\n", isatty(STDERR_FILENO) != 0 ? "\r\033[K" : "", name_of(tool),
+    std::fprintf(stderr, "%s%s: %s\n", isatty(STDERR_FILENO) != 0 ? "\r\033[K" : "", name,
                  error.what());
   };
   try {
     std::setvbuf(stdout, nullptr, _IOLBF, 0);
     catch_signals();
-    if (const auto options = parse_options(tool, argc, argv)) run(*options);
+    body();
     return 0;
   } catch (const Error& error) {
     complain(error);

@@ -2,9 +2,11 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "dpdk/eal.hpp"
+#include "dpdk/kernel_port.hpp"
 #include "dpdk/memif_keeper.hpp"
 #include "engine/driver.hpp"
 
@@ -14,18 +16,15 @@ namespace {
 constexpr Duration kLinkCheckInterval = 20ms;
 constexpr Duration kConnectingInterval = 1ms;
 
-size_t frames_needed(const engine::NicRequest& request) {
-  constexpr size_t kPerQueueInEngine = 320;
-  size_t frames = request.extra_frames + 2 * kPerQueueInEngine;
-  for (const config::PortConfig& port : request.config.ports) {
-    frames += kPerQueueInEngine + (is_memif(port) ? 0 : 2 * EthdevPort::kDescriptors);
-  }
-  return frames;
+// That an engine may hold, apart from those in the ports' rings.
+size_t frames_in_engine(const engine::NicRequest& request) {
+  constexpr size_t kPerQueue = 320;
+  return request.extra_frames + (request.config.ports.size() + 2) * kPerQueue;
 }
 
 class DpdkNic final : public engine::Nic {
  public:
-  DpdkNic(const engine::NicRequest& request, size_t frames) : pool_(frames) {
+  explicit DpdkNic(const engine::NicRequest& request) {
     const auto& configs = request.config.ports;
     InterruptGate* gate = nullptr;
     if (std::any_of(configs.begin(), configs.end(), is_memif)) {
@@ -33,45 +32,70 @@ class DpdkNic final : public engine::Nic {
       memifs_.emplace(*gate, request.peer_present);
     }
     for (const config::PortConfig& config : configs) {
-      ports_.push_back(std::make_unique<EthdevPort>(config, static_cast<path::Plane>(ports_.size()),
-                                                    pool_, is_memif(config) ? gate : nullptr));
-      if (is_memif(config)) {
-        memifs_->add(*ports_.back(), config);
-      } else {
-        plain_ports_.push_back(ports_.back().get());
-      }
       needs_spinning_ |= config.kind == config::PortConfig::Kind::kPci;
+      if (config.kind == config::PortConfig::Kind::kKernelInterface) {
+        ports_.push_back(std::make_unique<KernelPort>(config));
+      } else {
+        auto port = std::make_unique<EthdevPort>(request.config,
+                                                 static_cast<path::Plane>(ports_.size()), gate);
+        if (is_memif(config)) memifs_->add(*port, config);
+        ports_.push_back(std::move(port));
+      }
+      if (!is_memif(config)) plain_ports_.push_back(ports_.back().get());
     }
+    make_pools(request);
+    for (const auto& port : ports_) port->open(pools_);
   }
 
-  wire::FramePool& pool() override { return pool_; }
-  engine::Port& port(path::Plane plane) override { return *ports_.at(plane); }
+  wire::FramePool& pool(unsigned engine) override { return *pools_.at(engine); }
+  engine::Port& port(unsigned engine, path::Plane plane) override {
+    return ports_.at(plane)->queues(engine);
+  }
   const engine::PortInfo& info(path::Plane plane) const override {
     return ports_.at(plane)->info();
   }
+  engine::PortLosses losses(path::Plane plane) override { return ports_.at(plane)->losses(); }
   bool needs_spinning() const override { return needs_spinning_; }
 
   Duration maintain(Instant now) override {
-    for (EthdevPort* port : plain_ports_) port->refresh_link();
+    for (PhysicalPort* port : plain_ports_) port->refresh_link();
     return memifs_ && memifs_->maintain(now) ? kConnectingInterval : kLinkCheckInterval;
   }
 
  private:
-  MbufPool pool_;
-  std::vector<std::unique_ptr<EthdevPort>> ports_;
-  std::vector<EthdevPort*> plain_ports_;
+  void make_pools(const engine::NicRequest& request) {
+    PhysicalPort::Needs all{frames_in_engine(request)};
+    for (const auto& port : ports_) {
+      const PhysicalPort::Needs needs = port->needs();
+      all.frames += needs.frames;
+      all.frame_size = std::max(all.frame_size, needs.frame_size);
+      if (all.socket == SOCKET_ID_ANY) all.socket = needs.socket;
+    }
+    while (pools_.size() < request.config.engines()) {
+      pools_.push_back(
+          std::make_unique<MbufPool>(pools_.size(), all.frames, all.frame_size, all.socket));
+    }
+  }
+
+  std::vector<std::unique_ptr<MbufPool>> pools_;
+  std::vector<std::unique_ptr<PhysicalPort>> ports_;
+  std::vector<PhysicalPort*> plain_ports_;
   std::optional<MemifKeeper> memifs_;
   bool needs_spinning_ = false;
 };
 
-std::unique_ptr<engine::Nic> open(const engine::NicRequest& request) {
-  const size_t frames = frames_needed(request);
-  start_eal(request.config, frames);
-  return std::make_unique<DpdkNic>(request, frames);
+std::unique_ptr<engine::Nic> open_ports(const engine::NicRequest& request) {
+  size_t frames = frames_in_engine(request);
+  for (const config::PortConfig& port : request.config.ports) {
+    if (port.kind != config::PortConfig::Kind::kVirtual || is_memif(port)) continue;
+    frames += 2 * (size_t{port.receive_descriptors} + port.transmit_descriptors);
+  }
+  start_eal(request.config, frames * request.config.engines());
+  return std::make_unique<DpdkNic>(request);
 }
 
 }  // namespace
 }  // namespace mrc::dpdk
 
 extern "C" __attribute__((visibility("default")))
-const mrc::engine::Driver mrc_dpdk_driver{MRC_VERSION, mrc::dpdk::open};
+const mrc::engine::Driver mrc_dpdk_driver{MRC_VERSION, mrc::dpdk::open_ports};

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
+#include <rte_lcore.h>
 #include <rte_log.h>
 #include <sched.h>
 
@@ -46,14 +47,7 @@ ssize_t take_log_line(void* /*cookie*/, const char* text, size_t size) noexcept 
 
 // One lcore that may run wherever the process may, which keeps DPDK from pinning or adding threads.
 std::string lcore_argument() {
-  cpu_set_t allowed;
-  CPU_ZERO(&allowed);
-  sched_getaffinity(0, sizeof allowed, &allowed);
-  std::vector<int> cpus;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
-  }
-  return fmt::format("--lcores=0@({})", fmt::join(cpus, ","));
+  return fmt::format("--lcores=0@({})", fmt::join(allowed_cores(), ","));
 }
 
 std::vector<std::string> eal_arguments(const config::DeviceConfig& config, size_t frames) {
@@ -64,7 +58,8 @@ std::vector<std::string> eal_arguments(const config::DeviceConfig& config, size_
     if (port.kind == config::PortConfig::Kind::kPci) arguments.push_back("--allow=" + port.device);
   }
   if (arguments.size() == without_pci) {
-    const size_t megabytes = 32 + (frames * (wire::kFrameCapacity + 512) >> 20);
+    constexpr size_t kReservedPerFrame = 9 << 10;  // a mempool reckons in whole pages
+    const size_t megabytes = 32 + (frames * kReservedPerFrame >> 20);
     arguments.insert(arguments.end(),
                      {"--no-pci", "--no-huge", "--no-shconf", "-m", std::to_string(megabytes)});
   } else {
@@ -77,6 +72,7 @@ std::vector<std::string> eal_arguments(const config::DeviceConfig& config, size_
 }  // namespace
 
 void start_eal(const config::DeviceConfig& config, size_t frames) {
+  if (rte_lcore_count() > 0) return;
   if (FILE* stream = fopencookie(nullptr, "w", {nullptr, take_log_line, nullptr, nullptr})) {
     rte_openlog_stream(stream);
   }

@@ -7,7 +7,8 @@
 namespace mrc::dpdk {
 
 // Starts DPDK's runtime with memory for `frames` buffers. It probes the configured PCI devices and
-// no others, and leaves the application's threads where they are.
+// no others, and leaves the application's threads where they are. If the application has started
+// it, its memory and its log are used as they are.
 void start_eal(const config::DeviceConfig& config, size_t frames);
 
 // DPDK's own latest complaints, to end an error message with. They are otherwise not shown.

@@ -1,48 +1,66 @@
 #pragma once
 
+#include <rte_ethdev.h>
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+
 #include "config/device_config.hpp"
-#include "dpdk/interrupt_gate.hpp"
-#include "dpdk/mbuf_pool.hpp"
-#include "engine/port.hpp"
+#include "dpdk/ethdev_queues.hpp"
+#include "dpdk/physical_port.hpp"
 
 namespace mrc::dpdk {
 
 bool is_memif(const config::PortConfig& port);
 
-// One DPDK Ethernet device, with one queue each way.
-class EthdevPort final : public engine::Port {
+// One DPDK Ethernet device: its probing, set-up and link.
+class EthdevPort final : public PhysicalPort {
  public:
-  static constexpr uint16_t kDescriptors = 1024;
+  // `gate` is null unless the device has memif ports.
+  EthdevPort(const config::DeviceConfig& device, path::Plane plane, const InterruptGate* gate);
+  ~EthdevPort() override;
 
-  // `gate` is null unless the port is a memif.
-  EthdevPort(const config::PortConfig& config, path::Plane plane, MbufPool& pool,
-             const InterruptGate* gate);
-  ~EthdevPort() override { stop(); }
+  Needs needs() const override;
+  void open(std::span<const std::unique_ptr<MbufPool>> pools) override;
+  engine::Port& queues(unsigned engine) override { return queues_.at(engine); }
+  void refresh_link() override;
+  engine::PortLosses losses() override;
 
-  size_t receive(std::span<wire::Frame> frames, Instant now) override;
-  size_t transmit(std::span<wire::Frame> frames, Instant now) override;
-
-  Instant deadline() const override { return look_again_at_; }
-
-  const engine::PortInfo& info() const { return info_; }
-  uint64_t frames_received() const { return frames_received_; }
-  void refresh_link();
-
+  uint64_t frames_received() const { return queues_.front().frames_received(); }
   // Returns 0 or a negative errno value. A memif client cannot start before its server.
   int start();
   void stop();
 
  private:
-  bool usable() const { return info_.link_up && (gate_ == nullptr || gate_->closed()); }
-  void configure(const config::PortConfig& config, MbufPool& pool);
+  static int on_link_event(uint16_t id, rte_eth_event_type event, void* port, void* result);
 
-  uint16_t id_;
+  void check(int result, const char* step) const;
+  void choose_mtu();
+  rte_eth_conf choose_features() const;
+  void configure();
+  void set_up_rings(uint16_t queue, rte_mempool* pool);
+  void choose_frames_to_receive();
+  std::optional<rte_eth_link> read_link() const;
+
+  const config::PortConfig config_;
+  const transport::Settings settings_;
   const InterruptGate* gate_;
-  bool started_ = false;
-  bool speed_from_link_;
-  uint64_t frames_received_ = 0;
-  Instant look_again_at_ = kNever;
-  engine::PortInfo info_;
+  uint16_t id_;
+  rte_eth_dev_info abilities_{};
+  // A memif has one pair, as its peer may have any number of engines. They take turns to send.
+  uint16_t queue_count_;
+  uint16_t receive_slots_;
+  uint16_t transmit_slots_;
+  uint32_t hardware_mtu_ = 0;
+  std::atomic<bool> started_ = false;
+  std::mutex shared_transmit_;
+  std::optional<NetworkInterface> shared_with_kernel_;
+  std::optional<PacketSocket> kernel_frames_;
+  std::deque<EthdevQueues> queues_;
 };
 
 }  // namespace mrc::dpdk

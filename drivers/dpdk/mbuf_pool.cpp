@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
+#include <string_view>
 #include <vector>
 
 #include "base/error.hpp"
@@ -52,23 +54,28 @@ void register_stack_ops() {
 
 }  // namespace
 
-MbufPool::MbufPool(size_t frames)
+MbufPool::MbufPool(size_t number, size_t frames, size_t frame_size, int socket)
     : stack_{std::vector<void*>(frames)}, pool_(nullptr, rte_mempool_free) {
-  register_stack_ops();
-  constexpr uint16_t kRoom = RTE_PKTMBUF_HEADROOM + wire::kFrameCapacity;
-  pool_.reset(rte_mempool_create_empty("mrc", static_cast<unsigned>(frames),
-                                       sizeof(rte_mbuf) + kRoom, 0,
-                                       sizeof(rte_pktmbuf_pool_private), SOCKET_ID_ANY, 0));
-  if (pool_) {
+  if (number == 0) register_stack_ops();
+  const auto element = static_cast<unsigned>(sizeof(rte_mbuf) + RTE_PKTMBUF_HEADROOM + frame_size);
+  for (const int node : {socket, int{SOCKET_ID_ANY}}) {
+    pool_.reset();
+    stack_.size = 0;
+    pool_.reset(rte_mempool_create_empty(fmt::format("mrc{}", number).c_str(),
+                                         static_cast<unsigned>(frames), element, 0,
+                                         sizeof(rte_pktmbuf_pool_private), node, 0));
+    if (!pool_) continue;
     rte_mempool_set_ops_byname(get(), kOpsName.data(), nullptr);
     pool_->pool_data = &stack_;
     rte_pktmbuf_pool_init(get(), nullptr);
+    if (rte_mempool_populate_default(get()) < 0) continue;
+    rte_mempool_obj_iter(get(), rte_pktmbuf_init, nullptr);
+    return;
   }
-  if (!pool_ || rte_mempool_populate_default(get()) < 0) {
-    throw Error(ENOMEM, "no memory for {} frame buffers; PCI ports need hugepages{}", frames,
-                recent_log());
-  }
-  rte_mempool_obj_iter(get(), rte_pktmbuf_init, nullptr);
+  throw Error(ENOMEM,
+              "DPDK has not the {} MiB for {} frame buffers; give it more memory, or lower "
+              "rx_descriptors{}",
+              frames * element >> 20, frames, recent_log());
 }
 
 bool MbufPool::allocate(std::span<wire::Frame> frames) {

@@ -3,6 +3,7 @@
 #include <rte_mbuf.h>
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "wire/frame.hpp"
@@ -26,7 +27,8 @@ class MbufPool final : public wire::FramePool {
     size_t size = 0;
   };
 
-  explicit MbufPool(size_t frames);
+  // On that NUMA node if it has the memory, else on any.
+  MbufPool(size_t number, size_t frames, size_t frame_size, int socket);
 
   rte_mempool* get() const { return pool_.get(); }
   bool allocate(std::span<wire::Frame> frames) override;

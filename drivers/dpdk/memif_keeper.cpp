@@ -1,5 +1,6 @@
 #include "dpdk/memif_keeper.hpp"
 
+#include <string>
 #include <utility>
 
 namespace mrc::dpdk {
@@ -25,14 +26,14 @@ bool MemifKeeper::maintain(Instant now) {
   uint64_t frames = 0;
   for (Kept& kept : ports_) {
     kept.port->refresh_link();
-    any_down |= !kept.port->info().link_up;
+    any_down |= !kept.port->link_up();
     frames += kept.port->frames_received();
   }
   const bool silent = std::exchange(frames_seen_, frames) == frames;
   const bool peer_gone = (silent || any_down) && !peer_present_();
   const bool connecting = any_down && !peer_gone;
   for (Kept& kept : ports_) {
-    const bool up = kept.port->info().link_up;
+    const bool up = kept.port->link_up();
     // A client never reconnects by itself.
     if (kept.is_client && !up && (kept.was_up || !connecting)) kept.port->stop();
     if (up || !connecting) kept.unanswered = 0;

@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <climits>
+#include <string_view>
 
 #include "api/boundary.hpp"
 #include "api/limits.hpp"
@@ -84,8 +85,8 @@ ibv_port_attr port_attributes(api::Context& context, uint32_t port) {
   for (size_t index = 0; index < config.ports.size(); ++index) {
     const auto plane = static_cast<path::Plane>(index);
     megabits +=
-        device.started() ? device.port_info(plane).speed_mbps : config.ports[plane].speed_mbps;
-    up = up || device.port_info(plane).link_up;
+        device.started() ? device.nic().info(plane).speed_mbps : config.ports[plane].speed_mbps;
+    up = up || device.link_up(plane);
   }
 
   ibv_port_attr attributes{};

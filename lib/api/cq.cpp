@@ -1,5 +1,8 @@
 #include "api/cq.hpp"
 
+#include <mutex>
+#include <utility>
+
 #include "api/boundary.hpp"
 #include "api/limits.hpp"
 
@@ -37,7 +40,10 @@ Cq::Cq(Context& owner, const Request& request)
       on_context_(owner.dependents()),
       notifications_(mutex, cond, comp_events_completed),
       async_events_(mutex, cond, async_events_completed),
-      queue_(static_cast<size_t>(request.entries), [this](auto event) { on_event(event); }) {
+      polled_engine_(owner.device().workers().data()),
+      queue_(
+          static_cast<size_t>(request.entries), [this](auto event) { on_event(event); },
+          owner.device().workers().size() > 1) {
   context = &owner.verbs();
   channel = request.channel;
   cq_context = request.user_context;
@@ -68,6 +74,12 @@ void Cq::destroy(Cq& cq) {
   delete &cq;
 }
 
+void Cq::add_feeder(engine::Worker& worker, bool may_linger) {
+  polled_engine_ =
+      !std::exchange(has_feeder_, true) || polled_engine_ == &worker ? &worker : nullptr;
+  may_linger_ |= may_linger;
+}
+
 void Cq::resize(int64_t entries) {
   check_limit("cqe", entries, 1, kMaxCqEntries);
   const auto held = owner_.device().lock();
@@ -91,17 +103,22 @@ int Cq::poll(ibv_cq* cq, int capacity, ibv_wc* completions) noexcept {
   const int error = or_errno("poll_cq", [&] {
     Cq& self = from(&required(cq, "cq"));
     if (capacity < 0 || (capacity > 0 && completions == nullptr)) return EINVAL;
-    engine::Device& device = self.owner_.device();
-    const auto held = device.lock();
-    if (device.started()) {
-      if (self.queue_.empty()) device.runner().poll();
-      if (self.queue_.armed()) device.runner().hand_over();
+    const engine::Device& device = self.owner_.device();
+    device.refuse_forked();
+    engine::Worker* worker = self.polled_engine_.load(std::memory_order_relaxed);
+    const auto held =
+        worker != nullptr ? device.lock(*worker) : std::unique_lock<engine::EngineLock>();
+    engine::Runner* runner = worker != nullptr ? worker->runner.get() : nullptr;
+
+    if (runner != nullptr && self.queue_.empty()) runner->poll();
+    const auto polled = self.queue_.poll({completions, static_cast<size_t>(capacity)});
+    count = polled.count;
+    if (runner != nullptr && polled.armed) {
+      runner->hand_over();
+    } else if (runner != nullptr && self.may_linger_ && polled.drained_a_send_queue) {
+      runner->linger(self.queue_);
     }
-    count = self.queue_.poll({completions, static_cast<size_t>(capacity)});
-    if (count > 0 && self.may_linger_ && self.queue_.drained_a_send_queue()) {
-      device.runner().linger(self.queue_);
-    }
-    return count == 0 && self.queue_.overrun() ? EOVERFLOW : 0;
+    return count == 0 && polled.overrun ? EOVERFLOW : 0;
   });
   return error != 0 ? -error : static_cast<int>(count);
 }
@@ -109,10 +126,13 @@ int Cq::poll(ibv_cq* cq, int capacity, ibv_wc* completions) noexcept {
 int Cq::request_notification(ibv_cq* cq, int solicited_only) noexcept {
   return or_errno("req_notify_cq", [&] {
     Cq& self = from(&required(cq, "cq"));
-    engine::Device& device = self.owner_.device();
-    const auto held = device.lock();
+    const engine::Device& device = self.owner_.device();
+    device.refuse_forked();
+    engine::Worker* worker = self.polled_engine_.load(std::memory_order_relaxed);
+    const auto held =
+        worker != nullptr ? device.lock(*worker) : std::unique_lock<engine::EngineLock>();
     self.queue_.arm(solicited_only != 0);
-    if (device.started()) device.runner().hand_over();
+    if (worker != nullptr && worker->runner) worker->runner->hand_over();
   });
 }
 

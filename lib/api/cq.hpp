@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 
 #include "api/context.hpp"
@@ -48,8 +49,9 @@ class Cq : public ibv_cq_ex, Pinned {
 
   // It never shrinks.
   void resize(int64_t entries);
-  // A plain QP sends through it, so its polls may linger. Needs the device's lock.
-  void allow_lingering() { may_linger_ = true; }
+  // A QP of that engine completes into it; polls may linger for a plain QP's sends. Needs the
+  // device's lock.
+  void add_feeder(engine::Worker& worker, bool may_linger);
 
   CqReader& reader() { return reader_; }
   transport::CompletionQueue& queue() { return queue_; }
@@ -68,6 +70,10 @@ class Cq : public ibv_cq_ex, Pinned {
   EventDebt notifications_;
   EventDebt async_events_;
   CqReader reader_;
+  // The engine that a poll runs. With several feeders there is none: one thread would do the work
+  // of all.
+  std::atomic<engine::Worker*> polled_engine_;
+  bool has_feeder_ = false;
   bool may_linger_ = false;
   transport::CompletionQueue queue_;
 };

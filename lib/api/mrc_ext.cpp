@@ -20,39 +20,81 @@ constexpr std::array kDropNames{
     "not_mrc",           "truncated",      "malformed",        "bad_icrc",      "in_transit",
     "wrong_destination", "bad_version",    "unknown_qp",       "wrong_state",   "wrong_source",
     "bad_p_key",         "trimmed",        "duplicate",        "beyond_window", "refused_request",
-    "no_resource",       "stray_response", "no_transmit_room", "link_down"};
+    "no_resource",       "stray_response", "no_transmit_room", "link_down",     "no_next_hop"};
 static_assert(kDropNames.size() == static_cast<size_t>(mrc::transport::Drop::kCount));
 
-std::vector<mrc_ext_counter> named(const mrc::transport::Counters& counters, size_t planes) {
+using mrc::transport::Counters;
+
+constexpr std::array<std::pair<const char*, uint64_t Counters::*>, 17> kTotals{{
+    {"packets_resent", &Counters::packets_resent},
+    {"packets_out_of_order", &Counters::packets_out_of_order},
+    {"bytes_received", &Counters::bytes_received},
+    {"messages_received", &Counters::messages_received},
+    {"acks_sent", &Counters::acks_sent},
+    {"sacks_sent", &Counters::sacks_sent},
+    {"nacks_sent", &Counters::nacks_sent},
+    {"nacks_received", &Counters::nacks_received},
+    {"probes_sent", &Counters::probes_sent},
+    {"port_updates_sent", &Counters::port_updates_sent},
+    {"port_updates_received", &Counters::port_updates_received},
+    {"timeouts", &Counters::timeouts},
+    {"qp_errors", &Counters::qp_errors},
+    {"transmit_ring_full", &Counters::transmit_ring_full},
+    {"frame_pool_empty", &Counters::frame_pool_empty},
+    {"frames_handed_over", &Counters::frames_handed_over},
+    {"hand_over_full", &Counters::hand_over_full},
+}};
+
+constexpr std::array<std::pair<const char*, uint64_t PlaneCounters::*>, 4> kByPlane{{
+    {"packets_sent", &PlaneCounters::packets_sent},
+    {"packets_received", &PlaneCounters::packets_received},
+    {"times_avoided", &PlaneCounters::times_avoided},
+    {"links_lost", &PlaneCounters::links_lost},
+}};
+
+std::vector<mrc_ext_counter> named_counters(mrc::engine::Device& device) {
   std::vector<mrc_ext_counter> list;
   const auto add = [&](std::string_view name, uint64_t value) {
     mrc_ext_counter& counter = list.emplace_back();
     name.copy(counter.name, sizeof counter.name - 1);
     counter.value = value;
   };
-  add("packets_sent", counters.total(&PlaneCounters::packets_sent));
-  add("packets_resent", counters.packets_resent);
-  add("packets_received", counters.total(&PlaneCounters::packets_received));
-  add("packets_out_of_order", counters.packets_out_of_order);
-  add("bytes_received", counters.bytes_received);
-  add("messages_received", counters.messages_received);
-  add("evs_used", counters.evs_used.count());
-  add("acks_sent", counters.acks_sent);
-  add("sacks_sent", counters.sacks_sent);
-  add("nacks_sent", counters.nacks_sent);
-  add("nacks_received", counters.nacks_received);
-  add("probes_sent", counters.probes_sent);
-  add("timeouts", counters.timeouts);
-  add("qp_errors", counters.qp_errors);
-  add("transmit_ring_full", counters.transmit_ring_full);
-  add("frame_pool_empty", counters.frame_pool_empty);
-  for (size_t plane = 0; plane < planes; ++plane) {
-    add(fmt::format("plane{}.packets_sent", plane), counters.planes[plane].packets_sent);
-    add(fmt::format("plane{}.packets_received", plane), counters.planes[plane].packets_received);
-    add(fmt::format("plane{}.times_avoided", plane), counters.planes[plane].times_avoided);
+  const auto add_sum = [&](std::string_view name, auto value_of) {
+    uint64_t sum = 0;
+    for (const mrc::engine::Worker& worker : device.workers())
+      sum += std::invoke(value_of, worker.context->counters);
+    add(name, sum);
+  };
+
+  add_sum("packets_sent",
+          [](const Counters& of) { return of.total(&PlaneCounters::packets_sent); });
+  add_sum("packets_received",
+          [](const Counters& of) { return of.total(&PlaneCounters::packets_received); });
+  for (const auto& [name, member] : kTotals) add_sum(name, member);
+
+  decltype(Counters::evs_used) evs;
+  for (size_t engine = 0; engine < device.workers().size(); ++engine) {
+    const Counters& counters = device.workers()[engine].context->counters;
+    evs |= counters.evs_used;
+    add(fmt::format("engine{}.packets_sent", engine), counters.total(&PlaneCounters::packets_sent));
+    add(fmt::format("engine{}.packets_received", engine),
+        counters.total(&PlaneCounters::packets_received));
+  }
+  add("evs_used", evs.count());
+
+  for (mrc::path::Plane plane = 0; plane < device.context().settings.planes(); ++plane) {
+    for (const auto& counter : kByPlane) {
+      add_sum(fmt::format("plane{}.{}", plane, counter.first),
+              [&](const Counters& of) { return of.planes[plane].*counter.second; });
+    }
+    const mrc::engine::PortLosses losses = device.nic().losses(plane);
+    add(fmt::format("plane{}.nic_missed", plane), losses.missed);
+    add(fmt::format("plane{}.nic_no_buffer", plane), losses.no_buffer);
+    add(fmt::format("plane{}.nic_errors", plane), losses.errors);
   }
   for (size_t cause = 0; cause < kDropNames.size(); ++cause) {
-    add(fmt::format("drop.{}", kDropNames[cause]), counters.drops[cause]);
+    add_sum(fmt::format("drop.{}", kDropNames[cause]),
+            [&](const Counters& of) { return of.drops[cause]; });
   }
   return list;
 }
@@ -80,25 +122,26 @@ MRC_EXPORT int mrc_ext_query_device(ibv_context* context, mrc_ext_device_info* i
     const mrc::transport::Settings& settings = device.context().settings;
     copy_out({mrc::path::to_string(settings.routing.mode), device.link_identity().c_str(),
               settings.planes(), static_cast<uint32_t>(device.context().evs.size()),
-              device.config().header_bytes()},
+              device.config().header_bytes(), device.config().engines()},
              info, size);
   });
 }
 
 MRC_EXPORT int mrc_ext_query_plane(ibv_context* context, uint32_t plane, mrc_ext_plane_info* info,
                                    size_t size) {
-  return query_started(__func__, context, [&](const mrc::engine::Device& device) {
+  return query_started(__func__, context, [&](mrc::engine::Device& device) {
     check_limit("plane", plane, 0, device.context().settings.planes() - 1);
-    const mrc::engine::PortInfo& port = device.port_info(static_cast<mrc::path::Plane>(plane));
+    const auto index = static_cast<mrc::path::Plane>(plane);
+    const mrc::engine::PortInfo& port = device.nic().info(index);
     copy_out({port.device.c_str(), port.driver.c_str(), port.mtu, port.speed_mbps,
-              port.link_up ? 1U : 0U},
+              device.link_up(index) ? 1U : 0U},
              info, size);
   });
 }
 
 MRC_EXPORT int mrc_ext_query_counters(ibv_context* context, mrc_ext_counter* counters, int* count) {
-  return query_started(__func__, context, [&](const mrc::engine::Device& device) {
-    const auto list = named(device.context().counters, device.context().settings.planes());
+  return query_started(__func__, context, [&](mrc::engine::Device& device) {
+    const auto list = named_counters(device);
     const int room = std::exchange(required(count, "count"), static_cast<int>(list.size()));
     if (room < *count) return E2BIG;
     std::copy(list.begin(), list.end(), &required(counters, "counters"));

@@ -42,18 +42,19 @@ Qp::Qp(Context& owner, const Request& request)
     : ibv_qp_ex{},
       mark_(request.operations ? kExtendedMark : 0),
       owner_(owner),
+      worker_(owner.device().least_loaded_worker()),
       request_(request),
       holds_{Dependents::Hold(owner.dependents()), Dependents::Hold(request.domain.dependents()),
              Dependents::Hold(request.send_cq.dependents()),
              Dependents::Hold(request.receive_cq.dependents())},
       async_events_(qp_base.mutex, qp_base.cond, qp_base.events_completed),
-      qp_(owner.device().engine(),
-          {request.domain.id(), request.limits, request.signal_all, request.ordering,
-           &request.send_cq.queue(), &request.receive_cq.queue(),
-           [this](const auto& failure) { on_failure(failure); }}),
+      qp_(*worker_.engine, {request.domain.id(), request.limits, request.signal_all,
+                            request.ordering, &request.send_cq.queue(), &request.receive_cq.queue(),
+                            [this](const auto& failure) { on_failure(failure); }}),
       exposure_(request.domain.owner(), [this] { reset(); }) {
   SendBatch::install(*this);
-  if (request.ordering == transport::Ordering::kRc) request.send_cq.allow_lingering();
+  request.send_cq.add_feeder(worker_, request.ordering == transport::Ordering::kRc);
+  request.receive_cq.add_feeder(worker_, false);
   qp_base.context = &owner.verbs();
   qp_base.qp_context = request.user_context;
   qp_base.pd = &request.domain;
@@ -71,7 +72,7 @@ Qp* Qp::create(Context& owner, const Request& request) {
   engine::Device& device = owner.device();
   const auto held = device.lock();
   device.start();
-  if (device.engine().qp_count() >= kMaxQps) {
+  if (device.qp_count() >= kMaxQps) {
     throw Error(ENOMEM, "the device has its {} QPs; destroy some", kMaxQps);
   }
   return new Qp(owner, request);
@@ -107,6 +108,7 @@ void Qp::modify(const transport::QpChange& change) {
   const ibv_qp_state before = qp_.protocol().state();
   qp_.modify(change);
   qp_base.state = qp_.protocol().state();
+  device.workers()[0].runner->left_work();  // there may be a new peer to look for
   on_hint_.reset();
   if (mrc_qp_hint* hint = qp_.protocol().attributes().mrc.qp_hint) {
     on_hint_.emplace(reinterpret_cast<Hint*>(hint)->dependents);
@@ -125,7 +127,7 @@ transport::QpAttributes Qp::attributes() {
 }
 
 void Qp::after_posting(Instant now) {
-  engine::Runner& runner = owner_.device().runner();
+  engine::Runner& runner = *worker_.runner;
   runner.on_post();
   if (qp_.protocol().packets_outstanding() < kBusyPipeline) runner.send_now(now);
   runner.left_work();
@@ -133,7 +135,7 @@ void Qp::after_posting(Instant now) {
 
 int Qp::post_all(std::span<const ibv_send_wr> requests) noexcept {
   const int error = or_errno("ibv_wr_complete", [&] {
-    const auto held = owner_.device().lock();
+    const auto held = owner_.device().lock(worker_);
     const Instant now = engine::Runner::now();
     const int refusal = qp_.post_all(requests, now);
     after_posting(now);
@@ -145,7 +147,7 @@ int Qp::post_all(std::span<const ibv_send_wr> requests) noexcept {
 int Qp::post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) noexcept {
   return post_list("post_send", first, refused, [&](ibv_send_wr*& next) {
     Qp& self = from(&required(qp, "qp"));
-    const auto held = self.owner_.device().lock();
+    const auto held = self.owner_.device().lock(self.worker_);
     const Instant now = engine::Runner::now();
     int error = 0;
     while (next != nullptr && (error = self.qp_.post_send(*next, now)) == 0) next = next->next;
@@ -161,13 +163,13 @@ int Qp::post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) noexcep
 int Qp::post_receive(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** refused) noexcept {
   return post_list("post_recv", first, refused, [&](ibv_recv_wr*& next) {
     Qp& self = from(&required(qp, "qp"));
-    const auto held = self.owner_.device().lock();
+    const auto held = self.owner_.device().lock(self.worker_);
     // Only an immediate that was waiting needs the time, and an answer.
     const bool awaited = self.qp_.protocol().waiting_for_receive();
     const Instant now = awaited ? engine::Runner::now() : kLongAgo;
     int error = 0;
     while (next != nullptr && (error = self.qp_.post_receive(*next, now)) == 0) next = next->next;
-    if (awaited) self.owner_.device().runner().send_now(now);
+    if (awaited) self.worker_.runner->send_now(now);
     return error;
   });
 }

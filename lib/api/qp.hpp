@@ -52,6 +52,9 @@ class Qp : public ibv_qp_ex, Pinned {
   void modify(const transport::QpChange& change);
   transport::QpAttributes attributes();
   const Request& request() const { return request_; }
+  engine::Worker& worker() const { return worker_; }
+  // Needs that worker's lock.
+  const transport::QueuePair& protocol() const { return qp_.protocol(); }
   EventDebt& async_events() { return async_events_; }
 
  private:
@@ -64,6 +67,7 @@ class Qp : public ibv_qp_ex, Pinned {
   // libibverbs looks for kExtendedMark right behind the ibv_qp_ex.
   [[maybe_unused]] uint32_t mark_;
   Context& owner_;
+  engine::Worker& worker_;
   Request request_;
   std::array<Dependents::Hold, 4> holds_;
   std::optional<Dependents::Hold> on_hint_;

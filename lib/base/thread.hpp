@@ -5,12 +5,25 @@
 #include <csignal>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "base/pinned.hpp"
 
 namespace mrc {
 
 constexpr const char* kEalThreadName = "mrc-eal";
+
+// Where the calling thread may run.
+inline std::vector<unsigned> allowed_cores() {
+  cpu_set_t allowed;
+  CPU_ZERO(&allowed);
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  std::vector<unsigned> cores;
+  for (unsigned core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &allowed)) cores.push_back(core);
+  }
+  return cores;
+}
 
 // Starts a thread that takes none of the application's signals.
 template <typename Function>

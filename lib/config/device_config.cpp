@@ -1,28 +1,23 @@
 #include "config/device_config.hpp"
 
-#include <net/if.h>
 #include <sched.h>
-#include <sys/ioctl.h>
-#include <sys/socket.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 #include <numeric>
-#include <regex>
+#include <string_view>
 #include <utility>
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
-#include "base/unique_fd.hpp"
+#include "base/network_interface.hpp"
 #include "config/table_reader.hpp"
 #include "config/units.hpp"
 #include "path/ev_profile.hpp"
 
 namespace mrc::config {
 namespace {
-
-constexpr const char* kSystemConfig = "/etc/mrc/mrc.toml";
 
 struct Prefix {
   wire::IpAddress address;
@@ -147,28 +142,38 @@ void read_device(const toml::table& table, DeviceConfig& config) {
            return size && *size >= 4096 && *size <= 1 << 30 ? size : std::nullopt;
          }));
   if (const auto cores = device.integers("cores", 0, CPU_SETSIZE - 1)) {
+    if (cores->size() > kMostCores)
+      device.expect("cores", fmt::format("a list of at most {} cores", kMostCores));
     config.cores.assign(cores->begin(), cores->end());
   }
   config.eal_arguments = device.texts("eal_args");
 }
 
-std::optional<uint32_t> interface_mtu(const std::string& name) {
-  const UniqueFd socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  ifreq request{};
-  if (name.size() >= sizeof request.ifr_name) return std::nullopt;
-  name.copy(request.ifr_name, name.size());
-  if (ioctl(socket.get(), SIOCGIFMTU, &request) != 0) return std::nullopt;
-  return request.ifr_mtu;
+void read_addresses(const TableReader& reader, const DeviceConfig& config, PortConfig& port,
+                    transport::PortAddresses& addresses) {
+  addresses.own =
+      reader.parsed("address", R"(an address such as "fd01::1/64")", parse_host_address);
+  const auto next_hop = reader.text("next_hop");
+  if (!next_hop) return;
+  port.next_hop = wire::MacAddress::parse(trimmed(*next_hop));
+  addresses.gateway = parse_host_address(*next_hop);
+  if (!addresses.gateway && !(port.next_hop && port.next_hop->is_unicast())) {
+    reader.expect("next_hop", R"(a gateway's IP or MAC address, such as "fd01::ff")");
+  }
+  const bool has_ipv4 =
+      config.transport.address.is_v4() || (addresses.own && addresses.own->is_v4());
+  if (addresses.gateway && addresses.gateway->is_v4() && !has_ipv4) {
+    reader.complain("next_hop", "an IPv4 gateway needs an IPv4 'address' on its port");
+  }
 }
 
 void read_port_device(const TableReader& reader, PortConfig& port) {
   port.device = trimmed(reader.text("device").value_or(""));
-  static const std::regex pci("([0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\\.[0-7]");
-  const std::string name = lower_case(port.device.substr(0, port.device.find(',')));
-  if (std::smatch parts; name.size() < 32 && std::regex_match(name, parts, pci)) {
+  const std::string name = lower_case(port.name());
+  if (const auto address = parse_pci_address(name)) {
     port.kind = PortConfig::Kind::kPci;
-    port.device = (parts[1].matched ? "" : "0000:") + name + port.device.substr(name.size());
-  } else if (const auto mtu = interface_mtu(port.device)) {
+    port.device = *address + port.device.substr(name.size());
+  } else if (const auto mtu = NetworkInterface(port.device).mtu()) {
     port.kind = PortConfig::Kind::kKernelInterface;
     port.mtu = std::min(port.mtu, *mtu);
   } else if (!name.starts_with("net_")) {
@@ -178,28 +183,21 @@ void read_port_device(const TableReader& reader, PortConfig& port) {
   }
 }
 
-PortConfig read_port(const toml::table& table, const DeviceConfig& config) {
+PortConfig read_port(const toml::table& table, DeviceConfig& config) {
   const TableReader reader(table, "[[port]]",
-                           {"device", "address", "next_hop", "vlan", "mtu", "speed"});
+                           {"device", "address", "next_hop", "vlan", "mtu", "speed",
+                            "rx_descriptors", "tx_descriptors"});
   PortConfig port;
   read_port_device(reader, port);
-  const auto name_of = [](const PortConfig& of) {
-    return of.device.substr(0, of.device.find(','));
-  };
   for (const PortConfig& other : config.ports) {
-    if (name_of(other) == name_of(port)) {
+    if (other.name() == port.name()) {
       reader.complain("device", fmt::format("'{}' is listed twice; each plane needs its own port",
-                                            name_of(port)));
+                                            port.name()));
     }
   }
-  reader.parsed("address", R"(an address such as "fd01::1/64")", parse_host_address);
-  if (parse_prefix(reader.text("next_hop").value_or(""))) {
-    reader.complain("next_hop",
-                    "a gateway cannot be looked up by IP address; give its MAC address");
-  }
-  port.next_hop =
-      reader.parsed("next_hop", R"(a MAC address, such as "02:00:00:00:00:01")",
-                    [](std::string_view text) { return wire::MacAddress::parse(trimmed(text)); });
+  read_addresses(reader, config, port, config.transport.port_addresses[config.ports.size()]);
+  assign(port.receive_descriptors, reader.integer("rx_descriptors", 64, 32768));
+  assign(port.transmit_descriptors, reader.integer("tx_descriptors", 128, 32768));
   assign(port.vlan, reader.integer("vlan", 0, 4094));
   if (const auto rate = reader.parsed("speed", R"(a rate, such as "100G")", parse_rate)) {
     port.speed_mbps = static_cast<uint32_t>(*rate / 1e6);
@@ -235,8 +233,24 @@ std::optional<std::string> config_path() {
   return std::nullopt;
 }
 
+DeviceConfig current_device_config() {
+  const auto path = config_path();
+  DeviceConfig config = path ? read_device_config(*path) : local_device_config("", 0);
+  if (const auto text = environment("MRC_CORES")) {
+    const auto cores = parse_cores(*text);
+    if (!cores)
+      throw Error(EINVAL, "MRC_CORES is '{}'; list 1 to {} cores, as in 2,4-6", *text, kMostCores);
+    config.cores = *cores;
+  }
+  return config;
+}
+
 DeviceConfig read_device_config(const std::string& path) {
-  const toml::table root = TableReader::parse_file(path);
+  return parse_device_config(TableReader::read_file(path), path);
+}
+
+DeviceConfig parse_device_config(std::string_view text, const std::string& name) {
+  const toml::table root = TableReader::parse_text(text, name);
   const TableReader file(root, "the file", {"device", "port"});
   DeviceConfig config;
   if (!file.has("device")) file.expect("device", "a [device] section with an address");

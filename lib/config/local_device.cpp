@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <string>
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
@@ -42,7 +43,7 @@ DeviceConfig local_device_config(const std::string& link_path, unsigned node) {
   for (path::Plane plane = 0; plane < kLocalPlanes; ++plane) {
     PortConfig& port = config.ports.emplace_back();
     port.device =
-        fmt::format("net_memif{},role={},socket={},socket-abstract=no,rsize={},mac={}", plane,
+        fmt::format("net_memif_mrc{},role={},socket={},socket-abstract=no,rsize={},mac={}", plane,
                     node == 0 ? "server" : "client", local_socket(link_path, plane), kLog2RingSize,
                     local_mac(node, plane).to_string());
     port.next_hop = local_mac(1 - node, plane);

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <numeric>
 #include <sstream>
+#include <string_view>
 #include <utility>
 
 #include "base/error.hpp"
@@ -36,7 +37,7 @@ std::string place_of(const toml::source_region& source) {
 
 }  // namespace
 
-toml::table TableReader::parse_file(const std::string& path) {
+std::string TableReader::read_file(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   std::string content;
   for (std::array<char, 4096> chunk{}; file && content.size() <= kLargestFile;) {
@@ -48,8 +49,12 @@ toml::table TableReader::parse_file(const std::string& path) {
   if (content.starts_with("\xFF\xFE") || content.starts_with("\xFE\xFF")) {
     throw Error(EINVAL, "{}:1: the file is UTF-16; save it as UTF-8", path);
   }
+  return content;
+}
+
+toml::table TableReader::parse_text(std::string_view text, const std::string& name) {
   try {
-    return toml::parse(content, path);
+    return toml::parse(text, name);
   } catch (const toml::parse_error& error) {
     throw Error(EINVAL, "{}: {}", place_of(error.source()), error.description());
   }

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace mrc::config {
@@ -11,7 +12,8 @@ namespace mrc::config {
 // Reads a TOML table's keys. Every complaint is an Error that names the file, line and key.
 class TableReader {
  public:
-  static toml::table parse_file(const std::string& path);
+  static std::string read_file(const std::string& path);
+  static toml::table parse_text(std::string_view text, const std::string& name);
 
   // Refuses any key but `known`, and suggests the nearest.
   TableReader(const toml::table& table, std::string name,

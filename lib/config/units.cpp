@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <vector>
 
 namespace mrc::config {
 namespace {
@@ -81,6 +82,34 @@ std::optional<double> parse_rate(std::string_view text) {
 std::optional<double> parse_probability(std::string_view text) {
   const auto probability = parse_quantity(text, {{"", 1}, {"%", 0.01}});
   return probability && *probability <= 1 ? probability : std::nullopt;
+}
+
+std::optional<std::vector<unsigned>> parse_cores(std::string_view text) {
+  constexpr uint64_t kHighestCore = 1023;
+  std::vector<unsigned> cores;
+  for (size_t start = 0; start <= text.size();) {
+    const std::string_view range = text.substr(start, text.find(',', start) - start);
+    start += range.size() + 1;
+    const size_t dash = range.find('-');
+    const auto first = parse_count(range.substr(0, dash));
+    const auto last = dash == std::string_view::npos ? first : parse_count(range.substr(dash + 1));
+    if (!first || !last || *first > *last || *last > kHighestCore) return std::nullopt;
+    for (uint64_t core = *first; core <= *last; ++core)
+      cores.push_back(static_cast<unsigned>(core));
+    if (cores.size() > kMostCores) return std::nullopt;
+  }
+  return cores;
+}
+
+std::optional<std::string> parse_pci_address(std::string_view text) {
+  const std::string address = lower_case(trimmed(text));
+  std::string shape = address;
+  std::replace_if(
+      shape.begin(), shape.end(), [](unsigned char letter) { return std::isxdigit(letter) != 0; },
+      'x');
+  if (shape == "xx:xx.x") return "0000:" + address;
+  if (shape == "xxxx:xx:xx.x" || shape == "xxxxx:xx:xx.x") return address;
+  return std::nullopt;
 }
 
 std::optional<uint64_t> parse_count(std::string_view text) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/time.hpp"
 
@@ -19,6 +20,12 @@ std::optional<double> parse_rate(std::string_view text);
 // "1%" or "0.01".
 std::optional<double> parse_probability(std::string_view text);
 std::optional<uint64_t> parse_count(std::string_view text);
+
+constexpr size_t kMostCores = 16;
+// "2,4-6", of up to kMostCores. A core may come twice.
+std::optional<std::vector<unsigned>> parse_cores(std::string_view text);
+// In its full form, "0000:3b:00.0". The domain may be left out.
+std::optional<std::string> parse_pci_address(std::string_view text);
 
 std::string_view trimmed(std::string_view text);
 std::string lower_case(std::string_view text);

@@ -3,6 +3,7 @@
 #include <stdio_ext.h>
 
 #include <cstring>
+#include <mutex>
 #include <span>
 #include <string>
 #include <utility>
@@ -45,6 +46,8 @@ void CaptureFile::write(const void* data, size_t size) {
 }
 
 void CaptureFile::record(std::span<const wire::Frame> frames, Instant now) {
+  if (frames.empty()) return;
+  const std::lock_guard held(recording_);
   const Duration time = now.time_since_epoch() + wall_offset_;
   for (const wire::Frame& frame : frames) {
     const RecordHeader header{static_cast<uint32_t>(time / 1s),

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdio>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 
@@ -25,6 +26,7 @@ class CaptureFile {
  private:
   void write(const void* data, size_t size);
 
+  std::mutex recording_;  // engines share the file
   std::string path_;
   Duration wall_offset_;
   std::unique_ptr<FILE, int (*)(FILE*)> file_;
@@ -34,7 +36,7 @@ class CaptureFile {
 // Records what a port takes and gives.
 class CapturePort final : public Port {
  public:
-  CapturePort(Port& inner, CaptureFile& file) : inner_(inner), file_(file) {}
+  CapturePort(Port& inner, CaptureFile& file) : Port(inner.link()), inner_(inner), file_(file) {}
 
   size_t receive(std::span<wire::Frame> frames, Instant now) override;
   size_t transmit(std::span<wire::Frame> frames, Instant now) override;

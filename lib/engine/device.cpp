@@ -3,6 +3,7 @@
 #include <sys/random.h>
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -13,8 +14,10 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "base/thread.hpp"
 #include "config/units.hpp"
 #include "engine/driver.hpp"
+#include "host/checks.hpp"
 
 namespace mrc::engine {
 namespace {
@@ -25,6 +28,19 @@ uint64_t secret() {
     throw Error(errno, "cannot get random numbers: {}", errno_text());
   }
   return value;
+}
+
+// DPDK seldom says what is wrong with the host. The checks only explain, so they can never stop a
+// set-up that works.
+Error explained(const Error& error, const config::DeviceConfig& config) {
+  if (error.code() == EINVAL) return error;
+  for (const host::Finding& finding : host::check_set_up(host::Host::current(), config)) {
+    if (finding.verdict != host::Finding::Verdict::kFailure) continue;
+    log::debug(error.what());
+    return {finding.subject == "PCI" ? EINVAL : ENODEV, "{}. To mend it: {}", finding.text,
+            finding.remedy};
+  }
+  return error;
 }
 
 uint64_t fault_seed() {
@@ -47,40 +63,40 @@ Device& Device::instance() {
   return *device;
 }
 
-Device::Device() : seed_(fault_seed()), memory_(secret()) {
-  if (const auto path = config::config_path()) {
-    config_ = config::read_device_config(*path);
-  } else {
-    link_name_ = config::local_link_name();
-    config_ = config::local_device_config("", 0);
-  }
-  faults_ = config::parse_faults(environment("MRC_FAULT").value_or(""), config_.ports.size());
+Device::Device()
+    : link_name_(config::config_path() ? std::nullopt : std::optional(config::local_link_name())),
+      config_(config::current_device_config()),
+      workers_(config_.engines()),
+      all_locks_(workers_),
+      faults_(config::parse_faults(environment("MRC_FAULT").value_or(""), config_.ports.size())),
+      seed_(fault_seed()),
+      memory_(secret()) {}
+
+void Device::refuse() {
+  throw Error(EPERM, "the device belongs to the parent of this forked process; exec first");
 }
 
-void Device::refuse_forked() const {
-  if (forked()) {
-    throw Error(EPERM, "the device belongs to the parent of this forked process; exec first");
-  }
-}
-
-std::unique_lock<EngineLock> Device::lock() {
+Device::Lock Device::lock() {
   refuse_forked();
-  return std::unique_lock(lock_);
+  return Lock(all_locks_);
 }
 
 // A child may have the device if its parent has not started it. The parent's claim stays its own.
 void Device::after_fork() {
-  const bool was_free = !lock_.wanted() && lock_.try_lock();
+  EngineLock& first = workers_[0].lock;
+  const bool was_free = !first.wanted() && first.try_lock();
   if (!was_free || nic_ || start_failure_) forked_ = true;
   if (link_ && !forked_) std::exchange(link_, nullptr)->abandon();
-  if (was_free) lock_.unlock();
+  if (was_free) first.unlock();
   if (capture_) capture_->abandon();
 }
 
 void Device::claim() {
   if (!link_name_ || link_) return;
   link_ = std::make_unique<LocalLink>(*link_name_);
-  config_ = config::local_device_config(link_->path(), link_->node());
+  config::DeviceConfig claimed = config::local_device_config(link_->path(), link_->node());
+  claimed.cores = config_.cores;
+  config_ = std::move(claimed);
 }
 
 const std::string& Device::link_identity() const {
@@ -89,7 +105,7 @@ const std::string& Device::link_identity() const {
 }
 
 void Device::start() {
-  if (started()) return;
+  if (started_) return;
   if (start_failure_) std::rethrow_exception(start_failure_);
   claim();
   if (const auto path = environment("MRC_PCAP")) {
@@ -99,63 +115,91 @@ void Device::start() {
   }
   try {
     open_ports();
+  } catch (const Error& error) {
+    start_failure_ = std::make_exception_ptr(explained(error, config_));
+    std::rethrow_exception(start_failure_);
   } catch (...) {
     start_failure_ = std::current_exception();
     throw;
   }
+  started_ = true;
 }
 
 void Device::open_ports() {
-  size_t held_by_faults = 0;
-  for (const config::Faults& faults : faults_) held_by_faults += faults.frames_held();
-  nic_ = open_nic({config_, held_by_faults, [this] { return !link_ || link_->peer_present(); }});
+  size_t held_frames = (workers_.size() - 1) * HandOverRing::kCapacity;
+  for (const config::Faults& faults : faults_) held_frames += faults.frames_held();
+  nic_ = open_nic({config_, held_frames, [this] { return !link_ || link_->peer_present(); }});
+  nic_->maintain(Runner::now());
 
   transport::Settings settings = config_.transport;
-  for (const config::PortConfig& port : config_.ports) {
-    settings.links.push_back({port.next_hop.value_or(wire::MacAddress::broadcast()),
-                              nic_->info(settings.planes()).mac, port.vlan});
+  for (config::PortConfig& port : config_.ports) {
+    const PortInfo& info = nic_->info(settings.planes());
+    port.mtu = info.mtu;
+    settings.links.push_back(
+        {port.next_hop.value_or(wire::MacAddress::broadcast()), info.mac, port.vlan});
   }
-  context_ = std::make_unique<transport::Context>(settings, memory_, nic_->pool(), secret());
-  engine_ =
-      std::make_unique<Engine>(*context_, nic_->pool(), wrap_ports(), config_.largest_path_mtu());
-  maintain(Runner::now());
+  fault_epoch_ = std::make_unique<FaultEpoch>(settings.dialect);
+  exchange_ = std::make_unique<Exchange>(config_.engines());
+  if (link_) exchange_->replace_doorbell(0, link_->own_doorbell());
 
-  Runner::Setup setup;
-  if (link_) {
-    setup.own_doorbell = &link_->own_doorbell();
-    setup.peer_doorbell = &link_->peer_doorbell();
-  }
-  setup.always_spin = nic_->needs_spinning();
-  setup.cores = config_.cores;
-  setup.maintain = [this](Instant now) { return maintain(now); };
-  runner_ = std::make_unique<Runner>(*engine_, lock_, std::move(setup));
+  const uint64_t seed = secret();  // the same for all, so that they have the same EVs
+  for (unsigned index = 0; index < workers_.size(); ++index) build_worker(index, settings, seed);
+  for (unsigned index = 0; index < workers_.size(); ++index) start_runner(index);
 }
 
-std::vector<Port*> Device::wrap_ports() {
-  fault_epoch_ = std::make_unique<FaultEpoch>(config_.transport.dialect);
+void Device::build_worker(unsigned index, const transport::Settings& settings, uint64_t seed) {
+  Worker& worker = workers_[index];
+  wire::FramePool& pool = nic_->pool(index);
   std::vector<Port*> ports;
-  for (path::Plane plane = 0; plane < context_->settings.planes(); ++plane) {
-    Port* port = &nic_->port(plane);
+  for (path::Plane plane = 0; plane < settings.planes(); ++plane) {
+    Port* port = &nic_->port(index, plane);
     if (faults_[plane].any()) {
       // The two ends of a link may be given one seed, and must not fail in step.
-      const uint64_t seed = mix(seed_) + plane + mix(config_.transport.address.bytes.back());
-      wrappers_.push_back(
-          std::make_unique<FaultPort>(*port, nic_->pool(), faults_[plane], *fault_epoch_, seed));
-      port = wrappers_.back().get();
+      const uint64_t own_seed =
+          mix(seed_) + index * path::kMaxPlanes + plane + mix(settings.address.bytes.back());
+      port = worker.wrappers
+                 .emplace_back(std::make_unique<FaultPort>(*port, pool, faults_[plane],
+                                                           *fault_epoch_, own_seed))
+                 .get();
     }
-    if (capture_) {
-      wrappers_.push_back(std::make_unique<CapturePort>(*port, *capture_));
-      port = wrappers_.back().get();
-    }
+    if (capture_)
+      port = worker.wrappers.emplace_back(std::make_unique<CapturePort>(*port, *capture_)).get();
     ports.push_back(port);
   }
-  return ports;
+  worker.context = std::make_unique<transport::Context>(settings, memory_, directory_, pool, seed);
+  worker.engine = std::make_unique<Engine>(*worker.context, pool, ports, config_.largest_path_mtu(),
+                                           *exchange_, index);
 }
 
-void Device::await_link(std::unique_lock<EngineLock>& held) {
+void Device::start_runner(unsigned index) {
+  Runner::Setup setup;
+  setup.doorbell = &exchange_->doorbell(index);
+  if (link_) setup.peer_doorbell = &link_->peer_doorbell();
+  // With no core to spare, a thread that spins would keep the program from its own.
+  setup.always_spin =
+      nic_->needs_spinning() && (!config_.cores.empty() || allowed_cores().size() > 1);
+  if (!config_.cores.empty()) setup.core = config_.cores[index];
+  if (index == 0) setup.maintain = [this](Instant now) { return maintain(now); };
+  Worker& worker = workers_[index];
+  worker.runner = std::make_unique<Runner>(*worker.engine, worker.lock, std::move(setup));
+}
+
+Worker& Device::least_loaded_worker() {
+  return *std::min_element(workers_.begin(), workers_.end(), [](const Worker& a, const Worker& b) {
+    return a.engine->qp_count() < b.engine->qp_count();
+  });
+}
+
+size_t Device::qp_count() const {
+  size_t count = 0;
+  for (const Worker& worker : workers_) count += worker.engine->qp_count();
+  return count;
+}
+
+void Device::await_link(Lock& held) {
   const auto connecting = [&] {
-    for (path::Plane plane = 0; link_ && plane < context_->settings.planes(); ++plane) {
-      if (!nic_->info(plane).link_up) return link_->peer_present();
+    for (path::Plane plane = 0; link_ && plane < config_.ports.size(); ++plane) {
+      if (!link_up(plane)) return link_->peer_present();
     }
     stop_awaiting_link_ = kNever;
     return false;
@@ -168,22 +212,25 @@ void Device::await_link(std::unique_lock<EngineLock>& held) {
   }
 }
 
+// On the first engine's thread, which has that one's lock.
 Duration Device::maintain(Instant now) {
-  const Duration interval = nic_->maintain(now);
-  for (path::Plane plane = 0; plane < context_->settings.planes(); ++plane) {
-    engine_->set_link(plane, nic_->info(plane).link_up);
-  }
+  WorkersLock others(workers().subspan(1));
+  const std::lock_guard held(others);
   if (capture_) capture_->flush();
-  return interval;
+  return nic_->maintain(now);
 }
 
-// The program may be exiting from a signal handler that interrupted one of our calls, so the lock
-// is not waited for long.
+// The program may be exiting from a signal handler that interrupted one of our calls, so the locks
+// are not waited for long.
 void Device::at_exit() {
   if (forked_) return;
-  if (!lock_.try_lock_for(100ms)) return;
-  const std::lock_guard held(lock_, std::adopt_lock);
-  if (runner_) runner_->stop();
+  std::array<std::unique_lock<EngineLock>, config::kMostCores> held;
+  for (size_t index = 0; index < workers_.size(); ++index) {
+    Worker& worker = workers_[index];
+    if (!worker.lock.try_lock_for(100ms)) return;
+    held[index] = std::unique_lock(worker.lock, std::adopt_lock);
+    if (worker.runner) worker.runner->stop();
+  }
   if (capture_) capture_->flush();
   if (link_) link_->leave();
 }

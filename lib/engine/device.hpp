@@ -1,9 +1,11 @@
 #pragma once
 
 #include <atomic>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -13,7 +15,7 @@
 #include "engine/fault_port.hpp"
 #include "engine/local_link.hpp"
 #include "engine/nic.hpp"
-#include "engine/runner.hpp"
+#include "engine/worker.hpp"
 
 namespace mrc::engine {
 
@@ -22,60 +24,73 @@ namespace mrc::engine {
 // so the device then stays until the process ends.
 class Device : Pinned {
  public:
+  using Lock = std::unique_lock<WorkersLock>;
+
   // Reads the environment and the config file on the first call. Throws if they are wrong.
   static Device& instance();
 
   // In the child of a process that was using it, the device is dead.
   bool forked() const { return forked_.load(std::memory_order_relaxed); }
-  void refuse_forked() const;
+  void refuse_forked() const {
+    if (forked()) refuse();
+  }
 
-  // Everything below needs this lock. Throws if forked().
-  std::unique_lock<EngineLock> lock();
+  // Both throw if forked(). Posting and polling stop one engine; everything below stops them all.
+  std::unique_lock<EngineLock> lock(Worker& worker) const {
+    refuse_forked();
+    return std::unique_lock(worker.lock);
+  }
+  Lock lock();
+  std::span<Worker> workers() { return workers_; }
 
   // Until claim(), a default device's address and ports are placeholders.
   const config::DeviceConfig& config() const { return config_; }
   void claim();
   const std::string& link_identity() const;
-
   transport::MemoryTable& memory() { return memory_; }
 
   void start();
-  bool started() const { return runner_ != nullptr; }
+  bool started() const { return started_; }
+
   // These need start().
+
   // Gives a default link whose other end has just started a moment to connect. It lets go of the
   // lock meanwhile.
-  void await_link(std::unique_lock<EngineLock>& held);
-  Engine& engine() { return *engine_; }
-  Runner& runner() { return *runner_; }
-  const transport::Context& context() const { return *context_; }
-  const PortInfo& port_info(path::Plane plane) const { return nic_->info(plane); }
+  void await_link(Lock& held);
+  Worker& least_loaded_worker();
+  size_t qp_count() const;
+  const transport::Context& context() const { return *workers_[0].context; }
+  Nic& nic() { return *nic_; }
+  bool link_up(path::Plane plane) const { return nic_->port(0, plane).link(); }
 
  private:
   Device();
-
+  [[noreturn]] static void refuse();
   void open_ports();
-  std::vector<Port*> wrap_ports();
+  void build_worker(unsigned index, const transport::Settings& settings, uint64_t seed);
+  void start_runner(unsigned index);
   Duration maintain(Instant now);
   void after_fork();
   void at_exit();
 
-  EngineLock lock_;
   std::atomic<bool> forked_ = false;
   std::optional<std::string> link_name_;  // of the default device
   config::DeviceConfig config_;
+  std::vector<Worker> workers_;
+  WorkersLock all_locks_;
   std::vector<config::Faults> faults_;
   uint64_t seed_;
   transport::MemoryTable memory_;
+  transport::Directory directory_;
+
   std::unique_ptr<LocalLink> link_;
+  bool started_ = false;
   std::exception_ptr start_failure_;
   Instant stop_awaiting_link_ = kNever;
   std::unique_ptr<CaptureFile> capture_;
   std::unique_ptr<Nic> nic_;
   std::unique_ptr<FaultEpoch> fault_epoch_;
-  std::vector<std::unique_ptr<Port>> wrappers_;
-  std::unique_ptr<transport::Context> context_;
-  std::unique_ptr<Engine> engine_;
-  std::unique_ptr<Runner> runner_;
+  std::unique_ptr<Exchange> exchange_;
 };
 
 }  // namespace mrc::engine

@@ -10,7 +10,7 @@ namespace mrc::engine {
 
 struct NicRequest {
   const config::DeviceConfig& config;
-  size_t extra_frames;                 // that the caller may hold, beyond the usual
+  size_t extra_frames;                 // that each engine may hold, beyond the usual
   std::function<bool()> peer_present;  // whether it is worth hurrying to connect
 };
 

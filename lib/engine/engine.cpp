@@ -7,17 +7,18 @@
 #include <utility>
 #include <vector>
 
-#include "transport/endpoint.hpp"
-
 namespace mrc::engine {
 namespace {
 
 using transport::Drop;
 using transport::Outbox;
+using transport::Settings;
 
 // How soon to try again when a ring was full or no plane would take data.
 constexpr Duration kRetryWhenStalled = 20us;
 constexpr unsigned kMostPollsWithoutTimers = 16;
+
+constexpr size_t kMostReceived = Engine::kReceiveBurst * (path::kMaxPlanes + 1);
 
 void prefetch_headers(const wire::Frame& frame) {
   for (const size_t offset : {0, 64, 128}) __builtin_prefetch(frame.data + offset);
@@ -30,7 +31,8 @@ Qp::Registration::Registration(Engine& owner, Qp& qp) : engine(owner) {
   engine.touched_.reserve(count);
   engine.ready_.reserve(count);
   engine.timers_.reserve(count);
-  number = engine.qps_.insert(&qp);
+  number = engine.qps_.insert(
+      &qp, [&](uint32_t qpn) { return owner.exchange_.owner_of(qpn) == owner.index_; });
 }
 
 Qp::Registration::~Registration() { engine.qps_.erase(number); }
@@ -68,17 +70,42 @@ int Qp::post_receive(const ibv_recv_wr& request, Instant now) {
 }
 
 Engine::Engine(transport::Context& context, wire::FramePool& pool, std::vector<Port*> ports,
-               uint32_t largest_path_mtu)
+               uint32_t largest_path_mtu, Exchange& exchange, unsigned index)
     : context_(context),
       pool_(pool),
       ports_(std::move(ports)),
       largest_path_mtu_(largest_path_mtu),
+      exchange_(exchange),
+      index_(index),
+      alone_(exchange.engines() == 1),
       qps_(context.random.next()) {
   context_.outbox.set_link(Outbox::kLoopback, true);
+  if (index == 0) agent_.emplace(context);
+}
+
+// With the loopback's, which is never down.
+path::PlaneSet Engine::links() const {
+  path::PlaneSet up = path::PlaneSet::only(Outbox::kLoopback);
+  for (size_t plane = 0; plane < ports_.size(); ++plane) {
+    if (ports_[plane]->link().load(std::memory_order_relaxed))
+      up.insert(static_cast<path::Plane>(plane));
+  }
+  return up;
+}
+
+void Engine::follow_links() {
+  const path::PlaneSet up = links();
+  for (path::Plane plane = 0; up != context_.outbox.linked(); ++plane) {
+    if (up.contains(plane) == context_.outbox.link_up(plane)) continue;
+    context_.outbox.set_link(plane, up.contains(plane));
+    if (agent_) agent_->on_link(plane, up.contains(plane));
+  }
 }
 
 bool Engine::poll(Instant now) {
-  const size_t deepest = receive(now);
+  follow_links();
+  size_t deepest = alone_ ? 0 : receive_lent(now);
+  if (alone_ || make_room_to_lend()) deepest = std::max(deepest, receive(now));
   // The answer that a timer is waiting for may be in the backlog. A flood only slows the timers.
   if (deepest < kReceiveBurst || ++polls_without_timers_ == kMostPollsWithoutTimers) {
     polls_without_timers_ = 0;
@@ -97,9 +124,15 @@ bool Engine::send_now(Instant now) {
 }
 
 Instant Engine::deadline() const {
-  if (!touched_.empty() || !context_.outbox.waiting(Outbox::kLoopback).empty()) return kLongAgo;
-  if (!ready_.empty() && !stalled_) return kLongAgo;
-  Instant due = timers_.earliest();
+  if (!touched_.empty() || (!ready_.empty() && !stalled_) || links() != context_.outbox.linked())
+    return kLongAgo;
+  for (unsigned from = 0; !alone_ && from < exchange_.engines(); ++from) {
+    if (exchange_.ring(from, index_).has_unread()) return kLongAgo;
+  }
+  Instant due = std::min(timers_.earliest(), agent_ ? agent_->deadline() : kNever);
+  if (lending_blocked_) return std::min(due, last_pass_ + kRetryWhenStalled);
+  if (!context_.outbox.waiting(Outbox::kLoopback).empty()) return kLongAgo;
+
   bool backlog = !ready_.empty();
   for (size_t plane = 0; plane < ports_.size(); ++plane) {
     due = std::min(due, ports_[plane]->deadline());
@@ -110,7 +143,7 @@ Instant Engine::deadline() const {
 
 // Returns the most frames that came from one port.
 size_t Engine::receive(Instant now) {
-  std::array<wire::Frame, kReceiveBurst*(path::kMaxPlanes + 1)> frames;
+  std::array<wire::Frame, kMostReceived> frames;
   std::array<size_t, path::kMaxPlanes + 1> starts;
   const size_t planes = ports_.size();
   size_t count = 0;
@@ -125,17 +158,28 @@ size_t Engine::receive(Instant now) {
   count += receive_loopback(std::span(frames).subspan(count));
   if (count == 0) return 0;
 
+  const auto take = [&](wire::Frame& frame, path::Plane plane) {
+    if (alone_ || !lend(frame, plane)) return dispatch(frame, plane, now);
+    frame.data = nullptr;
+  };
   // Taking the planes in turn, as the sender did, undoes most of the reordering.
   for (size_t round = 0; round < longest; ++round) {
     for (size_t plane = 0; plane < planes; ++plane) {
       const size_t i = starts[plane] + round;
       if (i >= starts[plane + 1]) continue;
       if (i + 1 < starts[plane + 1]) prefetch_headers(frames[i + 1]);
-      dispatch(frames[i], static_cast<path::Plane>(plane), now);
+      take(frames[i], static_cast<path::Plane>(plane));
     }
   }
-  for (size_t i = starts[planes]; i < count; ++i) dispatch(frames[i], 0, now);
-  pool_.release(std::span(frames).first(count));
+  for (size_t i = starts[planes]; i < count; ++i) take(frames[i], 0);
+
+  wire::Frame* kept = frames.data() + count;
+  if (!alone_) {
+    publish_lent();
+    kept = std::remove_if(frames.data(), kept,
+                          [](const wire::Frame& frame) { return frame.data == nullptr; });
+  }
+  pool_.release({frames.data(), kept});
   return std::max(longest, count - starts[planes]);
 }
 
@@ -148,15 +192,56 @@ size_t Engine::receive_loopback(std::span<wire::Frame> frames) {
   return count;
 }
 
-std::optional<Drop> Engine::screen(const wire::Frame& frame, wire::Packet& packet) const {
-  switch (wire::parse(frame.bytes(), context_.settings.dialect, packet)) {
-    case wire::ParseResult::kNotMrc: return Drop::kNotMrc;
-    case wire::ParseResult::kTruncated: return Drop::kTruncated;
-    case wire::ParseResult::kMalformed: return Drop::kMalformed;
-    case wire::ParseResult::kOk: break;
+size_t Engine::receive_lent(Instant now) {
+  size_t longest = 0;
+  for (unsigned from = 0; from < exchange_.engines(); ++from) {
+    const auto read = [&](const HandOverRing::Entry& lent) {
+      dispatch(lent.frame, lent.plane, now);
+    };
+    longest =
+        std::max(longest, exchange_.ring(from, index_).take(kReceiveBurst * ports_.size(), read));
   }
+  return longest;
+}
+
+// While another engine lags, frames wait in the ports' rings.
+bool Engine::make_room_to_lend() {
+  bool blocked = false;
+  for (unsigned to = 0; to < exchange_.engines(); ++to) {
+    HandOverRing& ring = exchange_.ring(index_, to);
+    ring.reclaim(pool_);
+    blocked |= ring.room() < kMostReceived;
+  }
+  if (blocked && !lending_blocked_) ++context_.counters.hand_over_full;
+  lending_blocked_ = blocked;
+  return !blocked;
+}
+
+// Returns false if the frame is this engine's to deal with. Only its headers are read.
+bool Engine::lend(const wire::Frame& frame, path::Plane plane) {
+  wire::Packet packet;
+  const bool is_mrc =
+      wire::parse(frame.bytes(), context_.settings.dialect, packet) == wire::ParseResult::kOk;
+  const unsigned owner = is_mrc ? exchange_.owner_of(packet.bth->destination_qp.get()) : 0;
+  if (owner == index_) return false;
+  exchange_.ring(index_, owner).push({frame, plane});
+  ++context_.counters.frames_handed_over;
+  return true;
+}
+
+void Engine::publish_lent() {
+  for (unsigned to = 0; to < exchange_.engines(); ++to) {
+    if (exchange_.ring(index_, to).publish()) exchange_.doorbell(to).ring();
+  }
+}
+
+std::optional<Drop> Engine::screen(const wire::Packet& packet, path::Plane plane) const {
+  const Settings& settings = context_.settings;
   if (packet.in_transit()) return Drop::kInTransit;
-  if (packet.destination() != context_.settings.address) return Drop::kWrongDestination;
+  if (packet.destination() != settings.address ||
+      (packet.vlan != nullptr ? packet.vlan->id() : 0) != settings.links[plane].vlan) {
+    return Drop::kWrongDestination;
+  }
   if (packet.trim == wire::Trim::kNone && !packet.icrc_ok()) return Drop::kBadIcrc;
   if (packet.bth->version() != 0) return Drop::kBadVersion;
   if (!wire::in_mrc_space(packet.bth->opcode)) return Drop::kNotMrc;
@@ -165,18 +250,24 @@ std::optional<Drop> Engine::screen(const wire::Frame& frame, wire::Packet& packe
 
 void Engine::dispatch(const wire::Frame& frame, path::Plane plane, Instant now) {
   wire::Packet packet;
-  if (const auto drop = screen(frame, packet)) return context_.counters.drop(*drop);
+  switch (wire::parse(frame.bytes(), context_.settings.dialect, packet)) {
+    case wire::ParseResult::kOk: break;
+    case wire::ParseResult::kTruncated: return context_.counters.drop(Drop::kTruncated);
+    case wire::ParseResult::kMalformed: return context_.counters.drop(Drop::kMalformed);
+    case wire::ParseResult::kNotMrc:
+      const auto message = wire::parse_neighbour(frame.bytes());
+      return message ? agent_->on_neighbour_message(*message, plane, now)
+                     : context_.counters.drop(Drop::kNotMrc);
+  }
+  if (const auto drop = screen(packet, plane)) return context_.counters.drop(*drop);
+
   const uint32_t qpn = packet.bth->destination_qp.get();
   if (Qp* qp = qps_.find(qpn)) {
     touch(*qp);
     return qp->protocol_.receive(packet, plane, now);
   }
   if (qpn != wire::kEndpointQpn) return context_.counters.drop(Drop::kUnknownQp);
-  if (packet.trim != wire::Trim::kNone) return context_.counters.drop(Drop::kTrimmed);
-  if (packet.bth->opcode != wire::Opcode::kEndpointRequest) {
-    return context_.counters.drop(Drop::kStrayResponse);
-  }
-  transport::answer_endpoint_request(context_, packet, plane);
+  agent_->on_endpoint_packet(packet, plane, now);
 }
 
 void Engine::touch(Qp& qp) {
@@ -198,6 +289,7 @@ void Engine::schedule(Qp& qp) {
 }
 
 void Engine::run_timers(Instant now) {
+  if (agent_ && agent_->deadline() <= now) agent_->on_timer(now);
   // No more at once than the outbox has room for probes.
   for (size_t fired = 0; fired < kSendBurst && timers_.earliest() <= now; ++fired) {
     Qp& qp = timers_.pop();

@@ -5,8 +5,10 @@
 #include <span>
 #include <vector>
 
+#include "engine/exchange.hpp"
 #include "engine/port.hpp"
 #include "engine/timer_heap.hpp"
+#include "transport/node_agent.hpp"
 #include "transport/queue_pair.hpp"
 
 namespace mrc::engine {
@@ -55,7 +57,7 @@ class Engine : Pinned {
   static constexpr size_t kSendBurst = 32;
 
   Engine(transport::Context& context, wire::FramePool& pool, std::vector<Port*> ports,
-         uint32_t largest_path_mtu);
+         uint32_t largest_path_mtu, Exchange& exchange, unsigned index);
 
   // Receives, answers, runs timers and sends. Returns whether any frame moved.
   bool poll(Instant now);
@@ -64,17 +66,25 @@ class Engine : Pinned {
   // When poll() has something to do, if nothing arrives before.
   Instant deadline() const;
 
-  void set_link(path::Plane plane, bool up) { context_.outbox.set_link(plane, up); }
+  // Only the first engine has one.
+  transport::NodeAgent& agent() { return *agent_; }
   const transport::Counters& counters() const { return context_.counters; }
   size_t qp_count() const { return qps_.size(); }
 
  private:
+  friend class BareLink;
   friend class Qp;
 
+  path::PlaneSet links() const;
+  void follow_links();
   size_t receive(Instant now);
   size_t receive_loopback(std::span<wire::Frame> frames);
+  size_t receive_lent(Instant now);
+  bool make_room_to_lend();
+  bool lend(const wire::Frame& frame, path::Plane plane);
+  void publish_lent();
   void dispatch(const wire::Frame& frame, path::Plane plane, Instant now);
-  std::optional<transport::Drop> screen(const wire::Frame& frame, wire::Packet& packet) const;
+  std::optional<transport::Drop> screen(const wire::Packet& packet, path::Plane plane) const;
   void touch(Qp& qp);
   void settle_touched();
   void schedule(Qp& qp);
@@ -86,6 +96,11 @@ class Engine : Pinned {
   wire::FramePool& pool_;
   std::vector<Port*> ports_;
   uint32_t largest_path_mtu_;
+  Exchange& exchange_;
+  unsigned index_;
+  bool alone_;
+  bool lending_blocked_ = false;
+  std::optional<transport::NodeAgent> agent_;
   bool stalled_ = false;  // QPs are ready, but the last pass could send nothing
   Instant last_pass_ = kLongAgo;
   unsigned polls_without_timers_ = 0;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <span>
+#include <utility>
 
 namespace mrc::engine {
 namespace {
@@ -15,7 +17,7 @@ constexpr uint32_t kWireOverhead = 24;
 
 void FaultEpoch::observe(std::span<const wire::Frame> frames, Instant now) {
   for (const wire::Frame& frame : frames) {
-    if (start_ != kNever) return;
+    if (start_.load() != kNever) return;
     wire::Packet packet;
     if (wire::parse(frame.bytes(), dialect_, packet) == wire::ParseResult::kOk &&
         wire::is_write(packet.bth->opcode)) {
@@ -26,7 +28,8 @@ void FaultEpoch::observe(std::span<const wire::Frame> frames, Instant now) {
 
 FaultPort::FaultPort(Port& inner, wire::FramePool& pool, config::Faults faults, FaultEpoch& epoch,
                      uint64_t seed)
-    : inner_(inner),
+    : Port(inner.link()),
+      inner_(inner),
       pool_(pool),
       faults_(std::move(faults)),
       epoch_(epoch),

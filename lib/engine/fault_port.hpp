@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <span>
 #include <vector>
 
 #include "base/random.hpp"
@@ -17,12 +19,13 @@ class FaultEpoch {
 
   void observe(std::span<const wire::Frame> frames, Instant now);
   bool within(const config::Outage& outage, Instant now) const {
-    return start_ != kNever && now - start_ >= outage.from && now - start_ < outage.until;
+    const Instant start = start_;
+    return start != kNever && now - start >= outage.from && now - start < outage.until;
   }
 
  private:
   wire::Dialect dialect_;
-  Instant start_ = kNever;
+  std::atomic<Instant> start_ = kNever;
 };
 
 // Makes a port misbehave. What it sends may be lost, doubled, corrupted or held back, and then

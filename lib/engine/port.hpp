@@ -1,25 +1,18 @@
 #pragma once
 
-#include <string>
+#include <atomic>
+#include <span>
 
 #include "base/time.hpp"
-#include "wire/address.hpp"
 #include "wire/frame.hpp"
 
 namespace mrc::engine {
 
-struct PortInfo {
-  std::string device;
-  std::string driver;
-  wire::MacAddress mac{};
-  uint32_t mtu = 0;
-  uint32_t speed_mbps = 0;  // 0 where there is no wire
-  bool link_up = false;
-};
-
-// One plane's Ethernet port. All ports of a device share one FramePool.
+// One engine's queues on one plane's Ethernet port. An engine's ports share its FramePool.
 class Port : Pinned {
  public:
+  // The driver may change `link` at any time, from any thread.
+  explicit Port(const std::atomic<bool>& link) : link_(link) {}
   virtual ~Port() = default;
 
   // Fills a prefix of `frames`, which the caller then owns.
@@ -28,6 +21,11 @@ class Port : Pinned {
   virtual size_t transmit(std::span<wire::Frame> frames, Instant now) = 0;
   // When receive() must be called next, even if nothing arrives.
   virtual Instant deadline() const { return kNever; }
+
+  const std::atomic<bool>& link() const { return link_; }
+
+ private:
+  const std::atomic<bool>& link_;
 };
 
 }  // namespace mrc::engine

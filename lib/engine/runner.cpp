@@ -1,5 +1,6 @@
 #include "engine/runner.hpp"
 
+#include <fmt/core.h>
 #include <sched.h>
 #include <sys/prctl.h>
 
@@ -25,13 +26,14 @@ constexpr Duration kSpinAfterActivity = 50us;
 // Without a doorbell nothing wakes us for a frame, so naps are short.
 constexpr Duration kNap = 100us;
 
-void pin_to(const std::vector<unsigned>& cores) {
-  if (cores.empty()) return;
+constexpr Duration kLongestSleep = 1s;
+
+void pin_to(unsigned core) {
   cpu_set_t set;
   CPU_ZERO(&set);
-  for (const unsigned core : cores) CPU_SET(core, &set);
+  CPU_SET(core, &set);
   if (sched_setaffinity(0, sizeof set, &set) != 0) {
-    log::warn("none of the configured cores is available; the engine's thread is not pinned");
+    log::warn(fmt::format("core {} is not available; its engine is not pinned", core));
   }
 }
 
@@ -41,7 +43,7 @@ Runner::Runner(Engine& engine, EngineLock& lock, Setup setup)
     : engine_(engine),
       lock_(lock),
       setup_(std::move(setup)),
-      doorbell_(setup_.own_doorbell != nullptr ? *setup_.own_doorbell : private_doorbell_),
+      doorbell_(*setup_.doorbell),
       standby_(kShortestStandby),
       thread_(start_library_thread("mrc-engine", [this] { run(); })) {}
 
@@ -117,13 +119,15 @@ bool Runner::application_is_polling(Instant time) const {
 }
 
 void Runner::run() {
-  pin_to(setup_.cores);
+  if (setup_.core) pin_to(*setup_.core);
   prctl(PR_SET_TIMERSLACK, 1000);
   std::unique_lock held(lock_);
   while (!stopping_) {
     const Instant time = now();
     try {
-      if (time >= next_maintenance_) next_maintenance_ = time + setup_.maintain(time);
+      if (time >= next_maintenance_) {
+        next_maintenance_ = time + (setup_.maintain ? setup_.maintain(time) : kLongestSleep);
+      }
       if (application_is_polling(time)) {
         stand_by(held);
       } else if (poll_at(time)) {
@@ -160,7 +164,7 @@ void Runner::sleep(std::unique_lock<EngineLock>& held, Instant time) {
     return doorbell_.withdraw();
   }
   Instant until = std::min(engine_.deadline(), next_maintenance_);
-  if (setup_.own_doorbell == nullptr) until = std::min(until, time + kNap);
+  if (setup_.peer_doorbell == nullptr) until = std::min(until, time + kNap);
   held.unlock();
   doorbell_.sleep(std::max(until, time) - time);
   held.lock();

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -43,11 +44,12 @@ class EngineLock : Pinned {
 class Runner : Pinned {
  public:
   struct Setup {
-    Doorbell* own_doorbell = nullptr;  // both are null unless the peer shares memory with us
-    Doorbell* peer_doorbell = nullptr;
+    Doorbell* doorbell = nullptr;
+    Doorbell* peer_doorbell =
+        nullptr;  // null unless the peer shares memory with us, and rings ours
     bool always_spin = false;
-    std::vector<unsigned> cores;
-    std::function<Duration(Instant)> maintain;  // returns how soon to be called again
+    std::optional<unsigned> core;
+    std::function<Duration(Instant)> maintain;  // if any; returns how soon to be called again
   };
 
   Runner(Engine& engine, EngineLock& lock, Setup setup);
@@ -62,6 +64,14 @@ class Runner : Pinned {
   // After a plain QP's last completion. It ends early if `queue` gets another, and may let go of
   // the lock meanwhile.
   void linger(const transport::CompletionQueue& queue);
+  // Runs `work` in place of the engine; it returns whether any frame moved.
+  template <typename Work>
+  void run_instead(Work work) {
+    const Instant time = now();
+    last_application_poll_.store(time, std::memory_order_relaxed);
+    if (work(time) && setup_.peer_doorbell != nullptr) setup_.peer_doorbell->ring();
+    give_way();
+  }
   void left_work() { doorbell_.ring_under_lock(); }
   // The application is about to sleep, so the background thread must not wait to notice.
   void hand_over();
@@ -80,7 +90,6 @@ class Runner : Pinned {
   Engine& engine_;
   EngineLock& lock_;
   Setup setup_;
-  Doorbell private_doorbell_;
   Doorbell standby_doorbell_;
   Doorbell& doorbell_;
   std::atomic<Instant> last_application_poll_ = kLongAgo;

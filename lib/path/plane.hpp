@@ -15,12 +15,16 @@ class PlaneSet {
   static constexpr PlaneSet first(unsigned count) { return PlaneSet((1U << count) - 1); }
   static constexpr PlaneSet only(Plane plane) { return PlaneSet(1U << plane); }
 
+  static constexpr PlaneSet of_mask(unsigned mask) { return PlaneSet(mask); }
+
+  unsigned mask() const { return bits_; }
   bool empty() const { return bits_ == 0; }
   bool contains(Plane plane) const { return (bits_ >> plane & 1) != 0; }
   void insert(Plane plane) { bits_ |= 1U << plane; }
   void erase(Plane plane) { bits_ &= ~(1U << plane); }
   void set(Plane plane, bool member) { member ? insert(plane) : erase(plane); }
   PlaneSet operator&(PlaneSet other) const { return PlaneSet(bits_ & other.bits_); }
+  PlaneSet operator|(PlaneSet other) const { return PlaneSet(bits_ | other.bits_); }
   PlaneSet operator-(PlaneSet other) const { return PlaneSet(bits_ & ~other.bits_); }
   bool operator==(const PlaneSet&) const = default;
 

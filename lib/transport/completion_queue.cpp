@@ -7,6 +7,7 @@ namespace mrc::transport {
 
 bool CompletionQueue::push(const ibv_wc& completion, QueueSlots& slots, uint64_t index,
                            bool solicited) {
+  const auto held = lock();
   if (overrun_ || entries_.full()) {
     if (!std::exchange(overrun_, true)) listener_(Event::kOverrun);
     return false;
@@ -20,23 +21,27 @@ bool CompletionQueue::push(const ibv_wc& completion, QueueSlots& slots, uint64_t
   return true;
 }
 
-size_t CompletionQueue::poll(std::span<ibv_wc> completions) {
-  const size_t count = std::min(completions.size(), entries_.size());
-  for (ibv_wc& completion : completions.first(count)) {
+CompletionQueue::Polled CompletionQueue::poll(std::span<ibv_wc> completions) {
+  const auto held = lock();
+  Polled polled{std::min(completions.size(), entries_.size()), overrun_, armed_ != Armed::kNo};
+  for (ibv_wc& completion : completions.first(polled.count)) {
     const Entry entry = entries_.pop();
     completion = entry.completion;
-    entry.slots->freed = entry.index + 1;
-    drained_a_send_queue_ = entry.slots->in_use() == 0 && completion.opcode == IBV_WC_RDMA_WRITE &&
-                            completion.status == IBV_WC_SUCCESS;
+    entry.slots->free_through(entry.index);
+    polled.drained_a_send_queue = entry.slots->in_use() == 0 &&
+                                  completion.opcode == IBV_WC_RDMA_WRITE &&
+                                  completion.status == IBV_WC_SUCCESS;
   }
-  return count;
+  return polled;
 }
 
 void CompletionQueue::arm(bool solicited_only) {
+  const auto held = lock();
   armed_ = std::max(armed_, solicited_only ? Armed::kForSolicited : Armed::kForAny);
 }
 
 void CompletionQueue::forget(const QueueSlots& slots) {
+  const auto held = lock();
   entries_.erase_if([&](const Entry& entry) { return entry.slots == &slots; });
 }
 

@@ -2,7 +2,9 @@
 
 #include <infiniband/verbs.h>
 
+#include <atomic>
 #include <functional>
+#include <mutex>
 #include <span>
 #include <utility>
 
@@ -13,34 +15,56 @@ namespace mrc::transport {
 
 // The slots of a work queue. As on a NIC, a slot is free once a completion at or after it has been
 // polled, so a CQ as large as its queues cannot overrun.
-struct QueueSlots {
-  uint64_t posted = 0;
-  uint64_t freed = 0;
+class QueueSlots {
+ public:
+  uint64_t posted() const { return posted_.load(std::memory_order_relaxed); }
+  uint64_t in_use() const { return posted() - freed_.load(std::memory_order_relaxed); }
 
-  uint64_t in_use() const { return posted - freed; }
+  // One thread at a time takes slots, and one at a time frees them.
+  uint64_t take() {
+    const uint64_t index = posted();
+    posted_.store(index + 1, std::memory_order_relaxed);
+    return index;
+  }
+  void free_through(uint64_t index) { freed_.store(index + 1, std::memory_order_relaxed); }
+  void reset() { posted_ = freed_ = 0; }
+
+ private:
+  std::atomic<uint64_t> posted_ = 0;
+  std::atomic<uint64_t> freed_ = 0;
 };
 
+// The lock of the engine that feeds it guards it. Where a device has several, it has its own too.
 class CompletionQueue : Pinned {
  public:
   enum class Event : uint8_t { kNotification, kOverrun };
   using Listener = std::function<void(Event)>;
 
-  CompletionQueue(size_t capacity, Listener listener)
-      : entries_(capacity), listener_(std::move(listener)) {}
+  struct Polled {
+    size_t count = 0;
+    bool overrun = false;
+    bool armed = false;
+    bool drained_a_send_queue = false;  // the last was a success that left its queue empty
+  };
+
+  CompletionQueue(size_t capacity, Listener listener, bool has_own_lock = false)
+      : entries_(capacity), listener_(std::move(listener)), has_own_lock_(has_own_lock) {}
 
   size_t capacity() const { return entries_.capacity(); }
-  void reserve(size_t capacity) { entries_.reserve(capacity); }
-  size_t size() const { return entries_.size(); }
-  bool empty() const { return entries_.empty(); }
-  // Whether the completion polled last was a success that left its send queue empty.
-  bool drained_a_send_queue() const { return drained_a_send_queue_; }
-  bool overrun() const { return overrun_; }
-  bool armed() const { return armed_ != Armed::kNo; }
+  void reserve(size_t capacity) {
+    const auto held = lock();
+    entries_.reserve(capacity);
+  }
+  size_t size() const {
+    const auto held = lock();
+    return entries_.size();
+  }
+  bool empty() const { return size() == 0; }
 
   // Polling the completion frees `slots` up to and including `index`. False on overrun, after
   // which the queue takes nothing more.
   bool push(const ibv_wc& completion, QueueSlots& slots, uint64_t index, bool solicited = false);
-  size_t poll(std::span<ibv_wc> completions);
+  Polled poll(std::span<ibv_wc> completions);
 
   // Asks for one notification.
   void arm(bool solicited_only);
@@ -56,11 +80,16 @@ class CompletionQueue : Pinned {
     uint64_t index;
   };
 
+  std::unique_lock<std::mutex> lock() const {
+    return has_own_lock_ ? std::unique_lock(mutex_) : std::unique_lock<std::mutex>();
+  }
+
   Ring<Entry> entries_;
   Listener listener_;
   Armed armed_ = Armed::kNo;
   bool overrun_ = false;
-  bool drained_a_send_queue_ = false;
+  bool has_own_lock_;
+  mutable std::mutex mutex_;
 };
 
 }  // namespace mrc::transport

@@ -29,6 +29,7 @@ enum class Drop : uint8_t {
   kStrayResponse,
   kNoTransmitRoom,
   kLinkDown,
+  kNoNextHop,
   kCount,
 };
 
@@ -36,9 +37,10 @@ struct PlaneCounters {
   uint64_t packets_sent = 0;      // data packets, resends included
   uint64_t packets_received = 0;  // data packets, each once
   uint64_t times_avoided = 0;
+  uint64_t links_lost = 0;
 };
 
-// A device's totals. Only the thread that runs the engine writes them.
+// An engine's totals. Only the thread that runs the engine writes them.
 struct Counters {
   uint64_t packets_resent = 0;
   uint64_t packets_out_of_order = 0;
@@ -53,6 +55,10 @@ struct Counters {
   uint64_t qp_errors = 0;
   uint64_t transmit_ring_full = 0;
   uint64_t frame_pool_empty = 0;
+  uint64_t frames_handed_over = 0;
+  uint64_t hand_over_full = 0;
+  uint64_t port_updates_sent = 0;
+  uint64_t port_updates_received = 0;
   std::array<PlaneCounters, path::kMaxPlanes> planes{};
   std::array<uint64_t, static_cast<size_t>(Drop::kCount)> drops{};
   std::bitset<path::kMaxEvs> evs_used;

@@ -17,11 +17,18 @@ class IdTable {
   size_t size() const { return size_; }
 
   uint32_t insert(T* object) {
+    return insert(object, [](uint32_t /*id*/) { return true; });
+  }
+
+  // The ids that are `wanted` must take every value in their low bits.
+  template <typename Predicate>
+  uint32_t insert(T* object, Predicate wanted) {
     if (2 * (size_ + 1) > slots_.size()) grow();
     for (;;) {
       const uint32_t id = permuted(issued_++);
       Slot& slot = slots_[id & (slots_.size() - 1)];
-      if (slot.object != nullptr || id < kFirstUnreserved || id == kAllOnes) continue;
+      if (slot.object != nullptr || id < kFirstUnreserved || id == kAllOnes || !wanted(id))
+        continue;
       slot = {id, object};
       ++size_;
       return id;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 
 #include "path/plane.hpp"
 #include "transport/counters.hpp"
@@ -41,6 +42,7 @@ class Outbox : Pinned {
   void taken(QueueIndex queue, size_t count);
   void set_link(QueueIndex queue, bool up);
   bool link_up(QueueIndex queue) const { return up_.contains(queue); }
+  path::PlaneSet linked() const { return up_; }
 
  private:
   static constexpr size_t kDataCapacity = 64;

@@ -22,28 +22,15 @@ wire::TrafficClass class_of_data(uint8_t asked_for, uint8_t otherwise) {
 
 }  // namespace
 
-Peer::Peer(Context& context, const Identity& identity)
+Peer::Peer(Context& context, path::RemoteNode& node, const Identity& identity)
     : headers_(route_to(context.settings, identity)),
       context_(context),
+      node_(node),
       identity_(identity),
       is_self_(identity.address == context.settings.address),
       data_class_(class_of_data(identity.dscp, context.settings.dscp_data)),
       resend_class_(class_of_data(identity.dscp, context.settings.dscp_resend)),
-      all_planes_(path::PlaneSet::first(context.settings.planes())),
       evs_(context.evs, context.random),
-      control_evs_(context.evs, context.random) {
-  for (path::Plane plane = 0; plane < context.settings.planes(); ++plane) {
-    links_[plane] = context.settings.links[plane];
-    learning_.set(plane, links_[plane].destination == wire::MacAddress::broadcast());
-  }
-}
-
-path::PlaneSet Peer::linked_planes() const {
-  path::PlaneSet linked;
-  for (path::Plane plane = 0; plane < context_.settings.planes(); ++plane) {
-    linked.set(plane, is_self_ || context_.outbox.link_up(plane));
-  }
-  return linked;
-}
+      control_evs_(context.evs, context.random) {}
 
 }  // namespace mrc::transport

@@ -17,37 +17,37 @@ class Peer : Pinned {
     uint8_t dscp = 0;       // for data; 0: the device's
   };
 
-  Peer(Context& context, const Identity& identity);
+  Peer(Context& context, path::RemoteNode& node, const Identity& identity);
 
   const wire::IpAddress& address() const { return identity_.address; }
   uint32_t qpn() const { return identity_.qpn; }
   path::EvRotation& evs() { return evs_; }
 
-  // The planes that take data now, and those that have a link at all.
-  path::PlaneSet open_planes() const {
-    const path::PlaneSet open = context_.outbox.open();
-    if (!is_self_) return open & all_planes_;
-    return open.contains(Outbox::kLoopback) ? all_planes_ : path::PlaneSet();
-  }
-  path::PlaneSet linked_planes() const;
+  // The planes that take data now; those that have a link and a next hop at all; and those whose
+  // port the peer says it has lost.
+  path::PlaneSet open_planes() const { return planes_among(context_.outbox.open()); }
+  path::PlaneSet linked_planes() const { return planes_among(context_.outbox.linked()); }
+  path::PlaneSet reported_down() const { return node_.reported_down(); }
 
   wire::TrafficClass data_class(bool resend) const { return resend ? resend_class_ : data_class_; }
   wire::TrafficClass control_class() const {
     return wire::TrafficClass::of(context_.settings.dscp_control, wire::Ecn::kNotCapable);
   }
 
-  // Takes the sender of a valid frame as the next hop, on a plane that was given none.
+  // The sender of a frame from the peer will do as the next hop until that is found.
   void heard_from(path::Plane plane, const wire::MacAddress& sender) {
-    if (learning_.contains(plane) && (sender.bytes[0] & 1) == 0) links_[plane].destination = sender;
+    if (!node_.resolved().contains(plane) && sender.is_unicast()) node_.set_next_hop(plane, sender);
   }
 
-  // Calls `write` with a FrameWriter and queues the frame. False if there was no room.
+  // Calls `write` with a FrameWriter and queues the frame. False without room or a next hop.
   template <typename Write>
   bool send(const path::Ev& ev, wire::TrafficClass traffic_class, size_t body_size, Write write) {
     const Outbox::QueueIndex queue = is_self_ ? Outbox::kLoopback : ev.plane;
     uint8_t* buffer = context_.outbox.buffer_for(queue);
-    if (buffer == nullptr) return false;
-    wire::FrameWriter writer(buffer, links_[ev.plane], headers_, ev.bits, traffic_class, body_size);
+    if (buffer == nullptr || !node_.resolved().contains(ev.plane)) return false;
+    wire::Link link = context_.settings.links[is_self_ ? 0 : ev.plane];
+    link.destination = node_.next_hop(ev.plane);
+    wire::FrameWriter writer(buffer, link, headers_, ev.bits, traffic_class, body_size);
     write(writer);
     context_.outbox.commit(queue, writer.finish());
     return true;
@@ -60,22 +60,28 @@ class Peer : Pinned {
     const bool sent =
         send(control_evs_.next_on(plane), traffic_class, sizeof(Header),
              [&](wire::FrameWriter& writer) { fill(writer, writer.append<Header>()); });
-    if (!sent) context_.counters.drop(Drop::kNoTransmitRoom);
+    if (!sent) {
+      context_.counters.drop(node_.resolved().contains(plane) ? Drop::kNoTransmitRoom
+                                                              : Drop::kNoNextHop);
+    }
     return sent;
   }
 
  private:
+  path::PlaneSet planes_among(path::PlaneSet queues) const {
+    if (!is_self_) return queues & node_.resolved();
+    return queues.contains(Outbox::kLoopback) ? node_.resolved() : path::PlaneSet();
+  }
+
   wire::FrameTemplate headers_;
   Context& context_;
+  path::RemoteNode& node_;
   Identity identity_;
   bool is_self_;
   wire::TrafficClass data_class_;
   wire::TrafficClass resend_class_;
-  path::PlaneSet all_planes_;
-  path::PlaneSet learning_;
   path::EvRotation evs_;
   path::EvRotation control_evs_;  // apart, so that replies do not make data skip EVs
-  std::array<wire::Link, path::kMaxPlanes> links_{};
 };
 
 }  // namespace mrc::transport

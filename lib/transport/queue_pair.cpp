@@ -67,7 +67,9 @@ void QueuePair::check_peer(const QpAttributes& attributes, uint32_t largest_path
 }
 
 void QueuePair::start_receiving(const QpAttributes& attributes) {
-  auto peer = std::make_unique<Peer>(context_, attributes.peer());
+  auto node = std::make_unique<Directory::Hold>(context_.directory, context_.settings,
+                                                attributes.peer().address);
+  auto peer = std::make_unique<Peer>(context_, node->node(), attributes.peer());
   responder_ = std::make_unique<Responder>(
       context_, *peer, receives_,
       Responder::Parameters{.qpn = number_,
@@ -77,6 +79,7 @@ void QueuePair::start_receiving(const QpAttributes& attributes) {
                             .psn_window = attributes.mrc.mpr.mpr_dest * wire::kPacketsPerMpr,
                             .max_immediates = attributes.mrc.wimm.max_wimm_dest,
                             .ordering = setup_.ordering});
+  node_ = std::move(node);
   peer_ = std::move(peer);
 }
 
@@ -96,6 +99,7 @@ void QueuePair::disconnect() {
   requester_.reset();
   responder_.reset();
   peer_.reset();
+  node_.reset();
   sends_.reset();
   receives_.reset();
 }
@@ -174,12 +178,12 @@ void QueuePair::receive(const wire::Packet& packet, path::Plane plane, Instant n
     context_.counters.drop(Drop::kWrongState);
     return responder_->repeat_failure(plane);
   }
+  peer_->heard_from(plane, packet.ethernet->source);
   if (packet.trim != wire::Trim::kNone) {
     context_.counters.drop(Drop::kTrimmed);
     if (wire::is_write(packet.bth->opcode)) responder_->on_trimmed(packet, plane);
     return;
   }
-  peer_->heard_from(plane, packet.ethernet->source);
   dispatch(packet, plane, now);
   notice_failure();
 }

@@ -70,9 +70,10 @@ class QueuePair : Pinned {
 
   Context& context_;
   uint32_t number_;
-  std::unique_ptr<Peer> peer_;            // from RTR on
-  std::unique_ptr<Responder> responder_;  // from RTR on; in ERR, only if it was the cause
-  std::unique_ptr<Requester> requester_;  // in RTS
+  std::unique_ptr<Directory::Hold> node_;  // from RTR on
+  std::unique_ptr<Peer> peer_;             // from RTR on
+  std::unique_ptr<Responder> responder_;   // from RTR on; in ERR, only if it was the cause
+  std::unique_ptr<Requester> requester_;   // in RTS
   Setup setup_;
   SendQueue sends_;
   ReceiveQueue receives_;

@@ -29,7 +29,7 @@ class ReceiveQueue : Pinned {
   int post(const ibv_recv_wr& request) {
     if (static_cast<uint32_t>(request.num_sge) > max_scatter_) return EINVAL;
     if (slots_.in_use() >= depth_) return ENOMEM;
-    ++slots_.posted;
+    slots_.take();
     ids_.push(request.wr_id);
     return 0;
   }
@@ -53,13 +53,13 @@ class ReceiveQueue : Pinned {
   // Forgets everything, without completions.
   void reset() {
     completions_.forget(slots_);
-    slots_ = {};
+    slots_.reset();
     ids_.clear();
   }
 
  private:
   bool complete_oldest(ibv_wc completion, bool solicited) {
-    const uint64_t index = slots_.posted - ids_.size();
+    const uint64_t index = slots_.posted() - ids_.size();
     completion.wr_id = ids_.pop();
     completion.opcode = IBV_WC_RECV_RDMA_WITH_IMM;
     completion.qp_num = qpn_;

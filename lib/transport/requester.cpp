@@ -45,7 +45,7 @@ uint64_t Requester::request_of(PacketNumber packet) const {
 
 // A full plane is waited for. An avoided one is used only when no other has a link.
 path::PlaneSet Requester::usable_planes() const {
-  const path::PlaneSet avoided = recovery_.avoided_planes();
+  const path::PlaneSet avoided = recovery_.avoided_planes() | peer_.reported_down();
   if (avoided.empty()) return peer_.open_planes();
   return peer_.open_planes() & peer_.linked_planes().preferably_without(avoided);
 }

@@ -51,7 +51,7 @@ void SendQueue::post(const ibv_send_wr& request, uint32_t path_mtu) {
   const PacketNumber first_packet = end_packet_;
   end_packet_ +=
       length == 0 ? 1 : static_cast<int64_t>((length - 1) >> std::countr_zero(path_mtu)) + 1;
-  const size_t slot = slots_.posted++ & mask_;
+  const size_t slot = slots_.take() & mask_;
   requests_[slot] = {
       .id = request.wr_id,
       .remote_address = request.wr.rdma.remote_addr,
@@ -104,7 +104,7 @@ void SendQueue::flush() {
 
 void SendQueue::reset() {
   completions_.forget(slots_);
-  slots_ = {};
+  slots_.reset();
   oldest_ = 0;
   end_packet_ = 0;
   immediates_posted_ = 0;

@@ -37,9 +37,9 @@ class SendQueue : Pinned {
   void post(const ibv_send_wr& request, uint32_t path_mtu);
 
   uint64_t room() const { return depth_ - slots_.in_use(); }
-  bool empty() const { return oldest_ == slots_.posted; }
+  bool empty() const { return oldest_ == slots_.posted(); }
   uint64_t oldest() const { return oldest_; }
-  uint64_t end() const { return slots_.posted; }
+  uint64_t end() const { return slots_.posted(); }
   PacketNumber end_packet() const { return end_packet_; }
 
   const SendRequest& operator[](uint64_t index) const { return requests_[index & mask_]; }

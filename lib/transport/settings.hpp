@@ -1,10 +1,17 @@
 #pragma once
 
+#include <array>
+#include <optional>
 #include <vector>
 
 #include "path/routing.hpp"
 
 namespace mrc::transport {
+
+struct PortAddresses {
+  std::optional<wire::IpAddress> own;
+  std::optional<wire::IpAddress> gateway;  // without one, peers are on the link
+};
 
 // What all of a device's QPs share, as configured.
 struct Settings {
@@ -16,9 +23,13 @@ struct Settings {
   uint8_t dscp_control = 48;
   uint16_t p_key = 0xFFFF;
   uint32_t window_bytes = 1 << 20;
-  // One per plane. A broadcast destination stands until the peer is heard on that plane.
+  // One per plane. A broadcast destination means that the next hop is to be found.
   std::vector<wire::Link> links;
+  std::array<PortAddresses, path::kMaxPlanes> port_addresses{};
 
+  bool has_fixed_next_hop(path::Plane plane) const {
+    return links[plane].destination != wire::MacAddress::broadcast();
+  }
   path::Plane planes() const { return static_cast<path::Plane>(links.size()); }
 };
 

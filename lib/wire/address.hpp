@@ -14,6 +14,7 @@ struct MacAddress {
   static constexpr MacAddress broadcast() { return {{0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF}}; }
   static std::optional<MacAddress> parse(std::string_view text);
   std::string to_string() const;
+  bool is_unicast() const { return (bytes[0] & 1) == 0; }
   bool operator==(const MacAddress&) const = default;
 };
 

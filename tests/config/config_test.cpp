@@ -1,5 +1,6 @@
 #include <sys/mman.h>
 
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -120,7 +121,9 @@ TEST_CASE("a bad config is refused with its line and cause") {
       {with("cores = 3"), ":3: 'cores' must be a list"},
       {with("", "mtu = 100"), ":6: 'mtu'"},
       {with("", "speed = 100"), ":6: 'speed' must be a rate"},
-      {with("", "next_hop = \"fd01::ff\""), ":6: a gateway"},
+      {with("", "next_hop = \"router\""), ":6: 'next_hop' must be a gateway's IP or MAC"},
+      {with("", "next_hop = \"10.0.0.1\""), ":6: an IPv4 gateway needs"},
+      {with("", "rx_descriptors = 8"), ":6: 'rx_descriptors' must be"},
       {with("", "[[port]]\ndevice = \"net_null0\""), ":7: 'net_null0' is listed twice"},
       {with("", "[[port]]\ndevice = \"nosuch0\""), ":7: 'device' must be a PCI address"},
       {"[device]\naddress = \"ff02::1\"", ":2: 'address' must be a unicast"},

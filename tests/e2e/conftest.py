@@ -34,12 +34,15 @@ class Process:
     def wait(self, seconds=180):
         return self.popen.wait(seconds)
 
-    def await_output(self, text):
+    def await_that(self, holds):
         deadline = time.monotonic() + 30
-        while text not in self.output:
-            assert self.popen.poll() is None or text in self.output, self.output
+        while not holds(self.output):
+            assert self.popen.poll() is None or holds(self.output), self.output
             assert time.monotonic() < deadline, self.output
             time.sleep(0.005)
+
+    def await_output(self, text):
+        self.await_that(lambda output: text in output)
 
 
 class Lab:

@@ -80,30 +80,3 @@ def test_the_library_exports_the_two_apis_and_does_not_link_dpdk():
     assert "mrc_post_send@@MRC_1.0" in names
     assert [name for name in names if not re.match("mrc_|_?ibv_", name)] == []
     assert "librte" not in subprocess.check_output(["ldd", BUILD / "libmrc.so"], text=True)
-
-
-def test_kernel_interfaces_as_planes(lab):
-    """Two veth pairs, in a network namespace made for the purpose.
-
-    DPDK names a socket's fanout group by process id XOR interface index, so the two ends' indexes
-    are set far apart.
-    """
-    if subprocess.run(["unshare", "-Urn", "true"]).returncode != 0:
-        pytest.skip("this user cannot make a network namespace")
-    for node, end in enumerate("ab", 1):
-        (lab.directory / f"{end}.toml").write_text(
-            f'[device]\naddress = "fd00::{node}"\n'
-            + "".join(f'[[port]]\ndevice = "{end}{plane}"\n' for plane in (0, 1)))
-    tool = f"timeout 60 {BUILD}/mrc_write_bw -n 100 --data_validation"
-    run = lab.start("unshare", "-Urn", "sh", "-ec", f"""
-        ip link set lo up
-        for plane in 0 1; do
-            ip link add a$plane index 100$plane up type veth peer b$plane index 900$plane
-            ip link set b$plane up
-        done
-        {tool} --config a.toml >/dev/null &
-        {tool} --config b.toml 127.0.0.1
-        wait $!""")
-    assert run.wait() == 0, run.output
-    assert "net_af_packet" in run.output and "1024[B]" in run.output
-    assert "passed, 6553600 bytes" in run.output

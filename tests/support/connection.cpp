@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <functional>
+#include <span>
 #include <vector>
 
 #include "base/error.hpp"
@@ -80,7 +82,7 @@ void End::post_receives(int count) {
 }
 
 void End::poll() {
-  for (ibv_wc completion{}; cq.poll({&completion, 1}) == 1;) {
+  for (ibv_wc completion{}; cq.poll({&completion, 1}).count == 1;) {
     (completion.opcode == IBV_WC_RDMA_WRITE ? sent : received).push_back(completion);
   }
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <memory>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "support/allocations.hpp"
@@ -20,7 +22,9 @@ transport::Settings settings_of(const Fabric& fabric, int number) {
   settings.routing = fabric.routing;
   settings.window_bytes = fabric.window_bytes;
   for (path::Plane plane = 0; plane < fabric.planes; ++plane) {
-    settings.links.push_back({.source = {{2, 0, 0, 0, host, plane}}});
+    wire::Link& link = settings.links.emplace_back();
+    link.source = {{2, 0, 0, 0, host, plane}};
+    if (!fabric.discovery) link.destination = {{2, 0, 0, 0, static_cast<uint8_t>(3 - host), plane}};
   }
   return settings;
 }
@@ -30,7 +34,6 @@ std::vector<engine::Port*> make_ports(Node& node, path::Plane planes) {
   ports.reserve(planes);
   for (path::Plane plane = 0; plane < planes; ++plane) {
     ports.push_back(node.ports.emplace_back(std::make_unique<TestPort>(node.pool)).get());
-    node.context.outbox.set_link(plane, true);
   }
   return ports;
 }
@@ -75,11 +78,12 @@ size_t TestPort::transmit(std::span<wire::Frame> frames, Instant now) {
   return count;
 }
 
-Node::Node(const Fabric& fabric, int number)
-    : memory(mix(fabric.seed) + number),
-      context(settings_of(fabric, number), memory, pool, 2 * fabric.seed + number,
-              fabric.deferred_capacity),
-      engine(context, pool, make_ports(*this, fabric.planes), wire::kMaxPathMtu) {}
+Node::Node(const Fabric& fabric, Host& host, int number)
+    : memory(host.memory),
+      context(settings_of(fabric, number % 2), memory, host.directory, pool,
+              2 * fabric.seed + number % 2, fabric.deferred_capacity),
+      engine(context, pool, make_ports(*this, fabric.planes), wire::kMaxPathMtu, host.exchange,
+             number / 2) {}
 
 wire::Packet Flight::packet() const {
   wire::Packet parsed;
@@ -100,11 +104,13 @@ void Flight::set_traffic_class(wire::TrafficClass traffic_class) {
   header.checksum.set(header.complement_sum());
 }
 
-Testbed::Testbed(const Fabric& fabric) : first_(fabric, 0), second_(fabric, 1) {
-  for (const int from : {0, 1}) {
+Testbed::Testbed(const Fabric& fabric) {
+  for (const int host : {0, 1}) hosts_.emplace_back(fabric, host);
+  for (int from = 0; from < static_cast<int>(2 * fabric.engines); ++from) {
+    nodes_.emplace_back(fabric, hosts_[from % 2], from);
     for (path::Plane plane = 0; plane < fabric.planes; ++plane) {
       node(from).ports[plane]->on_transmit = [this, from, plane](Bytes bytes, Instant /*now*/) {
-        Flight flight{from, plane, std::move(bytes)};
+        Flight flight{from % 2, plane, std::move(bytes)};
         tamper(flight);
         if (!flight.lost) launch(flight);
       };
@@ -113,7 +119,12 @@ Testbed::Testbed(const Fabric& fabric) : first_(fabric, 0), second_(fabric, 1) {
 }
 
 void Testbed::launch(const Flight& flight) {
-  node(1 - flight.from).ports[flight.plane]->inbox.emplace(now_ + flight.delay, flight.bytes);
+  int to = 1 - flight.from;
+  if (nodes_.size() > 2 && flight.packet().udp != nullptr) {
+    to += 2 * static_cast<int>(mix(flight.packet().udp->source_port.get()) % (nodes_.size() / 2));
+  }
+  TestPort& port = *node(to).ports[flight.plane];
+  if (port.up) port.inbox.emplace(now_ + flight.delay, flight.bytes);
 }
 
 bool Testbed::run_until(const std::function<bool()>& done, Duration at_most) {
@@ -121,10 +132,19 @@ bool Testbed::run_until(const std::function<bool()>& done, Duration at_most) {
     return std::max(node.engine.deadline(), node.stalled_until);
   };
   for (const Instant end = now_ + at_most; !done();) {
-    Node& next = due(first_) <= now_ && due(second_) <= now_
-                     ? node(static_cast<int>(now_.time_since_epoch() / kPollTime % 2))
-                     : node(due(first_) <= due(second_) ? 0 : 1);
-    now_ = std::min(std::max(now_ + kPollTime, due(next)), end);
+    // Those that are due take turns.
+    const auto turn = static_cast<size_t>(now_.time_since_epoch() / kPollTime);
+    Node* earliest = nullptr;
+    Instant when = kNever;
+    for (size_t i = 0; i < nodes_.size(); ++i) {
+      Node& each = nodes_[(turn + i) % nodes_.size()];
+      if (const Instant its = std::max(due(each), now_); earliest == nullptr || its < when) {
+        earliest = &each;
+        when = its;
+      }
+    }
+    Node& next = *earliest;
+    now_ = std::min(std::max(now_ + kPollTime, when), end);
     if (now_ == end) return false;
     const CountAllocations counting(&next.allocations);
     next.engine.poll(now_);

@@ -1,9 +1,12 @@
 // Two engines and the links between them, in virtual time.
 #pragma once
 
+#include <atomic>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "engine/engine.hpp"
@@ -27,12 +30,13 @@ class HeapPool final : public wire::FramePool {
 
 class TestPort final : public engine::Port {
  public:
-  explicit TestPort(HeapPool& pool) : pool_(pool) {}
+  explicit TestPort(HeapPool& pool) : Port(up), pool_(pool) {}
 
   size_t receive(std::span<wire::Frame> frames, Instant now) override;
   size_t transmit(std::span<wire::Frame> frames, Instant now) override;
   Instant deadline() const override { return inbox.empty() ? kNever : inbox.begin()->first; }
 
+  std::atomic<bool> up = true;
   std::multimap<Instant, Bytes> inbox;
   std::function<void(Bytes, Instant)> on_transmit;
   std::function<bool()> ring_full = [] { return false; };
@@ -49,10 +53,23 @@ struct Fabric {
   uint32_t window_bytes = 1 << 20;
   size_t deferred_capacity = 1024;
   uint64_t seed = 1;
+  bool discovery = false;  // else next hops are given
+  unsigned engines = 1;    // per host; a hash of the EV picks the one that a frame comes to
 };
 
+// What a host's engines share.
+struct Host : Pinned {
+  Host(const Fabric& fabric, int number)
+      : memory(mix(fabric.seed) + number), exchange(fabric.engines) {}
+
+  transport::MemoryTable memory;
+  transport::Directory directory;
+  engine::Exchange exchange;
+};
+
+// One engine. The even numbers are on one host, and the odd ones on the other.
 struct Node : Pinned {
-  Node(const Fabric& fabric, int number);
+  Node(const Fabric& fabric, Host& host, int number);
 
   const wire::IpAddress& address() const { return context.settings.address; }
   const transport::Counters& counters() const { return context.counters; }
@@ -61,7 +78,7 @@ struct Node : Pinned {
   }
 
   HeapPool pool;
-  transport::MemoryTable memory;
+  transport::MemoryTable& memory;
   transport::Context context;
   std::vector<std::unique_ptr<TestPort>> ports;
   engine::Engine engine;
@@ -88,7 +105,7 @@ class Testbed : Pinned {
  public:
   explicit Testbed(const Fabric& fabric = {});
 
-  Node& node(int number) { return number == 0 ? first_ : second_; }
+  Node& node(int number) { return nodes_.at(number); }
   Instant now() const { return now_; }
   void launch(const Flight& flight);
 
@@ -102,8 +119,8 @@ class Testbed : Pinned {
 
  private:
   Instant now_{1s};
-  Node first_;
-  Node second_;
+  std::deque<Host> hosts_;
+  std::deque<Node> nodes_;
 };
 
 }  // namespace mrc::test

@@ -1,6 +1,7 @@
 // What a requester does when packets, planes or its peer fail.
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <set>
 #include <utility>
 #include <vector>
@@ -130,7 +131,7 @@ TEST_CASE("a plane that stops delivering is avoided, probed and taken back") {
 
 TEST_CASE("a port without a link is passed over at once") {
   Stream s;
-  s.a.node.engine.set_link(1, false);
+  s.a.node.ports[1]->up = false;
   CHECK(s.run(1ms) > 50);
   CHECK((s.sent_on(1) == 0 && s.resent_share() == 0));
 }

@@ -156,19 +156,6 @@ TEST_CASE("packets take the planes and the EVs in turn") {
   }
 }
 
-TEST_CASE("the next hop is learned on each plane") {
-  Connection c;
-  c.a.post(c.a.write_to(c.b, 0, 4096));
-  c.b.post(c.b.write_to(c.a, 8192, 4096));
-  REQUIRE(c.complete(1));
-  c.bed.tamper = [](Flight& flight) {
-    CHECK(flight.packet().ethernet->destination.to_string() ==
-          fmt::format("02:00:00:00:0{}:0{}", 2 - flight.from, flight.plane));
-  };
-  c.a.post(c.a.write_to(c.b, 0, 4096));
-  REQUIRE(c.complete(2));
-}
-
 TEST_CASE("a requester keeps within the PSN window and the WriteIMM limit") {
   Terms terms{.mtu = IBV_MTU_256, .memory = 2 << 20};
   Connection c(terms, {.window_bytes = 1 << 30});

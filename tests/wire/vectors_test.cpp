@@ -4,6 +4,7 @@
 #include <bit>
 #include <fstream>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/environment.hpp"
@@ -96,7 +97,7 @@ struct Addressee {
     settings.address = packet.destination();
     settings.p_key = packet.bth->p_key.get();
     settings.links.resize(1);
-    context.emplace(settings, memory, pool, 1, 16);
+    context.emplace(settings, memory, directory, pool, 1, 16);
     context->outbox.set_link(0, true);
     qp.emplace(*context, packet.bth->destination_qp.get(),
                transport::QueuePair::Setup{{}, {}, false, {}, &cq, &cq, [](const auto&) {}});
@@ -125,6 +126,7 @@ struct Addressee {
   Packet packet;
   HeapPool pool;
   transport::MemoryTable memory{1};
+  transport::Directory directory;
   transport::CompletionQueue cq{1, {}};
   std::optional<transport::Context> context;
   std::optional<transport::QueuePair> qp;

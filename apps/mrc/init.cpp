@@ -1,0 +1,90 @@
+// mrc init: writes a config file for the given ports.
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+#include <array>
+#include <filesystem>
+#include <string>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/network_interface.hpp"
+#include "base/random.hpp"
+#include "config/device_config.hpp"
+#include "config/units.hpp"
+#include "host/pci_device.hpp"
+#include "mrc/commands.hpp"
+
+namespace mrc::cli {
+namespace {
+
+// The same each time for one host and port. Cloned hosts share a machine id, but not their names.
+std::string unique_address(const std::string& port) {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), name.size() - 1);
+  uint64_t hash = 0;
+  for (const char letter : first_line_of("/etc/machine-id").value_or("") + name.data() + port)
+    hash = mix(hash + static_cast<uint8_t>(letter));
+  for (const uint8_t byte :
+       NetworkInterface(port).ethernet_address().value_or(std::array<uint8_t, 6>{}))
+    hash = mix(hash + byte);
+  return fmt::format("fd00:6d:7263:1:{:x}:{:x}:{:x}:{:x}", hash >> 48, hash >> 32 & 0xFFFF,
+                     hash >> 16 & 0xFFFF, hash & 0xFFFF);
+}
+
+// JSON's escapes are TOML's too.
+std::string in_quotes(const std::string& text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+std::string port_section(const std::string& port, const InitOptions& options) {
+  std::string text = fmt::format("\n[[port]]\ndevice = {}\n", in_quotes(port));
+  if (const auto address = config::parse_pci_address(port);
+      address && !host::PciDevice("/", *address).is_ethernet()) {
+    fmt::print(stderr, "mrc: this host has no Ethernet device at {}\n", *address);
+  }
+  for (const host::PciDevice& device : host::PciDevice::ethernet_devices("/")) {
+    if (device.child("net") != port) continue;
+    text += fmt::format("# That is the slow path, through the kernel. The fast one is \"{}\".\n",
+                        device.address());
+  }
+  if (options.mtu != 0) text += fmt::format("mtu = {}\n", options.mtu);
+  if (options.vlan != 0) text += fmt::format("vlan = {}\n", options.vlan);
+  return text;
+}
+
+}  // namespace
+
+int init(const InitOptions& options) {
+  const std::string address =
+      options.address.empty() ? unique_address(options.ports.at(0)) : options.address;
+  std::string text = fmt::format(
+      "# One [[port]] per plane, in the same order on every host. `mrc doctor` checks this file.\n"
+      "[device]\naddress = {}\nrouting = {}\n",
+      in_quotes(address), in_quotes(options.routing));
+  for (const std::string& port : options.ports) text += port_section(port, options);
+  config::parse_device_config(text, "the new config");
+
+  std::string path =
+      options.output.empty() ? environment("MRC_CONFIG").value_or("default") : options.output;
+  if (path == "default") path = config::kSystemConfig;
+  if (path == "-") {
+    fmt::print("{}", text);
+    return 0;
+  }
+  if (!options.force && access(path.c_str(), F_OK) == 0) {
+    throw Error(EINVAL, "{} exists; pass --force to replace it, or --config FILE for another",
+                path);
+  }
+  try {
+    replace_file(std::filesystem::absolute(path), text);
+  } catch (const Error& error) {
+    throw Error(EIO, "{}; run as root, or pass --config FILE", error.what());
+  }
+  fmt::print("Wrote {}, with the address {}. Next: mrc doctor{}\n", path, address,
+             path == config::kSystemConfig ? "" : " --config " + path);
+  return 0;
+}
+
+}  // namespace mrc::cli

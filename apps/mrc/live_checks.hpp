@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "host/checks.hpp"
+
+namespace mrc::cli {
+
+// What only the running ports can tell: links, neighbours and the way to a peer. It starts the
+// device, and puts the ports' own speeds and MTUs into `config`.
+std::vector<host::Finding> check_running_ports(config::DeviceConfig& config,
+                                               const std::optional<wire::IpAddress>& peer);
+
+}  // namespace mrc::cli

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <span>
+
+#include "config/device_config.hpp"
+#include "dpdk/packet_socket.hpp"
+#include "dpdk/physical_port.hpp"
+
+namespace mrc::dpdk {
+
+// A kernel interface as a port. The first engine receives, and all send.
+//
+// DPDK's own AF_PACKET driver will not do: it knows no link state, waits without a deadline when
+// its transmit ring is full, and lets two processes collide in one fanout group.
+class KernelPort final : public PhysicalPort {
+ public:
+  explicit KernelPort(const config::PortConfig& config);
+
+  Needs needs() const override { return {}; }
+  void open(std::span<const std::unique_ptr<MbufPool>> pools) override;
+  engine::Port& queues(unsigned engine) override { return queues_.at(engine); }
+  void refresh_link() override;
+  engine::PortLosses losses() override;
+
+ private:
+  class Queues final : public engine::Port {
+   public:
+    Queues(KernelPort& port, wire::FramePool& pool, bool receives)
+        : Port(port.link_), port_(port), pool_(pool), receives_(receives) {}
+    size_t receive(std::span<wire::Frame> frames, Instant now) override;
+    size_t transmit(std::span<wire::Frame> frames, Instant now) override;
+
+   private:
+    KernelPort& port_;
+    wire::FramePool& pool_;
+    bool receives_;
+  };
+
+  NetworkInterface interface_;
+  PacketSocket socket_;
+  std::deque<Queues> queues_;
+  uint64_t missed_ = 0;
+  std::atomic<uint64_t> unsent_ = 0;
+};
+
+}  // namespace mrc::dpdk

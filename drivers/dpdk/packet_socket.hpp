@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "base/network_interface.hpp"
+#include "wire/frame.hpp"
+
+namespace mrc::dpdk {
+
+// An AF_PACKET socket that hears what is addressed to an interface, except TCP. The kernel still
+// gets it all too.
+class PacketSocket : Pinned {
+ public:
+  PacketSocket(const NetworkInterface& interface, uint32_t mtu, size_t ring_frames);
+
+  // For one thread at a time. Frames wait in the ring while the pool is empty.
+  size_t receive(std::span<wire::Frame> frames, wire::FramePool& pool);
+  uint64_t take_missed_count();
+  uint64_t times_pool_empty() const { return times_pool_empty_; }
+
+  // For any thread. Returns 0 or an errno value.
+  int send(const wire::Frame& frame) const;
+  // An interface that went down leaves an error behind, which would cost the next frame.
+  void clear_error() const;
+
+ private:
+  struct Unmap {
+    size_t size;
+    void operator()(uint8_t* ring) const;
+  };
+
+  UniqueFd socket_;
+  size_t slot_size_;
+  size_t slots_per_block_;
+  size_t slots_;
+  size_t next_slot_ = 0;
+  uint64_t times_pool_empty_ = 0;
+  std::unique_ptr<uint8_t, Unmap> ring_;
+};
+
+}  // namespace mrc::dpdk

@@ -1,0 +1,83 @@
+#include "engine/bare_link.hpp"
+
+#include <array>
+#include <cstring>
+
+#include "transport/placement.hpp"
+
+namespace mrc::engine {
+
+BareLink::BareLink(Engine& engine, path::RemoteNode& node, const wire::IpAddress& peer,
+                   std::span<uint8_t> buffer, uint32_t payload)
+    : engine_(engine),
+      peer_(engine.context_, node, {peer, kQpn}),
+      buffer_(buffer),
+      payload_(payload) {
+  const auto size_with = [&](wire::Encapsulation encapsulation) {
+    return wire::FrameTemplate::packet_size(encapsulation, peer.is_v4(), 0);
+  };
+  outer_size_ = size_with(engine.context_.settings.routing.encapsulation()) -
+                size_with(wire::Encapsulation::kNone);
+  inner_size_ = (peer.is_v4() ? sizeof(wire::Ipv4Header) : sizeof(wire::Ipv6Header)) +
+                sizeof(wire::UdpHeader);
+}
+
+size_t BareLink::send(Instant now) {
+  const path::PlaneSet planes = peer_.open_planes();
+  size_t frames = 0;
+  const auto write = [&](wire::FrameWriter& writer) {
+    writer.start(wire::Opcode::kWriteMiddle, {}, wire::Bth::kTimestamped);
+    writer.append<wire::Meth>();
+    writer.append<wire::Tseth>();
+    writer.append<wire::Reth>().address.set(offset_);
+    writer.append_payload(&buffer_[offset_], payload_);
+    offset_ = offset_ + payload_ == buffer_.size() ? 0 : offset_ + payload_;
+  };
+  for (; frames < Engine::kSendBurst && !planes.empty(); ++frames) {
+    const path::Ev& ev = peer_.evs().next(planes);
+    if (!peer_.send(ev, peer_.data_class(false), kHeaders + payload_, write)) break;
+    ++engine_.context_.counters.planes[ev.plane].packets_sent;
+    engine_.context_.counters.evs_used[ev.index] = true;
+  }
+  engine_.flush(now);
+  return frames * payload_;
+}
+
+size_t BareLink::receive(Instant now) {
+  std::array<wire::Frame, Engine::kReceiveBurst> frames;
+  size_t taken = 0;
+  for (size_t index = 0; index < engine_.ports_.size(); ++index) {
+    const auto plane = static_cast<path::Plane>(index);
+    const auto burst = std::span(frames).first(engine_.ports_[plane]->receive(frames, now));
+    if (burst.empty()) continue;
+    for (const wire::Frame& frame : burst) {
+      if (take(frame, plane)) {
+        ++taken;
+      } else {
+        engine_.dispatch(frame, plane, now);
+      }
+    }
+    engine_.pool_.release(burst);
+  }
+  return taken * payload_;
+}
+
+bool BareLink::take(const wire::Frame& frame, path::Plane plane) {
+  transport::Context& context = engine_.context_;
+  const size_t tag = context.settings.links[plane].vlan != 0 ? sizeof(wire::VlanTag) : 0;
+  const uint8_t* inner = frame.data + sizeof(wire::EthernetHeader) + tag + outer_size_;
+  const uint8_t* payload = inner + inner_size_ + sizeof(wire::Bth) + kHeaders;
+  const uint8_t* icrc = payload + payload_;
+  if (icrc + wire::kIcrcSize != frame.data + frame.size ||
+      reinterpret_cast<const wire::Bth*>(inner + inner_size_)->destination_qp.get() != kQpn) {
+    return false;
+  }
+  const uint32_t sum = wire::icrc(inner, static_cast<size_t>(icrc - inner));
+  const uint64_t offset = (reinterpret_cast<const wire::Reth*>(payload) - 1)->address.get();
+  if (std::memcmp(&sum, icrc, sizeof sum) != 0 || offset > buffer_.size() - payload_) return false;
+  transport::place(&buffer_[offset], payload, payload_);
+  ++context.counters.planes[plane].packets_received;
+  return true;
+}
+
+}  // namespace mrc::engine

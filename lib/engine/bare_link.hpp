@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+
+#include "engine/engine.hpp"
+
+namespace mrc::engine {
+
+// The link beneath the protocol: an engine's planes, with the frames, buffers and copies of a
+// write, and the iCRC checked before the copy. There is no acknowledgement, window or state, so it
+// shows what the ports and the cores can do. Frames that are not its own go to the engine.
+class BareLink {
+ public:
+  // Each frame carries `payload` bytes, a multiple of 4 that divides the buffer's size.
+  BareLink(Engine& engine, path::RemoteNode& node, const wire::IpAddress& peer,
+           std::span<uint8_t> buffer, uint32_t payload);
+
+  // Each makes one pass over the planes, and returns the bytes of payload that moved.
+  size_t send(Instant now);
+  size_t receive(Instant now);
+
+ private:
+  // No QP is ever given this number.
+  static constexpr uint32_t kQpn = 0xFFFFFF;
+  static constexpr size_t kHeaders = sizeof(wire::Meth) + sizeof(wire::Tseth) + sizeof(wire::Reth);
+
+  bool take(const wire::Frame& frame, path::Plane plane);
+
+  Engine& engine_;
+  transport::Peer peer_;
+  std::span<uint8_t> buffer_;
+  uint32_t payload_;
+  size_t offset_ = 0;
+  size_t outer_size_;  // of the headers that the iCRC leaves out, behind Ethernet's
+  size_t inner_size_;  // from there through the UDP header
+};
+
+}  // namespace mrc::engine

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace mrc::host {
+
+// A PCI function, as sysfs shows it.
+class PciDevice {
+ public:
+  // `root` stands for "/".
+  PciDevice(const std::filesystem::path& root, const std::string& address)
+      : root_(root), directory_(root / "sys/bus/pci/devices" / address) {}
+
+  static std::vector<PciDevice> ethernet_devices(const std::filesystem::path& root);
+
+  bool exists() const;
+  std::string address() const { return directory_.filename(); }
+  // The address without its function: ports that share a slot's lanes have the same.
+  std::string card() const { return directory_.stem(); }
+  bool is_ethernet() const { return attribute("class").starts_with("0x0200"); }
+  bool is_mellanox() const { return attribute("vendor") == "0x15b3"; }
+  bool is_intel_e800() const;
+
+  // These are empty where there is none.
+  std::string attribute(const std::string& name) const;
+  std::string kernel_driver() const { return link_name("driver"); }
+  std::string iommu_group() const { return link_name("iommu_group"); }
+  // The first entry of a directory such as "net" or "infiniband".
+  std::string child(const char* kind) const;
+
+  std::optional<int> numa_node() const;
+  std::vector<PciDevice> others_in_iommu_group() const;
+
+  struct Link {
+    double gigatransfers;
+    int lanes;
+    // What is left for frames after the line code and the packets' headers.
+    double usable_gbps() const;
+  };
+  // `which` is "current" or "max".
+  std::optional<Link> link(const std::string& which) const;
+
+ private:
+  std::string link_name(const char* name) const;
+
+  std::filesystem::path root_;
+  std::filesystem::path directory_;
+};
+
+// The names in a directory, sorted. None if it cannot be read.
+std::vector<std::string> names_in(const std::filesystem::path& directory);
+
+}  // namespace mrc::host

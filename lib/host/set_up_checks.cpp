@@ -1,0 +1,239 @@
+#include <fmt/ranges.h>
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/network_interface.hpp"
+#include "host/checks.hpp"
+#include "host/pci_device.hpp"
+
+namespace mrc::host {
+namespace {
+
+std::string bind_command(const PciDevice& device) {
+  return fmt::format(
+      "modprobe vfio-pci; cd /sys/bus/pci; echo vfio-pci >devices/{0}/driver_override; {1}echo {0} "
+      ">drivers_probe",
+      device.address(),
+      device.kernel_driver().empty()
+          ? ""
+          : fmt::format("echo {0} >devices/{0}/driver/unbind; ", device.address()));
+}
+
+class SetUpChecks {
+ public:
+  SetUpChecks(const Host& host, const config::DeviceConfig& config)
+      : host_(host), config_(config) {}
+
+  std::vector<Finding> run() {
+    uint64_t descriptors = 0;
+    for (const config::PortConfig& port : config_.ports) {
+      if (port.kind == config::PortConfig::Kind::kKernelInterface) check_interface(port.device);
+      if (port.kind != config::PortConfig::Kind::kPci) continue;
+      check_pci(port);
+      descriptors += port.receive_descriptors + port.transmit_descriptors + 1024;
+    }
+    if (descriptors > 0) {
+      constexpr uint64_t kPerBuffer = 10 << 10;  // at an MTU of 9000
+      const uint64_t megabytes = 32 + (descriptors * config_.engines() * kPerBuffer >> 20);
+      check_hugepages(megabytes);
+      check_locked_memory(megabytes);
+    }
+    return std::move(findings_);
+  }
+
+ private:
+  void pass(std::string subject, std::string text) {
+    findings_.push_back({Finding::Verdict::kOk, std::move(subject), std::move(text)});
+  }
+  void fail(std::string subject, std::string text, std::string remedy) {
+    findings_.push_back(
+        {Finding::Verdict::kFailure, std::move(subject), std::move(text), std::move(remedy)});
+  }
+
+  void check_interface(const std::string& name) {
+    if (!host_.may_use_raw_sockets) {
+      fail("permissions", fmt::format("{} takes CAP_NET_RAW, which this process lacks", name),
+           "run as root, or: setcap cap_net_raw,cap_net_admin+ep PROGRAM");
+    }
+    const NetworkInterface interface(name);
+    if (interface.index() && !interface.is_enabled()) {
+      findings_.push_back({Finding::Verdict::kWarning, "interface", name + " is down",
+                           fmt::format("ip link set {} up", name)});
+    }
+  }
+
+  void check_pci(const config::PortConfig& port) {
+    const PciDevice device(host_.root, port.name());
+    if (!device.is_ethernet()) {
+      std::vector<std::string> others;
+      for (const PciDevice& other : PciDevice::ethernet_devices(host_.root))
+        others.push_back(other.address());
+      return fail("PCI", fmt::format("there is no Ethernet device at {}", device.address()),
+                  others.empty() ? "this host has none; name a kernel interface"
+                                 : fmt::format("name one of {}", fmt::join(others, ", ")));
+    }
+    if (device.is_mellanox()) return check_mlx5(device);
+    check_binding(device);
+    check_iommu(device);
+    if (device.is_intel_e800() && port.device.find("safe-mode-support=1") == std::string::npos)
+      check_ddp();
+  }
+
+  void check_binding(const PciDevice& device) {
+    const std::string driver = device.kernel_driver();
+    if (driver == "vfio-pci") return pass("binding", device.address() + " is bound to vfio-pci");
+    fail("binding",
+         fmt::format("{} is bound to {}, not to vfio-pci", device.address(),
+                     driver.empty() ? "no driver" : driver),
+         bind_command(device));
+  }
+
+  void check_iommu(const PciDevice& device) {
+    const std::string group = device.iommu_group();
+    if (group.empty()) {
+      return fail("IOMMU", device.address() + " is in no IOMMU group, so the IOMMU is off",
+                  "enable VT-d or AMD-Vi in the firmware, add intel_iommu=on iommu=pt to "
+                  "GRUB_CMDLINE_LINUX in /etc/default/grub, then: update-grub; reboot");
+    }
+    for (const PciDevice& other : device.others_in_iommu_group()) {
+      const std::string driver = other.kernel_driver();
+      if (driver.empty() || driver == "vfio-pci" || driver == "pci-stub" || driver == "pcieport")
+        continue;
+      return fail("IOMMU",
+                  fmt::format("{} shares group {} with {}, which {} holds", device.address(), group,
+                              other.address(), driver),
+                  bind_command(other));
+    }
+    pass("IOMMU", fmt::format("{} is in group {}", device.address(), group));
+    if (device.kernel_driver() != "vfio-pci") return;
+    const bool unsafe_mode =
+        access((host_.root / "dev/vfio" / ("noiommu-" + group)).c_str(), F_OK) == 0;
+    check_access(fmt::format("dev/vfio/{}{}", unsafe_mode ? "noiommu-" : "", group));
+  }
+
+  void check_access(const std::string& node) {
+    if (access((host_.root / node).c_str(), R_OK | W_OK) == 0)
+      return pass("permissions", "/" + node + " can be opened");
+    fail("permissions", fmt::format("/{} cannot be opened: {}", node, errno_text()),
+         fmt::format("chown {} /{}", getuid(), node));
+  }
+
+  // DPDK shares such a NIC with the kernel's driver, and reaches it through verbs.
+  void check_mlx5(const PciDevice& device) {
+    const std::string address = device.address();
+    if (device.kernel_driver() != "mlx5_core") {
+      return fail(
+          "binding", address + " is a ConnectX, which must stay bound to mlx5_core",
+          fmt::format("modprobe mlx5_core; cd /sys/bus/pci; echo >devices/{0}/driver_override; "
+                      "echo {0} >devices/{0}/driver/unbind; echo {0} >drivers_probe",
+                      address));
+    }
+    const std::string node = device.child("infiniband_verbs");
+    if (node.empty())
+      return fail("binding", address + " has no verbs device for DPDK",
+                  "modprobe -a mlx5_ib ib_uverbs");
+    pass("binding", address + " is bound to mlx5_core");
+    check_access("dev/infiniband/" + node);
+    check_interface(device.child("net"));
+
+    const std::string port = "infiniband/" + device.child("infiniband") + "/ports/1/";
+    if (device.attribute(port + "link_layer") == "InfiniBand") {
+      return fail(
+          "mlx5", address + " is in InfiniBand mode",
+          fmt::format("mstconfig -d {} set LINK_TYPE_P1=ETH LINK_TYPE_P2=ETH; reboot", address));
+    }
+    const bool roce = !device.attribute(port + "gid_attrs/types/0").empty();
+    if (roce && config_.transport.dialect.udp_port == wire::kRoceUdpPort) {
+      return fail("mlx5", address + " has RoCE on, which takes UDP port 4791 from us",
+                  fmt::format("use another udp_port, or: devlink dev param set pci/{0} name "
+                              "enable_roce value false "
+                              "cmode driverinit; devlink dev reload pci/{0}",
+                              address));
+    }
+    pass("mlx5", fmt::format("{} has RoCE {}", address,
+                             roce ? "on, on another UDP port than ours" : "off"));
+  }
+
+  void check_ddp() {
+    for (const char* directory :
+         {"lib/firmware/updates/intel/ice/ddp", "lib/firmware/intel/ice/ddp"}) {
+      const auto path = host_.root / directory / "ice.pkg";
+      if (access(path.c_str(), R_OK) == 0 || access((path.string() + ".xz").c_str(), R_OK) == 0) {
+        return pass("ice", fmt::format("its DDP package is in /{}", directory));
+      }
+      if (access((path.string() + ".zst").c_str(), R_OK) == 0) {
+        return fail("ice", "its DDP package is compressed with zstd, which DPDK may not read",
+                    fmt::format("zstd -df /{0}/ice.pkg.zst -o /{0}/ice.pkg", directory));
+      }
+    }
+    fail("ice", "its DDP package, /lib/firmware/intel/ice/ddp/ice.pkg, is missing",
+         "apt install firmware-misc-nonfree (Debian 13: firmware-intel-misc; Ubuntu: "
+         "linux-firmware)");
+  }
+
+  void check_hugepages(uint64_t megabytes) {
+    const auto pools = host_.root / "sys/kernel/mm/hugepages";
+    const auto count = [&](const std::string& pool, const char* name) {
+      return std::strtoull(first_line_of(pools / pool / name).value_or("0").c_str(), nullptr, 10);
+    };
+    uint64_t free = 0;
+    for (const std::string& pool : names_in(pools)) {  // as in "hugepages-2048kB"
+      free +=
+          count(pool, "free_hugepages") * std::strtoull(&pool[pool.find('-') + 1], nullptr, 10) >>
+          10;
+    }
+    const std::string text =
+        fmt::format("{} MiB of hugepages are free, and the ports need up to {}", free, megabytes);
+    if (free >= megabytes) return pass("hugepages", text);
+    fail("hugepages", text,
+         fmt::format(
+             "echo {} >/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages",
+             count("hugepages-2048kB", "nr_hugepages") + std::max<uint64_t>(megabytes, 256)));
+  }
+
+  void check_locked_memory(uint64_t megabytes) {
+    const uint64_t limit = host_.locked_memory_limit >> 20;
+    if (host_.may_lock_any_memory || limit >= megabytes)
+      return pass("memlock", "the ports' memory may be pinned");
+    fail("memlock",
+         fmt::format("`ulimit -l` allows {} MiB to be pinned, and the ports need up to {}", limit,
+                     megabytes),
+         "prlimit --memlock=unlimited --pid $$ (for good: `* - memlock unlimited` in "
+         "/etc/security/limits.conf)");
+  }
+
+  const Host& host_;
+  const config::DeviceConfig& config_;
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+Host Host::current() {
+  rlimit locked{};
+  getrlimit(RLIMIT_MEMLOCK, &locked);
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> capabilities{};
+  syscall(SYS_capget, &header, capabilities.data());
+  const auto has = [&](int capability) {
+    return (capabilities[0].effective >> capability & 1) != 0;
+  };
+  return {"/", locked.rlim_cur, has(CAP_IPC_LOCK), has(CAP_NET_RAW)};
+}
+
+std::vector<Finding> check_set_up(const Host& host, const config::DeviceConfig& config) {
+  return SetUpChecks(host, config).run();
+}
+
+}  // namespace mrc::host

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstring>
+
+#include "base/pinned.hpp"
+#include "path/plane.hpp"
+#include "wire/address.hpp"
+
+namespace mrc::path {
+
+// How to reach another node on each plane. All QPs to it share this, whatever their engine.
+class RemoteNode : Pinned {
+ public:
+  // The planes whose next hop is known, and those whose port the node says it has lost.
+  PlaneSet resolved() const { return PlaneSet::of_mask(resolved_.load(std::memory_order_acquire)); }
+  PlaneSet reported_down() const { return reported_down_.load(std::memory_order_relaxed); }
+
+  wire::MacAddress next_hop(Plane plane) const {
+    const uint64_t word = next_hops_[plane].load(std::memory_order_relaxed);
+    wire::MacAddress mac;
+    std::memcpy(&mac, &word, sizeof mac);
+    return mac;
+  }
+  void set_next_hop(Plane plane, const wire::MacAddress& mac) {
+    uint64_t word = 0;
+    std::memcpy(&word, &mac, sizeof mac);
+    next_hops_[plane].store(word, std::memory_order_relaxed);
+    resolved_.fetch_or(PlaneSet::only(plane).mask(), std::memory_order_release);
+  }
+  void set_reported_down(PlaneSet planes) {
+    reported_down_.store(planes, std::memory_order_relaxed);
+  }
+
+ private:
+  std::atomic<unsigned> resolved_ = 0;
+  std::atomic<PlaneSet> reported_down_;
+  std::array<std::atomic<uint64_t>, kMaxPlanes> next_hops_{};
+};
+
+}  // namespace mrc::path

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <algorithm>
+
+#include "transport/endpoint_operations.hpp"
+#include "transport/neighbours.hpp"
+
+namespace mrc::transport {
+
+// All that a device does as a node, and not for one QP. It runs on the first engine.
+class NodeAgent {
+ public:
+  explicit NodeAgent(Context& context)
+      : context_(context), neighbours_(context), endpoint_(context) {}
+
+  void on_neighbour_message(const wire::NeighbourMessage& message, path::Plane plane, Instant now) {
+    if (!neighbours_.on_message(message, plane, now)) context_.counters.drop(Drop::kNotMrc);
+  }
+
+  // The packet is for the endpoint's QP number, and has passed its iCRC unless it is trimmed.
+  void on_endpoint_packet(const wire::Packet& packet, path::Plane plane, Instant now) {
+    if (packet.trim != wire::Trim::kNone) return context_.counters.drop(Drop::kTrimmed);
+    switch (packet.bth->opcode) {
+      case wire::Opcode::kEndpointResponse: return endpoint_.on_response(packet, now);
+      case wire::Opcode::kEndpointRequest: break;
+      default: return context_.counters.drop(Drop::kStrayResponse);
+    }
+    endpoint_.on_request(packet, plane, now);
+    due_ = std::min(due_, now + 100ms);  // it may have brought a report that lapses
+  }
+
+  // After the outbox has been told.
+  void on_link(path::Plane plane, bool up) {
+    if (up) {
+      ever_linked_.insert(plane);
+      neighbours_.on_link_up(plane);
+    } else {
+      ++context_.counters.planes[plane].links_lost;
+    }
+    endpoint_.set_lost_ports(ever_linked_ - context_.outbox.linked());
+    due_ = kLongAgo;
+  }
+
+  Instant deadline() const { return context_.directory.has_news() ? kLongAgo : due_; }
+  void on_timer(Instant now) {
+    context_.directory.mark_seen();
+    due_ = std::min(neighbours_.run(now), endpoint_.run(now));
+  }
+
+  const Neighbours& neighbours() const { return neighbours_; }
+  EndpointOperations& endpoint() { return endpoint_; }
+
+ private:
+  Context& context_;
+  Neighbours neighbours_;
+  EndpointOperations endpoint_;
+  path::PlaneSet ever_linked_;
+  Instant due_ = kNever;
+};
+
+}  // namespace mrc::transport

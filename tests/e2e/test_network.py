@@ -1,0 +1,195 @@
+"""Kernel interfaces as planes, on networks made of Linux's own links, bridges and routers."""
+import json
+import re
+
+import pytest
+from conftest import BUILD
+from network import Network
+
+ADDRESSES = {4: "192.0.2.{}", 6: "fd00::{}"}
+
+
+@pytest.fixture
+def net(lab):
+    network = Network(lab)
+    network.add_hosts("a", "b")
+    return network
+
+
+def join(net, topology, family=6, mtu=9000, port="", device=""):
+    if topology == "back to back":
+        for plane in (0, 1):
+            net.cable("a", f"p{plane}", "b", f"p{plane}", mtu)
+    else:
+        net.add_hosts("middle")
+    if topology == "bridge":
+        net.plug_into_bridge("middle", "ab", mtu)
+    for number, host in enumerate("ab", 1):
+        address = ADDRESSES[family].format(number)
+        ports = [port, port]
+        if topology == "router":
+            ports = [route(net, host, f"{number}{plane}", plane, address, family, mtu)
+                     for plane in (0, 1)]
+        net.configure(host, address, ports, device)
+
+
+def route(net, host, subnet, plane, address, family, mtu):
+    """Cables a port to the router, which keeps each plane's routes apart. Returns its keys."""
+    own, gateway, length = ((f"10.{subnet}.0.1", f"10.{subnet}.0.254", 24) if family == 4 else
+                            (f"fd{subnet}::1", f"fd{subnet}::ff", 64))
+    net.cable(host, f"p{plane}", "middle", f"{host}{plane}", mtu)
+    net.shell(f"""cd /proc/sys/net; echo 1 >ipv4/ip_forward; echo 1 >ipv6/conf/all/forwarding
+        echo 0 >ipv4/conf/all/rp_filter; echo 0 >ipv4/conf/{host}{plane}/rp_filter
+        ip address add {gateway}/{length} dev {host}{plane} {'nodad' if family == 6 else ''}
+        ip address add fe80::ff/64 dev {host}{plane} nodad
+        ip route add {address} via {own} metric {plane + 1}""", "middle")
+    return f'address = "{own}/{length}"\nnext_hop = "{gateway}"'
+
+
+def shares(totals, counter="packets_sent"):
+    return [plane[counter] / totals[counter] for plane in totals["planes"]]
+
+
+@pytest.mark.parametrize("mtu,path_mtu", [(1500, 1024), (9000, 4096)])
+@pytest.mark.parametrize("family", [4, 6])
+@pytest.mark.parametrize("topology", ["back to back", "bridge", "router"])
+def test_verified_transfer(net, topology, family, mtu, path_mtu):
+    join(net, topology, family, mtu)
+    totals = net.transfer("-n 300")
+    assert (totals["bytes_verified"], totals["mtu"]) == (300 * 65536, path_mtu)
+    assert min(shares(totals)) > 0.3
+    if topology != "router":
+        assert min(shares(totals, "packets_received")) > 0.3
+
+
+def test_srv6_with_vlan_tags_through_a_bridge(net):
+    join(net, "bridge", mtu=1500, port="vlan = 7", device='routing = "srv6"')
+    assert net.transfer()["mtu"] == 1024
+    net.configure("b", "fd00::2", ["vlan = 8"] * 2, 'routing = "srv6"')
+    server = net.tool("a", "mrc_write_bw")
+    server.await_output("Waiting")
+    doctor = net.tool("b", "mrc", "doctor", "--peer", "fd00::1")
+    assert doctor.wait() == 1 and "is not found on the link" in doctor.output, doctor.output
+
+
+def await_shares(client, wanted):
+    """Until a later line of progress shows shares of which `wanted` is true."""
+    seen = len(client.output)
+    client.await_that(lambda output: any(
+        wanted([float(share) for share in re.findall(r"([\d.]+)%", line)[:2]])
+        for line in output[seen:].splitlines() if line.count("%") >= 2))
+
+
+@pytest.mark.parametrize("topology", ["back to back", "bridge"])
+def test_a_link_goes_down_and_comes_back(net, topology):
+    join(net, topology)
+    ends = net.start_transfer("-D 5 --progress 50ms")
+    await_shares(ends[1], lambda shares: shares[1] > 30)
+    net.shell("ip link set p1 down", "a")
+    await_shares(ends[1], lambda shares: shares == [100, 0])
+    net.shell("ip link set p1 up", "a")
+    await_shares(ends[1], lambda shares: shares[1] > 30)
+    totals = net.finish(ends)
+    assert totals["planes"][1]["links_lost"] == (2 if topology == "back to back" else 1)
+    assert totals["port_updates_received"] > 0 and totals["qp_errors"] == 0
+
+
+def test_loss_at_egress_costs_one_resend_each(net):
+    join(net, "back to back")
+    for host in "ab":
+        for port in ("p0", "p1"):
+            net.shell(f"""nft 'add table netdev loss
+                add chain netdev loss {port} {{ type filter hook egress device {port} priority 0; }}
+                add rule netdev loss {port} numgen random mod 100 == 0 drop'""", host)
+    totals = net.transfer("-n 6000")
+    assert 0.008 <= totals["packets_resent"] / totals["packets_sent"] <= 0.02
+    assert all(plane["nic_errors"] > 0 for plane in totals["planes"])
+
+
+@pytest.mark.parametrize("family", [4, 6])
+def test_a_router_can_ping_the_device_and_its_port(net, family):
+    join(net, "router", family)
+    net.tool("a", "mrc_write_bw").await_output("Waiting")
+    for address in (ADDRESSES[family].format(1), "10.11.0.1" if family == 4 else "fd11::1"):
+        assert " 0% packet loss" in net.shell(f"ping -c 2 -i 0.2 -s 3001 -w 20 {address}", "middle")
+
+
+def test_two_engines_at_each_end(net):
+    join(net, "back to back")
+    totals = net.transfer("-n 200 -q 4 -b --cores 0,0")
+    assert totals["frames_handed_over"] > 0 and totals["drops"]["unknown_qp"] == 0
+    assert [engine["packets_received"] > 12800 for engine in totals["engines"]] == [True, True]
+
+
+def test_the_bare_link(net):
+    join(net, "router", family=4, mtu=1500)
+    ends = [net.tool(host, "mrc_write_bw", "--raw", "-D", "0.5", "--output=bandwidth", *server)
+            for host, server in (("a", []), ("b", ["10.255.0.1"]))]
+    assert [end.wait() for end in ends] == [0, 0], ends[0].output + ends[1].output
+    assert float(ends[0].output) == float(ends[1].output) > 0
+
+
+def test_init_then_doctor(net):
+    join(net, "bridge")
+    for host in "ab":
+        refused = net.tool(host, "mrc", "init", "p0", "p1")
+        assert refused.wait() == 2 and "--force" in refused.output
+        assert net.tool(host, "mrc", "init", "p0", "p1", "--force").wait() == 0
+    config = (net.lab.directory / "a.toml").read_text()
+    wrong = net.tool("a", "mrc", "init", "p0", "p7", "--force")
+    assert wrong.wait() == 2 and "p7" in wrong.output
+    assert (net.lab.directory / "a.toml").read_text() == config
+    net.transfer()
+
+    net.tool("a", "mrc_write_bw").await_output("Waiting")
+    peer = re.search(r'address = "(.*)"', config)[1]
+    doctor = net.tool("b", "mrc", "doctor", "--peer", peer, "--report")
+    assert doctor.wait() == 0 and doctor.output.count("small and full frames") == 2, doctor.output
+    report = (net.lab.directory / "mrc-report.txt").read_text()
+    assert 'device = "p1"' in report and "small and full frames" in report
+
+    net.shell("ip link set b0 mtu 3000", "middle")
+    net.shell("ip link set p1 down", "b")
+    doctor = net.tool("b", "mrc", "doctor", "--peer", peer)
+    assert doctor.wait() == 1, doctor.output
+    assert "set mtu = 2140" in doctor.output and "ip link set p1 up" in doctor.output
+
+
+def test_doctor_names_a_gateway_that_does_not_answer(net):
+    join(net, "router")
+    net.shell("ip address flush dev a1", "middle")
+    doctor = net.tool("a", "mrc", "doctor")
+    assert doctor.wait() == 1, doctor.output
+    assert "fd10::ff is at" in doctor.output and "fd11::ff does not answer" in doctor.output
+
+
+def test_without_the_capability(net):
+    join(net, "back to back")
+    server = net.start("a", "setpriv", "--bounding-set=-net_raw", "--inh-caps=-net_raw",
+                       BUILD / "mrc_write_bw", "--config", "a.toml")
+    assert server.wait() == 1 and "CAP_NET_RAW" in server.output, server.output
+
+
+@pytest.mark.parametrize("pattern,pairs", [("permutation", 4), ("incast", 3), ("ring", 4),
+                                           ("all-to-all", 12)])
+def test_four_hosts_under_mpirun(net, pattern, pairs):
+    net.add_hosts("c", "d", "switch")
+    net.plug_into_bridge("switch", "abcd")
+    for rank, host in enumerate("abcd"):
+        net.configure(host, f"fd00::{rank + 1}")
+        (net.lab.directory / f"{host}.toml").rename(net.lab.directory / f"rank{rank}.toml")
+    agent = net.lab.directory / "remote-shell"
+    agent.write_text('#!/bin/sh\nhost=${1#host-}; shift\n'
+                     'exec unshare -u nsenter --net=/run/netns/$host '
+                     'sh -c "hostname host-$host; $*"\n')
+    agent.chmod(0o755)
+    run = net.start("a", "mpirun", "--allow-run-as-root", "--bind-to", "none",
+                    "--mca", "plm_rsh_agent", agent, "--mca", "plm_rsh_no_tree_spawn", "1",
+                    "--mca", "if_base_do_not_resolve", "1", "--mca", "rtc", "^hwloc",
+                    "-H", "localhost,host-b,host-c,host-d", BUILD / "mrc_mesh_bw", "10.255.0.1",
+                    "--config", "rank{rank}.toml", "--pattern", pattern, "-D", "1", "-t", "4",
+                    "--out_json_file", "mesh.json", TMPDIR="/run")
+    assert run.wait() == 0 and "Slowest pair" in run.output, run.output
+    report = json.loads((net.lab.directory / "mesh.json").read_text())
+    assert len(report["pairs"]) == pairs and report["mrc"]["packets_received"] > 0
+    assert report["slowest"]["gbps"] == min(pair["gbps"] for pair in report["pairs"])
