@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -30,17 +31,28 @@ uint64_t secret() {
   return value;
 }
 
-// DPDK seldom says what is wrong with the host. The checks only explain, so they can never stop a
-// set-up that works.
-Error explained(const Error& error, const config::DeviceConfig& config) {
-  if (error.code() == EINVAL) return error;
-  for (const host::Finding& finding : host::check_set_up(host::Host::current(), config)) {
-    if (finding.verdict != host::Finding::Verdict::kFailure) continue;
+// DPDK seldom says what is wrong with the host, so the checks do. Most only explain a failure. But
+// denied its device, or the memory for DMA, a driver carries on with a dead port, so those come
+// first.
+std::unique_ptr<Nic> open_or_explain(const NicRequest& request) {
+  const auto findings = host::check_set_up(host::Host::current(), request.config);
+  const auto refuse_for = [&](std::optional<std::string_view> subject) {
+    for (const host::Finding& finding : findings) {
+      if (finding.verdict != host::Finding::Verdict::kFailure ||
+          finding.subject != subject.value_or(finding.subject))
+        continue;
+      throw Error(finding.subject == "PCI" ? EINVAL : ENODEV, "{}. To mend it: {}", finding.text,
+                  finding.remedy);
+    }
+  };
+  for (const char* subject : {"PCI", "permissions", "memlock"}) refuse_for(subject);
+  try {
+    return open_nic(request);
+  } catch (const Error& error) {
     log::debug(error.what());
-    return {finding.subject == "PCI" ? EINVAL : ENODEV, "{}. To mend it: {}", finding.text,
-            finding.remedy};
+    if (error.code() != EINVAL) refuse_for(std::nullopt);
+    throw;
   }
-  return error;
 }
 
 uint64_t fault_seed() {
@@ -115,9 +127,6 @@ void Device::start() {
   }
   try {
     open_ports();
-  } catch (const Error& error) {
-    start_failure_ = std::make_exception_ptr(explained(error, config_));
-    std::rethrow_exception(start_failure_);
   } catch (...) {
     start_failure_ = std::current_exception();
     throw;
@@ -128,7 +137,8 @@ void Device::start() {
 void Device::open_ports() {
   size_t held_frames = (workers_.size() - 1) * HandOverRing::kCapacity;
   for (const config::Faults& faults : faults_) held_frames += faults.frames_held();
-  nic_ = open_nic({config_, held_frames, [this] { return !link_ || link_->peer_present(); }});
+  nic_ =
+      open_or_explain({config_, held_frames, [this] { return !link_ || link_->peer_present(); }});
   nic_->maintain(Runner::now());
 
   transport::Settings settings = config_.transport;

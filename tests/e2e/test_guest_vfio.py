@@ -40,7 +40,7 @@ def doctor(guest, host="a", status=1, prefix="", flags=""):
 
 
 def refusal(guest, prefix=""):
-    return guest.run(f"{prefix} timeout 200 mrc_write_bw --config a.toml", status=1)
+    return guest.run(f"{prefix} timeout 60 mrc_write_bw --config a.toml", status=1)
 
 
 def test_a_bare_server_is_mended_by_the_doctors_own_commands(guest):
@@ -67,9 +67,8 @@ def test_faults_of_an_ordinary_user(guest):
 
 
 def test_a_missing_dpdk_driver(guest):
-    hide = ("unshare -m sh -c 'mkdir -p pmds; cd $(dirname /usr/lib/*/dpdk/pmds-*/*_virtio.so.??);"
-            "cp -sn $(realpath * | grep -v virtio) /run/pmds; mount --bind /run/pmds .; cd /run;"
-            "exec \"$@\"' -")
+    guest.run("cp -a /usr/lib/*/dpdk/pmds-*/ pmds; rm pmds/librte_net_virtio*")
+    hide = "unshare -m sh -c 'mount --bind pmds /usr/lib/*/dpdk/pmds-*; exec \"$@\"' -"
     assert "DPDK has no driver that takes 0000:00:05.0" in refusal(guest, hide)
     assert "librte-net" in doctor(guest, prefix=hide)[0][1]
 
