@@ -12,6 +12,8 @@ add_project_arguments(
   '-fvisibility=hidden',
   '-fvisibility-inlines-hidden',
   '-Wshadow',
+  # Designated initializers name only the fields that differ.
+  '-Wno-missing-field-initializers',
   '-Wnon-virtual-dtor',
   language: 'cpp',
 )
@@ -41,6 +43,8 @@ install_man('docs/man/mrc.1', 'docs/man/mrc_write_bw.1', 'docs/man/mrc_write_lat
   'docs/man/mrc_mesh_bw.1', 'docs/man/mrc.7')
 install_subdir('docs', install_dir: get_option('datadir') / 'doc/mrc', strip_directory: true,
   exclude_directories: 'man')
+
+install_subdir('config', install_dir: get_option('datadir') / 'mrc', strip_directory: true)
 
 subdir('lib')
 subdir('drivers')
@@ -115,7 +119,7 @@ tools = [
   executable('mrc', cli_sources,
     include_directories: app_headers,
     cpp_args: '-DMRC_LIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
-dependencies: [mrc, core, cli11, json, pcap], install: true, install_rpath: installed_rpath),
+dependencies: [mrc, sim, cli11, pcap], install: true, install_rpath: installed_rpath),
 ]
 alias_target('tools', tools, dpdk_driver, standin, provider)
 

@@ -26,6 +26,8 @@ core = declare_dependency(
     'config/faults.cpp',
     'config/local_device.cpp',
     'config/table_reader.cpp',
+    'config/transport_keys.cpp',
+    'congestion/nscc.cpp',
     'engine/bare_link.cpp',
     'engine/capture_port.cpp',
     'engine/device.cpp',
@@ -39,6 +41,7 @@ core = declare_dependency(
     'host/set_up_checks.cpp',
     'host/tuning_checks.cpp',
     'path/ev_profile.cpp',
+    'path/ev_set.cpp',
     'path/plane_health.cpp',
     'path/routing.cpp',
     'transport/acknowledger.cpp',
@@ -58,9 +61,27 @@ core = declare_dependency(
     'transport/responder.cpp',
     'transport/retry_timer.cpp',
     'transport/send_queue.cpp',
+    'transport/steering.cpp',
     dependencies: [base, toml, dl],
   ),
   dependencies: [base, dl],
+)
+
+sim = declare_dependency(
+  link_with: static_library('sim',
+    'fabric/fabric.cpp',
+    'fabric/fault.cpp',
+    'fabric/forwarding.cpp',
+    'fabric/network.cpp',
+    'fabric/topology.cpp',
+    'sim/flow.cpp',
+    'sim/host.cpp',
+    'sim/result.cpp',
+    'sim/scenario.cpp',
+    'sim/simulation.cpp',
+    dependencies: [core, toml, json],
+  ),
+  dependencies: [core, toml, json],
 )
 
 api_sources = files(

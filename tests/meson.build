@@ -1,14 +1,12 @@
 catch2 = dependency('catch2', include_type: 'system')
 
-# Tests name only the fields that they care about. They are built for a quick turn, not for speed.
-test_arguments = ['-Wno-missing-field-initializers']
+# Tests are built for a quick turn, not for speed.
 test_options = ['optimization=1']
 
 runner = declare_dependency(
   link_with: static_library('test_main', 'support/main.cpp',
     dependencies: [base, catch2], override_options: 'optimization=0'),
   include_directories: include_directories('.'),
-  compile_args: test_arguments,
   dependencies: [base, catch2],
 )
 
@@ -18,12 +16,14 @@ unit_tests = executable('unit_tests',
   'engine/engine_test.cpp',
   'engine/exchange_test.cpp',
   'engine/linger_test.cpp',
+  'fabric/forwarding_test.cpp',
   'host/checks_test.cpp',
   'property/hostile_link_test.cpp',
   'property/observer.cpp',
   'support/allocations.cpp',
   'support/connection.cpp',
   'support/testbed.cpp',
+  'transport/congestion_test.cpp',
   'transport/memory_test.cpp',
   'transport/network_test.cpp',
   'transport/recovery_test.cpp',
@@ -31,7 +31,7 @@ unit_tests = executable('unit_tests',
   'transport/transfer_test.cpp',
   'wire/vectors_test.cpp',
   'wire/wire_test.cpp',
-  dependencies: [runner, core, perf, mrc, json],
+  dependencies: [runner, sim, perf, mrc],
   override_options: test_options,
 )
 
@@ -48,7 +48,6 @@ api_tests = executable('api_tests',
 
 executable('watcher', 'e2e/watcher.cpp',
   include_directories: lib_headers,
-  cpp_args: test_arguments,
   dependencies: [fmt, ibverbs],
   override_options: test_options,
 )

@@ -41,4 +41,37 @@ struct DoctorOptions {
 };
 int doctor(const DoctorOptions& options);
 
+struct PlanOptions {
+  std::string file;
+  bool json = false;
+  std::optional<uint32_t> node;
+  std::vector<std::string> ports;
+  std::string switch_name;
+  std::string format = "frr";
+  std::string interface;
+  std::string directory;
+  std::string path;
+  std::optional<uint32_t> from;
+  std::optional<uint32_t> to;
+};
+int plan(const PlanOptions& options);
+
+struct SimOptions {
+  std::string file;
+  bool json = false;
+  std::string report;
+  std::optional<uint64_t> seed;
+  double scale = 1;
+  bool without_faults = false;
+  bool baseline = false;
+};
+int simulate(const SimOptions& options);
+
+struct SwitchOptions {
+  std::string file;
+  std::vector<uint32_t> hosts;
+  std::vector<std::string> ports;
+};
+int run_switch(const SwitchOptions& options);
+
 }  // namespace mrc::cli

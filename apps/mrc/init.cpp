@@ -1,5 +1,4 @@
 // mrc init: writes a config file for the given ports.
-#include <nlohmann/json.hpp>
 #include <unistd.h>
 
 #include <array>
@@ -15,6 +14,7 @@
 #include "config/units.hpp"
 #include "host/pci_device.hpp"
 #include "mrc/commands.hpp"
+#include "mrc/plan_configs.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -31,11 +31,6 @@ std::string unique_address(const std::string& port) {
     hash = mix(hash + byte);
   return fmt::format("fd00:6d:7263:1:{:x}:{:x}:{:x}:{:x}", hash >> 48, hash >> 32 & 0xFFFF,
                      hash >> 16 & 0xFFFF, hash & 0xFFFF);
-}
-
-// JSON's escapes are TOML's too.
-std::string in_quotes(const std::string& text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 std::string port_section(const std::string& port, const InitOptions& options) {

@@ -100,6 +100,66 @@ CLI::App* add_doctor(CLI::App& app, DoctorOptions& options) {
   return command;
 }
 
+CLI::App* add_plan(CLI::App& app, PlanOptions& options) {
+  CLI::App* command =
+      app.add_subcommand("plan", "Size a fabric, write its configs, or name a path in it");
+  command->add_option("fabric", options.file, "The fabric's file")->required();
+  command->add_flag("--json", options.json, "Print the summary as JSON");
+  CLI::Option* node =
+      command->add_option("--node", options.node, "Print this host's config")->type_name("HOST");
+  command
+      ->add_option("--port", options.ports,
+                   "A host's device, once per plane (default: host_ports, or mrc switch)")
+      ->allow_extra_args(false)
+      ->type_name("DEVICE");
+  CLI::Option* name =
+      command
+          ->add_option("--switch", options.switch_name, "Print this switch's config, as in p0.t1.3")
+          ->excludes(node);
+  command->add_option("--format", options.format, "Of switch configs (default: frr)")
+      ->check(CLI::IsMember({"frr", "sonic", "linux"}));
+  command->add_option("--interface", options.interface, "A switch's ports' names, as in swp{}");
+  CLI::Option* all = command
+                         ->add_option("-o,--out", options.directory,
+                                      "Write every host's and switch's config there")
+                         ->type_name("DIRECTORY")
+                         ->excludes(node, name);
+  command
+      ->add_option("--path", options.path,
+                   "Name the nodes that an outer address, or an EV, leads through")
+      ->excludes(node, name, all);
+  command->add_option("--from", options.from, "That path's sender")->type_name("HOST");
+  command->add_option("--to", options.to, "An EV's receiver")->type_name("HOST");
+  return command;
+}
+
+CLI::App* add_sim(CLI::App& app, SimOptions& options) {
+  CLI::App* command = app.add_subcommand("sim", "Run a scenario in virtual time");
+  command->add_option("scenario", options.file, "The scenario's file")->required();
+  command->add_flag("--json", options.json, "Print the whole result as JSON");
+  command->add_option("--report", options.report, "Also write a page with charts")
+      ->type_name("FILE.html");
+  command->add_option("--seed", options.seed, "In place of the file's");
+  command->add_option("--scale", options.scale, "Multiply the workloads' sizes")
+      ->check(CLI::Range(1e-9, 1e3));
+  command->add_flag("--no-faults", options.without_faults, "Leave the faults out");
+  command->add_flag("--baseline", options.baseline, "One EV per QP under ECMP, as RoCE is routed");
+  return command;
+}
+
+CLI::App* add_switch(CLI::App& app, SwitchOptions& options) {
+  CLI::App* command = app.add_subcommand(
+      "switch", "Run a fabric live between real endpoints; it takes faults on its input");
+  command->add_option("fabric", options.file, "The fabric's file")->required();
+  command->add_option("--hosts", options.hosts, "Those to give ports to, as in 0,4 (default: all)")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command
+      ->add_option("--port", options.ports, "Another port than memif, as in p0.h4=eth1; repeatable")
+      ->allow_extra_args(false);
+  return command;
+}
+
 // Where the program of `mrc run` starts. All from there on is its own, whatever it looks like.
 int end_of_our_arguments(int argc, char** argv) {
   if (argc < 2 || std::string_view(argv[1]) != "run") return argc;
@@ -125,6 +185,13 @@ int dispatch(int argc, char** argv) {
   DoctorOptions doctor_options;
   const CLI::App* doctor_command = add_doctor(app, doctor_options);
 
+  PlanOptions plan_options;
+  const CLI::App* plan_command = add_plan(app, plan_options);
+  SimOptions sim_options;
+  const CLI::App* sim_command = add_sim(app, sim_options);
+  SwitchOptions switch_options;
+  const CLI::App* switch_command = add_switch(app, switch_options);
+
   const int ours = end_of_our_arguments(argc, argv);
   run_options.command.assign(argv + ours, argv + argc);
   try {
@@ -137,6 +204,9 @@ int dispatch(int argc, char** argv) {
   if (decode_command->parsed()) return decode(decode_options);
   if (init_command->parsed()) return init(init_options);
   if (doctor_command->parsed()) return doctor(doctor_options);
+  if (plan_command->parsed()) return plan(plan_options);
+  if (sim_command->parsed()) return simulate(sim_options);
+  if (switch_command->parsed()) return run_switch(switch_options);
   if (run_command->parsed()) return run(run_options);
   throw Error(EINVAL, "name a subcommand; see --help");
 }

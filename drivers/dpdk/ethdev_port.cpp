@@ -169,6 +169,7 @@ void EthdevPort::open(std::span<const std::unique_ptr<MbufPool>> pools) {
                    .queue = has_own ? engine : uint16_t{0},
                    .pool = pool.get(),
                    .receives = has_own,
+                   .ring_size = config_.kind == Kind::kPci ? receive_slots_ : uint16_t{0},
                    .gate = is_memif(config_) ? gate_ : nullptr,
                    .shared_transmit = queue_count_ < pools.size() ? &shared_transmit_ : nullptr,
                    .kernel_frames = engine == 0 && kernel_frames_ ? &*kernel_frames_ : nullptr});

@@ -31,6 +31,17 @@ size_t EthdevQueues::receive(std::span<wire::Frame> frames, Instant now) {
   return from_kernel + count;
 }
 
+// A driver that cannot tell shows none.
+uint8_t EthdevQueues::backlog() {
+  const auto has_arrived = [&](int quarter) {
+    const auto offset = static_cast<uint16_t>(setup_.ring_size * quarter / 4);
+    return rte_eth_rx_descriptor_status(setup_.port, setup_.queue, offset) == RTE_ETH_RX_DESC_DONE;
+  };
+  uint8_t quarters = 0;
+  while (setup_.ring_size != 0 && quarters < 3 && has_arrived(quarters + 1)) ++quarters;
+  return quarters;
+}
+
 size_t EthdevQueues::transmit(std::span<wire::Frame> frames, Instant /*now*/) {
   if (!usable()) return 0;
   const auto turn = setup_.shared_transmit != nullptr ? std::unique_lock(*setup_.shared_transmit)

@@ -19,6 +19,7 @@ class EthdevQueues final : public engine::Port {
     uint16_t queue;
     MbufPool* pool;
     bool receives = true;
+    uint16_t ring_size = 0;  // 0 where a full ring holds the sender back, as with memif
     const InterruptGate* gate = nullptr;    // of a memif
     std::mutex* shared_transmit = nullptr;  // where engines share a queue that frees mbufs at once
     PacketSocket* kernel_frames = nullptr;  // where ARP, discovery and ping stay with the kernel
@@ -29,6 +30,7 @@ class EthdevQueues final : public engine::Port {
   size_t receive(std::span<wire::Frame> frames, Instant now) override;
   size_t transmit(std::span<wire::Frame> frames, Instant now) override;
   Instant deadline() const override { return look_again_at_; }
+  uint8_t backlog() override;
 
   uint64_t frames_received() const { return frames_received_; }
 

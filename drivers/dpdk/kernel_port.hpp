@@ -32,6 +32,7 @@ class KernelPort final : public PhysicalPort {
         : Port(port.link_), port_(port), pool_(pool), receives_(receives) {}
     size_t receive(std::span<wire::Frame> frames, Instant now) override;
     size_t transmit(std::span<wire::Frame> frames, Instant now) override;
+    uint8_t backlog() override { return port_.socket_.quarters_full(); }
 
    private:
     KernelPort& port_;

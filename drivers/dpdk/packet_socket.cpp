@@ -94,12 +94,25 @@ PacketSocket::PacketSocket(const NetworkInterface& interface, uint32_t mtu, size
         "bind to it");
 }
 
+tpacket2_hdr& PacketSocket::slot_at(size_t index) const {
+  return *reinterpret_cast<tpacket2_hdr*>(ring_.get() + index / slots_per_block_ * kBlockSize +
+                                          index % slots_per_block_ * slot_size_);
+}
+
+uint8_t PacketSocket::quarters_full() const {
+  const auto has_arrived = [&](size_t quarter) {
+    const std::atomic_ref status(slot_at((next_slot_ + slots_ * quarter / 4) % slots_).tp_status);
+    return (status.load(std::memory_order_relaxed) & TP_STATUS_USER) != 0;
+  };
+  uint8_t quarters = 0;
+  while (quarters < 3 && has_arrived(quarters + 1)) ++quarters;
+  return quarters;
+}
+
 size_t PacketSocket::receive(std::span<wire::Frame> frames, wire::FramePool& pool) {
   size_t count = 0;
   for (size_t turn = 0; turn < frames.size(); ++turn) {
-    auto& slot =
-        *reinterpret_cast<tpacket2_hdr*>(ring_.get() + next_slot_ / slots_per_block_ * kBlockSize +
-                                         next_slot_ % slots_per_block_ * slot_size_);
+    tpacket2_hdr& slot = slot_at(next_slot_);
     const std::atomic_ref status(slot.tp_status);
     if ((status.load(std::memory_order_acquire) & TP_STATUS_USER) == 0) break;
     const auto frame = frames.subspan(count, 1);

@@ -6,6 +6,8 @@
 #include "base/network_interface.hpp"
 #include "wire/frame.hpp"
 
+struct tpacket2_hdr;
+
 namespace mrc::dpdk {
 
 // An AF_PACKET socket that hears what is addressed to an interface, except TCP. The kernel still
@@ -16,6 +18,7 @@ class PacketSocket : Pinned {
 
   // For one thread at a time. Frames wait in the ring while the pool is empty.
   size_t receive(std::span<wire::Frame> frames, wire::FramePool& pool);
+  uint8_t quarters_full() const;
   uint64_t take_missed_count();
   uint64_t times_pool_empty() const { return times_pool_empty_; }
 
@@ -29,6 +32,8 @@ class PacketSocket : Pinned {
     size_t size;
     void operator()(uint8_t* ring) const;
   };
+
+  tpacket2_hdr& slot_at(size_t index) const;
 
   UniqueFd socket_;
   size_t slot_size_;

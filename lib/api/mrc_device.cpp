@@ -33,7 +33,7 @@ MRC_EXPORT int mrc_query_device(ibv_context* context, mrc_device_attr* attr, int
     attr->wimm_attr = {mrc::transport::kMaxImmediates, mrc::transport::kMaxImmediates};
     attr->mpr_attr = {mrc::transport::kMaxMpr, 1};
     attr->qp_attr.max_qp_hint = kMaxQps;
-    attr->cap = MRC_DEVICE_CAP_TRIM_NACK;
+    attr->cap = MRC_DEVICE_CAP_TRIM_NACK | MRC_DEVICE_CAP_DYNAMIC_MPR | MRC_DEVICE_CAP_SVC_TIME;
   });
 }
 

@@ -25,7 +25,7 @@ static_assert(kDropNames.size() == static_cast<size_t>(mrc::transport::Drop::kCo
 
 using mrc::transport::Counters;
 
-constexpr std::array<std::pair<const char*, uint64_t Counters::*>, 17> kTotals{{
+constexpr std::array<std::pair<const char*, uint64_t Counters::*>, 22> kTotals{{
     {"packets_resent", &Counters::packets_resent},
     {"packets_out_of_order", &Counters::packets_out_of_order},
     {"bytes_received", &Counters::bytes_received},
@@ -37,6 +37,11 @@ constexpr std::array<std::pair<const char*, uint64_t Counters::*>, 17> kTotals{{
     {"probes_sent", &Counters::probes_sent},
     {"port_updates_sent", &Counters::port_updates_sent},
     {"port_updates_received", &Counters::port_updates_received},
+    {"ecn_echoes", &Counters::ecn_echoes},
+    {"penalties_sent", &Counters::penalties_sent},
+    {"evs_suspected", &Counters::evs_suspected},
+    {"evs_retired", &Counters::evs_retired},
+    {"evs_restored", &Counters::evs_restored},
     {"timeouts", &Counters::timeouts},
     {"qp_errors", &Counters::qp_errors},
     {"transmit_ring_full", &Counters::transmit_ring_full},
@@ -121,7 +126,7 @@ MRC_EXPORT int mrc_ext_query_device(ibv_context* context, mrc_ext_device_info* i
   return query_started(__func__, context, [&](const mrc::engine::Device& device) {
     const mrc::transport::Settings& settings = device.context().settings;
     copy_out({mrc::path::to_string(settings.routing.mode), device.link_identity().c_str(),
-              settings.planes(), static_cast<uint32_t>(device.context().evs.size()),
+              settings.planes(), static_cast<uint32_t>(device.context().profiles.back().size()),
               device.config().header_bytes(), device.config().engines()},
              info, size);
   });

@@ -12,7 +12,7 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/network_interface.hpp"
-#include "config/table_reader.hpp"
+#include "config/transport_keys.hpp"
 #include "config/units.hpp"
 #include "path/ev_profile.hpp"
 
@@ -52,36 +52,13 @@ std::optional<Prefix> parse_usid_block(std::string_view text) {
   return Prefix{block->address, bits};
 }
 
-template <typename T>
-auto one_of(std::vector<std::pair<std::string_view, T>> choices) {
-  return [choices = std::move(choices)](std::string_view text) -> std::optional<T> {
-    for (const auto& [name, value] : choices) {
-      if (lower_case(trimmed(text)) == name) return value;
-    }
-    return std::nullopt;
-  };
-}
-
-template <typename T, typename Value>
-void assign(T& setting, const std::optional<Value>& value) {
-  if (value) setting = static_cast<T>(*value);
-}
-
 void read_routing(const TableReader& device, bool ipv4, path::Routing& routing) {
-  using path::RoutingMode;
-  assign(routing.mode, device.parsed("routing", R"("ecmp", "structured" or "srv6")",
-                                     one_of<RoutingMode>({{"ecmp", RoutingMode::kEcmp},
-                                                          {"structured", RoutingMode::kStructured},
-                                                          {"srv6", RoutingMode::kSrv6}})));
+  read_routing_mode(device, routing);
   assign(routing.entropy_order,
          device.parsed("ev_high_half", R"("flow_label" or "udp_port")",
                        one_of<wire::EntropyOrder>({{"flow_label", wire::EntropyOrder::kLabelHigh},
                                                    {"udp_port", wire::EntropyOrder::kPortHigh}})));
   assign(routing.ev_count, device.integer("evs", 1, path::kMaxEvs / 2));
-  assign(routing.srh, device.flag("srh"));
-  if (routing.srh && routing.mode != RoutingMode::kSrv6) {
-    device.complain("srh", R"('srh' needs routing = "srv6")");
-  }
   if (const auto block = device.parsed("usid_block", "an IPv6 prefix of 16, 32, 48 or 64 bits",
                                        parse_usid_block)) {
     routing.usid_block = block->address;
@@ -122,11 +99,17 @@ void read_dscps(const TableReader& device, transport::Settings& settings) {
 }
 
 void read_device(const toml::table& table, DeviceConfig& config) {
-  const TableReader device(
-      table, "[device]",
-      {"address", "routing", "evs", "ev_fields", "ev_high_half", "usid_block", "srh", "udp_port",
-       "p_key", "dscp_data", "dscp_resend", "dscp_control", "dscp_trimmed", "dscp_trimmed_last_hop",
-       "window", "cores", "eal_args"});
+  const TableReader device(table, "[device]", {"address",      "routing",
+                                               "evs",          "ev_fields",
+                                               "ev_high_half", "usid_block",
+                                               "srh",          "udp_port",
+                                               "p_key",        "dscp_data",
+                                               "dscp_resend",  "dscp_control",
+                                               "dscp_trimmed", "dscp_trimmed_last_hop",
+                                               "congestion",   "window",
+                                               "base_rtt",     "host_delay",
+                                               "trimming",     "ack_interval",
+                                               "cores",        "eal_args"});
   transport::Settings& settings = config.transport;
   constexpr const char* kAddress = R"(a unicast IPv6 or IPv4 address, such as "fd00::1")";
   if (!device.has("address")) device.expect("address", kAddress);
@@ -136,11 +119,7 @@ void read_device(const toml::table& table, DeviceConfig& config) {
   assign(settings.dialect.udp_port, device.integer("udp_port", 1, 0xFFFF));
   settings.dialect.other_udp_port = settings.dialect.udp_port;
   assign(settings.p_key, device.integer("p_key", 1, 0xFFFF));
-  assign(settings.window_bytes,
-         device.parsed("window", R"(a size from "4K" to "1G")", [](std::string_view text) {
-           const auto size = parse_size(text);
-           return size && *size >= 4096 && *size <= 1 << 30 ? size : std::nullopt;
-         }));
+  read_congestion(device, settings.congestion);
   if (const auto cores = device.integers("cores", 0, CPU_SETSIZE - 1)) {
     if (cores->size() > kMostCores)
       device.expect("cores", fmt::format("a list of at most {} cores", kMostCores));
@@ -199,7 +178,7 @@ PortConfig read_port(const toml::table& table, DeviceConfig& config) {
   assign(port.receive_descriptors, reader.integer("rx_descriptors", 64, 32768));
   assign(port.transmit_descriptors, reader.integer("tx_descriptors", 128, 32768));
   assign(port.vlan, reader.integer("vlan", 0, 4094));
-  if (const auto rate = reader.parsed("speed", R"(a rate, such as "100G")", parse_rate)) {
+  if (const auto rate = reader.rate("speed")) {
     port.speed_mbps = static_cast<uint32_t>(*rate / 1e6);
   }
   const uint32_t least_mtu = wire::kMinPathMtu + config.header_bytes();
@@ -251,10 +230,11 @@ DeviceConfig read_device_config(const std::string& path) {
 
 DeviceConfig parse_device_config(std::string_view text, const std::string& name) {
   const toml::table root = TableReader::parse_text(text, name);
-  const TableReader file(root, "the file", {"device", "port"});
+  const TableReader file(root, "the file", {"device", "clos", "port"});
   DeviceConfig config;
   if (!file.has("device")) file.expect("device", "a [device] section with an address");
   read_device(*file.table("device"), config);
+  if (const toml::table* clos = file.table("clos")) read_clos(*clos, config.transport);
   const auto ports = file.tables("port");
   if (ports.empty() || ports.size() > path::kMaxPlanes) {
     file.expect("port", fmt::format("1 to {} [[port]] sections, one per plane", path::kMaxPlanes));

@@ -135,6 +135,23 @@ std::vector<std::string> TableReader::texts(std::string_view key) const {
   return values;
 }
 
+std::optional<Duration> TableReader::duration(std::string_view key) const {
+  return parsed(key, R"(a time with its unit, such as "10us")", parse_duration);
+}
+
+std::optional<uint64_t> TableReader::size(std::string_view key, uint64_t least,
+                                          uint64_t most) const {
+  return parsed(key, fmt::format(R"(a size such as "64K", from {} to {} bytes)", least, most),
+                [&](std::string_view text) {
+                  const auto bytes = parse_size(text);
+                  return bytes && *bytes >= least && *bytes <= most ? bytes : std::nullopt;
+                });
+}
+
+std::optional<double> TableReader::rate(std::string_view key) const {
+  return parsed(key, R"(a rate, such as "100G")", parse_rate);
+}
+
 const toml::table* TableReader::table(std::string_view key) const {
   if (has(key) && !table_[key].is_table()) expect(key, fmt::format("a section, written [{}]", key));
   return table_[key].as_table();

@@ -5,7 +5,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
+
+#include "config/units.hpp"
 
 namespace mrc::config {
 
@@ -26,6 +29,9 @@ class TableReader {
   std::optional<std::vector<int64_t>> integers(std::string_view key, int64_t least,
                                                int64_t most) const;
   std::vector<std::string> texts(std::string_view key) const;
+  std::optional<Duration> duration(std::string_view key) const;
+  std::optional<uint64_t> size(std::string_view key, uint64_t least, uint64_t most) const;
+  std::optional<double> rate(std::string_view key) const;
   const toml::table* table(std::string_view key) const;
   std::vector<const toml::table*> tables(std::string_view key) const;
 
@@ -48,5 +54,21 @@ class TableReader {
   const toml::table& table_;
   std::string name_;
 };
+
+// For TableReader::parsed(): one of these words, in any letter case.
+template <typename T>
+auto one_of(std::vector<std::pair<std::string_view, T>> choices) {
+  return [choices = std::move(choices)](std::string_view text) -> std::optional<T> {
+    for (const auto& [name, value] : choices) {
+      if (lower_case(trimmed(text)) == name) return value;
+    }
+    return std::nullopt;
+  };
+}
+
+template <typename T, typename Value>
+void assign(T& setting, const std::optional<Value>& value) {
+  if (value) setting = static_cast<T>(*value);
+}
 
 }  // namespace mrc::config

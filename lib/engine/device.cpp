@@ -47,7 +47,7 @@ std::unique_ptr<Nic> open_or_explain(const NicRequest& request) {
   };
   for (const char* subject : {"PCI", "permissions", "memlock"}) refuse_for(subject);
   try {
-    return open_nic(request);
+    return open_nic(request, reinterpret_cast<const void*>(&open_or_explain));
   } catch (const Error& error) {
     log::debug(error.what());
     if (error.code() != EINVAL) refuse_for(std::nullopt);
@@ -142,12 +142,18 @@ void Device::open_ports() {
   nic_->maintain(Runner::now());
 
   transport::Settings settings = config_.transport;
+  double megabits = 0;
   for (config::PortConfig& port : config_.ports) {
     const PortInfo& info = nic_->info(settings.planes());
     port.mtu = info.mtu;
+    // A link that is still training has no speed yet.
+    megabits += info.speed_mbps == 0 && port.kind == config::PortConfig::Kind::kPci
+                    ? 100e3
+                    : info.speed_mbps;
     settings.links.push_back(
         {port.next_hop.value_or(wire::MacAddress::broadcast()), info.mac, port.vlan});
   }
+  if (megabits > 0) settings.congestion.bytes_per_second = megabits * 1e6 / 8;
   fault_epoch_ = std::make_unique<FaultEpoch>(settings.dialect);
   exchange_ = std::make_unique<Exchange>(config_.engines());
   if (link_) exchange_->replace_doorbell(0, link_->own_doorbell());

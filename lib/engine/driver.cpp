@@ -3,14 +3,15 @@
 #include <dlfcn.h>
 
 #include <filesystem>
+#include <string_view>
 
 #include "base/error.hpp"
 
 namespace mrc::engine {
 
-std::unique_ptr<Nic> open_nic(const NicRequest& request) {
+std::unique_ptr<Nic> open_nic(const NicRequest& request, const void* in_libmrc) {
   Dl_info self{};
-  dladdr(reinterpret_cast<void*>(&open_nic), &self);
+  dladdr(in_libmrc, &self);
   std::error_code ignored;
   const std::filesystem::path path =
       std::filesystem::weakly_canonical(self.dli_fname, ignored).parent_path() / "libmrc-dpdk.so";

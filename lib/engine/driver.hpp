@@ -20,8 +20,8 @@ struct Driver {
   std::unique_ptr<Nic> (*open)(const NicRequest& request);
 };
 
-// Loads the DPDK driver from beside the file that this code is in, and opens the ports. A program
-// that only lists devices thus never loads DPDK. Works once in a process.
-std::unique_ptr<Nic> open_nic(const NicRequest& request);
+// Loads the DPDK driver from beside libmrc, given an address in that, and opens the ports. A
+// program that only lists devices thus never loads DPDK. Works once in a process.
+std::unique_ptr<Nic> open_nic(const NicRequest& request, const void* in_libmrc);
 
 }  // namespace mrc::engine

@@ -127,7 +127,7 @@ Instant Engine::deadline() const {
   if (!touched_.empty() || (!ready_.empty() && !stalled_) || links() != context_.outbox.linked())
     return kLongAgo;
   for (unsigned from = 0; !alone_ && from < exchange_.engines(); ++from) {
-    if (exchange_.ring(from, index_).has_unread()) return kLongAgo;
+    if (exchange_.ring(from, index_).unread() > 0) return kLongAgo;
   }
   Instant due = std::min(timers_.earliest(), agent_ ? agent_->deadline() : kNever);
   if (lending_blocked_) return std::min(due, last_pass_ + kRetryWhenStalled);
@@ -148,10 +148,13 @@ size_t Engine::receive(Instant now) {
   const size_t planes = ports_.size();
   size_t count = 0;
   size_t longest = 0;
+  context_.backlog = 0;
   for (size_t plane = 0; plane < planes; ++plane) {
     starts[plane] = count;
     const size_t got = ports_[plane]->receive(std::span(frames).subspan(count, kReceiveBurst), now);
     count += got;
+    if (got == kReceiveBurst)
+      context_.backlog = std::max(context_.backlog, ports_[plane]->backlog());
     longest = std::max(longest, got);
   }
   starts[planes] = count;
@@ -195,6 +198,8 @@ size_t Engine::receive_loopback(std::span<wire::Frame> frames) {
 size_t Engine::receive_lent(Instant now) {
   size_t longest = 0;
   for (unsigned from = 0; from < exchange_.engines(); ++from) {
+    context_.backlog = static_cast<uint8_t>(
+        std::min<size_t>(exchange_.ring(from, index_).unread() * 4 / HandOverRing::kCapacity, 3));
     const auto read = [&](const HandOverRing::Entry& lent) {
       dispatch(lent.frame, lent.plane, now);
     };
@@ -303,8 +308,11 @@ bool Engine::serve_ready(Instant now) {
   for (size_t turns = ready_.size(); turns > 0 && sent < kSendBurst; --turns) {
     Qp& qp = *ready_.pop();
     qp.ready_ = false;
-    sent += qp.protocol_.transmit(kSendBurst, now);
+    const size_t its = qp.protocol_.transmit(kSendBurst, now);
+    sent += its;
     schedule(qp);
+    // The others keep their places, so that whoever was next is first when a port has room.
+    if (its > 0 && context_.outbox.open() == path::PlaneSet::only(Outbox::kLoopback)) break;
   }
   stalled_ = sent == 0;
   return sent > 0;

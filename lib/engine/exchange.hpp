@@ -42,8 +42,8 @@ class HandOverRing : Pinned {
     if (count > 0) read_.store(first + count, std::memory_order_release);
     return count;
   }
-  bool has_unread() const {
-    return published_.load(std::memory_order_relaxed) != read_.load(std::memory_order_relaxed);
+  size_t unread() const {
+    return published_.load(std::memory_order_relaxed) - read_.load(std::memory_order_relaxed);
   }
 
  private:

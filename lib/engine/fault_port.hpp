@@ -42,6 +42,7 @@ class FaultPort final : public Port {
   size_t receive(std::span<wire::Frame> frames, Instant now) override;
   size_t transmit(std::span<wire::Frame> frames, Instant now) override;
   Instant deadline() const override;
+  uint8_t backlog() override { return inner_.backlog(); }
 
  private:
   struct Held {

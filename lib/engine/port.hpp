@@ -22,6 +22,9 @@ class Port : Pinned {
   // When receive() must be called next, even if nothing arrives.
   virtual Instant deadline() const { return kNever; }
 
+  // In quarters, 0 to 3, of a receive ring that drops what does not fit. Asked after a full burst.
+  virtual uint8_t backlog() { return 0; }
+
   const std::atomic<bool>& link() const { return link_; }
 
  private:

@@ -50,7 +50,8 @@ Runner::Runner(Engine& engine, EngineLock& lock, Setup setup)
 Runner::~Runner() {
   {
     const std::lock_guard held(lock_);
-    stop();
+    stopping_ = true;
+    hand_over();
   }
   thread_.join();
 }
@@ -58,6 +59,7 @@ Runner::~Runner() {
 void Runner::stop() {
   stopping_ = true;
   hand_over();
+  thread_.detach();
 }
 
 bool Runner::poll_at(Instant time) {

@@ -75,7 +75,7 @@ class Runner : Pinned {
   void left_work() { doorbell_.ring_under_lock(); }
   // The application is about to sleep, so the background thread must not wait to notice.
   void hand_over();
-  // Ends the background thread's work without waiting for it.
+  // For the end of the process, in place of destruction: it does not wait for the thread.
   void stop();
 
  private:

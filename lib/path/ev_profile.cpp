@@ -53,17 +53,28 @@ class StructuredEntropy {
 
 }  // namespace
 
-EvProfile::EvProfile(const Routing& routing, Plane planes, bool ipv4, Random& random)
+EvProfile::EvProfile(const Routing& routing, Plane planes, bool ipv4, Reach reach, Random& random)
     : planes_(planes),
-      per_plane_(static_cast<uint16_t>((routing.ev_count + planes - 1) / planes)),
-      evs_(size_t{planes} * per_plane_) {
+      has_distinct_paths_(routing.mode != RoutingMode::kSrv6 || routing.clos),
+      per_plane_(static_cast<uint16_t>((routing.ev_count + planes - 1) / planes)) {
+  uint32_t with_backups = std::min(per_plane_ * (has_distinct_paths_ ? 2U : 1U), kMaxEvs / planes);
+  if (routing.clos) with_backups = std::min(with_backups, routing.clos->paths(reach));
+  per_plane_ = std::min(per_plane_, static_cast<uint16_t>(with_backups));
+  evs_.resize(size_t{planes} * with_backups);
+  for (size_t index = 0; index < evs_.size(); ++index) {
+    evs_[index].plane = static_cast<Plane>(index % planes);
+    evs_[index].index = static_cast<EvIndex>(index);
+  }
+
   Deck ports(0x10000 - kFirstDynamicPort);
   for (Plane plane = 0; plane < planes; ++plane) {
+    if (routing.clos) {
+      deal_planned(routing, reach, plane, random);
+      continue;
+    }
     StructuredEntropy structured(routing, ipv4);
     for (size_t index = plane; index < evs_.size(); index += planes) {
       Ev& ev = evs_[index];
-      ev.plane = plane;
-      ev.index = static_cast<EvIndex>(index);
       if (routing.mode == RoutingMode::kStructured) {
         ev.bits.entropy = structured.deal(random);
         continue;
@@ -75,6 +86,20 @@ EvProfile::EvProfile(const Routing& routing, Plane planes, bool ipv4, Random& ra
         ev.bits.carrier = ev.bits.segment = carrier_bits_of_plane(routing, plane);
       }
     }
+  }
+}
+
+// The T1s are dealt evenly, and each one's T2s from a place of its own onwards.
+void EvProfile::deal_planned(const Routing& routing, Reach reach, Plane plane, Random& random) {
+  const Clos& clos = *routing.clos;
+  Deck t1s(reach >= Reach::kT1 ? clos.t1s : 1);
+  std::vector<uint32_t> next_t2(clos.t1s + 1);
+  for (uint32_t& t2 : next_t2) t2 = random.below(Usid::kIndexes);
+  for (size_t index = plane; index < evs_.size(); index += planes_) {
+    const auto t1 = static_cast<uint16_t>(t1s.deal(random));
+    const auto t2 = static_cast<uint16_t>(reach == Reach::kT2 ? next_t2[t1]++ % clos.t2s : 0);
+    evs_[index].bits = planned_path(routing, reach, plane, {t1, t2});
+    evs_[index].denied = reach != Reach::kT0 && clos.denies(plane, t1);
   }
 }
 

@@ -15,27 +15,35 @@ constexpr uint32_t kMaxEvs = 4096;
 struct Ev {
   wire::PathBits bits;
   Plane plane = 0;
+  bool denied = false;
   EvIndex index = 0;
 };
 
-// The EVs that a device's QPs share: the same number on each plane, in random order.
+// The EVs that a device's QPs share: the same number on each plane, in random order, and then as
+// many backups.
 class EvProfile {
  public:
-  // The routing's count is rounded up to a multiple of `planes`.
-  EvProfile(const Routing& routing, Plane planes, bool ipv4, Random& random);
+  // The routing's count is rounded up to a multiple of `planes`. In a Clos each EV is another path
+  // of that reach, so there may be fewer.
+  EvProfile(const Routing& routing, Plane planes, bool ipv4, Reach reach, Random& random);
 
   Plane planes() const { return planes_; }
-  size_t size() const { return evs_.size(); }
+  size_t size() const { return size_t{planes_} * per_plane_; }
+  uint16_t per_plane_with_backups() const { return static_cast<uint16_t>(evs_.size() / planes_); }
+  bool has_distinct_paths() const { return has_distinct_paths_; }
   uint16_t per_plane() const { return per_plane_; }
   const Ev& at(Plane plane, uint16_t position) const { return evs_[position * planes_ + plane]; }
 
  private:
+  void deal_planned(const Routing& routing, Reach reach, Plane plane, Random& random);
+
   Plane planes_;
+  bool has_distinct_paths_;
   uint16_t per_plane_;
   std::vector<Ev> evs_;
 };
 
-// One QP's walk through a profile: the planes in turn, and on each its EVs in turn.
+// A blind walk through a profile: the planes in turn, and on each its EVs in turn.
 class EvRotation {
  public:
   // QPs start at different places, so that they do not march in step.

@@ -6,8 +6,6 @@ namespace mrc::path {
 namespace {
 
 constexpr uint32_t kStrikesToAvoid = 3;
-// Below this, a plane that is merely late cannot be told from a dead one on a busy host.
-constexpr Duration kLeastSilenceToAvoid = 500us;
 constexpr Duration kLongestBackoff = 50ms;
 
 }  // namespace
@@ -25,11 +23,33 @@ Duration PlaneHealth::longest_patience() const {
   return measured > 0ns ? measured : RttEstimator().patience();
 }
 
+Duration PlaneHealth::excess_queueing(Plane plane) const {
+  const State& own = planes_[plane];
+  if (own.delivered_through == kLongAgo) return 0ns;
+  const Duration queueing = own.rtt.smoothed() - own.least_rtt;
+  Duration best = queueing;
+  for (Plane other = 0; other < count_; ++other) {
+    const State& state = planes_[other];
+    if (state.delivered_through > own.delivered_through - own.rtt.smoothed()) {
+      best = std::min(best, state.rtt.smoothed() - state.least_rtt);
+    }
+  }
+  return queueing - best;
+}
+
+Instant PlaneHealth::delivered_through_any() const {
+  Instant newest = kLongAgo;
+  for (Plane plane = 0; plane < count_; ++plane)
+    newest = std::max(newest, planes_[plane].delivered_through);
+  return newest;
+}
+
 void PlaneHealth::on_delivery(Plane plane, Instant sent_at, Instant now) {
   State& state = planes_[plane];
   if (sent_at < state.delivered_through) return;
   state.delivered_through = sent_at;
   state.rtt.add(now - sent_at);
+  state.least_rtt = std::min(state.least_rtt, now - sent_at);
   state.unanswered = 0;
   state.strikes = 0;
   least_rtt_ = std::min(least_rtt_, now - sent_at);
@@ -40,7 +60,7 @@ uint16_t PlaneHealth::on_probe_sent(Plane plane, Instant now) {
   State& state = planes_[plane];
   state.last_probe = now;
   if (state.unanswered++ == 0) state.silent_since = now;
-  const uint16_t id = next_probe_id_++;
+  const uint16_t id = next_probe_id_++ & 0x7FFF;
   probes_[id % probes_.size()] = {now, id, plane};
   return id;
 }
@@ -57,7 +77,10 @@ void PlaneHealth::on_probe_answered(uint16_t id, Instant now) {
 Instant PlaneHealth::probe_due(Plane plane, Instant waiting_since) const {
   const State& state = planes_[plane];
   // One unanswered probe is most likely one lost packet, so the back-off starts with the second.
-  const unsigned doublings = state.unanswered > 0 ? state.unanswered - 1 : 0;
+  // It is for a silent peer, so those that another plane outran do not count, up to a verdict.
+  const unsigned counted =
+      state.unanswered - std::min({state.strikes, state.unanswered, kStrikesToAvoid});
+  const unsigned doublings = counted > 0 ? counted - 1 : 0;
   return std::max(waiting_since, state.last_probe) + backed_off(state.rtt.patience(), doublings);
 }
 
@@ -68,7 +91,7 @@ bool PlaneHealth::judge(Plane plane, Instant now) {
       std::any_of(planes_.begin(), planes_.begin() + count_,
                   [&](const State& other) { return other.delivered_through >= state.last_probe; });
   if (!outrun || ++state.strikes < kStrikesToAvoid) return false;
-  if (now - state.silent_since < kLeastSilenceToAvoid) return false;
+  if (now - state.silent_since < least_silence_) return false;
   avoided_.insert(plane);
   return true;
 }

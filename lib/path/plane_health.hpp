@@ -11,19 +11,24 @@ namespace mrc::path {
 // avoid it. A plane is judged only against the others, so a silent peer condemns none.
 class PlaneHealth {
  public:
-  explicit PlaneHealth(Plane planes) : count_(planes) {}
+  // Below `least_silence`, a plane that is merely late cannot be told from a dead one.
+  PlaneHealth(Plane planes, Duration least_silence)
+      : count_(planes), least_silence_(least_silence) {}
 
   PlaneSet avoided() const { return avoided_; }
   const RttEstimator& rtt(Plane plane) const { return planes_[plane].rtt; }
   Duration least_rtt() const { return least_rtt_; }
   Duration longest_patience() const;
+  // By how much its queues are longer than those of the best plane in use.
+  Duration excess_queueing(Plane plane) const;
+  Instant delivered_through_any() const;
 
   // When the newest packet or probe known to have crossed the plane was sent; and the newest probe.
   Instant delivered_through(Plane plane) const { return planes_[plane].delivered_through; }
   Instant probed_through(Plane plane) const { return planes_[plane].probed_through; }
 
   void on_delivery(Plane plane, Instant sent_at, Instant now);
-  // Returns the id for the probe to carry.
+  // Returns the id for the probe to carry, which has 15 bits.
   uint16_t on_probe_sent(Plane plane, Instant now);
   void on_probe_answered(uint16_t id, Instant now);
 
@@ -47,6 +52,7 @@ class PlaneHealth {
 
   struct State {
     RttEstimator rtt;
+    Duration least_rtt = Duration::max();
     Instant delivered_through = kLongAgo;
     Instant probed_through = kLongAgo;
     Instant last_probe = kLongAgo;
@@ -62,6 +68,7 @@ class PlaneHealth {
   };
 
   Plane count_;
+  Duration least_silence_;
   PlaneSet avoided_;
   uint16_t next_probe_id_ = 0;
   Duration least_rtt_ = Duration::max();

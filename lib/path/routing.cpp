@@ -1,29 +1,65 @@
 #include "path/routing.hpp"
 
+#include <initializer_list>
+
 namespace mrc::path {
 namespace {
 
-constexpr unsigned kIndexBits = 10;
-constexpr unsigned kPlaneBits = 3;
-constexpr unsigned kHostRole = 3;
+using Role = Usid::Role;
 
-wire::IpAddress with_first_usid(wire::IpAddress address, const Routing& routing, unsigned usid) {
-  const size_t offset = routing.usid_block_bits / 8;
-  address.bytes.at(offset) = static_cast<uint8_t>(usid >> 8);
-  address.bytes.at(offset + 1) = static_cast<uint8_t>(usid);
+constexpr uint16_t kPlannedPorts = 0xC000;
+constexpr Role kNoRole{};
+
+wire::IpAddress with_usids(wire::IpAddress address, const Routing& routing,
+                           std::initializer_list<Usid> usids) {
+  size_t offset = routing.usid_block_bits / 8;
+  for (const Usid usid : usids) {
+    address.bytes.at(offset++) = static_cast<uint8_t>(usid.bits() >> 8);
+    address.bytes.at(offset++) = static_cast<uint8_t>(usid.bits());
+  }
   return address;
 }
 
 }  // namespace
 
-wire::IpAddress carrier_of_peer(const Routing& routing, const wire::IpAddress& peer) {
-  const unsigned index = (peer.bytes[14] << 8 | peer.bytes[15]) & ((1U << kIndexBits) - 1);
-  return with_first_usid(routing.usid_block, routing,
-                         kHostRole << (kPlaneBits + kIndexBits) | index);
+wire::IpAddress carrier_of_peer(const Routing& routing, const wire::IpAddress& own,
+                                const wire::IpAddress& peer) {
+  const Location from = Location::of(own);
+  const Location to = Location::of(peer);
+  const Usid host{Role::kHost, 0, to.port};
+  if (!routing.clos) return with_usids(routing.usid_block, routing, {host});
+
+  const Usid first{Role::kT0, 0, from.t0};
+  const Usid last{Role::kT0, 0, to.t0};
+  const Usid t1{Role::kT1, 0, 0};
+  switch (reach_between(from, to)) {
+    case Reach::kT0: return with_usids(routing.usid_block, routing, {first, host});
+    case Reach::kT1: return with_usids(routing.usid_block, routing, {first, t1, last, host});
+    case Reach::kT2: break;
+  }
+  return with_usids(routing.usid_block, routing,
+                    {first, t1, {Role::kT2, 0, 0}, {Role::kPod, 0, to.pod}, last, host});
 }
 
 wire::IpAddress carrier_bits_of_plane(const Routing& routing, Plane plane) {
-  return with_first_usid({}, routing, unsigned{plane} << kIndexBits);
+  return with_usids({}, routing, {{kNoRole, plane, 0}});
+}
+
+wire::PathBits planned_path(const Routing& routing, Reach reach, Plane plane, Uplinks uplinks) {
+  const Usid fixed{kNoRole, plane, 0};
+  const Usid t1{kNoRole, plane, uplinks.t1};
+  wire::PathBits bits;
+  bits.entropy = {t1.bits(), static_cast<uint16_t>(kPlannedPorts | uplinks.t2)};
+  bits.carrier = bits.segment =
+      reach == Reach::kT0 ? with_usids({}, routing, {fixed, fixed})
+      : reach == Reach::kT1
+          ? with_usids({}, routing, {fixed, t1, fixed, fixed})
+          : with_usids({}, routing, {fixed, t1, {kNoRole, plane, uplinks.t2}, fixed, fixed, fixed});
+  return bits;
+}
+
+Uplinks uplinks_in(wire::Entropy entropy) {
+  return {Usid::of(entropy.flow_label).index, Usid::of(entropy.source_port).index};
 }
 
 const char* to_string(RoutingMode mode) {

@@ -1,6 +1,7 @@
 #include "transport/acknowledger.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <optional>
 #include <utility>
@@ -8,14 +9,17 @@
 namespace mrc::transport {
 namespace {
 
-constexpr uint32_t kSackThreshold = 64 * 1024;
+// By how full the receive ring is. Without ECN on the last hop, nothing else slows a sender.
+constexpr std::array<uint8_t, 4> kPenalties{0, 24, 64, 112};
 constexpr uint32_t kLeastPacketWeight = 1024;
 
 uint8_t flags_of(bool resent) { return resent ? wire::Bth::kRetransmission : 0; }
 
 }  // namespace
 
-void Acknowledger::Trigger::take_from(const wire::Packet& packet, path::Plane arrival) {
+void Acknowledger::Trigger::take_from(const wire::Packet& packet, path::Plane arrival,
+                                      Instant now) {
+  arrived = now;
   psn = packet.bth->psn();
   entropy = packet.entropy();
   timestamp = packet.tseth != nullptr ? packet.tseth->echo() : uint16_t{0};
@@ -24,9 +28,10 @@ void Acknowledger::Trigger::take_from(const wire::Packet& packet, path::Plane ar
   congested = packet.congested;
 }
 
-Acknowledger::Trigger Acknowledger::trigger_of(const wire::Packet& packet, path::Plane plane) {
+Acknowledger::Trigger Acknowledger::trigger_of(const wire::Packet& packet,
+                                               path::Plane plane) const {
   Trigger trigger;
-  trigger.take_from(packet, plane);
+  trigger.take_from(packet, plane, now_);
   return trigger;
 }
 
@@ -37,9 +42,9 @@ void Acknowledger::on_new(const wire::Packet& packet, path::Plane plane) {
   if (packet.bth->ack_requested() && psn.is_after(asked_through_)) asked_through_ = psn;
   // A packet that an ack request overtook is answered as that request was.
   due_ |= !psn.is_after(asked_through_) || packet.bth->retransmitted() ||
-          unanswered_bytes_ > kSackThreshold;
+          unanswered_bytes_ >= context_.settings.congestion.ack_interval;
   if (packet.congested || !trigger_is_new_ || psn.is_after(trigger_.psn)) {
-    trigger_.take_from(packet, plane);
+    trigger_.take_from(packet, plane, now_);
     trigger_is_new_ = true;
   }
   if (packet.congested) {
@@ -74,7 +79,7 @@ void Acknowledger::flush() {
 void Acknowledger::answer(const Trigger& trigger) {
   if (std::exchange(repeat_ack_, false) || acknowledged_ != window_.cumulative()) {
     acknowledged_ = window_.cumulative();
-    send_ack(trigger.plane, wire::Syndrome::kAck, acknowledged_);
+    send_ack(trigger, wire::Syndrome::kAck, acknowledged_);
   }
   if (!trigger.probe_id) window_.mark_reported(trigger.psn);
   do {
@@ -85,9 +90,10 @@ void Acknowledger::answer(const Trigger& trigger) {
   if (acknowledged_.is_after(asked_through_)) asked_through_ = acknowledged_;
 }
 
-void Acknowledger::send_ack(path::Plane plane, wire::Syndrome syndrome, wire::Psn psn) {
+void Acknowledger::send_ack(const Trigger& trigger, wire::Syndrome syndrome, wire::Psn psn) {
   ++context_.counters.acks_sent;
-  peer_.send_control<wire::Aeth>(plane, peer_.control_class(),
+  peer_.send_control<wire::Aeth>(peer_.way_back(trigger.plane, trigger.entropy),
+                                 peer_.control_class(),
                                  [&](wire::FrameWriter& writer, wire::Aeth& aeth) {
                                    writer.start(wire::Opcode::kAck, psn);
                                    aeth.syndrome = syndrome;
@@ -113,12 +119,18 @@ void Acknowledger::send_sack(const Trigger& trigger) {
     sack.seth.cumulative.set(cumulative.value());
     sack.seth.bitmap_offset.set(static_cast<uint16_t>(bitmap.base - cumulative));
     sack.seth.bitmap.set(bitmap.bits);
-    sack.cc.timestamp.set(trigger.timestamp);
+    if (dynamic_mpr_ != 0) sack.seth.mpr = std::max<uint8_t>(dynamic_mpr_ >> context_.backlog, 1);
+    // The service time is added, so that a round trip measured by the echo leaves it out.
+    sack.cc.timestamp.set(static_cast<uint16_t>(
+        trigger.timestamp + ((now_ - trigger.arrived).count() >> wire::Tseth::kTickShift)));
+    sack.cc.restore_and_penalty = kPenalties[context_.backlog];
     sack.cc.out_of_order.set(static_cast<uint16_t>(window_.waiting()));
     sack.cc.received_units.set(static_cast<uint32_t>((received_bytes_ + 255) / 256));
   };
   ++context_.counters.sacks_sent;
-  peer_.send_control<wire::Sack>(trigger.plane, peer_.control_class(), fill);
+  context_.counters.penalties_sent += context_.backlog > 0 ? 1 : 0;
+  peer_.send_control<wire::Sack>(peer_.way_back(trigger.plane, trigger.entropy),
+                                 peer_.control_class(), fill);
 }
 
 void Acknowledger::send_nack(const wire::Packet& packet, path::Plane plane,
@@ -140,12 +152,13 @@ void Acknowledger::send_nack(const Trigger& trigger, wire::NackReason reason, ui
     neth.timestamp.set(trigger.timestamp);
   };
   ++context_.counters.nacks_sent;
-  peer_.send_control<wire::Neth>(trigger.plane, peer_.control_class(), fill);
+  peer_.send_control<wire::Neth>(peer_.way_back(trigger.plane, trigger.entropy),
+                                 peer_.control_class(), fill);
 }
 
 void Acknowledger::send_fatal(std::optional<wire::Syndrome> syndrome, wire::Psn psn) {
-  send_ack(trigger_.plane, wire::Syndrome::kAck, window_.cumulative());
-  if (syndrome) return send_ack(trigger_.plane, *syndrome, psn);
+  send_ack(trigger_, wire::Syndrome::kAck, window_.cumulative());
+  if (syndrome) return send_ack(trigger_, *syndrome, psn);
   Trigger trigger = trigger_;
   trigger.psn = psn;
   send_nack(trigger, wire::NackReason::kUnexpectedEvent, 0);

@@ -11,14 +11,18 @@ namespace mrc::transport {
 // burst and sent by flush(). Each goes back over the plane that its trigger came by.
 class Acknowledger {
  public:
-  Acknowledger(Context& context, Peer& peer, ReceiveWindow& window, uint32_t qpn)
+  Acknowledger(Context& context, Peer& peer, ReceiveWindow& window, uint32_t qpn,
+               uint8_t dynamic_mpr)
       : context_(context),
         peer_(peer),
         window_(window),
         qpn_(qpn),
+        dynamic_mpr_(dynamic_mpr),
         acknowledged_(window.cumulative()),
         asked_through_(window.cumulative()) {}
 
+  // Before the calls below.
+  void set_time(Instant now) { now_ = now; }
   void on_new(const wire::Packet& packet, path::Plane plane);
   void on_duplicate(const wire::Packet& packet, path::Plane plane);
   void on_probe(const wire::Packet& packet, path::Plane plane);
@@ -40,13 +44,14 @@ class Acknowledger {
     bool resent = false;
     bool congested = false;
     std::optional<uint16_t> probe_id;
+    Instant arrived;
 
-    void take_from(const wire::Packet& packet, path::Plane arrival);
+    void take_from(const wire::Packet& packet, path::Plane arrival, Instant now);
   };
 
-  static Trigger trigger_of(const wire::Packet& packet, path::Plane plane);
+  Trigger trigger_of(const wire::Packet& packet, path::Plane plane) const;
   void answer(const Trigger& trigger);
-  void send_ack(path::Plane plane, wire::Syndrome syndrome, wire::Psn psn);
+  void send_ack(const Trigger& trigger, wire::Syndrome syndrome, wire::Psn psn);
   void send_sack(const Trigger& trigger);
   void send_nack(const Trigger& trigger, wire::NackReason reason, uint16_t udp_length);
 
@@ -54,6 +59,8 @@ class Acknowledger {
   Peer& peer_;
   ReceiveWindow& window_;
   uint32_t qpn_;
+  uint8_t dynamic_mpr_;  // the most to advertise; 0: off
+  Instant now_;
   // The highest new packet since the last answer, else a duplicate. A SACK vouches for its trigger,
   // so no answer may be due before a packet has set this.
   Trigger trigger_;

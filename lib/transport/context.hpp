@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "base/time.hpp"
 #include "transport/deferred_work.hpp"
@@ -21,15 +23,29 @@ struct Context : Pinned {
         memory(regions),
         directory(nodes),
         random(seed),
-        evs(settings.routing, settings.planes(), settings.address.is_v4(), random),
-        outbox(pool, counters),
-        deferred(deferred_capacity) {}
+        outbox(pool, counters, settings.send_burst),
+        deferred(deferred_capacity) {
+    const path::Reach widest =
+        settings.routing.clos ? settings.routing.clos->widest() : path::Reach::kT0;
+    for (int reach = 0; reach <= static_cast<int>(widest); ++reach) {
+      profiles.emplace_back(settings.routing, settings.planes(), settings.address.is_v4(),
+                            static_cast<path::Reach>(reach), random);
+    }
+  }
+
+  // Only in a Clos is it ever more than the least.
+  path::Reach reach_of(const wire::IpAddress& peer) const {
+    return std::min(
+        path::reach_between(path::Location::of(settings.address), path::Location::of(peer)),
+        static_cast<path::Reach>(profiles.size() - 1));
+  }
 
   const Settings settings;
   const MemoryTable& memory;
   Directory& directory;
   Random random;
-  path::EvProfile evs;
+  std::vector<path::EvProfile> profiles;  // by reach
+  uint8_t backlog = 0;                    // in quarters of the fullest receive ring
   Counters counters;
   Outbox outbox;
   DeferredPool deferred;

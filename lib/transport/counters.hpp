@@ -51,6 +51,11 @@ struct Counters {
   uint64_t nacks_sent = 0;
   uint64_t nacks_received = 0;
   uint64_t probes_sent = 0;
+  uint64_t ecn_echoes = 0;
+  uint64_t penalties_sent = 0;
+  uint64_t evs_suspected = 0;
+  uint64_t evs_retired = 0;
+  uint64_t evs_restored = 0;
   uint64_t timeouts = 0;
   uint64_t qp_errors = 0;
   uint64_t transmit_ring_full = 0;

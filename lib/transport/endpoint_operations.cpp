@@ -40,7 +40,7 @@ void EndpointOperations::on_request(const wire::Packet& request, path::Plane pla
                                    ? settings.links[plane].destination
                                    : request.ethernet->source);
   Peer asker(context_, way_back, {request.source(), wire::kEndpointQpn});
-  asker.send_control<wire::Eeth>(plane, asker.control_class(),
+  asker.send_control<wire::Eeth>(asker.way_back(plane, request.entropy()), asker.control_class(),
                                  [&](wire::FrameWriter& writer, wire::Eeth& eeth) {
                                    writer.start(wire::Opcode::kEndpointResponse,
                                                 wire::Psn(request.bth->psn().value() & 0xFFFF));

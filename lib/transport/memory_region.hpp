@@ -2,6 +2,8 @@
 
 #include <infiniband/verbs.h>
 
+#include <span>
+
 #include "base/pinned.hpp"
 #include "transport/id_table.hpp"
 
@@ -12,6 +14,15 @@ enum class DomainId : uint32_t {};
 class MemoryRegion;
 using MemoryTable = IdTable<const MemoryRegion, 32>;
 
+// Takes the place of a region's memory, where what arrives is to be checked and not stored.
+class Sink {
+ public:
+  virtual void take(uint64_t address, std::span<const uint8_t> bytes) = 0;
+
+ protected:
+  ~Sink() = default;
+};
+
 // Memory that may be reached by key for as long as this object lives.
 class MemoryRegion : Pinned {
  public:
@@ -21,6 +32,7 @@ class MemoryRegion : Pinned {
     uint64_t length;
     uint64_t iova;  // the address that work requests use for `start`
     unsigned access;
+    Sink* sink = nullptr;  // for MRC QPs only; `start` is then never followed
   };
 
   MemoryRegion(MemoryTable& table, const Extent& extent)

@@ -16,7 +16,8 @@ class Outbox : Pinned {
   using QueueIndex = uint8_t;
   static constexpr QueueIndex kLoopback = path::kMaxPlanes;
 
-  Outbox(wire::FramePool& pool, Counters& counters) : pool_(pool), counters_(counters) {}
+  Outbox(wire::FramePool& pool, Counters& counters, size_t data_capacity)
+      : pool_(pool), counters_(counters), data_capacity_(data_capacity) {}
   ~Outbox();
 
   // The buffer for the next frame of `queue`, or null if there is no room. commit() uses it up.
@@ -29,7 +30,7 @@ class Outbox : Pinned {
     Queue& target = queues_[queue];
     wire::Frame& frame = target.frames[target.size++] = stock_[--stock_size_];
     frame.size = frame_size;
-    if (target.size >= kDataCapacity) open_.erase(queue);
+    if (target.size >= data_capacity_) open_.erase(queue);
   }
 
   // The queues that take data now. The rest of each queue is kept for acknowledgements and probes.
@@ -45,7 +46,6 @@ class Outbox : Pinned {
   path::PlaneSet linked() const { return up_; }
 
  private:
-  static constexpr size_t kDataCapacity = 64;
   static constexpr size_t kQueueCapacity = 256;
 
   struct Queue {
@@ -57,6 +57,7 @@ class Outbox : Pinned {
 
   wire::FramePool& pool_;
   Counters& counters_;
+  size_t data_capacity_;
   path::PlaneSet up_;
   path::PlaneSet open_;
   size_t stock_size_ = 0;

@@ -8,7 +8,8 @@ wire::Route route_to(const Settings& settings, const Peer::Identity& peer) {
   route.source = settings.address;
   route.destination = peer.address;
   route.encapsulation = settings.routing.encapsulation();
-  route.carrier = route.segment = path::carrier_of_peer(settings.routing, peer.address);
+  route.carrier = route.segment =
+      path::carrier_of_peer(settings.routing, settings.address, peer.address);
   if (peer.hop_limit != 0) route.hop_limit = peer.hop_limit;
   route.udp_port = settings.dialect.udp_port;
   route.p_key = settings.p_key;
@@ -30,7 +31,20 @@ Peer::Peer(Context& context, path::RemoteNode& node, const Identity& identity)
       is_self_(identity.address == context.settings.address),
       data_class_(class_of_data(identity.dscp, context.settings.dscp_data)),
       resend_class_(class_of_data(identity.dscp, context.settings.dscp_resend)),
-      evs_(context.evs, context.random),
-      control_evs_(context.evs, context.random) {}
+      reach_(context.reach_of(identity.address)),
+      evs_(profile(), context.random) {}
+
+const path::Ev& Peer::way_back(path::Plane plane, wire::Entropy entropy) {
+  const path::Routing& routing = context_.settings.routing;
+  if (reach_ == path::Reach::kT0) return evs_.next_on(plane);
+  const path::Uplinks uplinks = path::uplinks_in(entropy);
+  if (uplinks.t1 >= routing.clos->t1s ||
+      (reach_ == path::Reach::kT2 && uplinks.t2 >= routing.clos->t2s)) {
+    return evs_.next_on(plane);
+  }
+  mirrored_.plane = plane;
+  mirrored_.bits = path::planned_path(routing, reach_, plane, uplinks);
+  return mirrored_;
+}
 
 }  // namespace mrc::transport

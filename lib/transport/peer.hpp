@@ -21,7 +21,11 @@ class Peer : Pinned {
 
   const wire::IpAddress& address() const { return identity_.address; }
   uint32_t qpn() const { return identity_.qpn; }
+  const path::EvProfile& profile() const { return context_.profiles[static_cast<size_t>(reach_)]; }
   path::EvRotation& evs() { return evs_; }
+  // For an answer to a packet with that entropy. In a Clos it goes back the way that one came,
+  // which is known to have just worked. Valid until the next call.
+  const path::Ev& way_back(path::Plane plane, wire::Entropy entropy);
 
   // The planes that take data now; those that have a link and a next hop at all; and those whose
   // port the peer says it has lost.
@@ -56,13 +60,13 @@ class Peer : Pinned {
   // Sends a packet of one header, which `fill` is given with the FrameWriter. Without room the
   // packet is lost, and is made up for like any other.
   template <typename Header, typename Fill>
-  bool send_control(path::Plane plane, wire::TrafficClass traffic_class, Fill fill) {
-    const bool sent =
-        send(control_evs_.next_on(plane), traffic_class, sizeof(Header),
-             [&](wire::FrameWriter& writer) { fill(writer, writer.append<Header>()); });
+  bool send_control(const path::Ev& ev, wire::TrafficClass traffic_class, Fill fill) {
+    const bool sent = send(ev, traffic_class, sizeof(Header), [&](wire::FrameWriter& writer) {
+      fill(writer, writer.append<Header>());
+    });
     if (!sent) {
-      context_.counters.drop(node_.resolved().contains(plane) ? Drop::kNoTransmitRoom
-                                                              : Drop::kNoNextHop);
+      context_.counters.drop(node_.resolved().contains(ev.plane) ? Drop::kNoTransmitRoom
+                                                                 : Drop::kNoNextHop);
     }
     return sent;
   }
@@ -80,8 +84,9 @@ class Peer : Pinned {
   bool is_self_;
   wire::TrafficClass data_class_;
   wire::TrafficClass resend_class_;
+  path::Reach reach_;
   path::EvRotation evs_;
-  path::EvRotation control_evs_;  // apart, so that replies do not make data skip EVs
+  path::Ev mirrored_;
 };
 
 }  // namespace mrc::transport

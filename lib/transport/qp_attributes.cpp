@@ -135,9 +135,9 @@ void check_values(const mrc_qp_attr& mrc) {
   if (mrc.profile.ev_profile_id != 0 || mrc.profile.cc_profile_id != 0) {
     throw Error(EINVAL, "this device has only its default EV and CC profiles, whose id is 0");
   }
-  constexpr uint32_t kFactsOfPeer =
-      MRC_QP_CAP_TRIM_NACK_DEST_UNSUPPORTED | MRC_QP_CAP_SVC_TIME_DEST_UNSUPPORTED;
-  if ((mrc.cap & ~kFactsOfPeer) != 0) {
+  constexpr uint32_t kKnown = MRC_QP_CAP_TRIM_NACK_DEST_UNSUPPORTED | MRC_QP_CAP_DYNAMIC_MPR |
+                              MRC_QP_CAP_SVC_TIME_DEST_UNSUPPORTED;
+  if ((mrc.cap & ~kKnown) != 0) {
     throw Error(EINVAL, "cap {:#x} asks for what mrc_query_device does not offer", mrc.cap);
   }
 }

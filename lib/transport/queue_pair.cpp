@@ -52,6 +52,14 @@ void QueuePair::check_peer(const QpAttributes& attributes, uint32_t largest_path
     throw Error(EINVAL, "the peer's GID {} is not a unicast address of the same family as ours, {}",
                 peer.address.to_string(), settings.address.to_string());
   }
+  if (const auto& clos = settings.routing.clos;
+      clos && path::reach_between(path::Location::of(settings.address),
+                                  path::Location::of(peer.address)) > clos->widest()) {
+    throw Error(
+        EINVAL,
+        "the fabric has no path from {} to {}; on a rail-only one, connect NICs of the same rail",
+        settings.address.to_string(), peer.address.to_string());
+  }
   if (attributes.path_mtu() > largest_path_mtu) {
     throw Error(EINVAL, "path MTU {} needs a port MTU of {}; raise the ports' mtu, or use {}",
                 attributes.path_mtu(),
@@ -78,7 +86,8 @@ void QueuePair::start_receiving(const QpAttributes& attributes) {
                             .first_psn = wire::Psn(attributes.verbs.rq_psn),
                             .psn_window = attributes.mrc.mpr.mpr_dest * wire::kPacketsPerMpr,
                             .max_immediates = attributes.mrc.wimm.max_wimm_dest,
-                            .ordering = setup_.ordering});
+                            .ordering = setup_.ordering,
+                            .dynamic_mpr = (attributes.mrc.cap & MRC_QP_CAP_DYNAMIC_MPR) != 0});
   node_ = std::move(node);
   peer_ = std::move(peer);
 }
@@ -92,7 +101,8 @@ void QueuePair::start_sending(const QpAttributes& attributes) {
                             .first_psn = wire::Psn(attributes.verbs.sq_psn),
                             .psn_window = attributes.mrc.mpr.mpr * wire::kPacketsPerMpr,
                             .max_immediates = attributes.mrc.wimm.max_wimm,
-                            .retry = attributes.retry_policy()});
+                            .retry = attributes.retry_policy(),
+                            .dynamic_mpr = (attributes.mrc.cap & MRC_QP_CAP_DYNAMIC_MPR) != 0});
 }
 
 void QueuePair::disconnect() {
@@ -193,7 +203,7 @@ void QueuePair::dispatch(const wire::Packet& packet, path::Plane plane, Instant 
     case wire::Opcode::kAck: return requester_->on_ack(packet, now);
     case wire::Opcode::kSack: return requester_->on_sack(packet, now);
     case wire::Opcode::kNack: return requester_->on_nack(packet, now);
-    case wire::Opcode::kProbe: return responder_->on_probe(packet, plane);
+    case wire::Opcode::kProbe: return responder_->on_probe(packet, plane, now);
     default: return responder_->on_request(packet, plane, now);
   }
 }

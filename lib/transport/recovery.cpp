@@ -23,21 +23,45 @@ bool bitmap_shows_missing(const DeliveryReport& report, PacketNumber number) {
 
 }  // namespace
 
-void Recovery::on_resent(PacketNumber number, path::Plane plane, Instant now) {
-  packets_.mark_resent(number, plane, now);
-  window_.on_sent(packets_[number].size);
+Recovery::Recovery(Context& context, const path::EvProfile& profile, uint32_t path_mtu)
+    : planes_(context.settings.planes()),
+      counters_(context.counters),
+      least_allowance_(context.settings.congestion.base_rtt.value_or(0ns)),
+      health_(planes_, 10 * context.settings.congestion.host_delay),
+      steering_(context, profile, health_, path_mtu) {}
+
+void Recovery::on_resent(PacketNumber number, const path::Ev& ev, Instant now) {
+  packets_.mark_resent(number, ev, now);
+  steering_.on_sent(packets_[number]);
 }
 
-void Recovery::declare_lost(PacketNumber number) {
+void Recovery::declare_lost(PacketNumber number, LossCause cause, Instant now) {
   if (packets_[number].state != State::kInFlight) return;
-  window_.on_lost(packets_[number].size);
+  steering_.on_lost(packets_[number], cause, now);
   packets_.mark_lost(number);
 }
 
-void Recovery::declare_oldest_lost() {
+void Recovery::declare_oldest_lost(Instant now) {
   for (PacketNumber number = cumulative_end_; number < packets_.end(); ++number) {
-    if (packets_[number].state != State::kDelivered) return declare_lost(number);
+    if (packets_[number].state != State::kDelivered)
+      return declare_lost(number, LossCause::kTimeout, now);
   }
+}
+
+void Recovery::pass_on_feedback(const DeliveryReport& report, Instant now) {
+  congestion::Nscc::Feedback feedback{std::nullopt, false, report.penalty, report.restore};
+  const SentPacket* trigger =
+      report.trigger && packets_.remembers(*report.trigger) ? &packets_[*report.trigger] : nullptr;
+  if (trigger != nullptr && trigger->resent != report.trigger_was_resend) trigger = nullptr;
+  if (trigger != nullptr) {
+    // The echo is our timestamp plus the service time. That of an earlier copy looks far too late.
+    const auto stamp = static_cast<uint16_t>(trigger->sent_at.time_since_epoch().count() >>
+                                             wire::Tseth::kTickShift);
+    const Duration service(int64_t{static_cast<uint16_t>(report.echo - stamp)}
+                           << wire::Tseth::kTickShift);
+    if (service < now - trigger->sent_at) feedback.round_trip = now - trigger->sent_at - service;
+  }
+  steering_.on_feedback(trigger, report.mark, feedback, now);
 }
 
 void Recovery::abandon(PacketNumber number) {
@@ -50,13 +74,13 @@ void Recovery::note_reordering(const SentPacket& packet) {
 }
 
 Duration Recovery::reordering_allowance() const {
-  return std::max(health_.least_rtt() / 2, reordering_ + reordering_ / 2);
+  return std::max({health_.least_rtt() / 2, least_allowance_, reordering_ + reordering_ / 2});
 }
 
 inline void Recovery::deliver(PacketNumber number, Instant now, Deliveries& deliveries) {
   const SentPacket& packet = packets_[number];
   if (packet.state == State::kDelivered) return;
-  if (packet.state == State::kInFlight) window_.on_delivered(packet.size);
+  steering_.on_delivered(packet);
   // Sooner than a resend could be answered, it was the original that arrived.
   if (packet.overtaken != 0 && (!packet.resent || now - packet.sent_at < health_.least_rtt())) {
     note_reordering(packet);
@@ -113,7 +137,12 @@ bool Recovery::on_report(const DeliveryReport& report, Instant now) {
     deliver(*report.trigger, now, deliveries);
   }
   credit_planes(deliveries, now);
-  if (report.probe_id) health_.on_probe_answered(*report.probe_id, now);
+  if (report.probe_id && (*report.probe_id & path::EvSet::kProbeMark) != 0) {
+    steering_.on_probe_answered(*report.probe_id, now);
+  } else if (report.probe_id) {
+    health_.on_probe_answered(*report.probe_id, now);
+  }
+  pass_on_feedback(report, now);
   if (!is_newest(report) || cumulative_end_ == packets_.end()) return deliveries.any;
 
   for (path::Plane plane = 0; plane < planes_; ++plane) find_losses(report, plane, now);
@@ -138,7 +167,7 @@ void Recovery::find_losses(const DeliveryReport& report, path::Plane plane, Inst
     if (overtaken <= allowance) continue;
     if (!packet.resent || health_.probed_through(plane) - packet.sent_at > allowance) {
       reordering_ -= reordering_ / kReorderingDecay;
-      declare_lost(number);
+      declare_lost(number, LossCause::kOvertaken, now);
     } else if (health_.may_probe_early(plane, now)) {
       urgent_probes_.insert(plane);
     }
@@ -171,7 +200,8 @@ path::PlaneSet Recovery::take_due_probes(path::PlaneSet linked, Instant now) {
       due.insert(plane);
     }
     if (!health_.avoided().contains(plane)) continue;
-    while (const auto stranded = packets_.oldest_in_flight(plane)) declare_lost(*stranded);
+    while (const auto stranded = packets_.oldest_in_flight(plane))
+      declare_lost(*stranded, LossCause::kUnrelated, now);
   }
   // An answer over another plane tells a dead plane from a silent peer.
   const path::PlaneSet witnesses = linked - health_.avoided() - due;

@@ -3,10 +3,10 @@
 #include <array>
 #include <optional>
 
-#include "congestion/window.hpp"
 #include "path/plane_health.hpp"
 #include "transport/counters.hpp"
 #include "transport/scoreboard.hpp"
+#include "transport/steering.hpp"
 
 namespace mrc::transport {
 
@@ -20,6 +20,10 @@ struct DeliveryReport {
   std::optional<PacketNumber> trigger;
   bool trigger_was_resend;
   std::optional<uint16_t> probe_id;
+  wire::PathMark mark;
+  uint16_t echo;
+  uint8_t penalty;
+  bool restore;
 };
 
 // Works out from the responder's reports which packets have arrived and which are lost.
@@ -28,22 +32,30 @@ struct DeliveryReport {
 // has arrived, later by more than the reordering seen so far. Only sending times are compared, so
 // neither a slow plane nor a descheduled process looks like loss. Where no later packet comes, a
 // probe stands in for one; a resend is judged by probes alone.
-class Recovery {
+class Recovery : Pinned {
  public:
-  Recovery(path::Plane planes, uint32_t window_bytes, Counters& counters)
-      : planes_(planes), counters_(counters), window_(window_bytes), health_(planes) {}
+  Recovery(Context& context, const path::EvProfile& profile, uint32_t path_mtu);
 
   const Scoreboard& packets() const { return packets_; }
   void reserve(size_t packets) { packets_.reserve(packets); }
-  const congestion::Window& window() const { return window_; }
+  Steering& steering() { return steering_; }
+  const Steering& steering() const { return steering_; }
+  const congestion::Nscc& window() const { return steering_.window(); }
+  // The first missing packet goes before all others: a responder short of room takes no other.
+  std::optional<PacketNumber> next_to_resend() const {
+    const auto lost = packets_.oldest_lost();
+    const bool first_is_lost = lost && packets_.holds(cumulative_end_) &&
+                               packets_[cumulative_end_].state == SentPacket::State::kLost;
+    return first_is_lost ? cumulative_end_ : lost;
+  }
   path::PlaneSet avoided_planes() const { return health_.avoided(); }
   bool all_delivered() const { return cumulative_end_ + delivered_beyond_ == packets_.end(); }
 
-  void on_sent(uint64_t request, uint16_t size, path::Plane plane, Instant now) {
-    packets_.add(request, size, plane, now);
-    window_.on_sent(size);
+  void on_sent(uint64_t request, uint16_t size, const path::Ev& ev, Instant now) {
+    packets_.add(request, size, ev, now);
+    steering_.on_sent(packets_[packets_.end() - 1]);
   }
-  void on_resent(PacketNumber number, path::Plane plane, Instant now);
+  void on_resent(PacketNumber number, const path::Ev& ev, Instant now);
   uint16_t on_probe_sent(path::Plane plane, Instant now) {
     return health_.on_probe_sent(plane, now);
   }
@@ -52,8 +64,8 @@ class Recovery {
   // waits for its application.
   bool on_report(const DeliveryReport& report, Instant now);
   void on_transport_ack(PacketNumber end, Instant now);
-  void declare_lost(PacketNumber number);
-  void declare_oldest_lost();
+  void declare_lost(PacketNumber number, LossCause cause, Instant now);
+  void declare_oldest_lost(Instant now);
   // Stops caring for a lost packet that can no longer be sent.
   void abandon(PacketNumber number);
 
@@ -73,6 +85,7 @@ class Recovery {
   void deliver(PacketNumber number, Instant now, Deliveries& deliveries);
   void deliver_through(PacketNumber end, Instant now, Deliveries& deliveries);
   void credit_planes(const Deliveries& deliveries, Instant now);
+  void pass_on_feedback(const DeliveryReport& report, Instant now);
   bool is_newest(const DeliveryReport& report);
   void find_losses(const DeliveryReport& report, path::Plane plane, Instant now);
   Duration reordering_allowance() const;
@@ -81,7 +94,7 @@ class Recovery {
 
   path::Plane planes_;
   Counters& counters_;
-  congestion::Window window_;
+  Duration least_allowance_;  // for reordering: paths of a plane may differ by a full queue
   Scoreboard packets_;
   PacketNumber cumulative_end_ = 0;
   int64_t delivered_beyond_ = 0;  // at or after cumulative_end_
@@ -90,6 +103,7 @@ class Recovery {
   path::PlaneSet urgent_probes_;
   path::Plane last_witness_ = 0;
   path::PlaneHealth health_;
+  Steering steering_;
 };
 
 }  // namespace mrc::transport

@@ -12,10 +12,11 @@ Requester::Requester(Context& context, Peer& peer, SendQueue& queue, const Param
       peer_(peer),
       queue_(queue),
       parameters_(parameters),
+      psn_window_(parameters.psn_window),
       packetizer_(context, peer, queue, parameters.domain, parameters.path_mtu,
                   parameters.first_psn),
       retries_(parameters.retry),
-      recovery_(context.settings.planes(), context.settings.window_bytes, context.counters) {}
+      recovery_(context, peer.profile(), parameters.path_mtu) {}
 
 void Requester::prepare_for(std::span<const ibv_send_wr> requests) {
   auto packets = static_cast<uint64_t>(queue_.end_packet() - recovery_.packets().first());
@@ -46,13 +47,16 @@ uint64_t Requester::request_of(PacketNumber packet) const {
 // A full plane is waited for. An avoided one is used only when no other has a link.
 path::PlaneSet Requester::usable_planes() const {
   const path::PlaneSet avoided = recovery_.avoided_planes() | peer_.reported_down();
-  if (avoided.empty()) return peer_.open_planes();
-  return peer_.open_planes() & peer_.linked_planes().preferably_without(avoided);
+  const Steering& steering = recovery_.steering();
+  const path::PlaneSet open = peer_.open_planes() & steering.evs().planes();
+  if ((avoided | steering.full_planes()).empty()) return open;
+  const path::PlaneSet linked = peer_.linked_planes() & steering.evs().planes();
+  return open & linked.preferably_without(avoided).preferably_without(steering.full_planes());
 }
 
 bool Requester::may_send_new() const {
   if (sending_ == queue_.end() || unreadable_ != kNoRequest) return false;
-  if (packets_outstanding() >= parameters_.psn_window) return false;
+  if (packets_outstanding() >= psn_window_) return false;
   const SendRequest& request = queue_[sending_];
   const bool takes_slot =
       request.has_immediate && recovery_.packets().end() == request.first_packet;
@@ -62,7 +66,7 @@ bool Requester::may_send_new() const {
 size_t Requester::transmit(size_t budget, Instant now) {
   size_t sent = 0;
   while (sent < budget && !failure_ && wants_to_send() && !usable_planes().empty()) {
-    const auto lost = recovery_.packets().oldest_lost();
+    const auto lost = recovery_.next_to_resend();
     if (!(lost ? resend(*lost, now) : send_new(sent + 1 == budget, now))) break;
     ++sent;
   }
@@ -83,14 +87,15 @@ bool Requester::send_new(bool last_of_turn, Instant now) {
   const uint16_t size = packetizer_.nominal_size(request, packet);
   const uint32_t immediates = immediates_in_flight_ + (first && request.has_immediate ? 1 : 0);
   const bool goes_idle =
-      last_of_turn || packets_outstanding() + 1 == parameters_.psn_window ||
+      last_of_turn || packets_outstanding() + 1 == psn_window_ ||
+      recovery_.window().window() < context_.settings.congestion.ack_interval ||
       !recovery_.window().has_room(size) ||
       (last && (index + 1 == queue_.end() || immediates == parameters_.max_immediates));
-  const path::Ev& ev = peer_.evs().next(usable_planes());
+  const path::Ev& ev = evs().next(usable_planes());
   if (!emit({index, packet, false, goes_idle}, ev, now)) return false;
 
   if (recovery_.packets().empty()) on_progress(now);
-  recovery_.on_sent(index, size, ev.plane, now);
+  recovery_.on_sent(index, size, ev, now);
   immediates_in_flight_ = immediates;
   if (last) ++sending_;
   return true;
@@ -99,9 +104,9 @@ bool Requester::send_new(bool last_of_turn, Instant now) {
 bool Requester::resend(PacketNumber packet, Instant now) {
   const SentPacket& record = recovery_.packets()[packet];
   const path::Ev& ev =
-      peer_.evs().next(usable_planes().preferably_without(path::PlaneSet::only(record.plane)));
+      evs().next(usable_planes().preferably_without(path::PlaneSet::only(record.plane)));
   if (emit({request_of(packet), packet, true, true}, ev, now)) {
-    recovery_.on_resent(packet, ev.plane, now);
+    recovery_.on_resent(packet, ev, now);
     return true;
   }
   if (request_of(packet) >= unreadable_) recovery_.abandon(packet);
@@ -191,6 +196,10 @@ void Requester::on_sack(const wire::Packet& packet, Instant now) {
   report.out_of_order_count = cc.out_of_order_count();
   report.received_units = cc.received_units.get();
   report.trigger_was_resend = packet.bth->retransmitted();
+  report.mark = seth.mark();
+  report.echo = cc.timestamp.get();
+  report.penalty = cc.window_penalty();
+  report.restore = cc.restore_window();
   if (seth.answers_probe()) {
     report.probe_id = seth.trigger.get();
   } else {
@@ -203,6 +212,10 @@ void Requester::on_sack(const wire::Packet& packet, Instant now) {
   if (report.cumulative_end > end || (report.bitmap != 0 && bitmap_end > end)) {
     return context_.counters.drop(Drop::kStrayResponse);
   }
+  if (parameters_.dynamic_mpr && seth.mpr != 0 && report.cumulative_end > sacked_through_) {
+    psn_window_ = std::min(seth.mpr * wire::kPacketsPerMpr, parameters_.psn_window);
+  }
+  sacked_through_ = std::max(sacked_through_, report.cumulative_end);
   if (recovery_.on_report(report, now)) on_progress(now);
 }
 
@@ -229,7 +242,12 @@ void Requester::on_nack(const wire::Packet& packet, Instant now) {
     return fail(IBV_WC_RETRY_EXC_ERR, "the peer kept refusing packets until the retries ran out");
   }
   if (neth.reason > wire::NackReason::kTrimmedLastHop) back_off(record.sent_at, now);
-  recovery_.declare_lost(number);
+  recovery_.declare_lost(number,
+                         neth.reason == wire::NackReason::kTrimmed ? LossCause::kTrimmed
+                         : neth.reason == wire::NackReason::kTrimmedLastHop
+                             ? LossCause::kTrimmedLastHop
+                             : LossCause::kUnrelated,
+                         now);
 }
 
 // A responder that is short of room would refuse the same packets every round trip.
@@ -257,12 +275,13 @@ void Requester::remind(Instant now) {
   // The last packet that can still be read: those of an unreadable request cannot.
   PacketNumber packet = recovery_.packets().end() - 1;
   if (unreadable_ != kNoRequest) packet = std::min(packet, queue_[unreadable_].first_packet - 1);
-  emit({request_of(packet), packet, true, true}, peer_.evs().next(usable_planes()), now);
+  emit({request_of(packet), packet, true, true}, evs().next(usable_planes()), now);
 }
 
 Instant Requester::deadline() const {
   if (idle_) return kNever;
-  return std::min({retries_.deadline(), recovery_.next_probe(), reminder_due(), paused_until_});
+  return std::min({retries_.deadline(), recovery_.next_probe(),
+                   recovery_.steering().evs().next_probe(), reminder_due(), paused_until_});
 }
 
 void Requester::on_timer(Instant now) {
@@ -274,22 +293,27 @@ void Requester::on_timer(Instant now) {
     if (!retries_.on_timeout(now)) {
       return fail(IBV_WC_RETRY_EXC_ERR, "the peer did not answer before the retries ran out");
     }
-    recovery_.declare_oldest_lost();
+    recovery_.declare_oldest_lost(now);
   }
   if (now >= paused_until_) paused_until_ = kNever;
   if (now >= reminder_due()) remind(now);
+  while (const auto probe = recovery_.steering().take_due_probe(now))
+    send_probe(*probe->ev, probe->id, now);
   if (now < recovery_.next_probe()) return;
-  const path::PlaneSet due = recovery_.take_due_probes(peer_.linked_planes(), now);
+  const path::PlaneSet due = recovery_.take_due_probes(peer_.linked_planes() & evs().planes(), now);
   for (path::Plane plane = 0; plane < context_.settings.planes(); ++plane) {
     if (due.contains(plane)) send_probe(plane, now);
   }
 }
 
 void Requester::send_probe(path::Plane plane, Instant now) {
-  const uint16_t id = recovery_.on_probe_sent(plane, now);
+  send_probe(evs().next_on(plane), recovery_.on_probe_sent(plane, now), now);
+}
+
+void Requester::send_probe(const path::Ev& ev, uint16_t id, Instant now) {
   ++context_.counters.probes_sent;
   // In the data class, a probe queues behind the packets that it asks about.
-  peer_.send_control<wire::Peth>(plane, peer_.data_class(false),
+  peer_.send_control<wire::Peth>(ev, peer_.data_class(false),
                                  [&](wire::FrameWriter& writer, wire::Peth& peth) {
                                    writer.start(wire::Opcode::kProbe, wire::Psn());
                                    peth.probe_id.set(id);

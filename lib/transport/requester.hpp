@@ -20,6 +20,7 @@ class Requester : Pinned {
     uint32_t psn_window;
     uint32_t max_immediates;
     RetryPolicy retry;
+    bool dynamic_mpr;
   };
 
   struct Failure {
@@ -64,6 +65,8 @@ class Requester : Pinned {
   bool resend(PacketNumber packet, Instant now);
   bool emit(const Packetizer::Order& order, const path::Ev& ev, Instant now);
   void send_probe(path::Plane plane, Instant now);
+  void send_probe(const path::Ev& ev, uint16_t id, Instant now);
+  path::EvSet& evs() { return recovery_.steering().evs(); }
   Instant reminder_due() const;
   void remind(Instant now);
   void on_progress(Instant now);
@@ -77,9 +80,11 @@ class Requester : Pinned {
   Peer& peer_;
   SendQueue& queue_;
   Parameters parameters_;
+  uint32_t psn_window_;  // at most that of the parameters
   Packetizer packetizer_;
   uint64_t sending_ = 0;              // the request that the next new packet belongs to
   uint64_t unreadable_ = kNoRequest;  // the first request with a bad local key
+  PacketNumber sacked_through_ = 0;
   uint32_t immediates_in_flight_ = 0;
   bool idle_ = true;
   uint32_t reminders_ = 0;  // since the last transport ACK

@@ -40,10 +40,13 @@ Responder::Responder(Context& context, Peer& peer, ReceiveQueue& receives,
       receives_(receives),
       parameters_(parameters),
       window_(parameters.first_psn, parameters.psn_window),
-      acknowledger_(context, peer, window_, parameters.qpn),
+      acknowledger_(context, peer, window_, parameters.qpn,
+                    static_cast<uint8_t>(
+                        parameters.dynamic_mpr ? parameters.psn_window / wire::kPacketsPerMpr : 0)),
       deferred_(context.deferred) {}
 
 void Responder::on_request(const wire::Packet& packet, path::Plane plane, Instant now) {
+  acknowledger_.set_time(now);
   Counters& counters = context_.counters;
   const wire::Psn psn = packet.bth->psn();
   switch (window_.classify(psn)) {
@@ -107,7 +110,8 @@ const Failure* Responder::check(const wire::Packet& packet, Target& target) cons
   uint8_t* start = region->locate(parameters_.domain, IBV_ACCESS_REMOTE_WRITE,
                                   packet.reth->address.get() - before, extent);
   if (start == nullptr) return &kNoAccess;
-  target = {start + before, parameters_.ordering == Ordering::kMrc || region->relaxed()};
+  target = {start + before, parameters_.ordering == Ordering::kMrc || region->relaxed(),
+            region->extent().sink};
   return nullptr;
 }
 
@@ -146,7 +150,11 @@ bool Responder::accept(const wire::Packet& packet, const Target& target) {
     work = deferred_.insert(psn);
     if (work == nullptr) return false;
   }
-  if (bulk > 0) write(psn, target, packet.payload.data(), bulk);
+  if (target.sink != nullptr) [[unlikely]] {
+    target.sink->take(packet.reth->address.get(), packet.payload);
+  } else if (bulk > 0) {
+    write(psn, target, packet.payload.data(), bulk);
+  }
   if (guard_bulk) deferred_.mark_placed(*work, target.start, bulk);
   if (held > 0) {
     work->held_size = static_cast<uint8_t>(held);
@@ -221,6 +229,7 @@ void Responder::on_trimmed(const wire::Packet& packet, path::Plane plane) {
 
 void Responder::resume(Instant now) {
   advance(now);
+  acknowledger_.set_time(now);
   acknowledger_.on_resumed();
 }
 

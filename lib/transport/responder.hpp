@@ -25,6 +25,7 @@ class Responder : Pinned {
     uint32_t psn_window;
     uint32_t max_immediates;
     Ordering ordering;
+    bool dynamic_mpr;
   };
 
   // What may change while the QP is connected.
@@ -46,7 +47,8 @@ class Responder : Pinned {
   // A write, or a request with an opcode that MRC does not have.
   void on_request(const wire::Packet& packet, path::Plane plane, Instant now);
   void on_trimmed(const wire::Packet& packet, path::Plane plane);
-  void on_probe(const wire::Packet& packet, path::Plane plane) {
+  void on_probe(const wire::Packet& packet, path::Plane plane, Instant now) {
+    acknowledger_.set_time(now);
     acknowledger_.on_probe(packet, plane);
   }
   void flush_answers();
@@ -65,6 +67,7 @@ class Responder : Pinned {
   struct Target {
     uint8_t* start = nullptr;
     bool relaxed = true;
+    Sink* sink = nullptr;
   };
 
   const Failure* check(const wire::Packet& packet, Target& target) const;

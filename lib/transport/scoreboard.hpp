@@ -1,12 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <optional>
 #include <vector>
 
 #include "base/time.hpp"
-#include "path/plane.hpp"
+#include "path/ev_profile.hpp"
 #include "transport/send_queue.hpp"
 
 namespace mrc::transport {
@@ -20,6 +21,7 @@ struct SentPacket {
   uint16_t size;       // nominal
   uint16_t previous;   // the scoreboard's links
   uint16_t next;
+  path::EvIndex ev;
   path::Plane plane;
   State state;
   bool resent;
@@ -40,6 +42,11 @@ class Scoreboard {
   PacketNumber end() const { return end_; }
   bool empty() const { return first_ == end_; }
   bool holds(PacketNumber number) const { return number >= first_ && number < end_; }
+  // A record outlasts its packet's acknowledgement until its place is needed.
+  bool remembers(PacketNumber number) const {
+    return number < end_ &&
+           number >= std::max(end_ - static_cast<PacketNumber>(packets_.size()), oldest_kept_);
+  }
   SentPacket& operator[](PacketNumber number) {
     return packets_[static_cast<size_t>(number) & mask_];
   }
@@ -47,17 +54,18 @@ class Scoreboard {
     return packets_[static_cast<size_t>(number) & mask_];
   }
 
-  void add(uint64_t request, uint16_t size, path::Plane plane, Instant now) {
-    (*this)[end_] = {now,   static_cast<uint32_t>(request), 0,    size, kNone, kNone,
-                     plane, SentPacket::State::kInFlight,   false};
+  void add(uint64_t request, uint16_t size, const path::Ev& ev, Instant now) {
+    (*this)[end_] = {now,      static_cast<uint32_t>(request), 0,    size, kNone, kNone, ev.index,
+                     ev.plane, SentPacket::State::kInFlight,   false};
     link(end_++);
   }
 
-  void mark_resent(PacketNumber number, path::Plane plane, Instant now) {
+  void mark_resent(PacketNumber number, const path::Ev& ev, Instant now) {
     unlink(number);
     SentPacket& packet = (*this)[number];
     packet.sent_at = now;
-    packet.plane = plane;
+    packet.ev = ev.index;
+    packet.plane = ev.plane;
     packet.state = SentPacket::State::kInFlight;
     packet.resent = true;
     link(number);
@@ -127,11 +135,13 @@ class Scoreboard {
       larger[static_cast<size_t>(number) & (larger.size() - 1)] = (*this)[number];
     }
     packets_.swap(larger);
+    oldest_kept_ = first_;
     mask_ = packets_.size() - 1;
   }
 
   PacketNumber first_ = 0;
   PacketNumber end_ = 0;
+  PacketNumber oldest_kept_ = 0;
   size_t mask_ = 0;
   std::vector<SentPacket> packets_;
   std::array<List, kLostList + 1> lists_{};

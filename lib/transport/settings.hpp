@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "congestion/nscc.hpp"
 #include "path/routing.hpp"
 
 namespace mrc::transport {
@@ -22,7 +23,8 @@ struct Settings {
   uint8_t dscp_resend = 0;
   uint8_t dscp_control = 48;
   uint16_t p_key = 0xFFFF;
-  uint32_t window_bytes = 1 << 20;
+  congestion::Settings congestion;
+  uint16_t send_burst = 64;  // data packets that may wait for one port
   // One per plane. A broadcast destination means that the next hop is to be found.
   std::vector<wire::Link> links;
   std::array<PortAddresses, path::kMaxPlanes> port_addresses{};

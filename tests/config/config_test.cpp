@@ -89,14 +89,14 @@ device = "lo"
   const transport::Settings& settings = config.transport;
   CHECK(settings.address.to_string() == "10.0.0.1");
   CHECK(settings.routing.encapsulation() == wire::Encapsulation::kSrv6WithSrh);
-  CHECK(path::carrier_of_peer(settings.routing, settings.address).to_string() == "fc00:6001::");
+  CHECK(path::carrier_of_peer(settings.routing, {}, settings.address).to_string() == "fc00:6001::");
   CHECK((settings.routing.ev_count == 64 &&
          settings.routing.entropy_order == wire::EntropyOrder::kPortHigh));
   CHECK((settings.dialect.udp_port == 4791 && settings.dialect.other_udp_port == 4791 &&
          settings.p_key == 0x8001));
   CHECK((settings.dscp_resend == 26 && settings.dscp_control == 46 &&
          settings.dialect.dscp_trimmed == 10));
-  CHECK((settings.window_bytes == 256 << 10 && config.cores == std::vector{1U} &&
+  CHECK((settings.congestion.window == 256 << 10 && config.cores == std::vector{1U} &&
          config.eal_arguments.size() == 1));
   const PortConfig& port = config.ports.at(0);
   CHECK((port.kind == PortConfig::Kind::kPci && port.device == "0000:3b:00.0,txq_inline=1"));

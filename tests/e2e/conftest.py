@@ -24,8 +24,8 @@ class Process:
     def __init__(self, command, log, **options):
         self.log = log
         with open(log, "w") as output:
-            self.popen = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT,
-                                          **options)
+            self.popen = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output,
+                                          stderr=subprocess.STDOUT, bufsize=0, **options)
 
     @property
     def output(self):

@@ -16,6 +16,12 @@ def read_pcap(path):
         at += 16 + length
 
 
+def resolves_an_address(frame):
+    """Whether the frame is ARP or ICMPv6."""
+    packet = frame[16:] if frame[12:14] == b"\x81\x00" else frame[12:]
+    return packet[:2] == b"\x08\x06" or (packet[:2] == b"\x86\xdd" and packet[8] == 58)
+
+
 def write_pcap(path, frames):
     records = (struct.pack("<4I", 0, 0, len(frame), len(frame)) + frame for frame in frames)
     path.write_bytes(struct.pack("<IHHQII", 0xA1B2C3D4, 2, 4, 0, 65535, 1) + b"".join(records))

@@ -51,7 +51,8 @@ def mesh(lab, flags, **environment):
 
 
 def test_ranks_from_slurm_and_from_flags(lab):
-    ranks = [mesh(lab, "-D 0.2 -q 2 --bind_source_ip 127.0.0.1", SLURM_PROCID="0", SLURM_NTASKS="2"),
+    ranks = [mesh(lab, "-D 0.2 -q 2 --bind_source_ip 127.0.0.1", SLURM_PROCID="0",
+                  SLURM_NTASKS="2"),
              mesh(lab, "-D 0.2 -q 2 --rank 1 --ranks 2")]
     assert [rank.wait() for rank in ranks] == [0, 0], ranks[0].output + ranks[1].output
     assert "Fairness" in ranks[0].output and ranks[1].output == ""

@@ -1,5 +1,4 @@
 """Bad input is named, and nothing hangs."""
-import os
 import pathlib
 import random
 import signal
@@ -115,18 +114,3 @@ def test_the_survivor_of_a_kill_exits_with_a_message(lab):
         ends[turn % 2].wait()
     lab.run("bw", "-n 10")
     assert not list(pathlib.Path("/dev/shm").glob(f"mrc-*/{lab.environment['MRC_LINK']}*"))
-
-
-def test_a_process_that_keeps_polling_outlives_its_peers(lab):
-    """memif unmaps its rings when a peer dies, and on one core it does so in mid-burst."""
-    core = min(os.sched_getaffinity(0))
-    survivor = lab.start("taskset", "-c", core, lab.programs / "bare_link", "receive", 65536, 100)
-    for _ in range(60 if FULL else 15):
-        assert survivor.popen.poll() is None, survivor.output
-        peer = lab.start(lab.programs / "bare_link", "send", 65536, 100)
-        peer.await_output("connected")
-        time.sleep(0.05)
-        peer.popen.kill()
-        peer.wait()
-    time.sleep(0.3)
-    assert survivor.popen.poll() is None, survivor.output

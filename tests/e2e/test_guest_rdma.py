@@ -2,7 +2,7 @@
 import re
 
 import pytest
-from conftest import FULL
+from conftest import BUILD, FULL
 from guest import Guest
 
 pytestmark = pytest.mark.skipif(not FULL, reason="boots a guest; part of --full")
@@ -30,7 +30,7 @@ def write_bw(guest, route, device):
 
 
 def test_without_root_the_provider_says_what_it_needs(guest):
-    output = guest.run("cp $(which mrc) .; touch libmrc.so.0 libmrc-rdmav34.so; "
+    output = guest.run(f"cp {BUILD}/mrc {BUILD}/libmrc.so.0 {BUILD}/libmrc-rdmav34.so .; "
                        "setpriv --reuid=65534 ./mrc run --via provider true", status=1)
     assert "rdma link add mrc0 type rxe" in output and "--via preload" in output
 

@@ -28,7 +28,8 @@ def test_an_independent_decoder_accepts_our_frames(lab, prefix, device, port):
                         server, client + " --pcap c.pcap")
     assert report["mrc"]["bytes_verified"] == 1000100
     capture = lab.directory / "c.pcap"
-    frames = [independent.decode(frame) for frame in independent.read_pcap(capture)]
+    frames = [independent.decode(frame) for frame in independent.read_pcap(capture)
+              if not independent.resolves_an_address(frame)]
     assert {frame["opcode"] for frame in frames} >= {0xC6, 0xC7, 0xC9, 0xCA, 0xCB, 0xD1, 0xDC}
 
     data = {frame["psn"]: frame for frame in frames if frame.get("dmalen") == 10001}
@@ -44,7 +45,7 @@ def test_an_independent_decoder_accepts_our_frames(lab, prefix, device, port):
                for frame in frames)
 
     ours = [json.loads(line) for line in mrc_decode("--json", capture).stdout.splitlines()]
-    assert [(frame["bth"]["psn"], frame["icrc_ok"]) for frame in ours] == [
+    assert [(frame["bth"]["psn"], frame["icrc_ok"]) for frame in ours if "bth" in frame] == [
         (frame["psn"], True) for frame in frames]
 
 

@@ -20,7 +20,7 @@ transport::Settings settings_of(const Fabric& fabric, int number) {
   settings.address = fabric.ipv4 ? wire::IpAddress::from_v4({192, 0, 2, host})
                                  : *wire::IpAddress::parse("2001:db8::" + std::to_string(host));
   settings.routing = fabric.routing;
-  settings.window_bytes = fabric.window_bytes;
+  settings.congestion.window = fabric.window_bytes;
   for (path::Plane plane = 0; plane < fabric.planes; ++plane) {
     wire::Link& link = settings.links.emplace_back();
     link.source = {{2, 0, 0, 0, host, plane}};

@@ -1,0 +1,202 @@
+// mrc plan: from a fabric's file to its size, its configs and its paths.
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include <array>
+#include <cstdio>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "fabric/forwarding.hpp"
+#include "mrc/commands.hpp"
+#include "mrc/plan_configs.hpp"
+
+namespace mrc::cli {
+namespace {
+
+using fabric::Tier;
+
+constexpr std::array kSwitchTiers{Tier::kT0, Tier::kT1, Tier::kT2};
+
+std::string grouped(uint64_t number) {
+  std::string digits = std::to_string(number);
+  for (size_t at = digits.size(); at > 3;) digits.insert(at -= 3, ",");
+  return digits;
+}
+
+void print_summary(const fabric::Fabric& fabric, bool json) {
+  const fabric::Topology& topology = fabric.topology;
+  const uint64_t planes = topology.planes;
+  const uint64_t switches = planes * (uint64_t{topology.count(Tier::kT0)} +
+                                      topology.count(Tier::kT1) + topology.count(Tier::kT2));
+  const double nic_share = 1.0 / topology.planes;
+  const double uplink_share = topology.clos.t1s > 0 ? nic_share / topology.clos.t1s : 0;
+  const uint64_t paths = planes * topology.clos.paths(topology.clos.widest());
+  if (json) {
+    const nlohmann::ordered_json summary{{"nics", topology.hosts},
+                                         {"planes", planes},
+                                         {"switches", switches},
+                                         {"t0s_per_plane", topology.count(Tier::kT0)},
+                                         {"t1s_per_plane", topology.count(Tier::kT1)},
+                                         {"t2s_per_plane", topology.count(Tier::kT2)},
+                                         {"links", topology.cables()},
+                                         {"optics", 2 * topology.cables()},
+                                         {"hops", topology.switches_on_longest_path()},
+                                         {"paths", paths},
+                                         {"lost_with_nic_link", nic_share},
+                                         {"lost_with_t0_uplink", uplink_share},
+                                         {"base_rtt_us", to_seconds(fabric.base_rtt()) * 1e6}};
+    return fmt::print("{}\n", summary.dump(2));
+  }
+  fmt::print("NICs       {}, each {} x {:g}G{}\n", grouped(topology.hosts), planes,
+             fabric.bits_per_second / 1e9,
+             topology.rails > 1 ? fmt::format(", {} to a server", topology.rails) : "");
+  fmt::print("Switches   {} of {} ports; in each plane {} T0, {} T1 and {} T2\n", grouped(switches),
+             topology.radix, grouped(topology.count(Tier::kT0)), grouped(topology.count(Tier::kT1)),
+             grouped(topology.count(Tier::kT2)));
+  fmt::print("Optics     {}, on {} links\n", grouped(2 * topology.cables()),
+             grouped(topology.cables()));
+  fmt::print("Hops       {} switches at most, on {} paths; base RTT {:.2f} us\n",
+             topology.switches_on_longest_path(), grouped(paths),
+             to_seconds(fabric.base_rtt()) * 1e6);
+  fmt::print("One link   of a NIC takes {:.3g}% of its capacity", 100 * nic_share);
+  if (uplink_share > 0)
+    fmt::print("; of a T0, {:.3g}% of its uplinks in that plane and {:.3g}% over all planes",
+               100.0 / topology.clos.t1s, 100 * uplink_share);
+  fmt::print("\nAddresses  {} to {}, which end in POD:T0:PORT\n", topology.address(0).to_string(),
+             topology.address(topology.hosts - 1).to_string());
+  fmt::print("uSIDs      in {}/32, plus 0x400 per plane: T0 2000+, T1 4000+, host 6000+{}\n",
+             fabric.routing.usid_block.to_string(),
+             topology.clos.t2s > 0 ? ", T2 8000+, pod a000+" : "");
+}
+
+uint32_t checked_host(const fabric::Topology& topology, const char* flag,
+                      const std::optional<uint32_t>& host) {
+  if (!host) throw Error(EINVAL, "a path needs {} HOST", flag);
+  if (*host >= topology.hosts)
+    throw Error(EINVAL, "{}: there is no host {}; the fabric has 0 to {}", flag, *host,
+                topology.hosts - 1);
+  return *host;
+}
+
+fabric::Node switch_named(const fabric::Topology& topology, const std::string& name) {
+  unsigned plane = 0;
+  unsigned tier = 0;
+  unsigned index = 0;
+  char more = 0;
+  if (std::sscanf(config::lower_case(name).c_str(), "p%1u.t%1u.%9u%c", &plane, &tier, &index,
+                  &more) != 3 ||
+      plane >= topology.planes || tier >= kSwitchTiers.size() ||
+      index >= topology.count(kSwitchTiers[tier])) {
+    throw Error(EINVAL, "--switch: the fabric has no '{}'; its T0s are p0.t0.0 to p{}.t0.{}", name,
+                topology.planes - 1, topology.count(Tier::kT0) - 1);
+  }
+  return {kSwitchTiers[tier], static_cast<path::Plane>(plane), index};
+}
+
+wire::IpAddress carrier_of_ev(const fabric::Fabric& fabric, const PlanOptions& options,
+                              uint32_t from) {
+  const fabric::Topology& topology = fabric.topology;
+  char* end = nullptr;
+  const uint64_t value = std::strtoull(options.path.c_str(), &end, 0);
+  if (*end != 0 || value > UINT32_MAX) {
+    throw Error(EINVAL,
+                "--path: '{}' is neither an outer address nor an EV as `mrc decode` prints it",
+                options.path);
+  }
+  const uint32_t to = checked_host(topology, "--to", options.to);
+  const auto entropy =
+      wire::Entropy::split(static_cast<uint32_t>(value), wire::EntropyOrder::kLabelHigh);
+  const path::Routing routing = fabric.settings_of(from).routing;
+  wire::IpAddress carrier =
+      path::carrier_of_peer(routing, topology.address(from), topology.address(to));
+  const wire::PathBits bits = path::planned_path(
+      routing, path::reach_between(topology.location(from), topology.location(to)),
+      path::Usid::of(entropy.flow_label).plane, path::uplinks_in(entropy));
+  for (size_t i = 0; i < carrier.bytes.size(); ++i) carrier.bytes[i] |= bits.carrier.bytes[i];
+  return carrier;
+}
+
+// A uSID means something only to the switch that reads it, so a path needs its start. With one pod
+// the first uSID gives that.
+int print_path(const fabric::Fabric& fabric, const PlanOptions& options) {
+  const fabric::Topology& topology = fabric.topology;
+  auto carrier = wire::IpAddress::parse(options.path);
+  const auto first_usid = [&] {
+    return path::Usid::of(static_cast<uint16_t>(carrier->bytes[4] << 8 | carrier->bytes[5]));
+  };
+  const bool from_t0 = carrier && !options.from && topology.pods == 1;
+  const uint32_t from = from_t0 ? topology.host_at({0, first_usid().index, 0}).value_or(0)
+                                : checked_host(topology, "--from", options.from);
+  if (!carrier) carrier = carrier_of_ev(fabric, options, from);
+  const auto& block = fabric.routing.usid_block.bytes;
+  if (!std::equal(block.begin(), block.begin() + 4, carrier->bytes.begin()) ||
+      first_usid().plane >= topology.planes) {
+    throw Error(EINVAL, "--path: {} is not an outer address of this fabric", carrier->to_string());
+  }
+  const auto nodes = fabric::trace(fabric, {Tier::kHost, first_usid().plane, from}, *carrier);
+  std::vector<std::string> names;
+  for (const fabric::Node& node : std::span(nodes).subspan(from_t0 ? 1 : 0))
+    names.push_back(node.name());
+  const bool arrives = nodes.back().tier == Tier::kHost;
+  fmt::print("{}: {}{}\n", carrier->to_string(), fmt::join(names, " > "),
+             arrives ? "" : ", which has no route for it");
+  return arrives ? 0 : 1;
+}
+
+void write_all(const fabric::Fabric& fabric, const PlanOptions& options,
+               const std::vector<std::string>& ports, SwitchFormat format) {
+  const fabric::Topology& topology = fabric.topology;
+  const std::filesystem::path directory = std::filesystem::absolute(options.directory);
+  for (uint32_t host = 0; host < topology.hosts; ++host) {
+    replace_file(directory / fmt::format("h{}.toml", host), node_config(fabric, host, ports));
+  }
+  constexpr std::array kEndings{".conf", ".json", ".sh"};
+  for (path::Plane plane = 0;
+       plane < topology.planes && fabric.routing.mode == path::RoutingMode::kSrv6; ++plane) {
+    for (const Tier tier : kSwitchTiers) {
+      for (fabric::Node node{tier, plane, 0}; node.index < topology.count(tier); ++node.index) {
+        replace_file(directory / (node.name() + kEndings.at(static_cast<size_t>(format))),
+                     switch_config(fabric, node, format, options.interface));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+int plan(const PlanOptions& options) {
+  const fabric::Fabric fabric = fabric::FabricFile(options.file).fabric;
+  const std::vector<std::string>& ports = options.ports.empty() ? fabric.host_ports : options.ports;
+  if (!ports.empty() && ports.size() != fabric.topology.planes) {
+    throw Error(EINVAL, "--port: give one for each of the {} planes", fabric.topology.planes);
+  }
+  if (fabric.routing.mode != path::RoutingMode::kSrv6 &&
+      (!options.path.empty() || !options.switch_name.empty())) {
+    throw Error(
+        EINVAL,
+        R"(switch configs and paths are for routing = "srv6"; otherwise the switches choose)");
+  }
+  const SwitchFormat format = options.format == "frr"     ? SwitchFormat::kFrr
+                              : options.format == "sonic" ? SwitchFormat::kSonic
+                                                          : SwitchFormat::kLinux;
+  if (!options.path.empty()) return print_path(fabric, options);
+  if (options.node) {
+    fmt::print("{}",
+               node_config(fabric, checked_host(fabric.topology, "--node", options.node), ports));
+  } else if (!options.switch_name.empty()) {
+    fmt::print("{}", switch_config(fabric, switch_named(fabric.topology, options.switch_name),
+                                   format, options.interface));
+  } else {
+    if (!options.directory.empty()) write_all(fabric, options, ports, format);
+    print_summary(fabric, options.json);
+  }
+  return 0;
+}
+
+}  // namespace mrc::cli

@@ -1,0 +1,66 @@
+#include "config/transport_keys.hpp"
+
+#include <cstdio>
+#include <string>
+
+#include "base/error.hpp"
+
+namespace mrc::config {
+
+void read_routing_mode(const TableReader& table, path::Routing& routing) {
+  using path::RoutingMode;
+  assign(routing.mode, table.parsed("routing", R"("ecmp", "structured" or "srv6")",
+                                    one_of<RoutingMode>({{"ecmp", RoutingMode::kEcmp},
+                                                         {"structured", RoutingMode::kStructured},
+                                                         {"srv6", RoutingMode::kSrv6}})));
+  assign(routing.srh, table.flag("srh"));
+  if (routing.srh && routing.mode != RoutingMode::kSrv6)
+    table.complain("srh", R"('srh' needs routing = "srv6")");
+}
+
+void read_congestion(const TableReader& table, congestion::Settings& settings) {
+  assign(settings.fixed, table.parsed("congestion", R"("nscc" or "fixed")",
+                                      one_of<bool>({{"nscc", false}, {"fixed", true}})));
+  if (const auto window = table.size("window", 4096, 1 << 30)) settings.window = *window;
+  if (const auto time = table.duration("base_rtt")) {
+    if (*time < 100ns || *time > 1s) table.expect("base_rtt", "from 100ns to 1s");
+    settings.base_rtt = time;
+  }
+  assign(settings.host_delay, table.duration("host_delay"));
+  if (settings.host_delay > 1s) table.expect("host_delay", "at most 1s");
+  assign(settings.trimming, table.flag("trimming"));
+  assign(settings.ack_interval, table.size("ack_interval", 1024, 1 << 20));
+}
+
+void read_denials(const TableReader& table, path::Clos& clos) {
+  for (const std::string& name : table.texts("deny")) {
+    unsigned plane = 0;
+    unsigned t1 = 0;
+    char more = 0;
+    if (std::sscanf(lower_case(name).c_str(), "p%1u.t1.%6u%c", &plane, &t1, &more) !=
+            2 ||  // NOLINT(cert-err34-c)
+        plane >= path::kMaxPlanes ||
+        clos.t1s == 0) {
+      table.complain("deny",
+                     fmt::format(R"('{}' is not the name of a T1, such as "p0.t1.3")", name));
+    }
+    clos.denied.push_back({static_cast<path::Plane>(plane), static_cast<uint16_t>(t1 % clos.t1s)});
+  }
+}
+
+void read_clos(const toml::table& table, transport::Settings& settings) {
+  const TableReader reader(table, "[clos]", {"t1s", "t2s", "deny"});
+  path::Routing& routing = settings.routing;
+  if (routing.mode != path::RoutingMode::kSrv6 || settings.address.is_v4()) {
+    reader.complain("", R"([clos] needs routing = "srv6" and an IPv6 address)");
+  }
+  path::Clos& clos = routing.clos.emplace();
+  assign(clos.t1s, reader.integer("t1s", 0, path::Usid::kIndexes));
+  assign(clos.t2s, reader.integer("t2s", 0, clos.t1s > 0 ? path::Usid::kIndexes : 0));
+  if (clos.t2s > 0 && routing.usid_block_bits > 32) {
+    reader.complain("t2s", "three tiers take six uSIDs, so usid_block may have at most 32 bits");
+  }
+  read_denials(reader, clos);
+}
+
+}  // namespace mrc::config

@@ -1,0 +1,17 @@
+// The keys that tune the transport for a fabric.
+#pragma once
+
+#include "config/table_reader.hpp"
+#include "transport/settings.hpp"
+
+namespace mrc::config {
+
+// The keys "routing" and "srh".
+void read_routing_mode(const TableReader& table, path::Routing& routing);
+void read_congestion(const TableReader& table, congestion::Settings& settings);
+// The [clos] section, after the address and the routing.
+void read_clos(const toml::table& table, transport::Settings& settings);
+// The key "deny": T1s by their names in the plan.
+void read_denials(const TableReader& table, path::Clos& clos);
+
+}  // namespace mrc::config

@@ -1,0 +1,145 @@
+#include "congestion/nscc.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace mrc::congestion {
+namespace {
+
+constexpr double kGuessedBase = 10e3;
+constexpr double kReferenceRtt = 12e3;
+constexpr double kReferenceProduct = 150e3;
+constexpr double kGamma = 0.8;
+constexpr double kSmallestMultiplier = 0.5;
+constexpr double kNoDelay = 1e3;
+constexpr double kLargestWindow = 1 << 30;
+
+double nanoseconds(Duration time) { return static_cast<double>(time.count()); }
+
+}  // namespace
+
+Nscc::Nscc(const Settings& settings, unsigned planes, uint32_t packet_size)
+    : settings_(settings),
+      packet_(packet_size),
+      least_cap_(packet_ * settings.least_cap_per_plane * planes),
+      base_is_known_(settings.base_rtt.has_value()) {
+  set_base(settings.base_rtt ? nanoseconds(*settings.base_rtt) : kGuessedBase);
+  set_window(cap_);
+}
+
+// The target and the gains are the fabric's, so that QPs with short and long paths share alike.
+void Nscc::set_base(double round_trip) {
+  const double host = nanoseconds(settings_.host_delay);
+  const double rate = settings_.bytes_per_second / 1e9;
+  const double fabric = settings_.base_rtt ? nanoseconds(*settings_.base_rtt) : round_trip;
+  base_ = round_trip;
+  target_ = (settings_.trimming ? 0.75 : 1) * fabric + host;
+  scale_ = rate * (fabric + host) / kReferenceProduct;
+  cap_ = settings_.window
+             ? *settings_.window
+             : std::min(std::max(1.5 * rate * (base_ + host), least_cap_), kLargestWindow);
+}
+
+void Nscc::set_window(double bytes) {
+  window_ = settings_.fixed ? cap_ : std::min(std::max(bytes, packet_), cap_);
+  // A packet goes only if all of it fits, but one always may.
+  room_below_ = static_cast<uint32_t>(std::max(window_ - packet_, 0.0)) + 1;
+}
+
+void Nscc::on_feedback(const Feedback& feedback, Instant now) {
+  if (unreported_ == 0) return;
+  const double bytes = std::exchange(unreported_, 0);
+  batch_ += bytes;
+  achieved_ += bytes;
+  ignored_ += bytes;
+  apply_penalty(feedback, bytes);
+
+  double delay = average_delay_;
+  if (feedback.round_trip) {
+    const double round_trip = nanoseconds(*feedback.round_trip);
+    if (!std::exchange(base_is_known_, true) || round_trip < base_) set_base(round_trip);
+    delay = round_trip - base_;
+    average_delay_ += (delay - average_delay_) * std::min(bytes / window_, 0.25);
+  }
+  if (quick_adapt(feedback.marked, delay, now)) return;
+
+  if (feedback.marked) {
+    if (delay >= target_) decrease(now);
+  } else if (feedback.penalty == 0) {
+    increase(bytes, delay);
+  }
+  fulfil(now);
+}
+
+void Nscc::apply_penalty(const Feedback& feedback, double bytes) {
+  if (feedback.penalty > 0) {
+    if (saved_ == 0) saved_ = window_;
+    set_window(std::min(window_, in_flight_ + bytes) - feedback.penalty * bytes / 128);
+  } else if (feedback.restore && saved_ > 0) {
+    set_window(std::exchange(saved_, 0));
+  }
+}
+
+// Under heavy congestion the window drops to what got through, and the signals about the packets
+// that were already out are ignored. Returns whether this is such a one.
+bool Nscc::quick_adapt(bool signalled, double delay, Instant now) {
+  bool handled = signalled && ignored_ < to_ignore_;
+  if (!handled && now >= adaptation_due_.value_or(kLongAgo)) {
+    const bool overdue = !settings_.trimming && average_delay_ > 4 * target_ && delay > 4 * target_;
+    handled = adaptation_due_ && achieved_ < cap_ / 8 && (adaptation_armed_ || overdue);
+    if (handled) {
+      set_window(achieved_);
+      to_ignore_ = in_flight_;
+      ignored_ = 0;
+    }
+    adaptation_armed_ &= !handled;
+    achieved_ = 0;
+    adaptation_due_ = now + from_nanoseconds(base_ + target_);
+  }
+  if (handled) increase_ = batch_ = 0;
+  return handled;
+}
+
+void Nscc::increase(double bytes, double delay) {
+  if (delay >= target_) {
+    increase_ += 5 * packet_ * scale_ * bytes;
+    return;
+  }
+  fast_bytes_ = delay < kNoDelay + nanoseconds(settings_.host_delay) / 4 ? fast_bytes_ + bytes : 0;
+  if (fast_bytes_ > window_) {
+    set_window(window_ + 0.25 * scale_ * bytes);
+    fast_bytes_ = kLargestWindow;  // it stays on while there is no delay
+  } else {
+    increase_ += 4 * scale_ * packet_ / kReferenceRtt * bytes * (target_ - delay);
+  }
+}
+
+void Nscc::decrease(Instant now) {
+  fast_bytes_ = 0;
+  if (average_delay_ <= target_ || now - last_decrease_ <= base_rtt()) return;
+  last_decrease_ = now;
+  set_window(window_ * std::max(kSmallestMultiplier,
+                                1 - kGamma * (average_delay_ - target_) / average_delay_));
+}
+
+void Nscc::fulfil(Instant now) {
+  const bool period_is_over = now - last_adjustment_ > base_rtt() + settings_.host_delay;
+  if (batch_ <= 8 * packet_ && !period_is_over) return;
+  if (period_is_over) last_adjustment_ = now;
+  set_window(window_ + increase_ / window_ + (period_is_over ? 0.15 * packet_ * scale_ : 0));
+  increase_ = batch_ = 0;
+}
+
+void Nscc::on_trim(uint32_t bytes, Instant now) {
+  average_delay_ += (std::max(base_, target_) - average_delay_) * std::min(bytes / window_, 0.25);
+  ignored_ += bytes;
+  adaptation_armed_ = true;
+  if (!quick_adapt(true, 0, now)) set_window(window_ - bytes);
+}
+
+void Nscc::on_loss(uint32_t bytes) {
+  ignored_ += bytes;
+  set_window(window_ - bytes);
+}
+
+}  // namespace mrc::congestion

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <array>
+#include <queue>
+#include <vector>
+
+#include "base/random.hpp"
+#include "base/ring.hpp"
+#include "fabric/forwarding.hpp"
+
+namespace mrc::fabric {
+
+// A fabric's switches and links at work on real frames. They store and forward, with no other
+// delay. It reads no clock, so it serves the simulator and the live switch alike.
+class Network : Pinned {
+ public:
+  class Edge {
+   public:
+    // The frame is the callee's from now on.
+    virtual void on_arrival(Node host, const wire::Frame& frame, Instant now) = 0;
+    virtual void on_link_change(Node /*host*/, bool /*up*/, Instant /*now*/) {}
+    virtual void on_lost_to_dead_link(const wire::Frame& /*frame*/, Instant /*now*/) {}
+
+   protected:
+    ~Edge() = default;
+  };
+
+  struct Load {
+    uint64_t bytes = 0;  // with the gaps between frames
+    uint64_t data_packets = 0;
+    uint64_t marked = 0;
+    uint64_t trimmed = 0;
+    uint64_t dropped = 0;  // by a full queue, or for want of a route
+    uint64_t lost = 0;     // to a fault
+  };
+
+  Network(const Fabric& fabric, wire::FramePool& pool, Edge& edge, uint64_t seed);
+  ~Network();
+  static size_t memory_needed(const Topology& topology) {
+    return 2 * topology.cables() * sizeof(Link);
+  }
+
+  // The host's own link takes any number of frames; it is for the host to wait.
+  void inject(Node host, const wire::Frame& frame, Instant now);
+  Instant idle_from(Node host) const { return links_[link_of({{host, 0}, false})].idle_from; }
+  size_t frames_inside() const { return frames_inside_; }
+
+  // Its times count from `origin`.
+  void schedule(const Fault& fault, Instant origin);
+  // Ends every fault on these cables.
+  void mend(const std::vector<size_t>& cables, Instant now);
+
+  Instant next_event() const { return events_.empty() ? kNever : events_.top().time; }
+  void run_next_event();
+
+  const Load& load(size_t cable, bool downwards) const {
+    return links_[2 * cable + (downwards ? 1 : 0)].load;
+  }
+
+ private:
+  // One direction of a cable, with the egress port that feeds it.
+  struct Link {
+    Node to;
+    bool from_host;
+    bool dead = false;
+    bool looks_down = false;
+    bool will_drain = false;
+    float loss = 0;
+    float speed = 1;  // as a share of the fabric's; the queues shrink with it
+    Instant idle_from = kLongAgo;
+    double spare_nanoseconds = 0;  // what rounding has left over
+    std::array<uint32_t, 2> queued_bytes{};
+    std::array<Ring<wire::Frame>, 2> queues;  // control, data
+    Load load;
+  };
+  struct Event {
+    enum class Kind : uint8_t { kArrival, kDrain, kFault };
+
+    Instant time;
+    uint64_t order;
+    wire::Frame frame;
+    uint32_t subject;  // a link, or a fault
+    Kind kind;
+
+    bool operator<(const Event& other) const {
+      return time != other.time ? time > other.time : order > other.order;
+    }
+  };
+  struct ScheduledFault {
+    Fault fault;
+    Instant start;
+    Instant end;
+    bool in_force = false;
+  };
+
+  uint32_t link_of(const Egress& egress) const {
+    return static_cast<uint32_t>(2 * fabric_.topology.number_of(egress.cable) +
+                                 (egress.downwards ? 1 : 0));
+  }
+  void add_event(Instant time, Event::Kind kind, uint32_t subject, const wire::Frame& frame = {});
+  void discard(const wire::Frame& frame, uint64_t& counter);
+  void arrive(Link& link, const wire::Frame& frame, Instant now);
+  void enqueue(uint32_t number, wire::Frame frame, Instant now);
+  void drain(uint32_t number, Instant now);
+  void toggle(uint32_t fault, Instant now);
+  void apply_faults(const std::vector<size_t>& cables, Instant now);
+
+  const Fabric& fabric_;
+  const transport::Settings classes_;  // for its DSCPs
+  wire::FramePool& pool_;
+  Edge& edge_;
+  Random random_;
+  std::vector<Link> links_;
+  std::priority_queue<Event> events_;
+  uint64_t next_order_ = 0;
+  size_t frames_inside_ = 0;
+  std::vector<ScheduledFault> faults_;
+};
+
+}  // namespace mrc::fabric

@@ -1,0 +1,167 @@
+#include "path/ev_set.hpp"
+
+#include <algorithm>
+
+namespace mrc::path {
+namespace {
+
+constexpr uint16_t kLeastWeight = 8;
+constexpr uint8_t kStrikesToRetire = 4;
+// An EV that has carried fewer packets than the first since it came back gets a strike for a loss;
+// one that has carried the second is forgiven all.
+constexpr uint32_t kTooSoon = 16;
+constexpr uint32_t kLongEnough = 48;
+constexpr uint8_t kProbesLostToRetire = 3;
+constexpr uint8_t kProbesToRestore = 16;
+constexpr Duration kProbeInterval = 250us;
+constexpr unsigned kIndexBits = 12;
+
+static_assert(kMaxEvs <= 1 << kIndexBits);
+
+}  // namespace
+
+EvSet::EvSet(const EvProfile& profile, bool spray, Random& random)
+    : profile_(&profile),
+      last_plane_(static_cast<Plane>(random.below(profile.planes()))),
+      planes_with_evs_(PlaneSet::first(profile.planes())) {
+  for (Walk& walk : walks_) {
+    walk.position = static_cast<uint16_t>(random.below(profile.per_plane()));
+    walk.end = profile.per_plane();
+  }
+  if (spray && !profile.has_distinct_paths()) return;
+
+  entries_.resize(size_t{profile.planes()} * profile.per_plane_with_backups());
+  const EvIndex only = profile.at(last_plane_, walks_[last_plane_].position).index;
+  for (Plane plane = 0; plane < profile.planes(); ++plane) {
+    for (uint16_t position = 0; position < profile.per_plane_with_backups(); ++position) {
+      const Ev& ev = profile.at(plane, position);
+      if (spray ? ev.denied : ev.index != only) entries_[ev.index].state = State::kDenied;
+    }
+    choose_active(plane);
+    planes_with_evs_.set(plane, walks_[plane].good > 0);
+  }
+}
+
+void EvSet::choose_active(Plane plane) {
+  Walk& walk = walks_[plane];
+  walk.good = 0;
+  walk.irregular = false;
+  for (uint16_t position = 0; position < profile_->per_plane_with_backups(); ++position) {
+    const Entry& entry = entry_at(plane, position);
+    const bool wanted = walk.good < profile_->per_plane();
+    if (wanted) {
+      walk.end = position + 1;
+      walk.irregular |= entry.state != State::kGood || entry.weight != kFullWeight;
+    }
+    walk.good += entry.state == State::kGood ? 1 : 0;
+  }
+}
+
+// Each EV gets turns in proportion to its weight, which grows back as it is used.
+void EvSet::pass_over_resting(Plane plane) {
+  Walk& walk = walks_[plane];
+  for (;; walk.position = walk.position + 1 < walk.end ? walk.position + 1 : 0) {
+    Entry& entry = entry_at(plane, walk.position);
+    if (entry.state != State::kGood) continue;
+    entry.credit += entry.weight;
+    if (entry.credit < kFullWeight) continue;
+    entry.credit -= kFullWeight;
+    if (entry.weight == kFullWeight) return;
+    entry.weight = std::min<uint16_t>(entry.weight + 1 + walk.end / 8, kFullWeight);
+    if (entry.weight == kFullWeight) choose_active(plane);
+    return;
+  }
+}
+
+// Among many EVs each is used seldom, so one signal must count for more.
+void EvSet::on_congestion(EvIndex ev, bool trimmed) {
+  Walk& walk = walks_[plane_of(ev)];
+  if (entries_.empty() || walk.good < 2) return;
+  const int cut = std::clamp(int{walk.end}, 4, 24) * (trimmed ? 2 : 1);  // in 64ths
+  uint16_t& weight = entries_[ev].weight;
+  weight = std::max<uint16_t>(weight - (weight * cut + 63) / 64, kLeastWeight);
+  walk.irregular = true;
+}
+
+void EvSet::set_state(EvIndex ev, State state, Instant due) {
+  Entry& entry = entries_[ev];
+  entry.state = state;
+  entry.due = due;
+  entry.streak = 0;
+  entry.awaiting = false;
+  next_probe_ = std::min(next_probe_, due);
+  choose_active(plane_of(ev));
+}
+
+EvSet::Change EvSet::retire(EvIndex ev, Instant now) {
+  const bool may_go =
+      state(ev) == State::kSuspect || (state(ev) == State::kGood && walks_[plane_of(ev)].good > 1);
+  if (!may_go) return Change::kNone;
+  set_state(ev, State::kAssumedBad, now + kProbeInterval);
+  return Change::kRetired;
+}
+
+EvSet::Change EvSet::on_loss(EvIndex ev, Instant sent_at, Duration round_trip, Instant now) {
+  if (entries_.empty()) return Change::kNone;
+  Entry& entry = entries_[ev];
+  if (entry.state == State::kSuspect)
+    return ++entry.strikes >= kStrikesToRetire ? retire(ev, now) : Change::kNone;
+  const Walk& walk = walks_[plane_of(ev)];
+  if (entry.state != State::kGood || walk.good < 2 || sent_at < entry.since) return Change::kNone;
+
+  const uint32_t carried =
+      (walk.sent - entry.sent_at_return) / std::min(walk.good, profile_->per_plane());
+  if (carried >= kLongEnough) entry.strikes = 0;
+  if (carried < kTooSoon && entry.since != kLongAgo) ++entry.strikes;
+  if (entry.strikes >= kStrikesToRetire) return retire(ev, now);
+  set_state(ev, State::kSuspect, now + entry.strikes * round_trip);
+  return Change::kSuspected;
+}
+
+std::optional<EvSet::Probe> EvSet::take_due_probe(Instant delivered_through, Duration patience,
+                                                  Instant now) {
+  if (now < next_probe_) return std::nullopt;
+  const auto earliest =
+      std::min_element(entries_.begin(), entries_.end(),
+                       [](const Entry& a, const Entry& b) { return a.due < b.due; });
+  next_probe_ = earliest->due;
+  if (now < next_probe_) return std::nullopt;
+
+  Entry& entry = *earliest;
+  const auto ev = static_cast<EvIndex>(earliest - entries_.begin());
+  const bool peer_is_silent = entry.awaiting && delivered_through < entry.since;
+  Change change = Change::kNone;
+  if (entry.awaiting && !peer_is_silent) {
+    entry.streak = entry.state == State::kSuspect ? entry.streak + 1 : 0;
+    if (entry.streak == kProbesLostToRetire) change = retire(ev, now);
+  }
+  const bool hurry = entry.state == State::kSuspect && !peer_is_silent;
+  const Duration last_wait = entry.due - entry.since;
+  entry.due =
+      now + (hurry ? patience
+                   : std::max(patience, peer_is_silent ? std::min<Duration>(2 * last_wait, 50ms)
+                                                       : kProbeInterval));
+  entry.since = now;
+  entry.awaiting = true;
+  entry.generation = (entry.generation + 1) % 8;
+  return Probe{&profile_->at(plane_of(ev), ev / profile_->planes()),
+               static_cast<uint16_t>(kProbeMark | entry.generation << kIndexBits | ev), change};
+}
+
+EvSet::Change EvSet::on_probe_answered(uint16_t id, Instant now) {
+  const auto ev = static_cast<EvIndex>(id % (1 << kIndexBits));
+  if (ev >= entries_.size()) return Change::kNone;
+  Entry& entry = entries_[ev];
+  if (!entry.awaiting || (id >> kIndexBits) % 8 != entry.generation) return Change::kNone;
+  entry.awaiting = false;
+  const bool was_bad = entry.state == State::kAssumedBad;
+  if (was_bad && ++entry.streak < kProbesToRestore) return Change::kNone;
+
+  if (was_bad) entry.strikes = kStrikesToRetire / 2;
+  entry.since = now;
+  entry.sent_at_return = walks_[plane_of(ev)].sent;
+  set_state(ev, State::kGood, kNever);
+  return was_bad ? Change::kRestored : Change::kNone;
+}
+
+}  // namespace mrc::path

@@ -1,0 +1,133 @@
+#include "sim/flow.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <span>
+
+namespace mrc::sim {
+namespace {
+
+constexpr transport::DomainId kOnlyDomain{1};
+constexpr uint64_t kEndlessSize = uint64_t{1} << 56;
+
+transport::QueuePair::Setup qp_setup(Host& host, uint32_t sends, uint32_t receives,
+                                     const char*& failure) {
+  return {kOnlyDomain,
+          {sends, receives, 1, 0, 0},
+          true,
+          transport::Ordering::kMrc,
+          &host.completions(),
+          &host.completions(),
+          [&failure](const transport::QueuePair::Failure& why) { failure = why.cause; }};
+}
+
+}  // namespace
+
+void Series::extend_to(Duration time) {
+  while (static_cast<size_t>(time / interval_) >= most_) {
+    bytes_.resize(most_);
+    for (size_t i = 0; i < most_ / 2; ++i) bytes_[i] = bytes_[2 * i] + bytes_[2 * i + 1];
+    bytes_.resize(most_ / 2);
+    interval_ *= 2;
+  }
+  bytes_.resize(std::max(bytes_.size(), static_cast<size_t>(time / interval_) + 1));
+}
+
+Stage::Stage(const Scenario& scenario)
+    : noise(kMessage + kWindows),
+      goodput(scenario.sample.value_or(5us), scenario.sample ? 4000 : 400) {
+  Random random(scenario.seed);
+  for (uint8_t& byte : noise) byte = static_cast<uint8_t>(random.next());
+}
+
+Flow::Flow(const Scenario& scenario, size_t number, Stage& stage, Host& sender, Host& receiver,
+           bool has_own_series)
+    : plan_(scenario.flows[number]),
+      number_(number),
+      stage_(stage),
+      source_(sender.memory(), {kOnlyDomain, stage.noise.data(), stage.noise.size(), 0, 0}),
+      target_(receiver.memory(),
+              {kOnlyDomain, stage.noise.data(), plan_.size.value_or(kEndlessSize), 0,
+               IBV_ACCESS_REMOTE_WRITE, this}),
+      sending_(sender.engine(), qp_setup(sender, static_cast<uint32_t>(depth(plan_)), 0, failure_)),
+      receiving_(receiver.engine(),
+                 qp_setup(receiver, 0, static_cast<uint32_t>(depth(plan_)), failure_)) {
+  if (has_own_series) series_ = stage.goodput;
+  connect(sending_, receiver, receiving_, scenario);
+  connect(receiving_, sender, sending_, scenario);
+  for (size_t i = 0; plan_.fed_by && i < depth(plan_); ++i) post_receive({});
+}
+
+void Flow::connect(engine::Qp& qp, const Host& peer, const engine::Qp& peer_qp,
+                   const Scenario& scenario) const {
+  ibv_qp_attr verbs{};
+  verbs.path_mtu = IBV_MTU_4096;
+  verbs.dest_qp_num = peer_qp.protocol().number();
+  verbs.rq_psn = verbs.sq_psn = static_cast<uint32_t>(mix(number_));
+  verbs.ah_attr.is_global = 1;
+  verbs.ah_attr.grh.dgid = std::bit_cast<ibv_gid>(peer.address());
+  mrc_qp_attr mrc{};
+  mrc.mpr = {scenario.mpr, scenario.mpr};
+  const auto move_to = [&](ibv_qp_state state, unsigned mask, unsigned mrc_mask) {
+    verbs.qp_state = state;
+    qp.modify({&verbs, IBV_QP_STATE | mask, &mrc, mrc_mask});
+  };
+  move_to(IBV_QPS_INIT, 0, MRC_QP_MPR | MRC_QP_MPR_DEST);
+  move_to(IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN, 0);
+  if (&qp == &sending_) move_to(IBV_QPS_RTS, IBV_QP_SQ_PSN, 0);
+}
+
+const uint8_t* Flow::content_at(uint64_t offset) const {
+  return &stage_.noise[mix(mix(number_) + offset / Stage::kMessage) % Stage::kWindows +
+                       offset % Stage::kMessage];
+}
+
+void Flow::post(uint64_t available, Instant now) {
+  if (ended() || stage_.now < plan_.start) return;
+  const uint64_t end = std::min(plan_.size.value_or(kEndlessSize),
+                                plan_.fed_by ? plan_.head_start + available : kEndlessSize);
+  while (posted_ < end && posted_ - completed_ < plan_.posted && outstanding_ < depth(plan_)) {
+    const uint64_t length =
+        std::min({end - posted_, Stage::kMessage - posted_ % Stage::kMessage, plan_.posted});
+    ibv_sge piece{static_cast<uint64_t>(content_at(posted_) - stage_.noise.data()),
+                  static_cast<uint32_t>(length), source_.key()};
+    ibv_send_wr write{};
+    write.wr_id = number_;
+    write.sg_list = &piece;
+    write.num_sge = 1;
+    write.opcode = plan_.fed_by ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
+    write.wr.rdma = {posted_, target_.key()};
+    if (sending_.post_send(write, now) != 0) return;
+    posted_ += length;
+    ++outstanding_;
+  }
+}
+
+void Flow::post_receive(Instant now) {
+  ibv_recv_wr receive{};
+  receive.wr_id = number_;
+  receiving_.post_receive(receive, now);
+}
+
+void Flow::on_completion(const ibv_wc& completion, Instant now) {
+  if (completion.status != IBV_WC_SUCCESS) return;  // the QP has told us why
+  if (completion.opcode == IBV_WC_RECV_RDMA_WITH_IMM) {
+    received_in_order_ += completion.byte_len;
+    return post_receive(now);
+  }
+  --outstanding_;
+  completed_ += completion.byte_len;
+  if (completed_ == plan_.size) finished_at_ = stage_.now;
+}
+
+void Flow::take(uint64_t address, std::span<const uint8_t> bytes) {
+  const bool is_right = address % Stage::kMessage + bytes.size() <= Stage::kMessage &&
+                        std::memcmp(bytes.data(), content_at(address), bytes.size()) == 0;
+  wrong_packets_ += is_right ? 0 : 1;
+  placed_ += bytes.size();
+  stage_.goodput.add(stage_.now, bytes.size());
+  if (series_) series_->add(stage_.now, bytes.size());
+}
+
+}  // namespace mrc::sim

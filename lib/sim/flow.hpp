@@ -1,0 +1,92 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "sim/host.hpp"
+
+namespace mrc::sim {
+
+// Bytes over time, in intervals that double when there get to be too many.
+class Series {
+ public:
+  explicit Series(Duration interval, size_t most) : interval_(interval), most_(most) {}
+
+  void add(Duration time, uint64_t bytes) {
+    extend_to(time);
+    bytes_[static_cast<size_t>(time / interval_)] += bytes;
+  }
+  void extend_to(Duration time);
+  Duration interval() const { return interval_; }
+  const std::vector<uint64_t>& bytes() const { return bytes_; }
+
+ private:
+  Duration interval_;
+  size_t most_;
+  std::vector<uint64_t> bytes_;
+};
+
+// What all flows share. A payload is a window into the noise, chosen by the flow and the message,
+// so it is checked as it arrives and never stored.
+struct Stage {
+  static constexpr uint64_t kMessage = 1 << 20;
+  static constexpr uint64_t kWindows = 1 << 16;
+
+  explicit Stage(const Scenario& scenario);
+
+  std::vector<uint8_t> noise;
+  Series goodput;
+  Duration now{};
+};
+
+// A QP at each end, and the program that drives them. Its requests' ids are its number.
+class Flow final : transport::Sink, Pinned {
+ public:
+  Flow(const Scenario& scenario, size_t number, Stage& stage, Host& sender, Host& receiver,
+       bool has_own_series);
+  // The most completions that it can have waiting at one end.
+  static size_t depth(const FlowPlan& plan) { return plan.posted / Stage::kMessage + 2; }
+
+  // Posts what it may. In a ring, `available` is how much of it has come from the flow before.
+  void post(uint64_t available, Instant now);
+  void on_completion(const ibv_wc& completion, Instant now);
+
+  const FlowPlan& plan() const { return plan_; }
+  uint64_t received_in_order() const { return received_in_order_; }
+  uint64_t bytes_placed() const { return placed_; }
+  bool ended() const { return finished_at_ || failure_ != nullptr; }
+  const std::optional<Duration>& finished_at() const { return finished_at_; }
+  const char* failure() const { return failure_; }
+  // Every byte was right, and a finished flow's each came once.
+  bool data_is_right() const {
+    return wrong_packets_ == 0 && (!finished_at_ || placed_ == plan_.size);
+  }
+  std::optional<Series>& series() { return series_; }
+
+ private:
+  void take(uint64_t address, std::span<const uint8_t> bytes) override;
+  const uint8_t* content_at(uint64_t offset) const;
+  void connect(engine::Qp& qp, const Host& peer, const engine::Qp& peer_qp,
+               const Scenario& scenario) const;
+  void post_receive(Instant now);
+
+  const FlowPlan plan_;
+  size_t number_;
+  Stage& stage_;
+  transport::MemoryRegion source_;
+  transport::MemoryRegion target_;
+  engine::Qp sending_;
+  engine::Qp receiving_;
+  std::optional<Series> series_;
+  uint64_t posted_ = 0;
+  uint64_t completed_ = 0;
+  size_t outstanding_ = 0;
+  uint64_t received_in_order_ = 0;
+  uint64_t placed_ = 0;
+  uint64_t wrong_packets_ = 0;
+  std::optional<Duration> finished_at_;
+  const char* failure_ = nullptr;
+};
+
+}  // namespace mrc::sim

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/engine.hpp"
+#include "fabric/network.hpp"
+#include "sim/scenario.hpp"
+
+namespace mrc::sim {
+
+class HeapFrames final : public wire::FramePool {
+ public:
+  bool allocate(std::span<wire::Frame> frames) override;
+  void release(std::span<const wire::Frame> frames) override {
+    for (const wire::Frame& frame : frames) free_.push_back(frame.data);
+  }
+
+ private:
+  std::vector<std::unique_ptr<std::array<uint8_t, wire::kFrameCapacity>>> buffers_;
+  std::vector<uint8_t*> free_;
+};
+
+// The production engine, on ports of a simulated network.
+class Host : Pinned {
+ public:
+  using Tap = std::function<void(const wire::Frame&, Instant)>;
+
+  // `tap` sees each frame that it sends, unless it is empty.
+  Host(const Scenario& scenario, uint32_t number, size_t completions, fabric::Network& network,
+       wire::FramePool& pool, const Tap& tap);
+
+  engine::Engine& engine() { return engine_; }
+  transport::MemoryTable& memory() { return memory_; }
+  transport::CompletionQueue& completions() { return completions_; }
+  const wire::IpAddress& address() const { return context_.settings.address; }
+  uint64_t ring_drops() const { return ring_drops_; }
+
+  void take_in(path::Plane plane, const wire::Frame& frame);
+  void set_link(path::Plane plane, bool up) { ports_[plane].up = up; }
+  void poll(Instant now);
+  Instant deadline() const { return std::max(engine_.deadline(), busy_until_); }
+
+ private:
+  struct Port final : engine::Port {
+    Port(Host& owner, fabric::Node node) : engine::Port(up), host(owner), self(node) {}
+
+    size_t receive(std::span<wire::Frame> frames, Instant now) override;
+    size_t transmit(std::span<wire::Frame> frames, Instant now) override;
+    Instant deadline() const override { return inbox.empty() ? room_at : kLongAgo; }
+    uint8_t backlog() override;
+
+    std::atomic<bool> up = true;
+    Host& host;
+    fabric::Node self;
+    Ring<wire::Frame> inbox;
+    Instant room_at = kNever;  // while a frame waits for the link
+  };
+
+  std::vector<engine::Port*> make_ports(uint32_t number, path::Plane planes);
+
+  fabric::Network& network_;
+  wire::FramePool& pool_;
+  const Tap& tap_;
+  std::optional<SlowHost> slow_;
+  Instant busy_until_ = kLongAgo;
+  uint64_t bytes_taken_ = 0;
+  uint64_t ring_drops_ = 0;
+
+  transport::MemoryTable memory_;
+  transport::Directory directory_;
+  transport::Context context_;
+  engine::Exchange exchange_{1};
+  std::deque<Port> ports_;
+  engine::Engine engine_;
+  transport::CompletionQueue completions_;
+};
+
+}  // namespace mrc::sim

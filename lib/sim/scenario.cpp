@@ -1,0 +1,223 @@
+#include "sim/scenario.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <numeric>
+#include <string_view>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "config/transport_keys.hpp"
+#include "fabric/network.hpp"
+#include "path/ev_profile.hpp"
+
+namespace mrc::sim {
+namespace {
+
+using config::assign;
+using config::TableReader;
+
+constexpr double kBytesPerHost = 200e3;
+constexpr double kBytesPerFlow = 40e3;
+
+enum class Pattern : uint8_t { kFlow, kPermutation, kIncast, kRing, kAllToAll };
+
+// Refuses, before anything large is made, what would not fit.
+class MemoryBudget {
+ public:
+  void spend(double bytes, const TableReader& table, std::string_view key) {
+    spent_ += bytes;
+    if (spent_ <= limit_) return;
+    table.complain(key, fmt::format("this would take about {:.0f} GiB of memory, and there are "
+                                    "{:.0f}; use fewer hosts, planes or flows",
+                                    spent_ / 0x1p30, limit_ / 0x1p30));
+  }
+
+ private:
+  static double limit() {
+    const auto all = static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+    const auto allowed =
+        config::parse_count(first_line_of("/sys/fs/cgroup/memory.max").value_or(""));
+    return 0.8 * (allowed ? std::min(all, static_cast<double>(*allowed)) : all);
+  }
+
+  double limit_ = limit();
+  double spent_ = 0;
+};
+
+class WorkloadReader {
+ public:
+  WorkloadReader(const toml::table& section, Scenario& scenario, double scale, MemoryBudget& budget)
+      : table_(section, "[[workload]]",
+               {"kind", "from", "to", "hosts", "shift", "size", "start", "posted"}),
+        scenario_(scenario),
+        budget_(budget) {
+    if (const auto size = table_.size("size", 1, uint64_t{1} << 50)) {
+      model_.size =
+          std::max<uint64_t>(static_cast<uint64_t>(static_cast<double>(*size) * scale), 1);
+    } else if (!scenario.duration) {
+      table_.complain(
+          "size",
+          "a workload without a 'size' never ends; give it one, or give the run a 'duration'");
+    }
+    model_.start = table_.duration("start").value_or(0ns);
+    model_.posted = table_.size("posted", 4096, 1 << 30).value_or(32 << 20);
+  }
+
+  void read() {
+    constexpr const char* kKinds =
+        R"("flow", "permutation", "incast", "ring-all-reduce" or "all-to-all")";
+    const auto pattern =
+        table_.parsed("kind", kKinds,
+                      config::one_of<Pattern>({{"flow", Pattern::kFlow},
+                                               {"permutation", Pattern::kPermutation},
+                                               {"incast", Pattern::kIncast},
+                                               {"ring-all-reduce", Pattern::kRing},
+                                               {"all-to-all", Pattern::kAllToAll}}));
+    if (!pattern) table_.expect("kind", kKinds);
+    if (pattern == Pattern::kFlow) return add(host("from"), host("to"), model_);
+
+    const std::vector<uint32_t> hosts = members(pattern == Pattern::kIncast ? 1 : 2);
+    const auto count = static_cast<double>(hosts.size());
+    budget_.spend(count * (pattern == Pattern::kAllToAll ? count : 1) * kBytesPerFlow, table_,
+                  "kind");
+    if (pattern == Pattern::kPermutation) return add_permutation(hosts);
+    if (pattern == Pattern::kRing) return add_ring(hosts);
+    const auto receivers = pattern == Pattern::kIncast ? std::vector{host("to")} : hosts;
+    for (size_t from = 0; from < hosts.size(); ++from) {
+      for (size_t step = 1; step <= receivers.size(); ++step) {
+        const uint32_t to = receivers[(from + step) % receivers.size()];
+        if (hosts[from] != to) add(hosts[from], to, model_);
+      }
+    }
+  }
+
+ private:
+  const fabric::Topology& topology() const { return scenario_.fabric.topology; }
+
+  uint32_t host(const char* key) const {
+    if (!table_.has(key)) table_.expect(key, "a host's number");
+    return static_cast<uint32_t>(*table_.integer(key, 0, topology().hosts - 1));
+  }
+
+  std::vector<uint32_t> members(size_t least) const {
+    std::vector<uint32_t> hosts(topology().hosts);
+    std::iota(hosts.begin(), hosts.end(), 0);
+    if (const auto listed = table_.integers("hosts", 0, topology().hosts - 1))
+      hosts.assign(listed->begin(), listed->end());
+    if (hosts.size() < least) table_.expect("hosts", fmt::format("a list of at least {}", least));
+    return hosts;
+  }
+
+  void add(uint32_t from, uint32_t to, FlowPlan flow) {
+    if (from == to || !topology().connects(from, to)) {
+      table_.complain("kind",
+                      fmt::format("the fabric has no path from host {} to host {}", from, to));
+    }
+    flow.from = from;
+    flow.to = to;
+    scenario_.flows.push_back(flow);
+  }
+
+  void add_permutation(const std::vector<uint32_t>& hosts) {
+    std::vector<uint32_t> targets = hosts;
+    if (const auto shift = table_.integer("shift", 1, static_cast<int64_t>(hosts.size()) - 1)) {
+      std::rotate(targets.begin(), targets.begin() + *shift, targets.end());
+    } else {
+      Random random(scenario_.seed);  // Sattolo's shuffle leaves no host with itself
+      for (size_t last = targets.size() - 1; last > 0; --last)
+        std::swap(targets[last], targets[random.below(last)]);
+    }
+    for (size_t i = 0; i < hosts.size(); ++i) add(hosts[i], targets[i], model_);
+  }
+
+  // Each passes on 2(n - 1) of the n chunks. Reducing takes no time.
+  void add_ring(const std::vector<uint32_t>& hosts) {
+    if (!model_.size) table_.expect("size", "the size of what is reduced");
+    const size_t first = scenario_.flows.size();
+    FlowPlan flow = model_;
+    flow.head_start = (*model_.size + hosts.size() - 1) / hosts.size();
+    flow.size = 2 * (hosts.size() - 1) * flow.head_start;
+    for (size_t i = 0; i < hosts.size(); ++i) {
+      flow.fed_by = first + (i + hosts.size() - 1) % hosts.size();
+      add(hosts[i], hosts[(i + 1) % hosts.size()], flow);
+    }
+  }
+
+  TableReader table_;
+  Scenario& scenario_;
+  MemoryBudget& budget_;
+  FlowPlan model_{};
+};
+
+// Unless it is told otherwise, a host is as prompt as a NIC.
+void read_transport(const toml::table* section, Scenario& scenario) {
+  transport::Settings& settings = scenario.host_settings = scenario.fabric.settings_of(0);
+  settings.send_burst = 1;
+  settings.congestion.least_cap_per_plane = 4;
+  settings.congestion.host_delay = 0ns;
+  settings.congestion.ack_interval = 16 << 10;
+  if (section == nullptr) return;
+  const TableReader table(
+      *section, "[transport]",
+      {"evs", "spray", "mpr", "congestion", "window", "base_rtt", "host_delay", "ack_interval"});
+  assign(settings.routing.ev_count, table.integer("evs", 1, path::kMaxEvs / 2));
+  assign(settings.routing.spray, table.flag("spray"));
+  assign(scenario.mpr, table.integer("mpr", 1, 255));
+  config::read_congestion(table, settings.congestion);
+}
+
+SlowHost read_slow_host(const toml::table& section, const fabric::Topology& topology) {
+  const TableReader table(section, "[[slow_host]]", {"host", "rate", "ring"});
+  for (const char* key : {"host", "rate"}) {
+    if (!table.has(key)) table.expect(key, "which host, and how fast it takes frames in");
+  }
+  return {static_cast<uint32_t>(*table.integer("host", 0, topology.hosts - 1)), *table.rate("rate"),
+          static_cast<uint32_t>(table.integer("ring", 64, 32768).value_or(512))};
+}
+
+}  // namespace
+
+Scenario read_scenario(const std::string& path, const Variation& variation) {
+  const toml::table root = TableReader::parse_text(TableReader::read_file(path), path);
+  const TableReader file(root, "the file",
+                         {"title", "context", "seed", "duration", "sample", "fabric", "switch",
+                          "transport", "workload", "slow_host", "fault"});
+  Scenario scenario;
+  scenario.title = file.text("title").value_or(std::filesystem::path(path).stem());
+  scenario.context = file.text("context").value_or("");
+  scenario.seed = variation.seed.value_or(file.integer("seed", 0, INT64_MAX).value_or(1));
+  scenario.duration = file.duration("duration");
+  scenario.sample = file.duration("sample");
+  for (const char* key : {"duration", "sample"}) {
+    if (file.duration(key).value_or(1us) < 1us) file.expect(key, "at least 1us");
+  }
+
+  fabric::Fabric& fabric = scenario.fabric = fabric::read_fabric(file);
+  if (variation.baseline) fabric.routing = {.mode = path::RoutingMode::kEcmp};
+  read_transport(file.table("transport"), scenario);
+  if (variation.baseline) scenario.host_settings.routing.spray = false;
+  MemoryBudget budget;
+  budget.spend(static_cast<double>(fabric::Network::memory_needed(fabric.topology)), file,
+               "fabric");
+
+  if (!file.has("workload")) file.expect("workload", "a [[workload]] section");
+  for (const toml::table* section : file.tables("workload"))
+    WorkloadReader(*section, scenario, variation.scale, budget).read();
+  // Each sender keeps up to a window of frames in the network.
+  const double window =
+      1.5 * scenario.host_settings.congestion.bytes_per_second * to_seconds(fabric.base_rtt());
+  const auto senders =
+      static_cast<double>(std::min<size_t>(scenario.flows.size(), fabric.topology.hosts));
+  budget.spend(senders * (2 * kBytesPerHost + window), file, "workload");
+
+  for (const toml::table* section : file.tables("slow_host"))
+    scenario.slow_hosts.push_back(read_slow_host(*section, fabric.topology));
+  scenario.faults = fabric::read_faults(file, fabric.topology);
+  if (variation.without_faults) scenario.faults.clear();
+  return scenario;
+}
+
+}  // namespace mrc::sim

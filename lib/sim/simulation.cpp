@@ -1,0 +1,136 @@
+#include "sim/simulation.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <numeric>
+#include <vector>
+
+namespace mrc::sim {
+namespace {
+
+constexpr size_t kMostOwnSeries = 32;
+// So that time moves on, whatever a host does.
+constexpr Duration kShortestPoll = 10ns;
+// A QP gives up long before.
+constexpr Duration kLongestWithoutProgress = 30s;
+
+}  // namespace
+
+Simulation::Simulation(const Scenario& scenario)
+    : scenario_(scenario),
+      stage_(scenario),
+      network_(scenario.fabric, pool_, *this, scenario.seed),
+      seats_(scenario.fabric.topology.hosts),
+      fed_flows_(scenario.flows.size()) {
+  for (const fabric::Fault& fault : scenario.faults) {
+    network_.schedule(fault, kOrigin);
+    if (fault.kind <= fabric::Fault::Kind::kFlap)
+      tap_ = [this](const wire::Frame& frame, Instant now) { watch_.on_sent(frame, now); };
+  }
+  seat_hosts();
+  for (size_t number = 0; number < scenario.flows.size(); ++number) {
+    const FlowPlan& plan = scenario.flows[number];
+    flows_.emplace_back(scenario, number, stage_, *seats_[plan.from].host, *seats_[plan.to].host,
+                        scenario.flows.size() <= kMostOwnSeries);
+    if (plan.fed_by) fed_flows_[*plan.fed_by] = number;
+  }
+}
+
+void Simulation::seat_hosts() {
+  std::vector<size_t> completions(seats_.size());
+  for (const FlowPlan& plan : scenario_.flows) {
+    completions[plan.from] += Flow::depth(plan);
+    completions[plan.to] += Flow::depth(plan);
+  }
+  for (uint32_t number = 0; number < seats_.size(); ++number) {
+    if (completions[number] == 0) continue;
+    seats_[number].host =
+        std::make_unique<Host>(scenario_, number, completions[number], network_, pool_, tap_);
+    seats_[number].host->poll(kOrigin - 1ms);
+  }
+}
+
+void Simulation::on_arrival(fabric::Node host, const wire::Frame& frame, Instant now) {
+  Host* receiver = seats_[host.index].host.get();
+  if (receiver == nullptr) return pool_.release({&frame, 1});
+  receiver->take_in(host.plane, frame);
+  wake(host.index, std::max(now, receiver->deadline()));
+}
+
+void Simulation::on_link_change(fabric::Node host, bool up, Instant now) {
+  if (!seats_[host.index].host) return;
+  seats_[host.index].host->set_link(host.plane, up);
+  wake(host.index, now);
+}
+
+void Simulation::wake(uint32_t host, Instant time) {
+  if (time >= seats_[host].wakes) return;
+  seats_[host].wakes = time;
+  alarms_.emplace(time, host);
+}
+
+void Simulation::drive(size_t flow, Instant now) {
+  const FlowPlan& plan = flows_[flow].plan();
+  flows_[flow].post(plan.fed_by ? flows_[*plan.fed_by].received_in_order() : 0, now);
+}
+
+void Simulation::run_host(uint32_t number, Instant now) {
+  Host& host = *seats_[number].host;
+  seats_[number].wakes = kNever;
+  host.poll(now);
+  for (ibv_wc completion{}; host.completions().poll({&completion, 1}).count == 1;) {
+    Flow& flow = flows_[completion.wr_id];
+    flow.on_completion(completion, now);
+    if (completion.status != IBV_WC_SUCCESS) {
+      flows_finished_ = flows_.size();  // nothing after a failure would mean much
+    } else if (completion.opcode == IBV_WC_RDMA_WRITE) {
+      flows_finished_ += flow.ended() ? 1 : 0;
+      drive(completion.wr_id, now);
+    } else {
+      drive(*fed_flows_[completion.wr_id], now);
+    }
+  }
+  wake(number, std::max(host.deadline(), now + kShortestPoll));
+}
+
+void Simulation::note_loads() {
+  for (size_t link = 0; link < 2 * scenario_.fabric.topology.cables(); ++link) {
+    packets_at_half_time_.push_back(network_.load(link / 2, link % 2 == 1).data_packets);
+  }
+}
+
+void Simulation::run() {
+  std::vector<size_t> starts(flows_.size());
+  std::iota(starts.begin(), starts.end(), 0);
+  std::stable_sort(starts.begin(), starts.end(), [&](size_t a, size_t b) {
+    return flows_[a].plan().start < flows_[b].plan().start;
+  });
+  const Instant end = scenario_.duration ? kOrigin + *scenario_.duration : kNever;
+  Instant half_time = scenario_.duration ? kOrigin + *scenario_.duration / 2 : kNever;
+  Instant last_poll = kOrigin;
+
+  for (auto next = starts.begin(); flows_finished_ < flows_.size();) {
+    const Instant alarm = alarms_.empty() ? kNever : alarms_.top().first;
+    const Instant start = next == starts.end() ? kNever : kOrigin + flows_[*next].plan().start;
+    const Instant now = std::min({network_.next_event(), alarm, start, half_time, end});
+    if (now == kNever || (start == kNever && now - last_poll > kLongestWithoutProgress)) return;
+    stage_.now = now - kOrigin;
+    if (now == end) return;
+
+    if (now == network_.next_event()) {
+      network_.run_next_event();
+    } else if (now == start) {
+      drive(*next, now);
+      wake(flows_[*next++].plan().from, now);
+    } else if (now == alarm) {
+      const uint32_t host = alarms_.top().second;
+      alarms_.pop();
+      if (seats_[host].wakes == now) run_host(host, last_poll = now);
+    } else {
+      note_loads();
+      half_time = kNever;
+    }
+  }
+}
+
+}  // namespace mrc::sim

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+
+#include "congestion/nscc.hpp"
+#include "congestion/plane_limits.hpp"
+#include "path/ev_set.hpp"
+#include "path/plane_health.hpp"
+#include "transport/context.hpp"
+#include "transport/scoreboard.hpp"
+
+namespace mrc::transport {
+
+enum class LossCause : uint8_t {
+  kOvertaken,  // later packets of its plane arrived
+  kTrimmed,
+  kTrimmedLastHop,
+  kTimeout,
+  kUnrelated,  // to congestion and to its EV: the responder refused it, or its plane is dead
+};
+
+// How much a requester may send, and where. It takes each signal from the network to the narrowest
+// thing that explains it: an EV, a plane, or the QP's window.
+class Steering {
+ public:
+  Steering(Context& context, const path::EvProfile& profile, const path::PlaneHealth& health,
+           uint32_t path_mtu);
+
+  const congestion::Nscc& window() const { return window_; }
+  path::EvSet& evs() { return evs_; }
+  const path::EvSet& evs() const { return evs_; }
+  path::PlaneSet full_planes() const { return limits_.full(); }
+
+  void on_sent(const SentPacket& packet) {
+    window_.on_sent(packet.size);
+    limits_.on_sent(packet.plane);
+  }
+  void on_delivered(const SentPacket& packet) {
+    window_.on_delivered(packet.size);
+    if (packet.state == SentPacket::State::kInFlight) on_left_network(packet);
+  }
+  void on_lost(const SentPacket& packet, LossCause cause, Instant now);
+  // A SACK, after the deliveries that it shows. Its trigger is null where it is not known.
+  void on_feedback(const SentPacket* trigger, wire::PathMark mark,
+                   congestion::Nscc::Feedback feedback, Instant now);
+
+  std::optional<path::EvSet::Probe> take_due_probe(Instant now);
+  void on_probe_answered(uint16_t id, Instant now) { count(evs_.on_probe_answered(id, now)); }
+
+ private:
+  void on_left_network(const SentPacket& packet) {
+    window_.on_left_network(packet.size);
+    limits_.on_left_network(packet.plane);
+  }
+  bool is_planes_own(path::Plane plane, Instant now);
+  void count(path::EvSet::Change change);
+
+  Counters& counters_;
+  const path::PlaneHealth& health_;
+  congestion::Nscc window_;
+  congestion::PlaneLimits limits_;
+  path::EvSet evs_;
+  bool adapts_;
+  Instant last_penalty_ = kLongAgo;
+};
+
+}  // namespace mrc::transport

@@ -1,0 +1,97 @@
+// How a QP answers the signals of congestion. Whole fabrics are in e2e/test_scenarios.py.
+#include <algorithm>
+#include <array>
+
+#include "congestion/nscc.hpp"
+#include "support/catch.hpp"
+#include "support/connection.hpp"
+
+using namespace mrc;
+using namespace mrc::test;
+
+namespace {
+
+constexpr uint32_t kNominalPacket = 4200;
+
+struct LoneWindow {
+  void answer(const congestion::Nscc::Feedback& feedback) {
+    window.on_delivered(kNominalPacket);
+    window.on_feedback(feedback, now += 400ns);
+  }
+
+  congestion::Settings settings{.base_rtt = 10us, .host_delay = 0ns, .least_cap_per_plane = 1};
+  congestion::Nscc window{settings, 1, kNominalPacket};
+  uint32_t cap = window.window();
+  Instant now{1s};
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(LoneWindow, "the window shrinks only for marks with delay, and grows back") {
+  CHECK(cap == 187500);
+  for (int i = 0; i < 200; ++i) answer({.round_trip = 15us, .marked = true});
+  for (int i = 0; i < 200; ++i) answer({.round_trip = 40us});
+  CHECK(window.window() == cap);
+  for (int i = 0; i < 200; ++i) answer({.round_trip = 40us, .marked = true});
+  CHECK(window.window() < cap / 4);
+  for (int i = 0; i < 400; ++i) answer({.round_trip = 10us});
+  CHECK(window.window() == cap);
+}
+
+TEST_CASE_METHOD(LoneWindow, "a penalty shrinks the window, and the responder can restore it") {
+  window.on_sent(cap);
+  for (int i = 0; i < 10; ++i) answer({.round_trip = 10us, .penalty = 64});
+  CHECK(window.window() < cap - 4 * kNominalPacket);
+  answer({.round_trip = 10us, .restore = true});
+  CHECK(window.window() == cap);
+}
+
+TEST_CASE("the cap allows for host delay, and for four bursts on each plane") {
+  const congestion::Settings settings{.base_rtt = 10us};
+  CHECK(congestion::Nscc(settings, 1, kNominalPacket).window() == 1'125'000);
+  CHECK(congestion::Nscc(settings, 8, kNominalPacket).window() == 8 * 64 * kNominalPacket);
+}
+
+TEST_CASE("a SACK's MPR holds back new packets only where dynamic MPR was agreed") {
+  const bool agreed = GENERATE(false, true);
+  Terms terms{.mtu = IBV_MTU_256, .mrc_mask = agreed ? unsigned{MRC_QP_CAP} : 0};
+  terms.mrc.cap = MRC_QP_CAP_DYNAMIC_MPR;
+  Connection c(terms, {.planes = 1});
+  Impostor responder(c.b, c.a);
+  REQUIRE(c.a.post(c.a.write_to(c.b, 0, 256)) == 0);
+  c.bed.run_for(1us);
+  wire::Sack sack{};
+  sack.seth.cumulative.set(responder.psn(0).value());
+  sack.seth.mpr = 1;
+  responder.send(responder.make(wire::Opcode::kSack, responder.psn(0), sack));
+  REQUIRE(c.a.post(c.a.write_to(c.b, 0, 300 * 256)) == 0);
+  c.bed.run_for(20us);
+  CHECK(c.a.node.packets_sent() == (agreed ? wire::kPacketsPerMpr : 301));
+}
+
+TEST_CASE("QPs that share an engine take turns, whatever the size of their messages") {
+  Connection c({.mtu = IBV_MTU_256});
+  End small(c.bed, 0, c.a.terms);
+  End its_peer(c.bed, 1, c.a.terms);
+  small.connect(c.b.node.address(), its_peer.qpn());
+  its_peer.connect(c.a.node.address(), small.qpn());
+  REQUIRE(c.a.post(c.a.write_to(c.b, 0, 1 << 20)) == 0);
+  REQUIRE(small.post(small.write_to(its_peer, 0, 1 << 14)) == 0);
+  REQUIRE(c.bed.run_until([&] {
+    small.poll();
+    return !small.sent.empty();
+  }));
+  CHECK(c.a.node.packets_sent() < 4096);
+  CHECK(c.complete(1));
+}
+
+TEST_CASE("a denied T1 gets no EV, and the others share its turns") {
+  path::Routing routing{.mode = path::RoutingMode::kSrv6};
+  routing.clos = path::Clos{.t1s = 4, .denied = {{0, 2}}};
+  Random random(1);
+  const path::EvProfile profile(routing, 1, false, path::Reach::kT1, random);
+  path::EvSet evs(profile, true, random);
+  std::array<int, 4> turns{};
+  for (int i = 0; i < 300; ++i) ++turns.at(path::uplinks_in(evs.next_on(0).bits.entropy).t1);
+  CHECK(turns == std::array{100, 100, 0, 100});
+}
