@@ -22,9 +22,9 @@ namespace fs = std::filesystem;
 // A part of the product, in the build directory or in the installation that this program is in.
 fs::path locate(const char* built, const char* installed) {
   const fs::path home = fs::read_symlink("/proc/self/exe").parent_path();
-  const fs::path path = fs::exists(home / "libmrc.so.0")
-                            ? home / built
-                            : (home / MRC_LIBDIR_FROM_BINDIR / installed).lexically_normal();
+  fs::path path = fs::exists(home / "libmrc.so.0")
+                      ? home / built
+                      : (home / MRC_LIBDIR_FROM_BINDIR / installed).lexically_normal();
   if (!fs::exists(path)) throw Error(ENOENT, "{} is missing; install mrc again", path.string());
   if (path.string().find_first_of(":;") != std::string::npos) {
     throw Error(EINVAL,

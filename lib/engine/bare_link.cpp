@@ -9,8 +9,8 @@ namespace mrc::engine {
 
 BareLink::BareLink(Engine& engine, path::RemoteNode& node, const wire::IpAddress& peer,
                    std::span<uint8_t> buffer, uint32_t payload)
-    : engine_(engine),
-      peer_(engine.context_, node, {peer, kQpn}),
+    : peer_(engine.context_, node, {peer, kQpn}),
+      engine_(engine),
       buffer_(buffer),
       payload_(payload) {
   const auto size_with = [&](wire::Encapsulation encapsulation) {

@@ -26,8 +26,8 @@ class BareLink {
 
   bool take(const wire::Frame& frame, path::Plane plane);
 
-  Engine& engine_;
   transport::Peer peer_;
+  Engine& engine_;
   std::span<uint8_t> buffer_;
   uint32_t payload_;
   size_t offset_ = 0;
