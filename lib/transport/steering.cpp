@@ -1,5 +1,6 @@
 #include "transport/steering.hpp"
 
+#include <algorithm>
 #include <optional>
 
 namespace mrc::transport {
@@ -60,7 +61,10 @@ void Steering::on_feedback(const SentPacket* trigger, wire::PathMark mark,
   if (trigger != nullptr) {
     if (feedback.marked) evs_.on_congestion(trigger->ev, false);
     if (mark == wire::PathMark::kAlwaysSkip) count(evs_.retire(trigger->ev, now));
-    const bool is_slow = health_.excess_queueing(trigger->plane) > window_.target_delay();
+    // Where hosts make all round trips long, planes differ by the order in which they are served.
+    const bool is_slow =
+        health_.excess_queueing(trigger->plane) >
+        std::max(window_.target_delay(), health_.rtt(trigger->plane).smoothed() * 2 / 3);
     if ((feedback.marked || is_slow) && is_planes_own(trigger->plane, now)) {
       feedback.marked = false;
       feedback.round_trip.reset();

@@ -1,6 +1,7 @@
 // How a QP answers the signals of congestion. Whole fabrics are in e2e/test_scenarios.py.
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "congestion/nscc.hpp"
 #include "support/catch.hpp"
@@ -83,6 +84,28 @@ TEST_CASE("QPs that share an engine take turns, whatever the size of their messa
   }));
   CHECK(c.a.node.packets_sent() < 4096);
   CHECK(c.complete(1));
+}
+
+TEST_CASE("a slow plane is limited, but not one that a busy host merely serves last") {
+  const auto [first_rtt, limited] = GENERATE(std::pair{20us, true}, std::pair{400us, false});
+  Testbed bed({.planes = 2});
+  transport::Context& context = bed.node(0).context;
+  const path::EvProfile profile(context.settings.routing, 2, false, path::Reach::kT0,
+                                context.random);
+  path::PlaneHealth health(2, 500us);
+  transport::Steering steering(context, profile, health, 4096);
+  Instant now = bed.now();
+  for (int i = 0; i < 100; ++i, now += 1ms) {
+    health.on_delivery(0, now, now + (i == 0 ? 10us : first_rtt));
+    health.on_delivery(1, now, now + (i == 0 ? 10us : 600us));
+  }
+  transport::SentPacket packet{};
+  for (int i = 0; i < 20; ++i) {
+    packet.plane = i % 2;
+    steering.on_sent(packet);
+  }
+  steering.on_feedback(&packet, wire::PathMark{}, {}, now);
+  CHECK(steering.full_planes().contains(1) == limited);
 }
 
 TEST_CASE("a denied T1 gets no EV, and the others share its turns") {
