@@ -125,6 +125,10 @@ alias_target('tools', tools, dpdk_driver, standin, provider)
 
 if get_option('tests')
   subdir('tests')
-  executable('hand_over', 'tests/bench/hand_over.cpp', dependencies: core)
-  executable('core_distance', 'tests/bench/core_distance.cpp', dependencies: threads)
+  alias_target('benchmarks',
+    executable('core_distance', 'tests/bench/core_distance.cpp', dependencies: threads),
+    executable('hand_over', 'tests/bench/hand_over.cpp', dependencies: core),
+    executable('packet_cost', 'tests/bench/packet_cost.cpp', dependencies: sim),
+    executable('silence', 'tests/bench/silence.cpp', dependencies: [mrc, perf]),
+  )
 endif

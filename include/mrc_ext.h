@@ -62,6 +62,10 @@ int mrc_ext_probe_plane(struct ibv_context* context, const union ibv_gid* peer, 
    `payload` bytes, from or into `buffer`. It holds up the device's QPs. *bytes is what moved. */
 int mrc_ext_run_bare_link(struct mrc_qp* qp, int send, void* buffer, size_t length,
                           uint32_t payload, uint32_t microseconds, uint64_t* bytes);
+/* The same, one frame at a time. One end sends, and times the answers: *count is the room in
+   `round_trips_ns`, and becomes the number taken. The other passes NULL for both, and answers. */
+int mrc_ext_bounce_bare_link(struct mrc_qp* qp, void* buffer, uint32_t payload,
+                             uint32_t microseconds, uint32_t* round_trips_ns, size_t* count);
 
 /* Readable while mrc_get_async_event has an event; may be made non-blocking. */
 int mrc_ext_get_async_fd(struct mrc_context* context, int* fd);

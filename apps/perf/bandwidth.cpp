@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/ring.hpp"
 #include "perf/pattern.hpp"
 #include "perf/rounds.hpp"
 #include "perf/statistics.hpp"
@@ -37,7 +38,10 @@ class BandwidthRound {
         signal_every_(std::min(options_.cq_moderation, options_.validate ? step(depth_) : depth_)),
         flows_(options_.qps),
         writes_(options_.post_list),
-        pieces_(options_.post_list) {}
+        pieces_(options_.post_list),
+        open_flows_(options_.qps) {
+    for (size_t qp = 0; qp < flows_.size(); ++qp) open(qp);
+  }
 
   Figures run() {
     session_.begin_round();
@@ -69,6 +73,7 @@ class BandwidthRound {
     uint64_t consumed = 0;  // as a receiver
     uint64_t credited = 0;
     uint32_t notes_in_flight = 0;
+    bool open = false;
   };
 
   static uint32_t step(uint32_t window) { return std::max(window / 4, 1U); }
@@ -123,17 +128,23 @@ class BandwidthRound {
     const uint64_t before = posted_;
     // Enough for full bursts; but between polls nothing is acknowledged.
     const uint64_t limit = before + std::min<uint64_t>(most, std::max(options_.post_list, 64U));
-    for (size_t refusals = 0; refusals < flows_.size() && posted_ < limit;) {
-      const size_t qp = std::exchange(next_qp_, next_qp_ + 1 == flows_.size() ? 0 : next_qp_ + 1);
-      const Flow& flow = flows_[qp];
+    while (!open_flows_.empty() && posted_ < limit) {
+      const size_t qp = open_flows_.pop();
+      Flow& flow = flows_[qp];
+      flow.open = false;
       uint64_t count = std::min({uint64_t{options_.post_list},
                                  depth_ - (flow.posted - flow.completed), before + most - posted_});
       if (send_window_ != 0) count = std::min(count, send_window_ - (flow.posted - flow.credit));
       if (!round_.timed()) count = std::min(count, round_.iterations - flow.posted);
-      refusals = count == 0 ? refusals + 1 : 0;
-      if (count > 0) post_list(qp, count);
+      if (count == 0) continue;
+      post_list(qp, count);
+      open(qp);
     }
     return posted_ > before;
+  }
+
+  void open(size_t qp) {
+    if (!std::exchange(flows_[qp].open, true)) open_flows_.push(qp);
   }
 
   void post_list(size_t qp, uint64_t count) {
@@ -216,6 +227,7 @@ class BandwidthRound {
         on_immediate(qp, be32toh(completion.imm_data));
       }
       give_credit(qp);
+      open(qp);
     }
     if (messages > 0) {
       completed_ += messages;
@@ -280,7 +292,7 @@ class BandwidthRound {
   std::vector<ibv_send_wr> writes_;
   std::vector<ibv_sge> pieces_;
   std::optional<RateMeter> meter_;
-  size_t next_qp_ = 0;
+  Ring<size_t> open_flows_;  // those that may have room to post
   uint64_t posted_ = 0;
   uint64_t completed_ = 0;
   uint64_t notes_in_flight_ = 0;

@@ -103,7 +103,8 @@ void Endpoint::create_queues() {
   ibv_qp_attr initial{};
   initial.qp_state = IBV_QPS_INIT;
   initial.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
-  for (size_t index = 0; index < options_.qps; ++index) {
+  for (size_t index = 0; index < options_.qps + options_.idle_qps; ++index) {
+    if (index == options_.qps) init.cap = {};
     mrc_qp* qp = qps_.emplace_back(mrc_create_qp(context_.get(), &init), mrc_destroy_qp).get();
     check(qp != nullptr && mrc_get_qpn(qp, &identity_.qpns.emplace_back()) == 0 &&
               mrc_modify_qp(qp, &initial, IBV_QP_STATE | IBV_QP_ACCESS_FLAGS, nullptr, 0) == 0,
@@ -139,6 +140,16 @@ uint64_t Endpoint::run_bare_link(bool send, std::span<uint8_t> buffer, uint32_t 
                               static_cast<uint32_t>(time / 1us), &bytes) == 0,
         "run the bare link");
   return bytes;
+}
+
+size_t Endpoint::bounce_bare_link(std::span<uint8_t> message, Duration time,
+                                  std::span<uint32_t> round_trips) {
+  size_t count = round_trips.size();
+  check(
+      mrc_ext_bounce_bare_link(qps_[0].get(), message.data(), static_cast<uint32_t>(message.size()),
+                               static_cast<uint32_t>(time / 1us), round_trips.data(), &count) == 0,
+      "run the bare link");
+  return count;
 }
 
 void Endpoint::connect(const Remote& remote, uint32_t mtu, size_t first) {

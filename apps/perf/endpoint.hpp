@@ -45,6 +45,9 @@ class Endpoint {
   std::vector<std::string> await_planes(const std::function<void()>& meanwhile) const;
   // Returns the bytes that moved.
   uint64_t run_bare_link(bool send, std::span<uint8_t> buffer, uint32_t payload, Duration time);
+  // Returns how many it timed, in nanoseconds. Given no room for any, it answers the peer's.
+  size_t bounce_bare_link(std::span<uint8_t> message, Duration time,
+                          std::span<uint32_t> round_trips);
 
   void post(size_t qp, ibv_send_wr& first);
   // The completion's wr_id is the QP's index.

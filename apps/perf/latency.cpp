@@ -24,7 +24,7 @@ class LatencyRound {
     std::memset(session_.target(), 0, round_.size);
     session_.begin_round();
     const CpuMeter cpu;
-    Outcome outcome = options_.is_client() ? lead() : follow();
+    Outcome outcome = options_.raw ? bounce_bare() : options_.is_client() ? lead() : follow();
     outcome.figures["CPU_util"] = cpu.percent();
     session_.end_round();
     return outcome;
@@ -71,6 +71,32 @@ class LatencyRound {
       post();
       session_.attend(now());
     }
+  }
+
+  Outcome bounce_bare() {
+    if (round_.size > session_.mtu()) {
+      throw PeerError(EINVAL, "--raw times single packets; make --size at most {}", session_.mtu());
+    }
+    const std::span message(session_.target(), round_.size);
+    if (!options_.is_client()) {
+      for (; !session_.peer_has_figures(); session_.attend(now()))
+        session_.endpoint().bounce_bare_link(message, kBareSlice, {});
+      return {session_.receive_figures(), {}};
+    }
+    Distribution latencies;
+    std::vector<uint32_t> round_trips(4096);
+    const Instant start = now();
+    for (Duration age{}; age < round_.duration; age = now() - start) {
+      const size_t count = session_.endpoint().bounce_bare_link(message, kBareSlice, round_trips);
+      session_.attend(now());
+      if (latencies.count() > 0 && (age < round_.margin || age > round_.duration - round_.margin))
+        continue;
+      for (const uint32_t time : std::span(round_trips).first(count)) latencies.add(time / 2e3);
+    }
+    if (latencies.count() == 0) throw Error(EIO, "no frame came back over the bare link");
+    Outcome outcome = summarize(latencies, round_.duration - 2 * round_.margin);
+    session_.send_figures(outcome.figures);
+    return outcome;
   }
 
   Outcome summarize(const Distribution& latencies, Duration elapsed) const {
@@ -121,6 +147,7 @@ class LatencyRound {
     }
     session_.endpoint().post(0, write);
     in_flight_ = true;
+    session_.end_idling();
     session_.progress().add_bytes(round_.size);
   }
 

@@ -15,6 +15,7 @@ namespace mrc::perf {
 namespace {
 
 constexpr uint64_t kLargestSize = 1U << 31;
+constexpr uint64_t kLargestBuffer = uint64_t{64} << 30;
 constexpr uint32_t kLargestSweepSize = 1 << 23;
 constexpr uint32_t kLargestModeratedSize = 8192;
 constexpr Duration kEndlessRowInterval = 5s;
@@ -63,6 +64,7 @@ class Parser {
     }
     check_cores(options_.cores);
     settle_sizes();
+    settle_buffer();
     settle_raw();
     settle_length();
     settle_depths();
@@ -145,6 +147,9 @@ class Parser {
     flag("--perform_warm_up", options_.warm_up, "Send untimed messages before each size");
     flag("--use_hugepages", options_.hugepages, "Put the buffers in hugepages");
     flag("-e,--events", options_.events, "Sleep on completion events instead of polling");
+    flag("--raw", options_.raw,
+         "Measure the bare link: the same frames and copies, and no protocol");
+    number("--idle_qps", options_.idle_qps, 0, 16384, "More QPs, which connect and never send");
   }
 
   void add_bandwidth_traffic() {
@@ -154,8 +159,7 @@ class Parser {
     number("--cqe_poll", options_.poll_batch, 1, 1024, "Completions per poll");
     flag("-b,--bidirectional", options_.bidirectional, "Both ends send; the report is the sum");
     flag("--reversed", options_.reversed, "The server sends");
-    flag("--raw", options_.raw,
-         "Measure the bare link: the same frames and copies, and no protocol");
+    option("--buffer", buffer_, "BYTES", "Let the messages take turns in this much memory");
     flag("--run_infinitely", options_.endless, "Print a row every 5 s, or every -D, until Ctrl-C");
     option("--rate_limit", options_.rate_limit, "RATE", "Send no faster than this")
         ->check(CLI::PositiveNumber);
@@ -262,14 +266,28 @@ class Parser {
     }
   }
 
+  void settle_buffer() {
+    if (!given("--buffer")) return;
+    const auto size = config::parse_size(buffer_);
+    const uint64_t least = std::max<uint64_t>(options_.sizes.back(), 64) * options_.qps;
+    if (!size || *size < least || *size > kLargestBuffer) {
+      throw Error(EINVAL, "--buffer: '{}' is not a size from {}, a message for each QP, to 64G",
+                  buffer_, least);
+    }
+    if (options_.validate)
+      throw Error(EINVAL, "--data_validation lays out its own buffers; leave out --buffer");
+    options_.buffer_size = *size;
+  }
+
   void settle_raw() {
     if (!options_.raw) return;
     for (const char* name : {"-n", "-b", "-q", "-e", "--write_with_imm", "--data_validation",
                              "--rate_limit", "--perform_warm_up"}) {
       if (given(name))
-        throw Error(EINVAL, "--raw runs one way for a time, with no protocol; leave out {}", name);
+        throw Error(EINVAL, "--raw runs on one QP for a time, with no protocol; leave out {}",
+                    name);
     }
-    if (sweep_) options_.sizes.erase(options_.sizes.begin());  // 2 bytes would need padding
+
     options_.duration = sweep_ ? 1s : 5s;
   }
 
@@ -310,6 +328,7 @@ class Parser {
   Options options_;
   std::string group_;
   std::string size_ = "65536";
+  std::string buffer_;
   std::string duration_;
   std::string margin_;
   std::string progress_;

@@ -32,6 +32,7 @@ struct Options {
   uint32_t gid_index = 0;
   uint32_t mtu = 0;  // 0: the port's
   uint32_t qps = 1;
+  uint32_t idle_qps = 0;
   uint32_t tx_depth = 128;
   uint32_t rx_depth = 512;
   uint32_t inline_size = 0;
@@ -44,6 +45,7 @@ struct Options {
 
   // The traffic
   std::vector<uint32_t> sizes;
+  uint64_t buffer_size = 0;    // that the messages of all QPs take turns in; 0: one place each
   uint64_t iterations = 5000;  // per QP; unused with a duration
   Duration duration{};
   Duration margin{};

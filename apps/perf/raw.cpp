@@ -8,15 +8,15 @@
 namespace mrc::perf {
 
 Figures measure_bare_link(Session& session, const Round& round) {
-  constexpr Duration kSlice = 10ms;
   const bool sends = session.options().sends();
   const uint32_t payload = std::min(round.size, session.mtu());
-  if (payload == 0 || payload % 4 != 0 || round.size % payload != 0) {
-    throw PeerError(
-        EINVAL, "--raw sends equal packets; make --size a multiple of {}, or a smaller one of 4",
-        session.mtu());
+  if (payload == 0 || round.size % payload != 0) {
+    throw PeerError(EINVAL,
+                    "--raw sends equal packets; make --size a multiple of {}, or from 1 to that",
+                    session.mtu());
   }
-  const std::span buffer(sends ? session.source() : session.target(), round.size);
+  const std::span buffer(sends ? session.source() : session.target(),
+                         size_t{round.size} * session.slots(round.size));
 
   session.begin_round();
   const CpuMeter cpu;
@@ -24,7 +24,7 @@ Figures measure_bare_link(Session& session, const Round& round) {
   const Instant end = start + round.duration;
   RateMeter meter(start, start + round.margin, end - round.margin);  // of packets
   for (Instant time = start; sends ? time < end : !session.peer_has_figures(); time = now()) {
-    const uint64_t bytes = session.endpoint().run_bare_link(sends, buffer, payload, kSlice);
+    const uint64_t bytes = session.endpoint().run_bare_link(sends, buffer, payload, kBareSlice);
     if (bytes > 0) meter.add(now(), bytes / payload);
     session.progress().add_bytes(bytes);
     session.attend(time);
@@ -39,7 +39,7 @@ Figures measure_bare_link(Session& session, const Round& round) {
                   {"peak_per_second",
                    std::max(meter.peak_per_second() * messages_per_packet, messages / seconds)}};
   if (!sends) {
-    while (session.endpoint().run_bare_link(false, buffer, payload, kSlice) > 0)
+    while (session.endpoint().run_bare_link(false, buffer, payload, kBareSlice) > 0)
       session.attend(now());
   }
   session.send_figures(figures);

@@ -10,6 +10,9 @@ namespace mrc::perf {
 // With --events, the peer and the signals are still looked at this often.
 constexpr Duration kLongestSleep = 5ms;
 
+// The bare link holds up the device, so it runs in slices.
+constexpr Duration kBareSlice = 10ms;
+
 // Both ends run one size together.
 struct Round {
   uint32_t size;

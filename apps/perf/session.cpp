@@ -32,6 +32,8 @@ Json options_to_match(const Options& options) {
       {"-n/--iters", options.timed() ? "unused" : std::to_string(options.iterations)},
       {"-D/--duration", options.timed() ? fmt::format("{}", to_seconds(options.duration)) : "off"},
       {"-q/--qp", std::to_string(options.qps)},
+      {"--idle_qps", std::to_string(options.idle_qps)},
+      {"--buffer", std::to_string(options.buffer_size)},
       {"-b/--bidirectional", on(options.bidirectional)},
       {"--reversed", on(options.reversed)},
       {"--raw", on(options.raw)},
@@ -107,6 +109,10 @@ void Session::agree_on_options() {
 }
 
 uint32_t Session::slots(uint32_t size) const {
+  if (options_.buffer_size != 0) {
+    return static_cast<uint32_t>(std::max<size_t>(
+        options_.buffer_size / options_.qps / std::max<size_t>(padded(size), 64), 1));
+  }
   if (!options_.validate || options_.tool == Tool::kLatency || size > kLargestDoubleBuffered)
     return 1;
   const size_t fitting = kValidationBytes / options_.qps / std::max<size_t>(padded(size), 1);
@@ -115,7 +121,8 @@ uint32_t Session::slots(uint32_t size) const {
 }
 
 size_t Session::offset(size_t qp, uint64_t message, uint32_t size) const {
-  return qp * bytes_per_qp_ + (options_.validate ? message % slots(size) * padded(size) : 0);
+  const bool takes_turns = options_.validate || options_.buffer_size != 0;
+  return qp * bytes_per_qp_ + (takes_turns ? message % slots(size) * padded(size) : 0);
 }
 
 void Session::connect() {

@@ -37,7 +37,7 @@ class Session {
   uint32_t mtu() const { return mtu_; }
 
   // A QP's messages take turns in this many places, so that each can be checked before it is
-  // overwritten. Without validation there is one.
+  // overwritten. Without validation or --buffer there is one.
   uint32_t slots(uint32_t size) const;
   size_t offset(size_t qp, uint64_t message, uint32_t size) const;
   uint8_t* source() const { return source_->data(); }
@@ -65,6 +65,7 @@ class Session {
   void idle() {
     if (++idle_calls_ % 128 == 0 || options_.events) rest();
   }
+  void end_idling() { idle_calls_ = 0; }
   void check(const ibv_wc& completion) {
     if (completion.status != IBV_WC_SUCCESS) fail(completion);
   }

@@ -1,4 +1,4 @@
-// mrc_ext.h: trying a plane, and the bare link.
+// mrc_ext.h: trying a plane.
 #include <mrc_ext.h>
 
 #include <algorithm>
@@ -8,7 +8,6 @@
 #include <thread>
 
 #include "api/handles.hpp"
-#include "engine/bare_link.hpp"
 
 using namespace mrc;
 using namespace mrc::api;
@@ -78,41 +77,5 @@ MRC_EXPORT int mrc_ext_probe_plane(ibv_context* context, const ibv_gid* peer, ui
     }
     try_plane(device, peer, static_cast<path::Plane>(plane), payload, timeout_ms * 1ms,
               required(result, "result") = {});
-  });
-}
-
-MRC_EXPORT int mrc_ext_run_bare_link(mrc_qp* qp, int send, void* buffer, size_t length,
-                                     uint32_t payload, uint32_t microseconds, uint64_t* bytes) {
-  return or_minus_one(__func__, [&] {
-    uint64_t& moved = required(bytes, "bytes") = 0;
-    Qp& connection = object(qp);
-    engine::Device& device = connection.request().domain.owner().device();
-    const auto held = device.lock(connection.worker());
-    const transport::QueuePair& protocol = connection.protocol();
-    if (device.workers().size() > 1)
-      throw Error(EINVAL, "the bare link has one engine; list one core");
-    if (protocol.state() != IBV_QPS_RTS) throw Error(EINVAL, "the QP is not in RTS");
-    check_limit("payload", payload, 4, protocol.attributes().path_mtu());
-    if (buffer == nullptr || payload % 4 != 0 || length == 0 || length % payload != 0) {
-      throw Error(EINVAL, "{} bytes are not whole packets of {}, or that is not a multiple of 4",
-                  length, payload);
-    }
-
-    transport::Context& context = *connection.worker().context;
-    const wire::IpAddress peer = peer_address(device, protocol.attributes().verbs.ah_attr.grh.dgid);
-    const transport::Directory::Hold node(context.directory, context.settings, peer);
-    engine::BareLink link(*connection.worker().engine, node.node(), peer,
-                          {static_cast<uint8_t*>(buffer), length}, payload);
-    engine::Runner& runner = *connection.worker().runner;
-    runner.poll();
-    const Instant end = engine::Runner::now() + microseconds * 1us;
-    for (bool more = true; more;) {
-      runner.run_instead([&](Instant now) {
-        more = now < end;
-        const size_t passed = send != 0 ? link.send(now) : link.receive(now);
-        moved += passed;
-        return send != 0 && passed > 0;
-      });
-    }
   });
 }

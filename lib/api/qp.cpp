@@ -92,6 +92,7 @@ void Qp::destroy(Qp& qp) {
 }
 
 void Qp::reset() {
+  worker_.runner->send_answers();
   const ibv_qp_attr to_reset{};
   qp_.modify({&to_reset, IBV_QP_STATE});
 }
@@ -105,6 +106,7 @@ void Qp::on_failure(const transport::QueuePair::Failure& failure) {
 void Qp::modify(const transport::QpChange& change) {
   engine::Device& device = owner_.device();
   auto held = device.lock();
+  worker_.runner->send_answers();
   const ibv_qp_state before = qp_.protocol().state();
   qp_.modify(change);
   qp_base.state = qp_.protocol().state();
@@ -126,18 +128,24 @@ transport::QpAttributes Qp::attributes() {
   return attributes;
 }
 
-void Qp::after_posting(Instant now) {
+// A busy pipeline has no use for the time, and reading the clock costs as much as a post.
+std::optional<Instant> Qp::time_to_send() const {
+  if (qp_.protocol().packets_outstanding() >= kBusyPipeline) return std::nullopt;
+  return engine::Runner::now();
+}
+
+void Qp::after_posting(std::optional<Instant> now) {
   engine::Runner& runner = *worker_.runner;
   runner.on_post();
-  if (qp_.protocol().packets_outstanding() < kBusyPipeline) runner.send_now(now);
+  if (now && !worker_.engine->has_backlog()) runner.send_now(*now);
   runner.left_work();
 }
 
 int Qp::post_all(std::span<const ibv_send_wr> requests) noexcept {
   const int error = or_errno("ibv_wr_complete", [&] {
     const auto held = owner_.device().lock(worker_);
-    const Instant now = engine::Runner::now();
-    const int refusal = qp_.post_all(requests, now);
+    const auto now = time_to_send();
+    const int refusal = qp_.post_all(requests, now.value_or(kLongAgo));
     after_posting(now);
     return refusal;
   });
@@ -148,9 +156,10 @@ int Qp::post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) noexcep
   return post_list("post_send", first, refused, [&](ibv_send_wr*& next) {
     Qp& self = from(&required(qp, "qp"));
     const auto held = self.owner_.device().lock(self.worker_);
-    const Instant now = engine::Runner::now();
+    const auto now = self.time_to_send();
     int error = 0;
-    while (next != nullptr && (error = self.qp_.post_send(*next, now)) == 0) next = next->next;
+    while (next != nullptr && (error = self.qp_.post_send(*next, now.value_or(kLongAgo))) == 0)
+      next = next->next;
     self.after_posting(now);
     if (error == EOPNOTSUPP) {
       throw Error(error, "opcode {} is not supported; MRC has only WRITE and WRITE_WITH_IMM",

@@ -57,12 +57,15 @@ class Qp : public ibv_qp_ex, Pinned {
   const transport::QueuePair& protocol() const { return qp_.protocol(); }
   EventDebt& async_events() { return async_events_; }
 
+  uint64_t bare_bytes = 0;  // that the bare link has moved, so that it goes on where it stopped
+
  private:
   Qp(Context& owner, const Request& request);
   void on_failure(const transport::QueuePair::Failure& failure);
 
   void reset();
-  void after_posting(Instant now);
+  std::optional<Instant> time_to_send() const;
+  void after_posting(std::optional<Instant> now);
 
   // libibverbs looks for kExtendedMark right behind the ibv_qp_ex.
   [[maybe_unused]] uint32_t mark_;

@@ -8,11 +8,12 @@
 namespace mrc::engine {
 
 BareLink::BareLink(Engine& engine, path::RemoteNode& node, const wire::IpAddress& peer,
-                   std::span<uint8_t> buffer, uint32_t payload)
+                   std::span<uint8_t> buffer, uint32_t payload, uint64_t start)
     : peer_(engine.context_, node, {peer, kQpn}),
       engine_(engine),
       buffer_(buffer),
-      payload_(payload) {
+      payload_(payload),
+      offset_(start / payload * payload % buffer.size()) {
   const auto size_with = [&](wire::Encapsulation encapsulation) {
     return wire::FrameTemplate::packet_size(encapsulation, peer.is_v4(), 0);
   };
@@ -22,18 +23,18 @@ BareLink::BareLink(Engine& engine, path::RemoteNode& node, const wire::IpAddress
                 sizeof(wire::UdpHeader);
 }
 
-size_t BareLink::send(Instant now) {
+[[gnu::flatten]] size_t BareLink::send(Instant now, size_t most_frames, wire::Psn label) {
   const path::PlaneSet planes = peer_.open_planes();
   size_t frames = 0;
   const auto write = [&](wire::FrameWriter& writer) {
-    writer.start(wire::Opcode::kWriteMiddle, {}, wire::Bth::kTimestamped);
+    writer.start(wire::Opcode::kWriteMiddle, label, wire::Bth::kTimestamped);
     writer.append<wire::Meth>();
     writer.append<wire::Tseth>();
     writer.append<wire::Reth>().address.set(offset_);
     writer.append_payload(&buffer_[offset_], payload_);
     offset_ = offset_ + payload_ == buffer_.size() ? 0 : offset_ + payload_;
   };
-  for (; frames < Engine::kSendBurst && !planes.empty(); ++frames) {
+  for (; frames < most_frames && !planes.empty(); ++frames) {
     const path::Ev& ev = peer_.evs().next(planes);
     if (!peer_.send(ev, peer_.data_class(false), kHeaders + payload_, write)) break;
     ++engine_.context_.counters.planes[ev.plane].packets_sent;
@@ -44,22 +45,36 @@ size_t BareLink::send(Instant now) {
 }
 
 size_t BareLink::receive(Instant now) {
-  std::array<wire::Frame, Engine::kReceiveBurst> frames;
   size_t taken = 0;
-  for (size_t index = 0; index < engine_.ports_.size(); ++index) {
-    const auto plane = static_cast<path::Plane>(index);
-    const auto burst = std::span(frames).first(engine_.ports_[plane]->receive(frames, now));
-    if (burst.empty()) continue;
-    for (const wire::Frame& frame : burst) {
-      if (take(frame, plane)) {
-        ++taken;
-      } else {
-        engine_.dispatch(frame, plane, now);
-      }
-    }
-    engine_.pool_.release(burst);
-  }
+  for (size_t plane = 0; plane < engine_.ports_.size(); ++plane)
+    taken += receive(static_cast<path::Plane>(plane), now);
   return taken * payload_;
+}
+
+std::optional<wire::Psn> BareLink::listen(Instant now) {
+  constexpr int kLooks = 32;
+  for (int look = 0; look < kLooks; ++look) {
+    for (size_t plane = 0; plane < engine_.ports_.size(); ++plane) {
+      if (receive(static_cast<path::Plane>(plane), now) > 0) return last_label_;
+    }
+  }
+  return std::nullopt;
+}
+
+size_t BareLink::receive(path::Plane plane, Instant now) {
+  std::array<wire::Frame, Engine::kReceiveBurst> frames;
+  const auto burst = std::span(frames).first(engine_.ports_[plane]->receive(frames, now));
+  if (burst.empty()) return 0;
+  size_t taken = 0;
+  for (const wire::Frame& frame : burst) {
+    if (take(frame, plane)) {
+      ++taken;
+    } else {
+      engine_.dispatch(frame, plane, now);
+    }
+  }
+  engine_.pool_.release(burst);
+  return taken;
 }
 
 bool BareLink::take(const wire::Frame& frame, path::Plane plane) {
@@ -67,15 +82,16 @@ bool BareLink::take(const wire::Frame& frame, path::Plane plane) {
   const size_t tag = context.settings.links[plane].vlan != 0 ? sizeof(wire::VlanTag) : 0;
   const uint8_t* inner = frame.data + sizeof(wire::EthernetHeader) + tag + outer_size_;
   const uint8_t* payload = inner + inner_size_ + sizeof(wire::Bth) + kHeaders;
-  const uint8_t* icrc = payload + payload_;
-  if (icrc + wire::kIcrcSize != frame.data + frame.size ||
-      reinterpret_cast<const wire::Bth*>(inner + inner_size_)->destination_qp.get() != kQpn) {
+  const uint8_t* icrc = payload + (payload_ + 3) / 4 * 4;
+  const auto* bth = reinterpret_cast<const wire::Bth*>(inner + inner_size_);
+  if (icrc + wire::kIcrcSize != frame.data + frame.size || bth->destination_qp.get() != kQpn)
     return false;
-  }
-  const uint32_t sum = wire::icrc(inner, static_cast<size_t>(icrc - inner));
+  const uint32_t sum = wire::icrc(inner, static_cast<size_t>(icrc - inner), context.placed_through);
   const uint64_t offset = (reinterpret_cast<const wire::Reth*>(payload) - 1)->address.get();
   if (std::memcmp(&sum, icrc, sizeof sum) != 0 || offset > buffer_.size() - payload_) return false;
   transport::place(&buffer_[offset], payload, payload_);
+  context.placed_through = &buffer_[offset] + payload_;
+  last_label_ = bth->psn();
   ++context.counters.planes[plane].packets_received;
   return true;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "engine/engine.hpp"
@@ -11,28 +12,33 @@ namespace mrc::engine {
 // shows what the ports and the cores can do. Frames that are not its own go to the engine.
 class BareLink {
  public:
-  // Each frame carries `payload` bytes, a multiple of 4 that divides the buffer's size.
+  // Each frame carries `payload` bytes, which must divide the buffer's size. It starts that many
+  // bytes into the buffer.
   BareLink(Engine& engine, path::RemoteNode& node, const wire::IpAddress& peer,
-           std::span<uint8_t> buffer, uint32_t payload);
+           std::span<uint8_t> buffer, uint32_t payload, uint64_t start = 0);
 
   // Each makes one pass over the planes, and returns the bytes of payload that moved.
-  size_t send(Instant now);
+  size_t send(Instant now, size_t most_frames = Engine::kSendBurst, wire::Psn label = {});
   size_t receive(Instant now);
+  // Looks a few times for a frame, and returns the label of the last that came.
+  std::optional<wire::Psn> listen(Instant now);
 
  private:
   // No QP is ever given this number.
   static constexpr uint32_t kQpn = 0xFFFFFF;
   static constexpr size_t kHeaders = sizeof(wire::Meth) + sizeof(wire::Tseth) + sizeof(wire::Reth);
 
+  size_t receive(path::Plane plane, Instant now);
   bool take(const wire::Frame& frame, path::Plane plane);
 
   transport::Peer peer_;
   Engine& engine_;
   std::span<uint8_t> buffer_;
   uint32_t payload_;
-  size_t offset_ = 0;
+  size_t offset_;
   size_t outer_size_;  // of the headers that the iCRC leaves out, behind Ethernet's
   size_t inner_size_;  // from there through the UDP header
+  wire::Psn last_label_;
 };
 
 }  // namespace mrc::engine

@@ -30,6 +30,7 @@ Qp::Registration::Registration(Engine& owner, Qp& qp) : engine(owner) {
   const size_t count = engine.qps_.size() + 1;
   engine.touched_.reserve(count);
   engine.ready_.reserve(count);
+  engine.ready_for_loopback_.reserve(count);
   engine.timers_.reserve(count);
   number = engine.qps_.insert(
       &qp, [&](uint32_t qpn) { return owner.exchange_.owner_of(qpn) == owner.index_; });
@@ -46,6 +47,7 @@ Qp::~Qp() {
   const auto is_this = [this](const Qp* qp) { return qp == this; };
   if (touched_) engine.touched_.erase_if(is_this);
   if (ready_) engine.ready_.erase_if(is_this);
+  if (ready_) engine.ready_for_loopback_.erase_if(is_this);
   engine.timers_.cancel(*this);
 }
 
@@ -103,6 +105,11 @@ void Engine::follow_links() {
 }
 
 bool Engine::poll(Instant now) {
+  const bool received = take_in(now);
+  return send_now(now) || received;
+}
+
+bool Engine::take_in(Instant now) {
   follow_links();
   size_t deepest = alone_ ? 0 : receive_lent(now);
   if (alone_ || make_room_to_lend()) deepest = std::max(deepest, receive(now));
@@ -111,7 +118,15 @@ bool Engine::poll(Instant now) {
     polls_without_timers_ = 0;
     run_timers(now);
   }
-  return send_now(now) || deepest > 0;
+  return deepest > 0;
+}
+
+bool Engine::send_posted(Instant now) {
+  last_pass_ = now;
+  for (size_t i = 0; i < touched_.size(); ++i) queue_if_ready(*touched_[i]);
+  const bool sent = serve_ready(now) && flush(now);
+  settle_touched();
+  return flush(now) || sent;
 }
 
 bool Engine::send_now(Instant now) {
@@ -120,12 +135,12 @@ bool Engine::send_now(Instant now) {
   settle_touched();
   bool sent = flush(now);
   if (serve_ready(now)) sent |= flush(now);
+  settle_touched();
   return sent;
 }
 
 Instant Engine::deadline() const {
-  if (!touched_.empty() || (!ready_.empty() && !stalled_) || links() != context_.outbox.linked())
-    return kLongAgo;
+  if (!touched_.empty() || has_backlog() || links() != context_.outbox.linked()) return kLongAgo;
   for (unsigned from = 0; !alone_ && from < exchange_.engines(); ++from) {
     if (exchange_.ring(from, index_).unread() > 0) return kLongAgo;
   }
@@ -133,11 +148,8 @@ Instant Engine::deadline() const {
   if (lending_blocked_) return std::min(due, last_pass_ + kRetryWhenStalled);
   if (!context_.outbox.waiting(Outbox::kLoopback).empty()) return kLongAgo;
 
-  bool backlog = !ready_.empty();
-  for (size_t plane = 0; plane < ports_.size(); ++plane) {
-    due = std::min(due, ports_[plane]->deadline());
-    backlog |= !context_.outbox.waiting(static_cast<path::Plane>(plane)).empty();
-  }
+  for (const Port* port : ports_) due = std::min(due, port->deadline());
+  const bool backlog = any_ready() || !context_.outbox.occupied().empty();
   return backlog ? std::min(due, last_pass_ + kRetryWhenStalled) : due;
 }
 
@@ -247,22 +259,21 @@ std::optional<Drop> Engine::screen(const wire::Packet& packet, path::Plane plane
       (packet.vlan != nullptr ? packet.vlan->id() : 0) != settings.links[plane].vlan) {
     return Drop::kWrongDestination;
   }
-  if (packet.trim == wire::Trim::kNone && !packet.icrc_ok()) return Drop::kBadIcrc;
+  if (packet.trim == wire::Trim::kNone && !packet.icrc_ok(context_.placed_through))
+    return Drop::kBadIcrc;
   if (packet.bth->version() != 0) return Drop::kBadVersion;
   if (!wire::in_mrc_space(packet.bth->opcode)) return Drop::kNotMrc;
   return std::nullopt;
 }
 
-void Engine::dispatch(const wire::Frame& frame, path::Plane plane, Instant now) {
+[[gnu::noinline, gnu::flatten]] void Engine::dispatch(const wire::Frame& frame, path::Plane plane,
+                                                      Instant now) {
   wire::Packet packet;
   switch (wire::parse(frame.bytes(), context_.settings.dialect, packet)) {
     case wire::ParseResult::kOk: break;
     case wire::ParseResult::kTruncated: return context_.counters.drop(Drop::kTruncated);
     case wire::ParseResult::kMalformed: return context_.counters.drop(Drop::kMalformed);
-    case wire::ParseResult::kNotMrc:
-      const auto message = wire::parse_neighbour(frame.bytes());
-      return message ? agent_->on_neighbour_message(*message, plane, now)
-                     : context_.counters.drop(Drop::kNotMrc);
+    case wire::ParseResult::kNotMrc: return agent_->on_other_frame(frame.bytes(), plane, now);
   }
   if (const auto drop = screen(packet, plane)) return context_.counters.drop(*drop);
 
@@ -290,7 +301,14 @@ void Engine::settle_touched() {
 
 void Engine::schedule(Qp& qp) {
   timers_.arm_by(qp, qp.protocol_.deadline());
-  if (qp.protocol_.wants_to_send() && !std::exchange(qp.ready_, true)) ready_.push(&qp);
+  queue_if_ready(qp);
+}
+
+void Engine::queue_if_ready(Qp& qp) {
+  if (!qp.ready_ && qp.protocol_.wants_to_send()) {
+    qp.ready_ = true;
+    (qp.protocol_.is_looped() ? ready_for_loopback_ : ready_).push(&qp);
+  }
 }
 
 void Engine::run_timers(Instant now) {
@@ -304,27 +322,31 @@ void Engine::run_timers(Instant now) {
 }
 
 bool Engine::serve_ready(Instant now) {
-  size_t sent = 0;
-  for (size_t turns = ready_.size(); turns > 0 && sent < kSendBurst; --turns) {
-    Qp& qp = *ready_.pop();
-    qp.ready_ = false;
-    const size_t its = qp.protocol_.transmit(kSendBurst, now);
-    sent += its;
-    schedule(qp);
-    // The others keep their places, so that whoever was next is first when a port has room.
-    if (its > 0 && context_.outbox.open() == path::PlaneSet::only(Outbox::kLoopback)) break;
-  }
+  const size_t sent = serve(ready_, path::PlaneSet::first(path::kMaxPlanes), now) +
+                      serve(ready_for_loopback_, path::PlaneSet::only(Outbox::kLoopback), now);
   stalled_ = sent == 0;
   return sent > 0;
+}
+
+// While the queues are closed the QPs keep their places, so whoever was next is first again.
+size_t Engine::serve(Ring<Qp*>& ready, path::PlaneSet queues, Instant now) {
+  size_t sent = 0;
+  for (size_t turns = ready.size();
+       turns > 0 && sent < kSendBurst && !(context_.outbox.open() & queues).empty(); --turns) {
+    Qp& qp = *ready.pop();
+    qp.ready_ = false;
+    sent += qp.protocol_.transmit(kSendBurst, now);
+    queue_if_ready(qp);
+    touch(qp);  // its timer is set once the frames have left
+  }
+  return sent;
 }
 
 bool Engine::flush(Instant now) {
   Outbox& outbox = context_.outbox;
   bool sent = false;
-  for (size_t index = 0; index < ports_.size(); ++index) {
-    const auto plane = static_cast<path::Plane>(index);
+  for (const path::Plane plane : outbox.occupied() - path::PlaneSet::only(Outbox::kLoopback)) {
     const std::span<wire::Frame> waiting = outbox.waiting(plane);
-    if (waiting.empty()) continue;
     size_t taken = waiting.size();
     if (outbox.link_up(plane)) {
       taken = ports_[plane]->transmit(waiting, now);

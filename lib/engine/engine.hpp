@@ -61,8 +61,13 @@ class Engine : Pinned {
 
   // Receives, answers, runs timers and sends. Returns whether any frame moved.
   bool poll(Instant now);
-  // The sending part of poll().
+  // The two halves of poll().
+  bool take_in(Instant now);
   bool send_now(Instant now);
+  // As send_now(), but what has just been posted leaves ahead of any answers.
+  bool send_posted(Instant now);
+  // Whether QPs are queueing for a turn, and getting it.
+  bool has_backlog() const { return any_ready() && !stalled_; }
   // When poll() has something to do, if nothing arrives before.
   Instant deadline() const;
 
@@ -88,8 +93,11 @@ class Engine : Pinned {
   void touch(Qp& qp);
   void settle_touched();
   void schedule(Qp& qp);
+  void queue_if_ready(Qp& qp);
   void run_timers(Instant now);
   bool serve_ready(Instant now);
+  size_t serve(Ring<Qp*>& ready, path::PlaneSet queues, Instant now);
+  bool any_ready() const { return !ready_.empty() || !ready_for_loopback_.empty(); }
   bool flush(Instant now);
 
   transport::Context& context_;
@@ -107,6 +115,7 @@ class Engine : Pinned {
   transport::IdTable<Qp, 24> qps_;
   Ring<Qp*> touched_;  // their answers, timer and place in `ready_` may be out of date
   Ring<Qp*> ready_;    // they have something to send, and take turns
+  Ring<Qp*> ready_for_loopback_;
   TimerHeap<Qp> timers_;
 };
 

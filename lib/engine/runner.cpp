@@ -20,8 +20,9 @@ constexpr Duration kPollingGap = 100us;
 // core from it for a while.
 constexpr Duration kShortestStandby = 500us;
 constexpr Duration kLongestStandby = 4ms;
-// A program that posts and posts must still take in the answers, or their ring fills.
-constexpr Duration kLongestWithoutReceiving = 10us;
+// A program that posts and posts must still take in the answers, or their ring fills. Any sooner,
+// and a run of posts would never have enough packets out to start leaving in bursts.
+constexpr Duration kLongestWithoutReceiving = 50us;
 constexpr Duration kSpinAfterActivity = 50us;
 // Without a doorbell nothing wakes us for a frame, so naps are short.
 constexpr Duration kNap = 100us;
@@ -57,24 +58,41 @@ Runner::~Runner() {
 }
 
 void Runner::stop() {
+  send_answers();
   stopping_ = true;
   hand_over();
   thread_.detach();
 }
 
-bool Runner::poll_at(Instant time) {
-  last_poll_ = time;
-  const bool moved = engine_.poll(time);
+bool Runner::tell_peer(bool moved) {
   if (moved && setup_.peer_doorbell != nullptr) setup_.peer_doorbell->ring();
   return moved;
 }
 
+bool Runner::poll_at(Instant time) {
+  last_poll_ = time;
+  quick_return_.on_return(time);
+  return tell_peer(engine_.poll(time));
+}
+
 void Runner::poll() {
   linger_.on_poll();
-  const Instant time = now();
+  const Instant time = last_poll_ = now();
   last_application_poll_.store(time, std::memory_order_relaxed);
-  if (poll_at(time)) last_application_poll_.store(now(), std::memory_order_relaxed);
+  const bool answered = quick_return_.on_return(time) && engine_.send_now(time);
+  const uint64_t messages = messages_received();
+  const bool received = engine_.take_in(time);
+  if (messages_received() != messages && quick_return_.on_message(time)) {
+    tell_peer(answered);
+  } else if (tell_peer(engine_.send_now(time) || received || answered)) {
+    last_application_poll_.store(now(), std::memory_order_relaxed);
+  }
   left_work();
+}
+
+void Runner::send_answers() {
+  const Instant time = now();
+  if (quick_return_.on_return(time)) tell_peer(engine_.send_now(time));
 }
 
 void Runner::linger(const transport::CompletionQueue& queue) {
@@ -102,10 +120,11 @@ void Runner::give_way() {
 }
 
 void Runner::send_now(Instant time) {
+  quick_return_.on_return(time);
+  tell_peer(engine_.send_posted(time));
   if (time - last_poll_ > kLongestWithoutReceiving) {
+    last_application_poll_.store(time, std::memory_order_relaxed);
     poll_at(time);
-  } else if (engine_.send_now(time) && setup_.peer_doorbell != nullptr) {
-    setup_.peer_doorbell->ring();
   }
   left_work();
 }

@@ -11,6 +11,7 @@
 #include "engine/doorbell.hpp"
 #include "engine/engine.hpp"
 #include "engine/linger.hpp"
+#include "engine/quick_return.hpp"
 
 namespace mrc::engine {
 
@@ -60,6 +61,8 @@ class Runner : Pinned {
   // The application's calls, with the lock held.
   void poll();
   void send_now(Instant time);
+  // Before a QP or the process ends: no answer may be left waiting.
+  void send_answers();
   void on_post() { linger_.on_post(messages_received()); }
   // After a plain QP's last completion. It ends early if `queue` gets another, and may let go of
   // the lock meanwhile.
@@ -69,7 +72,7 @@ class Runner : Pinned {
   void run_instead(Work work) {
     const Instant time = now();
     last_application_poll_.store(time, std::memory_order_relaxed);
-    if (work(time) && setup_.peer_doorbell != nullptr) setup_.peer_doorbell->ring();
+    tell_peer(work(time));
     give_way();
   }
   void left_work() { doorbell_.ring_under_lock(); }
@@ -84,6 +87,7 @@ class Runner : Pinned {
   void stand_by(std::unique_lock<EngineLock>& held);
   void sleep(std::unique_lock<EngineLock>& held, Instant time);
   bool poll_at(Instant time);
+  bool tell_peer(bool moved);
   void give_way();
   uint64_t messages_received() const { return engine_.counters().messages_received; }
 
@@ -94,6 +98,7 @@ class Runner : Pinned {
   Doorbell& doorbell_;
   std::atomic<Instant> last_application_poll_ = kLongAgo;
   Linger linger_;
+  QuickReturn quick_return_;
   Duration standby_;
   Instant last_poll_ = kLongAgo;
   Instant last_activity_ = kLongAgo;

@@ -23,19 +23,23 @@ static_assert(kMaxEvs <= 1 << kIndexBits);
 EvSet::EvSet(const EvProfile& profile, bool spray, Random& random)
     : profile_(&profile),
       last_plane_(static_cast<Plane>(random.below(profile.planes()))),
-      planes_with_evs_(PlaneSet::first(profile.planes())) {
+      planes_with_evs_(PlaneSet::first(profile.planes())),
+      spray_(spray) {
   for (Walk& walk : walks_) {
     walk.position = static_cast<uint16_t>(random.below(profile.per_plane()));
     walk.end = profile.per_plane();
   }
-  if (spray && !profile.has_distinct_paths()) return;
+}
+
+void EvSet::fill() {
+  const EvProfile& profile = *profile_;
 
   entries_.resize(size_t{profile.planes()} * profile.per_plane_with_backups());
   const EvIndex only = profile.at(last_plane_, walks_[last_plane_].position).index;
   for (Plane plane = 0; plane < profile.planes(); ++plane) {
     for (uint16_t position = 0; position < profile.per_plane_with_backups(); ++position) {
       const Ev& ev = profile.at(plane, position);
-      if (spray ? ev.denied : ev.index != only) entries_[ev.index].state = State::kDenied;
+      if (spray_ ? ev.denied : ev.index != only) entries_[ev.index].state = State::kDenied;
     }
     choose_active(plane);
     planes_with_evs_.set(plane, walks_[plane].good > 0);

@@ -23,6 +23,11 @@ class EvSet {
   // Without `spray` it is one EV, drawn at random.
   EvSet(const EvProfile& profile, bool spray, Random& random);
 
+  // Before the first packet, so that a QP that never sends stays small. It may allocate.
+  void prepare() {
+    if (entries_.empty() && (!spray_ || profile_->has_distinct_paths())) fill();
+  }
+
   // Those that have an EV at all.
   PlaneSet planes() const { return planes_with_evs_; }
   State state(EvIndex ev) const { return entries_.empty() ? State::kGood : entries_[ev].state; }
@@ -83,6 +88,7 @@ class EvSet {
     return entries_[profile_->at(plane, position).index];
   }
   Plane plane_of(EvIndex ev) const { return static_cast<Plane>(ev % profile_->planes()); }
+  void fill();
   void pass_over_resting(Plane plane);
   void set_state(EvIndex ev, State state, Instant due);
   void choose_active(Plane plane);
@@ -90,6 +96,7 @@ class EvSet {
   const EvProfile* profile_;
   Plane last_plane_;
   PlaneSet planes_with_evs_;
+  bool spray_;
   std::array<Walk, kMaxPlanes> walks_{};
   std::vector<Entry> entries_;  // none where all of a plane's EVs take one path
   Instant next_probe_ = kNever;

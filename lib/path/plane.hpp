@@ -28,6 +28,16 @@ class PlaneSet {
   PlaneSet operator-(PlaneSet other) const { return PlaneSet(bits_ & ~other.bits_); }
   bool operator==(const PlaneSet&) const = default;
 
+  struct Iterator {
+    unsigned left;
+
+    Plane operator*() const { return static_cast<Plane>(std::countr_zero(left)); }
+    void operator++() { left &= left - 1; }
+    bool operator==(const Iterator&) const = default;
+  };
+  Iterator begin() const { return {bits_}; }
+  static Iterator end() { return {0}; }
+
   // This set without `unwanted`, unless that would leave nothing.
   PlaneSet preferably_without(PlaneSet unwanted) const {
     return (*this - unwanted).empty() ? *this : *this - unwanted;

@@ -76,7 +76,7 @@ void Acknowledger::flush() {
   due_ = trigger_is_new_ = false;
 }
 
-void Acknowledger::answer(const Trigger& trigger) {
+[[gnu::noinline, gnu::flatten]] void Acknowledger::answer(const Trigger& trigger) {
   if (std::exchange(repeat_ack_, false) || acknowledged_ != window_.cumulative()) {
     acknowledged_ = window_.cumulative();
     send_ack(trigger, wire::Syndrome::kAck, acknowledged_);
@@ -139,7 +139,8 @@ void Acknowledger::send_nack(const wire::Packet& packet, path::Plane plane,
   send_nack(trigger_of(packet, plane), reason, trimmed ? packet.udp->length.get() : uint16_t{0});
 }
 
-void Acknowledger::send_nack(const Trigger& trigger, wire::NackReason reason, uint16_t udp_length) {
+[[gnu::noinline]] void Acknowledger::send_nack(const Trigger& trigger, wire::NackReason reason,
+                                               uint16_t udp_length) {
   const auto fill = [&](wire::FrameWriter& writer, wire::Neth& neth) {
     writer.start(wire::Opcode::kNack, trigger.psn, flags_of(trigger.resent));
     if (udp_length != 0) writer.udp().length.set(udp_length);

@@ -44,8 +44,9 @@ struct Context : Pinned {
   const MemoryTable& memory;
   Directory& directory;
   Random random;
-  std::vector<path::EvProfile> profiles;  // by reach
-  uint8_t backlog = 0;                    // in quarters of the fullest receive ring
+  std::vector<path::EvProfile> profiles;    // by reach
+  uint8_t backlog = 0;                      // in quarters of the fullest receive ring
+  const uint8_t* placed_through = nullptr;  // where the next payload will most likely go
   Counters counters;
   Outbox outbox;
   DeferredPool deferred;

@@ -13,12 +13,16 @@ class NodeAgent {
   explicit NodeAgent(Context& context)
       : context_(context), neighbours_(context), endpoint_(context) {}
 
-  void on_neighbour_message(const wire::NeighbourMessage& message, path::Plane plane, Instant now) {
-    if (!neighbours_.on_message(message, plane, now)) context_.counters.drop(Drop::kNotMrc);
+  [[gnu::noinline]] void on_other_frame(std::span<const uint8_t> frame, path::Plane plane,
+                                        Instant now) {
+    const auto message = wire::parse_neighbour(frame);
+    if (!message || !neighbours_.on_message(*message, plane, now))
+      context_.counters.drop(Drop::kNotMrc);
   }
 
   // The packet is for the endpoint's QP number, and has passed its iCRC unless it is trimmed.
-  void on_endpoint_packet(const wire::Packet& packet, path::Plane plane, Instant now) {
+  [[gnu::noinline]] void on_endpoint_packet(const wire::Packet& packet, path::Plane plane,
+                                            Instant now) {
     if (packet.trim != wire::Trim::kNone) return context_.counters.drop(Drop::kTrimmed);
     switch (packet.bth->opcode) {
       case wire::Opcode::kEndpointResponse: return endpoint_.on_response(packet, now);

@@ -22,6 +22,7 @@ void Outbox::taken(QueueIndex queue, size_t count) {
   const std::span<wire::Frame> left = waiting(queue).subspan(count);
   if (count > 0) std::copy(left.begin(), left.end(), queues_[queue].frames.begin());
   queues_[queue].size = left.size();
+  occupied_.set(queue, !left.empty());
   open_.set(queue, left.empty() && up_.contains(queue));
 }
 

@@ -28,14 +28,16 @@ class Outbox : Pinned {
 
   void commit(QueueIndex queue, uint32_t frame_size) {
     Queue& target = queues_[queue];
-    wire::Frame& frame = target.frames[target.size++] = stock_[--stock_size_];
-    frame.size = frame_size;
+    const wire::Frame& buffer = stock_[--stock_size_];
+    target.frames[target.size++] = {buffer.data, buffer.handle, frame_size};
+    occupied_.insert(queue);
     if (target.size >= data_capacity_) open_.erase(queue);
   }
 
   // The queues that take data now. The rest of each queue is kept for acknowledgements and probes.
   path::PlaneSet open() const { return open_; }
 
+  path::PlaneSet occupied() const { return occupied_; }
   std::span<wire::Frame> waiting(QueueIndex queue) {
     return std::span(queues_[queue].frames).first(queues_[queue].size);
   }
@@ -60,6 +62,7 @@ class Outbox : Pinned {
   size_t data_capacity_;
   path::PlaneSet up_;
   path::PlaneSet open_;
+  path::PlaneSet occupied_;
   size_t stock_size_ = 0;
   std::array<wire::Frame, 16> stock_{};
   std::array<Queue, kLoopback + 1> queues_{};

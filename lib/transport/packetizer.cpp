@@ -27,6 +27,12 @@ std::optional<size_t> Packetizer::gather(const Order& order, Pieces& pieces) con
     pieces[0] = {queue_.inline_data(order.request) + skip, wanted};
     return 1;
   }
+  if (request.gather_count == 1 && wanted > 0) [[likely]] {
+    const uint8_t* start = locate(queue_.gather_list(order.request)[0]);
+    if (start == nullptr) return std::nullopt;
+    pieces[0] = {start + skip, wanted};
+    return 1;
+  }
   size_t count = 0;
   for (const ibv_sge& element : queue_.gather_list(order.request)) {
     if (wanted == 0) break;

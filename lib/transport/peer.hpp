@@ -20,6 +20,7 @@ class Peer : Pinned {
   Peer(Context& context, path::RemoteNode& node, const Identity& identity);
 
   const wire::IpAddress& address() const { return identity_.address; }
+  bool is_self() const { return is_self_; }
   uint32_t qpn() const { return identity_.qpn; }
   const path::EvProfile& profile() const { return context_.profiles[static_cast<size_t>(reach_)]; }
   path::EvRotation& evs() { return evs_; }
@@ -49,9 +50,9 @@ class Peer : Pinned {
     const Outbox::QueueIndex queue = is_self_ ? Outbox::kLoopback : ev.plane;
     uint8_t* buffer = context_.outbox.buffer_for(queue);
     if (buffer == nullptr || !node_.resolved().contains(ev.plane)) return false;
-    wire::Link link = context_.settings.links[is_self_ ? 0 : ev.plane];
-    link.destination = node_.next_hop(ev.plane);
-    wire::FrameWriter writer(buffer, link, headers_, ev.bits, traffic_class, body_size);
+    wire::FrameWriter writer(buffer, context_.settings.links[is_self_ ? 0 : ev.plane], headers_,
+                             ev.bits, traffic_class, body_size);
+    writer.ethernet().destination = node_.next_hop(ev.plane);
     write(writer);
     context_.outbox.commit(queue, writer.finish());
     return true;

@@ -123,23 +123,28 @@ void QueuePair::enter_error() {
 }
 
 void QueuePair::notice_failure() {
+  if ((requester_ && requester_->failure()) ||
+      (responder_ && responder_->failure() != nullptr && state() != IBV_QPS_ERR)) [[unlikely]] {
+    fail();
+  }
+}
+
+[[gnu::noinline]] void QueuePair::fail() {
   Failure failure{};
   if (requester_ && requester_->failure()) {
     const auto [status, cause] = *requester_->failure();
     failure.cause = cause;
     if (status == IBV_WC_WR_FLUSH_ERR) failure.event = IBV_EVENT_QP_FATAL;
     if (!sends_.empty()) sends_.complete_oldest(status);
-  } else if (responder_ && responder_->failure() != nullptr && state() != IBV_QPS_ERR) {
-    failure = {responder_->failure()->event, responder_->failure()->cause};
   } else {
-    return;
+    failure = {responder_->failure()->event, responder_->failure()->cause};
   }
   ++context_.counters.qp_errors;
   enter_error();
   setup_.on_failure(failure);
 }
 
-int QueuePair::post_all(std::span<const ibv_send_wr> requests, Instant now) {
+[[gnu::flatten]] int QueuePair::post_all(std::span<const ibv_send_wr> requests, Instant now) {
   if (!requester_ && state() != IBV_QPS_ERR) return EINVAL;
   for (const ibv_send_wr& request : requests) {
     if (const int error = sends_.check(request); error != 0) return error;

@@ -39,7 +39,8 @@ class QueuePair : Pinned {
 
   // Throws an Error, and changes nothing, if the change is not allowed.
   void modify(const QpChange& change, uint32_t largest_path_mtu);
-  // These return 0, or an errno value having posted nothing.
+  // These return 0, or an errno value having posted nothing. A send needs the time only if no
+  // packet is outstanding.
   int post_send(const ibv_send_wr& request, Instant now) { return post_all({&request, 1}, now); }
   int post_all(std::span<const ibv_send_wr> requests, Instant now);
   int post_receive(const ibv_recv_wr& request, Instant now);
@@ -51,6 +52,7 @@ class QueuePair : Pinned {
   }
 
   bool waiting_for_receive() const { return responder_ && responder_->waiting_for_receive(); }
+  bool is_looped() const { return peer_ && peer_->is_self(); }
   bool wants_to_send() const { return requester_ && requester_->wants_to_send(); }
   size_t packets_outstanding() const { return requester_ ? requester_->packets_outstanding() : 0; }
   size_t transmit(size_t budget, Instant now);
@@ -65,6 +67,7 @@ class QueuePair : Pinned {
   void disconnect();
   void enter_error();
   void notice_failure();
+  void fail();
   std::optional<Drop> screen(const wire::Packet& packet) const;
   void dispatch(const wire::Packet& packet, path::Plane plane, Instant now);
 

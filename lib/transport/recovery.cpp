@@ -104,10 +104,8 @@ void Recovery::deliver_through(PacketNumber end, Instant now, Deliveries& delive
 }
 
 void Recovery::credit_planes(const Deliveries& deliveries, Instant now) {
-  for (path::Plane plane = 0; plane < planes_; ++plane) {
-    if (deliveries.planes.contains(plane))
-      health_.on_delivery(plane, deliveries.newest[plane], now);
-  }
+  for (const path::Plane plane : deliveries.planes)
+    health_.on_delivery(plane, deliveries.newest[plane], now);
 }
 
 void Recovery::on_transport_ack(PacketNumber end, Instant now) {

@@ -27,6 +27,7 @@ void Requester::prepare_for(std::span<const ibv_send_wr> requests) {
     }
   }
   recovery_.reserve(std::min<uint64_t>(packets, parameters_.psn_window));
+  evs().prepare();
 }
 
 void Requester::on_posted(Instant now) {
@@ -63,17 +64,19 @@ bool Requester::may_send_new() const {
   return !takes_slot || immediates_in_flight_ < parameters_.max_immediates;
 }
 
-size_t Requester::transmit(size_t budget, Instant now) {
+[[gnu::flatten]] size_t Requester::transmit(size_t budget, Instant now) {
   size_t sent = 0;
-  while (sent < budget && !failure_ && wants_to_send() && !usable_planes().empty()) {
-    const auto lost = recovery_.next_to_resend();
-    if (!(lost ? resend(*lost, now) : send_new(sent + 1 == budget, now))) break;
-    ++sent;
+  for (; sent < budget && !failure_ && wants_to_send(); ++sent) {
+    const path::PlaneSet planes = usable_planes();
+    if (planes.empty()) break;
+    if (!(recovery_.packets().has_lost() ? resend(*recovery_.next_to_resend(), now)
+                                         : send_new(planes, sent + 1 == budget, now)))
+      break;
   }
   return sent;
 }
 
-bool Requester::send_new(bool last_of_turn, Instant now) {
+bool Requester::send_new(path::PlaneSet planes, bool last_of_turn, Instant now) {
   const uint64_t index = sending_;
   const SendRequest& request = queue_[index];
   const PacketNumber packet = recovery_.packets().end();
@@ -91,7 +94,7 @@ bool Requester::send_new(bool last_of_turn, Instant now) {
       recovery_.window().window() < context_.settings.congestion.ack_interval ||
       !recovery_.window().has_room(size) ||
       (last && (index + 1 == queue_.end() || immediates == parameters_.max_immediates));
-  const path::Ev& ev = evs().next(usable_planes());
+  const path::Ev& ev = evs().next(planes);
   if (!emit({index, packet, false, goes_idle}, ev, now)) return false;
 
   if (recovery_.packets().empty()) on_progress(now);
@@ -101,7 +104,7 @@ bool Requester::send_new(bool last_of_turn, Instant now) {
   return true;
 }
 
-bool Requester::resend(PacketNumber packet, Instant now) {
+[[gnu::noinline]] bool Requester::resend(PacketNumber packet, Instant now) {
   const SentPacket& record = recovery_.packets()[packet];
   const path::Ev& ev =
       evs().next(usable_planes().preferably_without(path::PlaneSet::only(record.plane)));
@@ -120,7 +123,7 @@ bool Requester::emit(const Packetizer::Order& order, const path::Ev& ev, Instant
 }
 
 // The requests before it still run to their end, so that completions stay in order.
-void Requester::refuse_locally(uint64_t request) {
+[[gnu::noinline]] void Requester::refuse_locally(uint64_t request) {
   unreadable_ = std::min(unreadable_, request);
   if (unreadable_ <= queue_.oldest()) {
     fail(IBV_WC_LOC_PROT_ERR, "a gather element is outside the region that its lkey names");
@@ -152,7 +155,7 @@ void Requester::complete_through(PacketNumber end, Instant now) {
   idle_ = queue_.empty();
 }
 
-void Requester::on_ack(const wire::Packet& packet, Instant now) {
+[[gnu::noinline, gnu::flatten]] void Requester::on_ack(const wire::Packet& packet, Instant now) {
   const auto& aeth = packet.control<wire::Aeth>();
   const PacketNumber number = number_of(packet.bth->psn());
   const Scoreboard& packets = recovery_.packets();
@@ -165,7 +168,8 @@ void Requester::on_ack(const wire::Packet& packet, Instant now) {
   context_.counters.drop(Drop::kStrayResponse);
 }
 
-void Requester::on_nak(const wire::Aeth& aeth, PacketNumber offender, Instant now) {
+[[gnu::noinline]] void Requester::on_nak(const wire::Aeth& aeth, PacketNumber offender,
+                                         Instant now) {
   // Out of order, a NAK proves nothing about earlier requests, unless its MSN counts them all.
   if (recovery_.packets().holds(offender)) {
     const uint64_t request = request_of(offender);
@@ -186,7 +190,7 @@ void Requester::on_nak(const wire::Aeth& aeth, PacketNumber offender, Instant no
   }
 }
 
-void Requester::on_sack(const wire::Packet& packet, Instant now) {
+[[gnu::noinline, gnu::flatten]] void Requester::on_sack(const wire::Packet& packet, Instant now) {
   const auto& [seth, cc] = packet.control<wire::Sack>();
   const PacketNumber cumulative = number_of(seth.cack_psn());
   DeliveryReport report{};
@@ -219,7 +223,7 @@ void Requester::on_sack(const wire::Packet& packet, Instant now) {
   if (recovery_.on_report(report, now)) on_progress(now);
 }
 
-void Requester::on_nack(const wire::Packet& packet, Instant now) {
+[[gnu::noinline]] void Requester::on_nack(const wire::Packet& packet, Instant now) {
   const auto& neth = packet.control<wire::Neth>();
   const PacketNumber number = number_of(neth.psn());
   if (!recovery_.packets().holds(number)) return context_.counters.drop(Drop::kStrayResponse);
@@ -300,10 +304,9 @@ void Requester::on_timer(Instant now) {
   while (const auto probe = recovery_.steering().take_due_probe(now))
     send_probe(*probe->ev, probe->id, now);
   if (now < recovery_.next_probe()) return;
-  const path::PlaneSet due = recovery_.take_due_probes(peer_.linked_planes() & evs().planes(), now);
-  for (path::Plane plane = 0; plane < context_.settings.planes(); ++plane) {
-    if (due.contains(plane)) send_probe(plane, now);
-  }
+  for (const path::Plane plane :
+       recovery_.take_due_probes(peer_.linked_planes() & evs().planes(), now))
+    send_probe(plane, now);
 }
 
 void Requester::send_probe(path::Plane plane, Instant now) {

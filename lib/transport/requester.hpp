@@ -37,7 +37,7 @@ class Requester : Pinned {
   // Whether transmit() would send, given an open plane.
   bool wants_to_send() const {
     return paused_until_ == kNever && recovery_.window().has_room() &&
-           (recovery_.packets().oldest_lost() || may_send_new());
+           (recovery_.packets().has_lost() || may_send_new());
   }
   size_t transmit(size_t budget, Instant now);
   size_t packets_outstanding() const {
@@ -61,7 +61,7 @@ class Requester : Pinned {
   uint64_t request_of(PacketNumber packet) const;
   path::PlaneSet usable_planes() const;
   bool may_send_new() const;
-  bool send_new(bool last_of_turn, Instant now);
+  bool send_new(path::PlaneSet planes, bool last_of_turn, Instant now);
   bool resend(PacketNumber packet, Instant now);
   bool emit(const Packetizer::Order& order, const path::Ev& ev, Instant now);
   void send_probe(path::Plane plane, Instant now);

@@ -154,6 +154,7 @@ bool Responder::accept(const wire::Packet& packet, const Target& target) {
     target.sink->take(packet.reth->address.get(), packet.payload);
   } else if (bulk > 0) {
     write(psn, target, packet.payload.data(), bulk);
+    context_.placed_through = target.start + packet.payload.size();
   }
   if (guard_bulk) deferred_.mark_placed(*work, target.start, bulk);
   if (held > 0) {

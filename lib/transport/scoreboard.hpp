@@ -88,6 +88,7 @@ class Scoreboard {
   std::optional<PacketNumber> oldest_in_flight(path::Plane plane) const {
     return number_of(lists_[plane].head);
   }
+  bool has_lost() const { return lists_[kLostList].head != kNone; }
   std::optional<PacketNumber> oldest_lost() const { return number_of(lists_[kLostList].head); }
   std::optional<PacketNumber> next_on_list(PacketNumber number) const {
     return number_of((*this)[number].next);

@@ -34,7 +34,7 @@ struct IpAddress {
   bool is_unicast() const;
   std::string to_string() const;
   bool operator==(const IpAddress& other) const {
-    return __builtin_memcmp(bytes.data(), other.bytes.data(), sizeof bytes) == 0;
+    return __builtin_bit_cast(__uint128_t, bytes) == __builtin_bit_cast(__uint128_t, other.bytes);
   }
 };
 

@@ -16,7 +16,8 @@ class BigEndian {
  public:
   T get() const {
     if constexpr (Bytes == 3) {
-      return T{bytes_[0]} << 16 | T{bytes_[1]} << 8 | bytes_[2];
+      return T{bytes_[0]} << 16 |
+             swapped(std::bit_cast<uint16_t>(std::array{bytes_[1], bytes_[2]}));
     } else {
       return swapped(std::bit_cast<T>(bytes_));
     }

@@ -2,6 +2,7 @@
 
 #include <isa-l/crc.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -14,13 +15,14 @@ namespace {
 
 #if defined(__x86_64__)
 
-// ISA-L has no fused copy for this polynomial and nothing between 128 and 512 bits, so whole
-// blocks are folded here and ISA-L finishes.
+// ISA-L has no fused copy for this polynomial, no mask and nothing between 128 and 512 bits, and
+// calling it costs as much as summing a small packet. So the common cases are folded here.
+constexpr size_t kLane = 16;
 constexpr size_t kBlock = 128;
 constexpr size_t kWorthFolding = 2 * kBlock;
 
 // x^exponent modulo the polynomial, in the reflected form that carry-less multiplication needs.
-constexpr int64_t reflected_power(unsigned exponent) {
+consteval int64_t reflected_power(unsigned exponent) {
   uint32_t remainder = 0x80000000;
   for (unsigned i = 0; i < exponent; ++i) {
     remainder = (remainder >> 1) ^ ((remainder & 1) != 0 ? 0xEDB88320 : 0);
@@ -28,9 +30,18 @@ constexpr int64_t reflected_power(unsigned exponent) {
   return int64_t{remainder} << 1;
 }
 
+#define MRC_CLMUL __attribute__((target("sse4.1,pclmul")))
 #define MRC_WIDE_CLMUL __attribute__((target("avx2,pclmul,vpclmulqdq")))
 
 // Moves each 128-bit lane `Bytes` further along the message and adds it to what lies there.
+template <unsigned Bytes>
+[[gnu::always_inline]] MRC_CLMUL inline __m128i fold(__m128i lane, __m128i onto) {
+  const __m128i factors =
+      _mm_set_epi64x(reflected_power(Bytes * 8 - 32), reflected_power(Bytes * 8 + 32));
+  return _mm_clmulepi64_si128(lane, factors, 0x00) ^ _mm_clmulepi64_si128(lane, factors, 0x11) ^
+         onto;
+}
+
 template <unsigned Bytes>
 MRC_WIDE_CLMUL __m256i fold(__m256i lanes, __m256i onto) {
   constexpr int64_t kLow = reflected_power(Bytes * 8 + 32);
@@ -38,6 +49,49 @@ MRC_WIDE_CLMUL __m256i fold(__m256i lanes, __m256i onto) {
   const __m256i factors = _mm256_set_epi64x(kHigh, kLow, kHigh, kLow);
   return _mm256_clmulepi64_epi128(lanes, factors, 0x00) ^
          _mm256_clmulepi64_epi128(lanes, factors, 0x11) ^ onto;
+}
+
+[[gnu::always_inline]] inline __m128i lane_at(const uint8_t* bytes) {
+  return _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes));
+}
+
+// From 128 bits to 96 and to 64 by folding, and to 32 by Barrett's method.
+[[gnu::always_inline]] MRC_CLMUL inline uint32_t reduce(__m128i lane) {
+  const __m128i powers = _mm_set_epi64x(reflected_power(64), reflected_power(96));
+  const __m128i polynomial_and_inverse = _mm_set_epi64x(0x1F7011641, 0x1DB710641);
+  const __m128i low_word = _mm_set_epi64x(0, 0xFFFFFFFF);
+  lane = _mm_clmulepi64_si128(lane, powers, 0x00) ^ _mm_srli_si128(lane, 8);
+  lane = _mm_clmulepi64_si128(lane & low_word, powers, 0x10) ^ _mm_srli_si128(lane, 4);
+  const __m128i quotient = _mm_clmulepi64_si128(lane & low_word, polynomial_and_inverse, 0x10);
+  lane ^= _mm_clmulepi64_si128(quotient & low_word, polynomial_and_inverse, 0x00);
+  return ~static_cast<uint32_t>(_mm_extract_epi32(lane, 1));
+}
+
+// A window into this is a shuffle that shifts a lane by whole bytes.
+constexpr auto kShifts = [] {
+  std::array<uint8_t, 3 * kLane> shifts{};
+  shifts.fill(0x80);
+  for (uint8_t i = 0; i < kLane; ++i) shifts[kLane + i] = i;
+  return shifts;
+}();
+
+// `lane` stands for the message up to `rest`, of which there must have been 16 bytes.
+[[gnu::always_inline]] MRC_CLMUL inline uint32_t finish(__m128i lane, const uint8_t* rest,
+                                                        size_t size) {
+  for (; size >= kLane; rest += kLane, size -= kLane) lane = fold<kLane>(lane, lane_at(rest));
+  if (size == 0) return reduce(lane);
+  const __m128i down = lane_at(&kShifts[kLane + size]);
+  return reduce(fold<kLane>(
+      _mm_shuffle_epi8(lane, lane_at(&kShifts[size])),
+      _mm_blendv_epi8(_mm_shuffle_epi8(lane, down), lane_at(rest + size - kLane), down)));
+}
+
+MRC_CLMUL uint32_t masked_by_lanes(uint32_t sum, const uint8_t* data, size_t size,
+                                   const CrcMask& ones) {
+  const auto masked = [&](size_t at) { return lane_at(data + at) | lane_at(&ones[at]); };
+  const __m128i first = masked(0) ^ _mm_set_epi64x(0, ~sum);
+  return finish(fold<48>(first, fold<32>(masked(16), fold<16>(masked(32), masked(48)))),
+                data + ones.size(), size - ones.size());
 }
 
 template <bool Copy>
@@ -50,31 +104,47 @@ MRC_WIDE_CLMUL __m256i take(uint8_t* destination, const uint8_t* source, size_t 
   return bytes;
 }
 
+void fetch_block(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address));
+  __builtin_prefetch(reinterpret_cast<const void*>(address + kBlock / 2));
+}
+
+// It either copies or masks.
 template <bool Copy>
-MRC_WIDE_CLMUL uint32_t fold_blocks(uint32_t sum, uint8_t* to, const uint8_t* from, size_t size) {
-  __m256i a = take<Copy>(to, from, 0) ^ _mm256_set_epi64x(0, 0, 0, ~sum);
+MRC_WIDE_CLMUL uint32_t by_blocks(uint32_t sum, uint8_t* to, const uint8_t* from, size_t size,
+                                  const uint8_t* ones, uintptr_t warm) {
+  fetch_block(warm);
+  __m256i a = take<Copy>(to, from, 0);
   __m256i b = take<Copy>(to, from, 32);
   __m256i c = take<Copy>(to, from, 64);
   __m256i d = take<Copy>(to, from, 96);
-  for (size_t offset = kBlock; offset < size; offset += kBlock) {
+  if constexpr (!Copy) {
+    a |= take<false>(nullptr, ones, 0);
+    b |= take<false>(nullptr, ones, 32);
+  }
+  a ^= _mm256_set_epi64x(0, 0, 0, ~sum);
+  const size_t whole = size - size % kBlock;
+  for (size_t offset = kBlock; offset < whole; offset += kBlock) {
+    fetch_block(warm + offset);
     a = fold<kBlock>(a, take<Copy>(to, from, offset));
     b = fold<kBlock>(b, take<Copy>(to, from, offset + 32));
     c = fold<kBlock>(c, take<Copy>(to, from, offset + 64));
     d = fold<kBlock>(d, take<Copy>(to, from, offset + 96));
   }
-  alignas(32) std::array<uint8_t, 32> residue;
-  _mm256_store_si256(reinterpret_cast<__m256i*>(residue.data()),
-                     fold<32>(fold<64>(a, c), fold<64>(b, d)));
-  _mm256_zeroupper();
-  return crc32_gzip_refl(~0U, residue.data(), residue.size());
+  if (Copy && whole != size) std::memcpy(to + whole, from + whole, size - whole);
+  const __m256i lanes = fold<32>(fold<64>(a, c), fold<64>(b, d));
+  return finish(fold<kLane>(_mm256_castsi256_si128(lanes), _mm256_extracti128_si256(lanes, 1)),
+                (Copy ? to : from) + whole, size - whole);
 }
 
 struct Processor {
+  bool clmul;
   bool wide_clmul;
   bool isal_is_wider;
 
   Processor() noexcept {
     __builtin_cpu_init();
+    clmul = __builtin_cpu_supports("sse4.1") && __builtin_cpu_supports("pclmul");
     wide_clmul = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("vpclmulqdq");
     isal_is_wider = __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("gfni");
   }
@@ -83,33 +153,49 @@ const Processor kProcessor;
 
 #endif
 
+[[gnu::noinline]] uint32_t masked_in_a_copy(uint32_t sum, const uint8_t* data, size_t size,
+                                            const CrcMask& ones) {
+  CrcMask head{};
+  const size_t head_size = std::min(size, head.size());
+  std::memcpy(head.data(), data, head_size);
+  for (size_t i = 0; i < head.size(); ++i) head[i] |= ones[i];
+  return crc32(crc32(sum, head.data(), head_size), data + head_size, size - head_size);
+}
+
 }  // namespace
 
 uint32_t crc32(uint32_t sum, const uint8_t* data, size_t size) {
-#if defined(__x86_64__)
-  if (size >= kWorthFolding && kProcessor.wide_clmul && !kProcessor.isal_is_wider) {
-    const size_t whole = size - size % kBlock;
-    sum = fold_blocks<false>(sum, nullptr, data, whole);
-    data += whole;
-    size -= whole;
-  }
-#endif
   return size == 0 ? sum : crc32_gzip_refl(sum, data, size);
 }
 
 uint32_t copy_with_crc32(uint32_t sum, uint8_t* destination, const uint8_t* source, size_t size) {
 #if defined(__x86_64__)
   if (size >= kWorthFolding && kProcessor.wide_clmul) {
-    const size_t whole = size - size % kBlock;
-    sum = fold_blocks<true>(sum, destination, source, whole);
-    destination += whole;
-    source += whole;
-    size -= whole;
+    // The processor's own prefetcher stops at the end of each page.
+    constexpr uintptr_t kReadAhead = 2048;
+    return by_blocks<true>(sum, destination, source, size, nullptr,
+                           reinterpret_cast<uintptr_t>(source) + kReadAhead);
   }
 #endif
   if (size == 0) return sum;
   std::memcpy(destination, source, size);
-  return crc32_gzip_refl(sum, destination, size);
+  return crc32(sum, destination, size);
+}
+
+uint32_t masked_crc32(uint32_t sum, const uint8_t* data, size_t size, const CrcMask& ones,
+                      [[maybe_unused]] const uint8_t* warm) {
+#if defined(__x86_64__)
+  if (size >= ones.size() && kProcessor.clmul) {
+    if (size < kWorthFolding) return masked_by_lanes(sum, data, size, ones);
+    if (kProcessor.wide_clmul && !kProcessor.isal_is_wider) {
+      return by_blocks<false>(sum, nullptr, data, size, ones.data(),
+                              reinterpret_cast<uintptr_t>(warm != nullptr ? warm : data));
+    }
+    return crc32(masked_by_lanes(sum, data, ones.size(), ones), data + ones.size(),
+                 size - ones.size());
+  }
+#endif
+  return masked_in_a_copy(sum, data, size, ones);
 }
 
 }  // namespace mrc::wire

@@ -44,6 +44,7 @@ class FrameWriter {
     }
   }
 
+  EthernetHeader& ethernet() { return *reinterpret_cast<EthernetHeader*>(frame_); }
   UdpHeader& udp() { return *udp_; }
   Bth& bth() { return *reinterpret_cast<Bth*>(udp_ + 1); }
 

@@ -155,13 +155,13 @@ class Parser {
 
 }  // namespace
 
-bool Packet::icrc_ok() const {
+bool Packet::icrc_ok(const uint8_t* warm) const {
   if (icrc == nullptr) return false;
   const auto* start = ipv6 != nullptr ? reinterpret_cast<const uint8_t*>(ipv6)
                                       : reinterpret_cast<const uint8_t*>(ipv4);
   uint32_t carried = 0;
   std::memcpy(&carried, icrc, sizeof carried);
-  return carried == wire::icrc(start, static_cast<size_t>(icrc - start));
+  return carried == wire::icrc(start, static_cast<size_t>(icrc - start), warm);
 }
 
 ParseResult parse(std::span<const uint8_t> frame, const Dialect& dialect, Packet& packet) {

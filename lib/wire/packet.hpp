@@ -71,7 +71,8 @@ struct Packet {
             udp->source_port.get()};
   }
   bool in_transit() const { return srh != nullptr && srh->segments_left != 0; }
-  bool icrc_ok() const;
+  // `warm` is a guess at where the payload will go, which is fetched meanwhile.
+  bool icrc_ok(const uint8_t* warm = nullptr) const;
 };
 
 enum class ParseResult : uint8_t {

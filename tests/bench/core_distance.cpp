@@ -2,25 +2,21 @@
 // this can change from second to second, and shared-memory throughput with it.
 //
 //   core_distance CORE CORE
-#include <sched.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdio>
-#include <cstdlib>
 #include <thread>
+
+#include "pinning.hpp"
 
 namespace {
 
-constexpr int kWarmUp = 200;
-constexpr int kRounds = 2000;
-
-void pin_to(const char* core) {
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  CPU_SET(std::strtoul(core, nullptr, 10), &set);
-  sched_setaffinity(0, sizeof set, &set);
-}
+// The median of batches, since the cores may have other work.
+constexpr int kBatches = 21;
+constexpr int kRounds = 100;
 
 }  // namespace
 
@@ -33,13 +29,16 @@ int main(int argc, char** argv) {
   };
   pin_to(argv[2]);
   std::thread partner([&] {
-    for (int round = 0; round < kWarmUp + kRounds; ++round) hit(2 * round + 1);
+    for (int round = 0; round < kBatches * kRounds; ++round) hit(2 * round + 1);
   });
   pin_to(argv[1]);
-  for (int round = 0; round < kWarmUp; ++round) hit(2 * round);
-  const auto start = std::chrono::steady_clock::now();
-  for (int round = kWarmUp; round < kWarmUp + kRounds; ++round) hit(2 * round);
-  const std::chrono::duration<double, std::nano> elapsed = std::chrono::steady_clock::now() - start;
+  std::array<std::chrono::duration<double, std::nano>, kBatches> times{};
+  for (int batch = 0; batch < kBatches; ++batch) {
+    const auto start = std::chrono::steady_clock::now();
+    for (int round = 0; round < kRounds; ++round) hit(2 * (batch * kRounds + round));
+    times[batch] = std::chrono::steady_clock::now() - start;
+  }
   partner.join();
-  std::printf("%.0f\n", elapsed.count() / (2 * kRounds));
+  std::sort(times.begin(), times.end());
+  std::printf("%.0f\n", times[kBatches / 2].count() / (2 * kRounds));
 }

@@ -3,7 +3,6 @@
 //
 // usage: hand_over CORE CORE
 #include <fmt/core.h>
-#include <sched.h>
 
 #include <atomic>
 #include <memory>
@@ -13,6 +12,7 @@
 #include <vector>
 
 #include "engine/engine.hpp"
+#include "pinning.hpp"
 
 using namespace mrc;
 
@@ -21,13 +21,6 @@ namespace {
 constexpr size_t kFrames = 1024;
 
 Instant clock_now() { return std::chrono::steady_clock::now(); }
-
-void run_on(int core) {
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  CPU_SET(core, &set);
-  sched_setaffinity(0, sizeof set, &set);
-}
 
 transport::Settings bench_settings() {
   transport::Settings settings;
@@ -106,7 +99,7 @@ double kept_by_first_of(unsigned engines) {
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   if (argc != 3) return 2;
-  run_on(std::stoi(argv[1]));
+  pin_to(argv[1]);
   const double alone = kept_by_first_of(1);
   const double kept = kept_by_first_of(2);
 
@@ -116,10 +109,12 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   lender->port.address_to(0xF00000);
   double read = 0;
   std::thread other([&] {
-    run_on(std::stoi(argv[2]));
+    pin_to(argv[2]);
     read = reader->nanoseconds_per_frame();
   });
   const double lent = lender->nanoseconds_per_frame();
   other.join();
-  fmt::print("{:.1f} {:.1f} {:.1f} {:.1f}\n", alone, kept, lent, read);
+  fmt::print(R"({{"alone": {:.1f}, "kept": {:.1f}, "lent": {:.1f}, "read": {:.1f}}})"
+             "\n",
+             alone, kept, lent, read);
 }

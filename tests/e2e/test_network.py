@@ -121,9 +121,11 @@ def test_two_engines_at_each_end(net):
     assert [engine["packets_received"] > 12800 for engine in totals["engines"]] == [True, True]
 
 
-def test_the_bare_link(net):
+@pytest.mark.parametrize("tool,flags", [("bw", "--output=bandwidth --buffer 1M"),
+                                        ("lat", "--output=latency")])
+def test_the_bare_link(net, tool, flags):
     join(net, "router", family=4, mtu=1500)
-    ends = [net.tool(host, "mrc_write_bw", "--raw", "-D", "0.5", "--output=bandwidth", *server)
+    ends = [net.tool(host, f"mrc_write_{tool}", "--raw", "-D", "0.5", *flags.split(), *server)
             for host, server in (("a", []), ("b", ["10.255.0.1"]))]
     assert [end.wait() for end in ends] == [0, 0], ends[0].output + ends[1].output
     assert float(ends[0].output) == float(ends[1].output) > 0

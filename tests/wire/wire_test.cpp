@@ -59,6 +59,13 @@ TEST_CASE("the vector CRCs agree with a bitwise one at every length and alignmen
     Bytes copy(size + 2);
     CAPTURE(size);
     REQUIRE(crc32(start, data.data(), size) == bitwise_crc32(start, data));
+    CrcMask ones{};
+    Bytes masked(data.begin(), data.end());
+    for (size_t i = 0; i < ones.size(); ++i) {
+      ones[i] = static_cast<uint8_t>(random.next());
+      if (i < size) masked[i] |= ones[i];
+    }
+    REQUIRE(masked_crc32(start, data.data(), size, ones) == bitwise_crc32(start, masked));
     REQUIRE(copy_with_crc32(start, &copy[1], data.data(), size) == bitwise_crc32(start, data));
     REQUIRE(
         (std::equal(data.begin(), data.end(), &copy[1]) && copy.front() == 0 && copy.back() == 0));

@@ -1,0 +1,112 @@
+// mrc_ext.h: the link with no protocol on it.
+#include <mrc_ext.h>
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "api/handles.hpp"
+#include "engine/bare_link.hpp"
+
+using namespace mrc;
+using namespace mrc::api;
+
+namespace {
+
+// Calls `run` with the link and its runner, while the QP's engine stands still.
+template <typename Run>
+void on_bare_link(Qp& qp, void* buffer, size_t length, uint32_t payload, uint64_t start, Run run) {
+  engine::Device& device = qp.request().domain.owner().device();
+  engine::Worker& worker = qp.worker();
+  const auto held = device.lock(worker);
+  const transport::QpAttributes& attributes = qp.protocol().attributes();
+  const wire::IpAddress peer = attributes.peer().address;
+  if (device.workers().size() > 1)
+    throw Error(EINVAL, "the bare link has one engine; list one core");
+  if (qp.protocol().state() != IBV_QPS_RTS || peer == worker.context->settings.address) {
+    throw Error(EINVAL, "the bare link needs a QP in RTS, connected to another node");
+  }
+  check_limit("payload", payload, 1, attributes.path_mtu());
+  if (buffer == nullptr || length == 0 || length % payload != 0) {
+    throw Error(EINVAL, "{} bytes are not whole packets of {}", length, payload);
+  }
+  const transport::Directory::Hold node(worker.context->directory, worker.context->settings, peer);
+  engine::BareLink link(*worker.engine, node.node(), peer, {static_cast<uint8_t*>(buffer), length},
+                        payload, start);
+  run(link, *worker.runner);
+}
+
+// A frame that is not back by then is taken for lost.
+constexpr Duration kLongestRoundTrip = 20ms;
+
+std::optional<Duration> time_round_trip(engine::BareLink& link, engine::Runner& runner) {
+  Instant sent;
+  wire::Psn label;
+  runner.run_instead([&](Instant now) {
+    sent = now;
+    label = wire::Psn(static_cast<uint32_t>(now.time_since_epoch().count()));
+    return link.send(now, 1, label) > 0;
+  });
+  std::optional<Duration> round_trip;
+  for (bool waiting = true; waiting && !round_trip;) {
+    runner.run_instead([&](Instant now) {
+      if (link.listen(now) == label) round_trip = engine::Runner::now() - sent;
+      waiting = now - sent < kLongestRoundTrip;
+      return false;
+    });
+  }
+  return round_trip;
+}
+
+}  // namespace
+
+MRC_EXPORT int mrc_ext_run_bare_link(mrc_qp* qp, int send, void* buffer, size_t length,
+                                     uint32_t payload, uint32_t microseconds, uint64_t* bytes) {
+  return or_minus_one(__func__, [&] {
+    uint64_t& moved = required(bytes, "bytes") = 0;
+    Qp& connection = object(qp);
+    const auto run = [&](engine::BareLink& link, engine::Runner& runner) {
+      runner.poll();
+      const Instant end = engine::Runner::now() + microseconds * 1us;
+      for (bool more = true; more;) {
+        runner.run_instead([&](Instant now) {
+          more = now < end;
+          const size_t passed = send != 0 ? link.send(now) : link.receive(now);
+          moved += passed;
+          return send != 0 && passed > 0;
+        });
+      }
+    };
+    on_bare_link(connection, buffer, length, payload, connection.bare_bytes, run);
+    connection.bare_bytes += moved;
+  });
+}
+
+MRC_EXPORT int mrc_ext_bounce_bare_link(mrc_qp* qp, void* buffer, uint32_t payload,
+                                        uint32_t microseconds, uint32_t* round_trips_ns,
+                                        size_t* count) {
+  return or_minus_one(__func__, [&] {
+    const Instant end = engine::Runner::now() + microseconds * 1us;
+    const auto follow = [&](engine::BareLink& link, engine::Runner& runner) {
+      for (bool more = true; more;) {
+        runner.run_instead([&](Instant now) {
+          more = now < end;
+          const auto label = link.listen(now);
+          return label && link.send(now, 1, *label) > 0;
+        });
+      }
+    };
+    const auto lead = [&](engine::BareLink& link, engine::Runner& runner) {
+      runner.poll();
+      const size_t room = std::exchange(required(count, "count"), 0);
+      while (*count < room && engine::Runner::now() < end) {
+        if (const auto time = time_round_trip(link, runner)) {
+          round_trips_ns[(*count)++] = std::min<int64_t>(time->count(), UINT32_MAX);
+        }
+      }
+    };
+    if (round_trips_ns == nullptr)
+      return on_bare_link(object(qp), buffer, payload, payload, 0, follow);
+    on_bare_link(object(qp), buffer, payload, payload, 0, lead);
+  });
+}

@@ -1,0 +1,119 @@
+"""From samples to verdicts, as text and as a plot."""
+import dataclasses
+import pathlib
+import statistics
+from typing import Optional, Sequence
+
+from .pair import Figures
+from .table import SOUND_BARE_LINK, UNITS, Row
+
+MODES = ("near", "far", "any")
+
+# By command, then by mode.
+Samples = dict[str, dict[str, list[Figures]]]
+
+
+@dataclasses.dataclass
+class Result:
+    title: str
+    mode: str
+    command: str
+    value: float
+    unit: str
+    samples: int  # of the side that has fewer
+    against: Optional[str] = None
+    yardstick: Optional[float] = None
+    ratio: Optional[float] = None
+    target: Optional[str] = None
+    met: Optional[bool] = None
+    void: bool = False
+
+
+def values_of(samples: Samples, command: str, mode: str, key: str) -> list[float]:
+    return [figures[key] for figures in samples.get(command, {}).get(mode, [])]
+
+
+def bare_link_faults(samples: Samples) -> list[str]:
+    """Why ratios to the bare link prove nothing in this run, if they do not."""
+    faults = []
+    for row, least in SOUND_BARE_LINK:
+        assert row.yardstick
+        values = values_of(samples, row.yardstick.command, "near", row.key)
+        if not values:
+            faults.append(f"'{row.yardstick.command}' has no sample with the cores near")
+        elif (median := statistics.median(values)) < least:
+            faults.append(f"'{row.yardstick.command}' gave {median:.3g} {UNITS[row.key]}, "
+                          f"short of {least}")
+    return faults
+
+
+def judge(row: Row, mode: str, samples: Samples) -> Optional[Result]:
+    values = values_of(samples, row.subject.command, mode, row.key)
+    if not values:
+        return None
+    result = Result(row.title, mode, row.subject.command, statistics.median(values),
+                    UNITS.get(row.key, ""), len(values))
+    figure = result.value
+    if row.yardstick:
+        others = values_of(samples, row.yardstick.command, mode, row.yardstick_key or row.key)
+        if not others or statistics.median(others) == 0:
+            return None
+        result.against, result.yardstick = row.yardstick.command, statistics.median(others)
+        figure = result.ratio = result.value / result.yardstick
+        result.samples = min(len(values), len(others))
+    if row.least is not None:
+        result.target, result.met = f">= {row.least}", figure >= row.least
+    if row.most is not None:
+        result.target, result.met = f"<= {row.most}", figure <= row.most
+    result.void = row.against_bare_memif and bool(bare_link_faults(samples))
+    return result
+
+
+def judge_all(rows: Sequence[Row], samples: Samples) -> list[Result]:
+    return [result for mode in MODES for row in rows if (result := judge(row, mode, samples))]
+
+
+def as_text(results: Sequence[Result]) -> str:
+    lines = []
+    for mode in MODES:
+        if chosen := [result for result in results if result.mode == mode]:
+            heading = "Wherever the cores are" if mode == "any" else f"Cores {mode}"
+            lines += ["", f"{heading:52}  median       against  ratio  samples  target"]
+        for result in chosen:
+            compared = f"{result.yardstick:8.4g} {result.ratio:6.2f}" if result.ratio else ""
+            verdict = {None: "", True: "met", False: "MISSED"}[result.met]
+            lines.append(f"  {result.title:50} {result.value:7.4g} {result.unit:4} {compared:15} "
+                         f"{result.samples:8}  {result.target or '':8} {verdict}"
+                         f"{' (void)' if result.void else ''}".rstrip())
+    return "\n".join(lines)
+
+
+def plot(rows: Sequence[Row], results: Sequence[Result], path: pathlib.Path) -> None:
+    """Each ratio beside its target."""
+    from matplotlib.figure import Figure  # type: ignore
+
+    ratios = [result for result in results if result.ratio]
+    shown = [row for row in rows if any(result.title == row.title for result in ratios)]
+    places = {row.title: place for place, row in enumerate(shown)}
+    void = {result.title for result in ratios if result.void}
+    figure = Figure(figsize=(10, 1.6 + 0.28 * len(shown)), layout="constrained")
+    axes = figure.subplots()
+    for mode, marker in (("near", "o"), ("far", "s")):
+        chosen = [result for result in ratios if result.mode == mode]
+        axes.scatter([result.ratio for result in chosen],
+                     [places[result.title] for result in chosen], marker=marker, zorder=3,
+                     label=f"cores {mode}")
+    for bound, marker in (("least", 5), ("most", 4)):
+        bounded = [row for row in shown if getattr(row, bound)]
+        axes.scatter([getattr(row, bound) for row in bounded],
+                     [places[row.title] for row in bounded], marker=marker, color="black",
+                     label=f"target: at {bound}")
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:.2g}")
+    axes.set_yticks(range(len(shown)), [title + " (void)" * (title in void) for title in places])
+    axes.invert_yaxis()
+    axes.grid(alpha=0.3)
+    axes.set_xlabel("Ratio of medians to the row's yardstick; over shared memory or veth, not a NIC")
+    figure.legend(ncols=4, loc="upper right", frameon=False)
+    axes.set_title(" ")
+    figure.savefig(path)

@@ -1,0 +1,49 @@
+"""scripts/bench judges fairly, and its subjects run. No figure here is held to a speed."""
+import json
+import subprocess
+import sys
+
+import pytest
+from conftest import BUILD, FULL, ROOT
+
+sys.path.insert(0, str(ROOT / "tests"))
+
+from bench.results import judge_all  # noqa: E402
+from bench.table import MESSAGES, WRITES  # noqa: E402
+
+
+def samples(bare, ours, packets=30):
+    def of(key, modes):
+        return {mode: [{key: value} for value in values] for mode, values in modes.items()}
+    return {WRITES.yardstick.command: of("BW_average", bare),
+            WRITES.subject.command: of("BW_average", ours),
+            MESSAGES.yardstick.command: of("MsgRate", {"near": [packets]})}
+
+
+def test_like_is_compared_with_like():
+    near, far = judge_all([WRITES], samples({"near": [100, 1, 200], "far": [30], "dropped": [1]},
+                                            {"near": [95], "far": [24], "dropped": [500]}))
+    assert (near.mode, near.ratio, near.met, near.void) == ("near", 0.95, True, False)
+    assert (far.mode, far.ratio, far.met) == ("far", 0.8, False)
+    assert not judge_all([WRITES], samples({"near": [100]}, {"far": [95]}))
+
+
+@pytest.mark.parametrize("gigabits,packets", [(79, 30), (100, 23)])
+def test_a_slow_bare_link_voids_the_ratios(gigabits, packets):
+    [result] = judge_all([WRITES], samples({"near": [gigabits]}, {"near": [99]}, packets))
+    assert result.void
+
+
+def test_idle_qps_and_a_large_buffer(lab):
+    report, _ = lab.run("bw", "-n 300 -q 3 -s 5000 --buffer 1M --idle_qps 50")
+    assert report["mrc"]["bytes_received"] == 3 * 300 * 5000
+    refused = lab.tool("bw", "-q 32 --buffer 1M")
+    assert refused.wait() == 2 and "a message for each QP" in refused.output
+
+
+@pytest.mark.skipif(not FULL, reason="it installs the peers")
+def test_every_subject_gives_a_sample(tmp_path):
+    subprocess.run([ROOT / "scripts/bench", "--rounds", "1", "--seconds", "0.1", "--most-stolen",
+                    "100", "--output", tmp_path], check=True, timeout=1200, cwd=BUILD)
+    report = json.loads((tmp_path / "bench.json").read_text())
+    assert len(report["samples"]) > 45 and all(each["value"] >= 0 for each in report["results"])
