@@ -37,7 +37,8 @@ ibverbs = dependency('libibverbs', include_type: 'system')
 dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')
 
 public_headers = include_directories('include')
-install_headers('include/mrc.h', 'include/mrc_api_ver.h', 'include/mrc_ext.h', subdir: 'mrc')
+install_headers('include/mrc.h', 'include/mrc_api_ver.h', 'include/mrc_ctl.h',
+  'include/mrc_ctl_api_ver.h', 'include/mrc_ext.h', subdir: 'mrc')
 
 install_man('docs/man/mrc.1', 'docs/man/mrc_write_bw.1', 'docs/man/mrc_write_lat.1',
   'docs/man/mrc_mesh_bw.1', 'docs/man/mrc.7')
@@ -45,6 +46,8 @@ install_subdir('docs', install_dir: get_option('datadir') / 'doc/mrc', strip_dir
   exclude_directories: 'man')
 
 install_subdir('config', install_dir: get_option('datadir') / 'mrc', strip_directory: true)
+
+install_data('wireshark/mrc.lua', install_dir: get_option('libdir') / 'wireshark/plugins')
 
 subdir('lib')
 subdir('drivers')
@@ -67,7 +70,7 @@ endif
 libmrc = shared_library('mrc', api_sources, verbs_sources,
   include_directories: driver_headers,
   cpp_args: verbs_arguments,
-  dependencies: [core, ibverbs],
+  dependencies: [control, ibverbs],
   link_args: [
     '-Wl,--version-script=' + meson.project_source_root() / verbs_map,
     '-Wl,-z,nodelete',
@@ -119,7 +122,9 @@ tools = [
   executable('mrc', cli_sources,
     include_directories: app_headers,
     cpp_args: '-DMRC_LIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
-dependencies: [mrc, sim, cli11, pcap], install: true, install_rpath: installed_rpath),
+# The fabric's model is in a library; what is left here is slow to compile, and runs once.
+    override_options: 'optimization=1',
+    dependencies: [mrc, sim, cli11, pcap], install: true, install_rpath: installed_rpath),
 ]
 alias_target('tools', tools, dpdk_driver, standin, provider)
 

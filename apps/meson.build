@@ -27,6 +27,15 @@ perf = declare_dependency(
 )
 
 cli_sources = files(
+  'mrc/ctl_paths.cpp',
+  'mrc/ctl_profiles.cpp',
+  'mrc/ctl_show.cpp',
+  'mrc/map.cpp',
+  'mrc/map_report.cpp',
+  'mrc/stat.cpp',
+  'mrc/stat_prometheus.cpp',
+  'mrc/stat_text.cpp',
+  'mrc/terminal.cpp',
   'mrc/decode.cpp',
   'mrc/describe_json.cpp',
   'mrc/describe_text.cpp',
@@ -41,6 +50,7 @@ cli_sources = files(
   'mrc/switch.cpp',
   'mrc/live_checks.cpp',
   'mrc/main.cpp',
+  'mrc/operations_arguments.cpp',
   'mrc/provider_host.cpp',
   'mrc/run.cpp',
 )

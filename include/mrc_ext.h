@@ -67,6 +67,10 @@ int mrc_ext_run_bare_link(struct mrc_qp* qp, int send, void* buffer, size_t leng
 int mrc_ext_bounce_bare_link(struct mrc_qp* qp, void* buffer, uint32_t payload,
                              uint32_t microseconds, uint32_t* round_trips_ns, size_t* count);
 
+/* Denies, or allows again, what `mrc ctl deny` takes: a plane, a switch or a link by its name in
+   the plan, as in "p0.t1.3", or an EV. It needs the rights of a controller. */
+int mrc_ext_deny(struct mrc_context* context, const char* name, int deny);
+
 /* Readable while mrc_get_async_event has an event; may be made non-blocking. */
 int mrc_ext_get_async_fd(struct mrc_context* context, int* fd);
 

@@ -20,6 +20,7 @@ enum class Route : uint8_t { kAuto, kPreload, kStandin, kProvider };
 struct RunOptions {
   Route route = Route::kAuto;
   std::vector<std::string> faults;
+  std::string pcap;
   std::vector<std::string> command;
 };
 int run(const RunOptions& options);

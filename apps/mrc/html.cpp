@@ -117,4 +117,58 @@ std::string Chart::render() const {
   return svg + "</svg>" + (has_legend ? R"(<div class="legend">)" + legend + "</div>" : "");
 }
 
+std::string Tiers::render() const {
+  constexpr double kLeft = 44;
+  constexpr double kWidth = 850;
+  constexpr double kRowHeight = 90;
+  constexpr std::array kTroubleColours{"#c4320a", "#7a3fc4", "#b07800"};
+  constexpr std::array kTroubleDashes{"none", "9 4", "2 3"};
+  const auto y_of = [&](size_t row) {
+    return 14 + kRowHeight * static_cast<double>(rows_.size() - 1 - row);
+  };
+  const auto stroke_of = [&](const std::optional<size_t>& trouble) {
+    return trouble ? fmt::format(R"(stroke="{}" stroke-width="3" stroke-dasharray="{}")",
+                                 kTroubleColours.at(*trouble), kTroubleDashes.at(*trouble))
+                   : R"(stroke="#b9c7d6")";
+  };
+  std::vector<double> counts(rows_.size());
+  std::map<Place, double> middles;
+  for (const auto& [place, node] : nodes_) middles[place] = counts.at(place.first)++ + 0.5;
+  const auto x_of = [&](Place place) {
+    return kLeft + kWidth * middles.at(place) / counts[place.first];
+  };
+
+  std::array<std::string, 2> lines;  // those in trouble go on top
+  for (const auto& [from, to, mark] : links_) {
+    lines[mark.trouble ? 1 : 0] +=
+        fmt::format(R"(<path d="M{:.1f} {}L{:.1f} {}" {}><title>{}</title></path>)"
+                    "\n",
+                    x_of(from), y_of(from.first) - 10, x_of(to), y_of(to.first) + 10,
+                    stroke_of(mark.trouble), escaped(mark.tip));
+  }
+  std::string svg =
+      fmt::format(R"(<svg viewBox="0 0 900 {}" role="img">{}{})", y_of(0) + 44, lines[0], lines[1]);
+  for (const auto& [place, node] : nodes_) {
+    const auto& [label, mark] = node;
+    const double width = std::min(0.85 * kWidth / counts[place.first], 56.0);
+    svg += fmt::format(
+        R"(<g><title>{}</title><rect x="{:.1f}" y="{}" width="{:.1f}" height="20" rx="3" fill="{}" {}/>)"
+        R"(<text x="{:.1f}" y="{}" text-anchor="middle">{}</text></g>)"
+        "\n",
+        escaped(mark.tip), x_of(place) - width / 2, y_of(place.first) - 10, width,
+        mark.trouble ? "#fde9df" : "#eef3f8", stroke_of(mark.trouble), x_of(place),
+        y_of(place.first) + 4,
+        width >= 7.0 * static_cast<double>(label.size()) ? escaped(label) : "");
+  }
+  for (size_t row = 0; row < rows_.size(); ++row)
+    svg += fmt::format(R"(<text x="0" y="{}">{}</text>)", y_of(row) + 4, escaped(rows_[row]));
+  for (size_t kind = 0; kind < troubles_.size(); ++kind) {
+    svg +=
+        fmt::format(R"(<path d="M{0} {1}h34" {2}/><text x="{0}" y="{1}" dx="40" dy="4">{3}</text>)",
+                    kLeft + 120 * static_cast<double>(kind), y_of(0) + 32, stroke_of(kind),
+                    escaped(troubles_[kind]));
+  }
+  return svg + "</svg>";
+}
+
 }  // namespace mrc::cli::html

@@ -2,6 +2,9 @@
 // except a page's body.
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -42,6 +45,39 @@ class Chart {
   std::string y_label_;
   std::vector<std::pair<std::string, std::vector<Point>>> lines_;
   std::vector<std::pair<std::string, Point>> bands_;
+};
+
+struct Mark {
+  std::string tip;
+  std::optional<size_t> trouble;  // which of the drawing's kinds
+};
+
+// Rows of nodes, from the bottom up, and links between them.
+class Tiers {
+ public:
+  using Place = std::pair<size_t, uint64_t>;  // a row, and a rank from the left
+
+  // It tells up to three kinds of trouble apart.
+  Tiers(std::vector<std::string> rows, std::vector<std::string> troubles)
+      : rows_(std::move(rows)), troubles_(std::move(troubles)) {}
+
+  void add_node(Place place, std::string label, Mark mark) {
+    nodes_[place] = {std::move(label), std::move(mark)};
+  }
+  void add_link(Place from, Place to, Mark mark) { links_.push_back({from, to, std::move(mark)}); }
+  std::string render() const;
+
+ private:
+  struct Link {
+    Place from;
+    Place to;
+    Mark mark;
+  };
+
+  std::vector<std::string> rows_;
+  std::vector<std::string> troubles_;
+  std::map<Place, std::pair<std::string, Mark>> nodes_;
+  std::vector<Link> links_;
 };
 
 }  // namespace mrc::cli::html

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <bit>
-#include <memory>
 #include <string>
 #include <thread>
 #include <utility>
 
 #include "base/error.hpp"
 #include "base/time.hpp"
+#include "mrc/own_device.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -25,7 +25,8 @@ class RunningPorts {
       : config_(config), peer_(peer) {}
 
   std::vector<Finding> check() {
-    if (!start()) {
+    verbs_ = start_own_device(device_);
+    if (!verbs_) {
       fail("DPDK", "the ports do not start", mrc_ext_last_error());
       return std::move(findings_);
     }
@@ -48,15 +49,6 @@ class RunningPorts {
     findings_.push_back(
         {Finding::Verdict::kFailure, std::move(subject), std::move(text), std::move(remedy)});
     return false;
-  }
-
-  bool start() {
-    mrc_ext_log_failed_calls(0);
-    int count = 0;
-    const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(ibv_get_device_list(&count),
-                                                                    ibv_free_device_list);
-    if (list) verbs_.reset(ibv_open_device(list.get()[count - 1]));
-    return verbs_ && mrc_ext_query_device(verbs_.get(), &device_, sizeof device_) == 0;
   }
 
   mrc_ext_plane_info info(uint32_t plane) const {
@@ -157,7 +149,7 @@ class RunningPorts {
 
   config::DeviceConfig& config_;
   std::optional<wire::IpAddress> peer_;
-  std::unique_ptr<ibv_context, int (*)(ibv_context*)> verbs_{nullptr, ibv_close_device};
+  VerbsContext verbs_{nullptr, ibv_close_device};
   mrc_ext_device_info device_{};
   std::vector<Finding> findings_;
 };

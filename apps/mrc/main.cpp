@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
 
 #include "base/error.hpp"
+#include "mrc/arguments.hpp"
 #include "mrc/commands.hpp"
 
 namespace mrc::cli {
@@ -34,19 +35,6 @@ CLI::App* add_decode(CLI::App& app, DecodeOptions& options) {
   return command;
 }
 
-// The library and the programs that we start read the variable.
-void add_config_option(CLI::App& command) {
-  command
-      .add_option_function<std::string>(
-          "--config",
-          [](const std::string& path) {
-            setenv("MRC_CONFIG",
-                   path == "default" ? "default" : std::filesystem::absolute(path).c_str(), 1);
-          },
-          "The device's config file, in place of MRC_CONFIG or /etc/mrc/mrc.toml")
-      ->type_name("FILE");
-}
-
 CLI::App* add_run(CLI::App& app, RunOptions& options) {
   CLI::App* command = app.add_subcommand("run", "Run a verbs program with mrc0 among its devices");
   static const std::map<std::string, Route> routes{{"auto", Route::kAuto},
@@ -62,6 +50,8 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
   command->add_option("--fault", options.faults, "Impair its ports, as in loss=1%; repeatable")
       ->allow_extra_args(false)
       ->type_name("SPEC");
+  command->add_option("--pcap", options.pcap, "Record its frames; {pid} stands for its process id")
+      ->type_name("FILE");
   command->footer("The program and its arguments follow the options.");
   return command;
 }
@@ -167,7 +157,8 @@ int end_of_our_arguments(int argc, char** argv) {
   while (next < argc && argv[next][0] == '-') {
     const std::string_view option = argv[next++];
     if (option == "--") break;
-    if (option == "--via" || option == "--config" || option == "--fault") ++next;
+    if (option == "--via" || option == "--config" || option == "--fault" || option == "--pcap")
+      ++next;
   }
   return std::min(next, argc);
 }
@@ -191,6 +182,8 @@ int dispatch(int argc, char** argv) {
   const CLI::App* sim_command = add_sim(app, sim_options);
   SwitchOptions switch_options;
   const CLI::App* switch_command = add_switch(app, switch_options);
+  std::function<int()> operation;
+  add_operations(app, operation);
 
   const int ours = end_of_our_arguments(argc, argv);
   run_options.command.assign(argv + ours, argv + argc);
@@ -201,6 +194,7 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw Error(EINVAL, "{}; see --help", error.what());
   }
+  if (operation) return operation();
   if (decode_command->parsed()) return decode(decode_options);
   if (init_command->parsed()) return init(init_options);
   if (doctor_command->parsed()) return doctor(doctor_options);

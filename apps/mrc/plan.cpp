@@ -85,18 +85,12 @@ uint32_t checked_host(const fabric::Topology& topology, const char* flag,
 }
 
 fabric::Node switch_named(const fabric::Topology& topology, const std::string& name) {
-  unsigned plane = 0;
-  unsigned tier = 0;
-  unsigned index = 0;
-  char more = 0;
-  if (std::sscanf(config::lower_case(name).c_str(), "p%1u.t%1u.%9u%c", &plane, &tier, &index,
-                  &more) != 3 ||
-      plane >= topology.planes || tier >= kSwitchTiers.size() ||
-      index >= topology.count(kSwitchTiers[tier])) {
+  const auto node = fabric::Node::parse(name);
+  if (!node || node->tier == Tier::kHost || !topology.has(*node)) {
     throw Error(EINVAL, "--switch: the fabric has no '{}'; its T0s are p0.t0.0 to p{}.t0.{}", name,
                 topology.planes - 1, topology.count(Tier::kT0) - 1);
   }
-  return {kSwitchTiers[tier], static_cast<path::Plane>(plane), index};
+  return *node;
 }
 
 wire::IpAddress carrier_of_ev(const fabric::Fabric& fabric, const PlanOptions& options,
@@ -127,9 +121,7 @@ wire::IpAddress carrier_of_ev(const fabric::Fabric& fabric, const PlanOptions& o
 int print_path(const fabric::Fabric& fabric, const PlanOptions& options) {
   const fabric::Topology& topology = fabric.topology;
   auto carrier = wire::IpAddress::parse(options.path);
-  const auto first_usid = [&] {
-    return path::Usid::of(static_cast<uint16_t>(carrier->bytes[4] << 8 | carrier->bytes[5]));
-  };
+  const auto first_usid = [&] { return path::usid_in(*carrier, fabric.routing); };
   const bool from_t0 = carrier && !options.from && topology.pods == 1;
   const uint32_t from = from_t0 ? topology.host_at({0, first_usid().index, 0}).value_or(0)
                                 : checked_host(topology, "--from", options.from);

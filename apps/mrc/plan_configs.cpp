@@ -146,10 +146,7 @@ std::string in_quotes(const std::string& text) {
 }
 
 std::string usid_prefix(const fabric::Fabric& fabric, path::Usid usid) {
-  wire::IpAddress address = fabric.routing.usid_block;
-  address.bytes[4] = static_cast<uint8_t>(usid.bits() >> 8);
-  address.bytes[5] = static_cast<uint8_t>(usid.bits());
-  return address.to_string();
+  return path::with_usids(fabric.routing.usid_block, fabric.routing, {usid}).to_string();
 }
 
 std::string switch_socket(Node host) {
@@ -167,6 +164,9 @@ std::string node_config(const fabric::Fabric& fabric, uint32_t host,
   if (const auto& clos = settings.routing.clos) {
     text += fmt::format("\n{}[clos]\nt1s = {}\nt2s = {}\n", address_templates(settings), clos->t1s,
                         clos->t2s);
+    const fabric::Topology& all = fabric.topology;
+    text += fmt::format("hosts = {}\nrails = {}\nhosts_per_t0 = {}\nt0s_per_pod = {}\npods = {}\n",
+                        all.hosts, all.rails, all.hosts_per_t0, all.t0s_per_pod, all.pods);
     std::vector<std::string> denied;
     denied.reserve(clos->denied.size());
     for (const auto [plane, t1] : clos->denied)

@@ -77,6 +77,7 @@ int run(const RunOptions& options) {
   if (!options.faults.empty()) {
     setenv("MRC_FAULT", fmt::format("{}", fmt::join(options.faults, ";")).c_str(), 1);
   }
+  if (!options.pcap.empty()) setenv("MRC_PCAP", fs::absolute(options.pcap).c_str(), 1);
   check_settings();
 
   // Each covers what the other misses: a program that dlopens verbs, and one with an RPATH.

@@ -19,6 +19,7 @@
 #include "mrc/commands.hpp"
 #include "mrc/live_switch.hpp"
 #include "mrc/plan_configs.hpp"
+#include "mrc/stop_signal.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -27,8 +28,6 @@ constexpr size_t kMostPorts = 32;  // as DPDK is usually built
 constexpr size_t kMostLiveCables = 1 << 20;
 constexpr const char* kCommands =
     "down|silent|flap|mend|load NAME, loss NAME 1%, rate NAME 25G, quit";
-
-volatile std::sig_atomic_t stop_signalled = 0;
 
 Instant clock_time() { return std::chrono::steady_clock::now(); }
 
@@ -162,8 +161,7 @@ int run_switch(const SwitchOptions& options) {
   const auto faults = file.faults();
   Sockets sockets;
   const auto attachments = attach(topology, options, sockets);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP})
-    std::signal(signal, [](int /*signal*/) { stop_signalled = 1; });
+  const StopSignal stop;
   std::signal(SIGTTIN, SIG_IGN);  // in the background of a shell it takes no commands
   // DPDK's threads outlive us, and may still look at the ports.
   static auto* const live = new LiveSwitch(file.fabric, attachments);
@@ -172,8 +170,7 @@ int run_switch(const SwitchOptions& options) {
   fmt::print("Ready, with {} ports. Commands: {}\n", attachments.size(), kCommands);
 
   CommandLines commands;
-  for (Instant now = clock_time(), busy = now, listened = now; stop_signalled == 0;
-       now = clock_time()) {
+  for (Instant now = clock_time(), busy = now, listened = now; !stop; now = clock_time()) {
     if (live->poll(now)) {
       busy = now;
     } else if (now - busy > 200us) {

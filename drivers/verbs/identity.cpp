@@ -10,6 +10,8 @@
 
 #include "api/boundary.hpp"
 #include "api/limits.hpp"
+#include "control/controller.hpp"
+#include "control/service.hpp"
 
 namespace mrc::verbs {
 namespace {
@@ -41,6 +43,20 @@ void describe_rate(uint64_t megabits, ibv_port_attr& port) {
   });
   port.active_speed = nearest.speed;
   port.active_width = nearest.width;
+}
+
+// A state that cannot be read is for the controller to report.
+bool is_disabled(engine::Device& device) {
+  const control::Target target = control::target_of(device);
+  try {
+    const auto disabled = control::stored_state(target).disabled_ports;
+    return std::distance(
+               disabled.begin(),
+               disabled.lower_bound(static_cast<path::Plane>(target.config.ports.size()))) ==
+           std::ssize(target.config.ports);
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 }  // namespace
@@ -76,6 +92,7 @@ ibv_device_attr device_attributes() {
 ibv_port_attr port_attributes(api::Context& context, uint32_t port) {
   api::check_limit("port_num", port, 1, 1);
   engine::Device& device = context.device();
+  const bool all_disabled = is_disabled(device);
   const auto held = device.lock();
   const config::DeviceConfig& config = device.config();
   // The default device can always reach itself, and of ports that have not started nothing is
@@ -89,6 +106,7 @@ ibv_port_attr port_attributes(api::Context& context, uint32_t port) {
     up = up || device.link_up(plane);
   }
 
+  up = up && !all_disabled;
   ibv_port_attr attributes{};
   attributes.state = up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
   attributes.phys_state = up ? kPhysicalLinkUp : kPhysicalPolling;

@@ -63,6 +63,7 @@ Cq* Cq::create(Context& owner, const Request& request) {
 void Cq::destroy(Cq& cq) {
   cq.owner_.device().refuse_forked();
   cq.dependents_.require_none("the CQ");
+  cq.ev_events_.reset();
   if (cq.channel != nullptr) {
     static_cast<Channel*>(cq.channel)->events_.erase_if([&](const Cq* subject) {
       return subject == &cq;
@@ -78,6 +79,13 @@ void Cq::add_feeder(engine::Worker& worker, bool may_linger) {
   polled_engine_ =
       !std::exchange(has_feeder_, true) || polled_engine_ == &worker ? &worker : nullptr;
   may_linger_ |= may_linger;
+}
+
+void Cq::carry_ev_events(bool has_state) {
+  ev_events_ = std::make_unique<EvEventQueue>(queue_.capacity(), has_state, [this] {
+    const auto held = owner_.device().lock(*polled_engine_);
+    queue_.notify();
+  });
 }
 
 void Cq::resize(int64_t entries) {

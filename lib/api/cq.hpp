@@ -1,10 +1,12 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <optional>
 
 #include "api/context.hpp"
 #include "api/cq_reader.hpp"
+#include "api/ev_event_queue.hpp"
 
 namespace mrc::api {
 
@@ -53,6 +55,10 @@ class Cq : public ibv_cq_ex, Pinned {
   // device's lock.
   void add_feeder(engine::Worker& worker, bool may_linger);
 
+  // In place of completions. Without `has_state` they are as before version 1.0.1.
+  void carry_ev_events(bool has_state);
+  EvEventQueue* ev_events() const { return ev_events_.get(); }
+
   CqReader& reader() { return reader_; }
   transport::CompletionQueue& queue() { return queue_; }
   Dependents& dependents() { return dependents_; }
@@ -76,6 +82,7 @@ class Cq : public ibv_cq_ex, Pinned {
   bool has_feeder_ = false;
   bool may_linger_ = false;
   transport::CompletionQueue queue_;
+  std::unique_ptr<EvEventQueue> ev_events_;
 };
 
 }  // namespace mrc::api

@@ -9,6 +9,7 @@
 struct mrc_context : mrc::api::Context {
   explicit mrc_context(Context& parent) : Context(parent.verbs()), on_parent(parent.dependents()) {}
   mrc::api::Dependents::Hold on_parent;
+  uint32_t version = 0;  // that the program was written for, if it says
 };
 
 namespace mrc::api {

@@ -49,7 +49,9 @@ MRC_EXPORT mrc_context* mrc_create_context(ibv_context* context, mrc_context_att
       check_version("mrc_vendor_api_version_used", attr->mrc_vendor_api_version_used,
                     MRC_VENDOR_API_CURRENT_VERSION);
     }
-    return new mrc_context(our_context(context));
+    auto* made = new mrc_context(our_context(context));
+    if (attr != nullptr) made->version = attr->mrc_api_version_used;
+    return made;
   });
 }
 

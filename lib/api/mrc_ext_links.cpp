@@ -4,10 +4,11 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <mutex>
 #include <thread>
 
 #include "api/handles.hpp"
+#include "control/service.hpp"
+#include "engine/inquiry.hpp"
 
 using namespace mrc;
 using namespace mrc::api;
@@ -24,41 +25,40 @@ wire::IpAddress peer_address(const engine::Device& device, const ibv_gid& gid) {
   return peer;
 }
 
+struct Unlocked : Pinned {
+  explicit Unlocked(engine::Device::Lock& held) : lock(held) { lock.unlock(); }
+  ~Unlocked() { lock.lock(); }
+  engine::Device::Lock& lock;
+};
+
 void try_plane(engine::Device& device, const ibv_gid* gid, path::Plane plane, uint32_t payload,
                Duration patience, mrc_ext_probe_result& result) {
   constexpr Duration kProbeInterval = 100ms;
-  static std::mutex one_at_a_time;
-  const std::lock_guard turn(one_at_a_time);
   auto held = device.lock();
   engine::Worker& first = device.workers()[0];
-  transport::NodeAgent& agent = first.engine->agent();
   const transport::Settings& settings = first.context->settings;
   const wire::IpAddress peer = gid != nullptr ? peer_address(device, *gid) : settings.address;
   const transport::Directory::Hold node(first.context->directory, settings, peer);
+  const engine::Question probe{.to = peer, .plane = plane, .as_long_as_write = payload};
 
-  Instant next_probe = kLongAgo;
   for (const Instant end = engine::Runner::now() + patience;;) {
-    const Instant now = engine::Runner::now();
-    auto next_hop = agent.neighbours().gateway(plane);
+    auto next_hop = first.engine->agent().neighbours().gateway(plane);
     if (settings.has_fixed_next_hop(plane) ||
         (gid != nullptr && node.node().resolved().contains(plane))) {
       next_hop = node.node().next_hop(plane);
     }
     result.has_next_hop = next_hop ? 1 : 0;
     if (next_hop) std::memcpy(result.next_hop, &*next_hop, sizeof result.next_hop);
-    if (const auto time = agent.endpoint().probe_round_trip(); time && next_probe != kLongAgo) {
-      result.round_trip_ns = std::max<int64_t>(time->count(), 1);
-      return;
+    const Duration left = end - engine::Runner::now();
+    if (result.round_trip_ns != 0 || left <= 0ns || (gid == nullptr && next_hop)) return;
+    first.runner->left_work();
+    const Unlocked meanwhile(held);
+    if (!next_hop) {
+      std::this_thread::sleep_for(1ms);
+    } else if (const auto answers = inquire(device, {&probe, 1}, std::min(left, kProbeInterval));
+               !answers.empty()) {
+      result.round_trip_ns = std::max<int64_t>(answers[0].round_trip.count(), 1);
     }
-    if (now >= end || (gid == nullptr && next_hop)) return;
-    if (next_hop && now >= next_probe) {
-      agent.endpoint().probe(peer, plane, payload, now);
-      next_probe = now + kProbeInterval;
-    }
-    first.runner->send_now(now);
-    held.unlock();
-    std::this_thread::sleep_for(1ms);
-    held.lock();
   }
 }
 
@@ -71,7 +71,7 @@ MRC_EXPORT int mrc_ext_probe_plane(ibv_context* context, const ibv_gid* peer, ui
     engine::Device& device = our_context(context).device();
     {
       const auto held = device.lock();
-      device.start();
+      control::start(device);
       check_limit("plane", plane, 0, device.context().settings.planes() - 1);
       check_limit("payload", payload, 0, device.config().largest_path_mtu());
     }

@@ -5,6 +5,7 @@
 #include "api/boundary.hpp"
 #include "api/limits.hpp"
 #include "base/log.hpp"
+#include "control/service.hpp"
 
 namespace mrc::api {
 namespace {
@@ -18,6 +19,9 @@ void check_request(const Qp::Request& request) {
   if (const uint64_t others = request.operations.value_or(0) & ~kWrites; others != 0) {
     throw Error(EOPNOTSUPP, "send_ops_flags has {:#x}, but MRC has only WRITE and WRITE_WITH_IMM",
                 others);
+  }
+  if (request.send_cq.ev_events() != nullptr || request.receive_cq.ev_events() != nullptr) {
+    throw Error(EINVAL, "a CQ of EV events takes no completions");
   }
   const ibv_qp_cap& limits = request.limits;
   check_limit("max_send_wr", limits.max_send_wr, 0, kMaxQueueDepth);
@@ -71,7 +75,7 @@ Qp* Qp::create(Context& owner, const Request& request) {
   check_request(request);
   engine::Device& device = owner.device();
   const auto held = device.lock();
-  device.start();
+  control::start(device);
   if (device.qp_count() >= kMaxQps) {
     throw Error(ENOMEM, "the device has its {} QPs; destroy some", kMaxQps);
   }

@@ -1,11 +1,15 @@
 #include "base/files.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <fstream>
+#include <thread>
 
 #include "base/error.hpp"
+#include "base/time.hpp"
 
 namespace mrc {
 
@@ -21,6 +25,18 @@ std::filesystem::path private_directory() {
     throw Error(EACCES, "{} is not a directory of this user's alone; remove it", path);
   }
   return path;
+}
+
+UniqueFd lock_directory(const std::filesystem::path& path) {
+  UniqueFd directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!directory)
+    throw Error(errno == EACCES ? EPERM : errno, "cannot open {}: {}", path.string(), errno_text());
+  for (Duration waited{}; flock(directory.get(), LOCK_EX | LOCK_NB) != 0; waited += 1ms) {
+    if (errno != EWOULDBLOCK || waited > 5s)
+      throw Error(errno, "cannot lock {}: {}", path.string(), errno_text());
+    std::this_thread::sleep_for(1ms);
+  }
+  return directory;
 }
 
 void replace_file(const std::filesystem::path& path, std::string_view content) {

@@ -5,10 +5,15 @@
 #include <string>
 #include <string_view>
 
+#include "base/unique_fd.hpp"
+
 namespace mrc {
 
 // A directory that only this user can enter, and that lasts until the host restarts.
 std::filesystem::path private_directory();
+
+// Held while files are made or removed there. It waits a few seconds for another holder.
+UniqueFd lock_directory(const std::filesystem::path& path);
 
 // Makes the directories on the way. A reader sees the old content or the new, never a part.
 void replace_file(const std::filesystem::path& path, std::string_view content);

@@ -114,6 +114,8 @@ void read_device(const toml::table& table, DeviceConfig& config) {
   constexpr const char* kAddress = R"(a unicast IPv6 or IPv4 address, such as "fd00::1")";
   if (!device.has("address")) device.expect("address", kAddress);
   assign(settings.address, device.parsed("address", kAddress, parse_host_address));
+  const auto halves = std::bit_cast<std::array<uint64_t, 2>>(settings.address);
+  settings.ev_seed = mix(halves[0]) ^ halves[1];
   read_routing(device, settings.address.is_v4(), settings.routing);
   read_dscps(device, settings);
   assign(settings.dialect.udp_port, device.integer("udp_port", 1, 0xFFFF));
@@ -234,12 +236,14 @@ DeviceConfig parse_device_config(std::string_view text, const std::string& name)
   DeviceConfig config;
   if (!file.has("device")) file.expect("device", "a [device] section with an address");
   read_device(*file.table("device"), config);
-  if (const toml::table* clos = file.table("clos")) read_clos(*clos, config.transport);
+  if (const toml::table* clos = file.table("clos"))
+    config.plan = read_clos(*clos, config.transport);
   const auto ports = file.tables("port");
   if (ports.empty() || ports.size() > path::kMaxPlanes) {
     file.expect("port", fmt::format("1 to {} [[port]] sections, one per plane", path::kMaxPlanes));
   }
   for (const toml::table* port : ports) config.ports.push_back(read_port(*port, config));
+  if (config.plan) config.plan->planes = static_cast<path::Plane>(ports.size());
   return config;
 }
 

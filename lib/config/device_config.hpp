@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "path/topology.hpp"
 #include "transport/settings.hpp"
 #include "wire/frame.hpp"
 
@@ -32,7 +33,8 @@ struct PortConfig {
 };
 
 struct DeviceConfig {
-  transport::Settings transport;  // without its links, which need the ports' own MACs
+  transport::Settings transport;       // without its links, which need the ports' own MACs
+  std::optional<path::Topology> plan;  // by which elements have names
   std::vector<PortConfig> ports;
   std::vector<unsigned> cores;  // an engine on each
   std::vector<std::string> eal_arguments;

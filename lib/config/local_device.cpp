@@ -39,6 +39,7 @@ DeviceConfig local_device_config(const std::string& link_path, unsigned node) {
   DeviceConfig config;
   config.transport.address = {{0xFD, 0x00, 0x00, 'm', 'r', 'c'}};
   config.transport.address.bytes.back() = static_cast<uint8_t>(node + 1);
+  config.transport.ev_seed = 0;  // both nodes have one controller
   config.transport.routing.mode = path::RoutingMode::kSrv6;
   for (path::Plane plane = 0; plane < kLocalPlanes; ++plane) {
     PortConfig& port = config.ports.emplace_back();

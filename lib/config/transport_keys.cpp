@@ -1,7 +1,9 @@
 #include "config/transport_keys.hpp"
 
-#include <cstdio>
+#include <algorithm>
+#include <array>
 #include <string>
+#include <utility>
 
 #include "base/error.hpp"
 
@@ -34,22 +36,50 @@ void read_congestion(const TableReader& table, congestion::Settings& settings) {
 
 void read_denials(const TableReader& table, path::Clos& clos) {
   for (const std::string& name : table.texts("deny")) {
-    unsigned plane = 0;
-    unsigned t1 = 0;
-    char more = 0;
-    if (std::sscanf(lower_case(name).c_str(), "p%1u.t1.%6u%c", &plane, &t1, &more) !=
-            2 ||  // NOLINT(cert-err34-c)
-        plane >= path::kMaxPlanes ||
-        clos.t1s == 0) {
+    const auto node = path::Node::parse(name);
+    if (!node || node->tier != path::Tier::kT1 || clos.t1s == 0) {
       table.complain("deny",
                      fmt::format(R"('{}' is not the name of a T1, such as "p0.t1.3")", name));
     }
-    clos.denied.push_back({static_cast<path::Plane>(plane), static_cast<uint16_t>(t1 % clos.t1s)});
+    clos.denied.push_back({node->plane, static_cast<uint16_t>(node->index % clos.t1s)});
   }
 }
 
-void read_clos(const toml::table& table, transport::Settings& settings) {
-  const TableReader reader(table, "[clos]", {"t1s", "t2s", "deny"});
+namespace {
+
+std::optional<path::Topology> read_plan_sizes(const TableReader& reader,
+                                              const transport::Settings& settings) {
+  constexpr std::array<std::pair<const char*, uint32_t path::Topology::*>, 5> kSizes{
+      {{"hosts", &path::Topology::hosts},
+       {"rails", &path::Topology::rails},
+       {"hosts_per_t0", &path::Topology::hosts_per_t0},
+       {"t0s_per_pod", &path::Topology::t0s_per_pod},
+       {"pods", &path::Topology::pods}}};
+  if (std::none_of(kSizes.begin(), kSizes.end(), [&](auto size) { return reader.has(size.first); }))
+    return std::nullopt;
+  path::Topology topology{.clos = *settings.routing.clos};
+  for (const auto& [key, member] : kSizes) {
+    if (!reader.has(key))
+      reader.expect(key, "given with the other sizes, as `mrc plan` writes them");
+    assign(
+        topology.*member,
+        reader.integer(key, 1, member == &path::Topology::hosts ? 1 << 30 : path::Usid::kIndexes));
+  }
+  if (topology.count(path::Tier::kT0) % topology.rails != 0 ||
+      !topology.host_at(path::Location::of(settings.address))) {
+    reader.complain("hosts",
+                    "a fabric of these sizes has no place for this address; write the file anew "
+                    "with `mrc plan`");
+  }
+  return topology;
+}
+
+}  // namespace
+
+std::optional<path::Topology> read_clos(const toml::table& table, transport::Settings& settings) {
+  const TableReader reader(
+      table, "[clos]",
+      {"t1s", "t2s", "deny", "hosts", "rails", "hosts_per_t0", "t0s_per_pod", "pods"});
   path::Routing& routing = settings.routing;
   if (routing.mode != path::RoutingMode::kSrv6 || settings.address.is_v4()) {
     reader.complain("", R"([clos] needs routing = "srv6" and an IPv6 address)");
@@ -61,6 +91,7 @@ void read_clos(const toml::table& table, transport::Settings& settings) {
     reader.complain("t2s", "three tiers take six uSIDs, so usid_block may have at most 32 bits");
   }
   read_denials(reader, clos);
+  return read_plan_sizes(reader, settings);
 }
 
 }  // namespace mrc::config

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/table_reader.hpp"
+#include "path/topology.hpp"
 #include "transport/settings.hpp"
 
 namespace mrc::config {
@@ -10,7 +11,8 @@ namespace mrc::config {
 void read_routing_mode(const TableReader& table, path::Routing& routing);
 void read_congestion(const TableReader& table, congestion::Settings& settings);
 // The [clos] section, after the address and the routing.
-void read_clos(const toml::table& table, transport::Settings& settings);
+// Returns the whole plan but for its planes, if the section gives its sizes.
+std::optional<path::Topology> read_clos(const toml::table& table, transport::Settings& settings);
 // The key "deny": T1s by their names in the plan.
 void read_denials(const TableReader& table, path::Clos& clos);
 

@@ -9,8 +9,7 @@ namespace {
 constexpr double kGuessedBase = 10e3;
 constexpr double kReferenceRtt = 12e3;
 constexpr double kReferenceProduct = 150e3;
-constexpr double kGamma = 0.8;
-constexpr double kSmallestMultiplier = 0.5;
+
 constexpr double kNoDelay = 1e3;
 constexpr double kLargestWindow = 1 << 30;
 
@@ -27,6 +26,18 @@ Nscc::Nscc(const Settings& settings, unsigned planes, uint32_t packet_size)
   set_window(cap_);
 }
 
+void Nscc::follow(const Settings& settings) {
+  const bool has_new_base = settings.base_rtt && settings.base_rtt != settings_.base_rtt;
+  settings_ = settings;
+  base_is_known_ |= has_new_base;
+  set_base(has_new_base ? nanoseconds(*settings.base_rtt) : base_);
+  set_window(window_);
+}
+
+double Nscc::adjust_period() const {
+  return nanoseconds(settings_.tuning.adjust_period.value_or(base_rtt() + settings_.host_delay));
+}
+
 // The target and the gains are the fabric's, so that QPs with short and long paths share alike.
 void Nscc::set_base(double round_trip) {
   const double host = nanoseconds(settings_.host_delay);
@@ -34,6 +45,7 @@ void Nscc::set_base(double round_trip) {
   const double fabric = settings_.base_rtt ? nanoseconds(*settings_.base_rtt) : round_trip;
   base_ = round_trip;
   target_ = (settings_.trimming ? 0.75 : 1) * fabric + host;
+  if (settings_.tuning.target_delay) target_ = nanoseconds(*settings_.tuning.target_delay);
   scale_ = rate * (fabric + host) / kReferenceProduct;
   cap_ = settings_.window
              ? *settings_.window
@@ -85,8 +97,12 @@ void Nscc::apply_penalty(const Feedback& feedback, double bytes) {
 bool Nscc::quick_adapt(bool signalled, double delay, Instant now) {
   bool handled = signalled && ignored_ < to_ignore_;
   if (!handled && now >= adaptation_due_.value_or(kLongAgo)) {
-    const bool overdue = !settings_.trimming && average_delay_ > 4 * target_ && delay > 4 * target_;
-    handled = adaptation_due_ && achieved_ < cap_ / 8 && (adaptation_armed_ || overdue);
+    const Tuning& tuning = settings_.tuning;
+    const double threshold = tuning.qa_threshold ? nanoseconds(*tuning.qa_threshold) : 4 * target_;
+    const bool overdue = (!settings_.trimming || tuning.qa_threshold) &&
+                         average_delay_ > threshold && delay > threshold;
+    handled = tuning.quick_adapt && adaptation_due_ && achieved_ < cap_ / (1U << tuning.qa_gate) &&
+              (adaptation_armed_ || overdue);
     if (handled) {
       set_window(achieved_);
       to_ignore_ = in_flight_;
@@ -102,12 +118,12 @@ bool Nscc::quick_adapt(bool signalled, double delay, Instant now) {
 
 void Nscc::increase(double bytes, double delay) {
   if (delay >= target_) {
-    increase_ += 5 * packet_ * scale_ * bytes;
+    increase_ += settings_.tuning.fi.value_or(5 * packet_ * scale_) * bytes;
     return;
   }
   fast_bytes_ = delay < kNoDelay + nanoseconds(settings_.host_delay) / 4 ? fast_bytes_ + bytes : 0;
   if (fast_bytes_ > window_) {
-    set_window(window_ + 0.25 * scale_ * bytes);
+    set_window(window_ + settings_.tuning.fi_scale.value_or(0.25 * scale_) * bytes);
     fast_bytes_ = kLargestWindow;  // it stays on while there is no delay
   } else {
     increase_ += 4 * scale_ * packet_ / kReferenceRtt * bytes * (target_ - delay);
@@ -118,15 +134,17 @@ void Nscc::decrease(Instant now) {
   fast_bytes_ = 0;
   if (average_delay_ <= target_ || now - last_decrease_ <= base_rtt()) return;
   last_decrease_ = now;
-  set_window(window_ * std::max(kSmallestMultiplier,
-                                1 - kGamma * (average_delay_ - target_) / average_delay_));
+  set_window(window_ *
+             std::max(settings_.tuning.max_md_jump,
+                      1 - settings_.tuning.gamma * (average_delay_ - target_) / average_delay_));
 }
 
 void Nscc::fulfil(Instant now) {
-  const bool period_is_over = now - last_adjustment_ > base_rtt() + settings_.host_delay;
-  if (batch_ <= 8 * packet_ && !period_is_over) return;
+  const bool period_is_over = nanoseconds(now - last_adjustment_) > adjust_period();
+  if (batch_ <= settings_.tuning.adjust_bytes.value_or(8 * packet_) && !period_is_over) return;
   if (period_is_over) last_adjustment_ = now;
-  set_window(window_ + increase_ / window_ + (period_is_over ? 0.15 * packet_ * scale_ : 0));
+  set_window(window_ + increase_ / window_ +
+             (period_is_over ? settings_.tuning.eta.value_or(0.15 * packet_ * scale_) : 0));
   increase_ = batch_ = 0;
 }
 

@@ -7,6 +7,21 @@
 
 namespace mrc::congestion {
 
+// NSCC's parameters, where they are not to follow from the network. Sizes are in bytes.
+struct Tuning {
+  bool quick_adapt = true;
+  uint8_t qa_gate = 3;
+  double gamma = 0.8;
+  double max_md_jump = 0.5;
+  std::optional<double> eta;
+  std::optional<double> fi;
+  std::optional<double> fi_scale;
+  std::optional<double> adjust_bytes;
+  std::optional<Duration> adjust_period;
+  std::optional<Duration> qa_threshold;
+  std::optional<Duration> target_delay;
+};
+
 // What a device is told about its network and its host.
 struct Settings {
   bool fixed = false;                // the window stays at its cap
@@ -17,6 +32,7 @@ struct Settings {
   double bytes_per_second = 12.5e9;   // all planes together
   uint32_t least_cap_per_plane = 64;  // in packets: four bursts
   uint32_t ack_interval = 64 << 10;   // bytes of payload
+  Tuning tuning;
 };
 
 // Network-signal congestion control (Ultra Ethernet 1.0, section 3.6.13): one window for all of a
@@ -31,6 +47,9 @@ class Nscc {
   };
 
   Nscc(const Settings& settings, unsigned planes, uint32_t packet_size);
+
+  // The window keeps its size, as far as they allow.
+  void follow(const Settings& settings);
 
   bool has_room(uint32_t after_sending = 0) const {
     return in_flight_ + after_sending < room_below_;
@@ -52,6 +71,7 @@ class Nscc {
  private:
   static Duration from_nanoseconds(double time) { return Duration(static_cast<int64_t>(time)); }
 
+  double adjust_period() const;
   void set_base(double round_trip);
   void set_window(double bytes);
   void apply_penalty(const Feedback& feedback, double bytes);
@@ -65,7 +85,7 @@ class Nscc {
   uint32_t unreported_ = 0;
 
   // Times are in nanoseconds.
-  const Settings& settings_;
+  Settings settings_;
   double packet_;
   double least_cap_;
   double base_ = 0;

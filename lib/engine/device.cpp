@@ -120,7 +120,9 @@ void Device::start() {
   if (started_) return;
   if (start_failure_) std::rethrow_exception(start_failure_);
   claim();
-  if (const auto path = environment("MRC_PCAP")) {
+  if (auto path = environment("MRC_PCAP")) {
+    if (const size_t at = path->find("{pid}"); at != std::string::npos)
+      path->replace(at, 5, std::to_string(getpid()));
     capture_ =
         std::make_unique<CaptureFile>(*path, std::chrono::system_clock::now().time_since_epoch() -
                                                  Runner::now().time_since_epoch());
@@ -146,6 +148,7 @@ void Device::open_ports() {
   for (config::PortConfig& port : config_.ports) {
     const PortInfo& info = nic_->info(settings.planes());
     port.mtu = info.mtu;
+    settings.port_mtu = std::min(settings.port_mtu, port.mtu);
     // A link that is still training has no speed yet.
     megabits += info.speed_mbps == 0 && port.kind == config::PortConfig::Kind::kPci
                     ? 100e3
@@ -158,12 +161,11 @@ void Device::open_ports() {
   exchange_ = std::make_unique<Exchange>(config_.engines());
   if (link_) exchange_->replace_doorbell(0, link_->own_doorbell());
 
-  const uint64_t seed = secret();  // the same for all, so that they have the same EVs
-  for (unsigned index = 0; index < workers_.size(); ++index) build_worker(index, settings, seed);
+  for (unsigned index = 0; index < workers_.size(); ++index) build_worker(index, settings);
   for (unsigned index = 0; index < workers_.size(); ++index) start_runner(index);
 }
 
-void Device::build_worker(unsigned index, const transport::Settings& settings, uint64_t seed) {
+void Device::build_worker(unsigned index, const transport::Settings& settings) {
   Worker& worker = workers_[index];
   wire::FramePool& pool = nic_->pool(index);
   std::vector<Port*> ports;
@@ -182,7 +184,8 @@ void Device::build_worker(unsigned index, const transport::Settings& settings, u
       port = worker.wrappers.emplace_back(std::make_unique<CapturePort>(*port, *capture_)).get();
     ports.push_back(port);
   }
-  worker.context = std::make_unique<transport::Context>(settings, memory_, directory_, pool, seed);
+  worker.context =
+      std::make_unique<transport::Context>(settings, memory_, directory_, pool, secret());
   worker.engine = std::make_unique<Engine>(*worker.context, pool, ports, config_.largest_path_mtu(),
                                            *exchange_, index);
 }
@@ -215,7 +218,7 @@ size_t Device::qp_count() const {
 void Device::await_link(Lock& held) {
   const auto connecting = [&] {
     for (path::Plane plane = 0; link_ && plane < config_.ports.size(); ++plane) {
-      if (!link_up(plane)) return link_->peer_present();
+      if (!nic_->port(0, plane).link()) return link_->peer_present();
     }
     stop_awaiting_link_ = kNever;
     return false;

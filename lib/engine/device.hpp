@@ -45,6 +45,7 @@ class Device : Pinned {
 
   // Until claim(), a default device's address and ports are placeholders.
   const config::DeviceConfig& config() const { return config_; }
+  const std::optional<std::string>& link_name() const { return link_name_; }
   void claim();
   const std::string& link_identity() const;
   transport::MemoryTable& memory() { return memory_; }
@@ -61,13 +62,15 @@ class Device : Pinned {
   size_t qp_count() const;
   const transport::Context& context() const { return *workers_[0].context; }
   Nic& nic() { return *nic_; }
-  bool link_up(path::Plane plane) const { return nic_->port(0, plane).link(); }
+  bool link_up(path::Plane plane) const {
+    return nic_->port(0, plane).link() && !context().policy.disabled_ports.contains(plane);
+  }
 
  private:
   Device();
   [[noreturn]] static void refuse();
   void open_ports();
-  void build_worker(unsigned index, const transport::Settings& settings, uint64_t seed);
+  void build_worker(unsigned index, const transport::Settings& settings);
   void start_runner(unsigned index);
   Duration maintain(Instant now);
   void after_fork();

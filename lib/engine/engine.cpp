@@ -85,6 +85,14 @@ Engine::Engine(transport::Context& context, wire::FramePool& pool, std::vector<P
   if (index == 0) agent_.emplace(context);
 }
 
+void Engine::set_policy(transport::Policy policy) {
+  context_.policy = std::move(policy);
+  qps_.each(0, SIZE_MAX, [this](Qp& qp) {
+    qp.protocol_.follow_policy();
+    touch(qp);
+  });
+}
+
 // With the loopback's, which is never down.
 path::PlaneSet Engine::links() const {
   path::PlaneSet up = path::PlaneSet::only(Outbox::kLoopback);
@@ -92,7 +100,7 @@ path::PlaneSet Engine::links() const {
     if (ports_[plane]->link().load(std::memory_order_relaxed))
       up.insert(static_cast<path::Plane>(plane));
   }
-  return up;
+  return up - context_.policy.disabled_ports;
 }
 
 void Engine::follow_links() {
@@ -164,6 +172,12 @@ size_t Engine::receive(Instant now) {
   for (size_t plane = 0; plane < planes; ++plane) {
     starts[plane] = count;
     const size_t got = ports_[plane]->receive(std::span(frames).subspan(count, kReceiveBurst), now);
+    if (got > 0 && context_.policy.disabled_ports.contains(static_cast<path::Plane>(plane)))
+        [[unlikely]] {
+      context_.counters.drop(Drop::kLinkDown, got);
+      pool_.release(std::span(frames).subspan(count, got));
+      continue;
+    }
     count += got;
     if (got == kReceiveBurst)
       context_.backlog = std::max(context_.backlog, ports_[plane]->backlog());

@@ -74,6 +74,13 @@ class Engine : Pinned {
   // Only the first engine has one.
   transport::NodeAgent& agent() { return *agent_; }
   const transport::Counters& counters() const { return context_.counters; }
+  // As IdTable::each().
+  template <typename Visit>
+  bool each_qp(size_t first, size_t count, Visit visit) const {
+    return qps_.each(first, count, [&](const Qp& qp) { visit(qp.protocol()); });
+  }
+  // Running QPs follow it from their next packet on.
+  void set_policy(transport::Policy policy);
   size_t qp_count() const { return qps_.size(); }
 
  private:

@@ -1,13 +1,11 @@
 #include "engine/local_link.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <filesystem>
 #include <string_view>
-#include <thread>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -17,17 +15,6 @@ namespace mrc::engine {
 namespace {
 
 constexpr std::string_view kLinkSuffix = ".link";
-
-// Held while files are made or removed.
-UniqueFd lock_directory(const std::string& path) {
-  UniqueFd directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  for (Duration waited{}; flock(directory.get(), LOCK_EX | LOCK_NB) != 0; waited += 1ms) {
-    if (errno != EWOULDBLOCK || waited > 5s)
-      throw Error(errno, "cannot lock {}: {}", path, errno_text());
-    std::this_thread::sleep_for(1ms);
-  }
-  return directory;
-}
 
 // A node is one byte of the link's file. These locks, unlike flock's, do not pass to a child.
 struct flock byte_lock(unsigned node) {

@@ -156,12 +156,20 @@ Fabric read_fabric(const TableReader& file) {
   return fabric;
 }
 
+namespace {
+
+TableReader sections_of(const toml::table& root) {
+  return {root, "the file", {"fabric", "switch", "fault"}};
+}
+
+}  // namespace
+
 FabricFile::FabricFile(const std::string& path)
     : root(TableReader::parse_text(TableReader::read_file(path), path)),
-      fabric(read_fabric(TableReader(root, "the file", {"fabric", "switch", "fault"}))) {}
+      fabric(read_fabric(sections_of(root))) {}
 
 std::vector<Fault> FabricFile::faults() const {
-  return read_faults(TableReader(root, "the file", {"fabric", "switch", "fault"}), fabric.topology);
+  return read_faults(sections_of(root), fabric.topology);
 }
 
 }  // namespace mrc::fabric

@@ -7,10 +7,15 @@
 #include <vector>
 
 #include "config/table_reader.hpp"
-#include "fabric/topology.hpp"
+#include "path/topology.hpp"
 #include "transport/settings.hpp"
 
 namespace mrc::fabric {
+
+using path::Cable;
+using path::Node;
+using path::Tier;
+using path::Topology;
 
 // Every egress port's queues. Sizes are in bytes, at the fabric's speed.
 struct Queues {

@@ -16,10 +16,6 @@ constexpr size_t kBlockBytes = 4;
 // Through the timestamp of a write under SRv6 with an SRH.
 constexpr uint32_t kTrimmedSize = 160;
 
-uint16_t first_usid(const wire::IpAddress& address) {
-  return static_cast<uint16_t>(address.bytes[kBlockBytes] << 8 | address.bytes[kBlockBytes + 1]);
-}
-
 // On to the next uSID, or at the end of a carrier to the SRH's next. False if there is neither.
 bool advance(wire::Ipv6Header& header, size_t size) {
   auto& bytes = header.destination.bytes;
@@ -47,14 +43,15 @@ std::optional<Egress> up(const Topology& topology, Node at, uint32_t uplink) {
                                             : std::nullopt;
 }
 
-std::optional<Egress> by_usid(const Topology& topology, Node at, wire::Ipv6Header& header,
+std::optional<Egress> by_usid(const Fabric& fabric, Node at, wire::Ipv6Header& header,
                               size_t size) {
-  const uint16_t first = first_usid(header.destination);
+  const Topology& topology = fabric.topology;
+  const uint16_t first = path::usid_in(header.destination, fabric.routing).bits();
   const bool is_own =
       first == topology.usid(at).bits() || first == topology.usid_from_above(at).bits();
   if (is_own && !advance(header, size)) return std::nullopt;
 
-  const Usid next = Usid::of(first_usid(header.destination));
+  const Usid next = path::usid_in(header.destination, fabric.routing);
   if (next.plane != at.plane) return std::nullopt;
   if (next.role == kAdjacencyRole) {
     const uint32_t downlinks = topology.downlinks(at.tier);
@@ -118,7 +115,7 @@ std::optional<Egress> forward(const Fabric& fabric, Node at, wire::Ipv6Header& h
   --header.hop_limit;
   const auto& block = fabric.routing.usid_block.bytes;
   if (std::equal(block.begin(), block.begin() + kBlockBytes, header.destination.bytes.begin())) {
-    return by_usid(fabric.topology, at, header, size);
+    return by_usid(fabric, at, header, size);
   }
   return by_location(fabric, at, header, size);
 }

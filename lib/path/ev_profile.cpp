@@ -54,17 +54,15 @@ class StructuredEntropy {
 }  // namespace
 
 EvProfile::EvProfile(const Routing& routing, Plane planes, bool ipv4, Reach reach, Random& random)
-    : planes_(planes),
+    : order_(routing.entropy_order),
+      names_its_evs_(!routing.clos || reach != Reach::kT0),
+      planes_(planes),
       has_distinct_paths_(routing.mode != RoutingMode::kSrv6 || routing.clos),
       per_plane_(static_cast<uint16_t>((routing.ev_count + planes - 1) / planes)) {
   uint32_t with_backups = std::min(per_plane_ * (has_distinct_paths_ ? 2U : 1U), kMaxEvs / planes);
   if (routing.clos) with_backups = std::min(with_backups, routing.clos->paths(reach));
   per_plane_ = std::min(per_plane_, static_cast<uint16_t>(with_backups));
-  evs_.resize(size_t{planes} * with_backups);
-  for (size_t index = 0; index < evs_.size(); ++index) {
-    evs_[index].plane = static_cast<Plane>(index % planes);
-    evs_[index].index = static_cast<EvIndex>(index);
-  }
+  number_places(with_backups);
 
   Deck ports(0x10000 - kFirstDynamicPort);
   for (Plane plane = 0; plane < planes; ++plane) {
@@ -89,6 +87,35 @@ EvProfile::EvProfile(const Routing& routing, Plane planes, bool ipv4, Reach reac
   }
 }
 
+EvProfile::EvProfile(const Routing& routing, Plane planes, EvFormat format,
+                     std::span<const EvName> names)
+    : carriage_(names.front().carriage(format)),
+      format_(format),
+      order_(routing.entropy_order),
+      planes_(planes),
+      has_distinct_paths_(true) {
+  std::array<uint16_t, kMaxPlanes> counts{};
+  for (const EvName& name : names) ++counts[name.plane];
+  per_plane_ = *std::max_element(counts.begin(), counts.end());
+  number_places(per_plane_);
+  has_gaps_ = names.size() < evs_.size();
+  for (Ev& ev : evs_) ev.denied = true;
+  counts = {};
+  for (const EvName& name : names) {
+    Ev& ev = evs_[counts[name.plane]++ * planes + name.plane];
+    ev.bits = name.bits(format, routing);
+    ev.denied = false;
+  }
+}
+
+void EvProfile::number_places(size_t per_plane_with_backups) {
+  evs_.resize(planes_ * per_plane_with_backups);
+  for (size_t index = 0; index < evs_.size(); ++index) {
+    evs_[index].plane = static_cast<Plane>(index % planes_);
+    evs_[index].index = static_cast<EvIndex>(index);
+  }
+}
+
 // The T1s are dealt evenly, and each one's T2s from a place of its own onwards.
 void EvProfile::deal_planned(const Routing& routing, Reach reach, Plane plane, Random& random) {
   const Clos& clos = *routing.clos;
@@ -100,6 +127,7 @@ void EvProfile::deal_planned(const Routing& routing, Reach reach, Plane plane, R
     const auto t2 = static_cast<uint16_t>(reach == Reach::kT2 ? next_t2[t1]++ % clos.t2s : 0);
     evs_[index].bits = planned_path(routing, reach, plane, {t1, t2});
     evs_[index].denied = reach != Reach::kT0 && clos.denies(plane, t1);
+    has_gaps_ |= evs_[index].denied;
   }
 }
 

@@ -1,15 +1,27 @@
 #pragma once
 
 #include <array>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "base/random.hpp"
-#include "path/routing.hpp"
+#include "base/time.hpp"
+#include "path/ev_name.hpp"
 
 namespace mrc::path {
 
 using EvIndex = uint16_t;
 constexpr uint32_t kMaxEvs = 4096;
+
+// Summed over the QPs of the engine that has the profile.
+struct EvLoad {
+  uint64_t packets_sent = 0;
+  uint64_t packets_lost = 0;
+  uint64_t trims = 0;
+  uint64_t ecn_echoes = 0;
+  Duration rtt{};  // smoothed; 0 before the first
+};
 
 // An entropy value: one path to any peer.
 struct Ev {
@@ -17,15 +29,39 @@ struct Ev {
   Plane plane = 0;
   bool denied = false;
   EvIndex index = 0;
+  mutable EvLoad load;
 };
 
 // The EVs that a device's QPs share: the same number on each plane, in random order, and then as
 // many backups.
 class EvProfile {
  public:
+  // What a controller says of it.
+  struct Terms {
+    std::optional<uint64_t> id;  // nothing: it is the config file's
+    uint32_t least_active = 0;
+    bool reports_bad = false;
+    bool reports_good = false;
+
+    bool operator==(const Terms&) const = default;
+  };
+
   // The routing's count is rounded up to a multiple of `planes`. In a Clos each EV is another path
   // of that reach, so there may be fewer.
   EvProfile(const Routing& routing, Plane planes, bool ipv4, Reach reach, Random& random);
+  // Of these whole paths, with no backups. There must be one, and all must travel alike.
+  EvProfile(const Routing& routing, Plane planes, EvFormat format, std::span<const EvName> names);
+
+  const Terms& terms() const { return terms_; }
+  void set_terms(const Terms& terms) { terms_ = terms; }
+  // Nothing where its EVs fill in each peer's template.
+  const std::optional<Carriage>& carriage() const { return carriage_; }
+  EvName name_of(const Ev& ev) const { return EvName::of(ev.plane, ev.bits, format_, order_); }
+  // In a Clos, the one path to a peer on the same T0 has no name of its own.
+  bool names_its_evs() const { return names_its_evs_; }
+  // Whether some places hold no EV that may be used.
+  bool has_gaps() const { return has_gaps_; }
+  std::span<const Ev> all() const { return evs_; }
 
   Plane planes() const { return planes_; }
   size_t size() const { return size_t{planes_} * per_plane_; }
@@ -37,6 +73,14 @@ class EvProfile {
  private:
   void deal_planned(const Routing& routing, Reach reach, Plane plane, Random& random);
 
+  void number_places(size_t per_plane_with_backups);
+
+  Terms terms_;
+  std::optional<Carriage> carriage_;
+  EvFormat format_ = EvFormat::kEntropy;
+  wire::EntropyOrder order_;
+  bool names_its_evs_ = true;
+  bool has_gaps_ = false;
   Plane planes_;
   bool has_distinct_paths_;
   uint16_t per_plane_;
@@ -54,6 +98,8 @@ class EvRotation {
     }
   }
 
+  void follow(const EvProfile& profile) { profile_ = &profile; }
+
   const Ev& next(PlaneSet usable) {
     last_plane_ = usable.after(last_plane_);
     return next_on(last_plane_);
@@ -61,7 +107,7 @@ class EvRotation {
 
   const Ev& next_on(Plane plane) {
     uint16_t& position = positions_[plane];
-    if (++position == profile_->per_plane()) position = 0;
+    if (++position >= profile_->per_plane()) position = 0;
     return profile_->at(plane, position);
   }
 

@@ -16,34 +16,55 @@ constexpr uint8_t kProbesToRestore = 16;
 constexpr Duration kProbeInterval = 250us;
 constexpr unsigned kIndexBits = 12;
 
-static_assert(kMaxEvs <= 1 << kIndexBits);
+static_assert(kMaxEvs == 1 << kIndexBits);
 
 }  // namespace
 
 EvSet::EvSet(const EvProfile& profile, bool spray, Random& random)
     : profile_(&profile),
       last_plane_(static_cast<Plane>(random.below(profile.planes()))),
-      planes_with_evs_(PlaneSet::first(profile.planes())),
-      spray_(spray) {
+      planes_with_evs_(PlaneSet::first(profile.planes())) {
   for (Walk& walk : walks_) {
     walk.position = static_cast<uint16_t>(random.below(profile.per_plane()));
     walk.end = profile.per_plane();
   }
+  if (!spray) only_ = profile.at(last_plane_, walks_[last_plane_].position).index;
 }
 
-void EvSet::fill() {
-  const EvProfile& profile = *profile_;
+void EvSet::follow(const PathsToPeer& paths) {
+  const EvProfile& profile = paths.profile;
+  const bool is_another = profile_ != &profile;
+  if (is_another ||
+      (entries_.empty() && (only_ || profile.has_distinct_paths() || !paths.allows_all()))) {
+    entries_ = std::vector<Entry>(profile.all().size());
+    profile_ = &profile;
+    next_probe_ = kNever;
+  }
+  in_use_ = true;
+  if (entries_.empty()) return;
 
-  entries_.resize(size_t{profile.planes()} * profile.per_plane_with_backups());
-  const EvIndex only = profile.at(last_plane_, walks_[last_plane_].position).index;
+  for (const Ev& ev : profile.all()) {
+    const bool allowed = only_ ? ev.index == only_ : paths.allows(ev);
+    Entry& entry = entries_[ev.index];
+    if (allowed == (entry.state == State::kDenied))
+      entry = {.state = allowed ? State::kGood : State::kDenied};
+  }
   for (Plane plane = 0; plane < profile.planes(); ++plane) {
-    for (uint16_t position = 0; position < profile.per_plane_with_backups(); ++position) {
-      const Ev& ev = profile.at(plane, position);
-      if (spray_ ? ev.denied : ev.index != only) entries_[ev.index].state = State::kDenied;
-    }
     choose_active(plane);
+    // With its last good EV denied, the others are all that a plane has.
+    for (uint16_t position = 0;
+         walks_[plane].good == 0 && position < profile.per_plane_with_backups(); ++position) {
+      const EvIndex ev = profile.at(plane, position).index;
+      if (state(ev) != State::kDenied) set_state(ev, State::kGood, kNever);
+    }
     planes_with_evs_.set(plane, walks_[plane].good > 0);
   }
+}
+
+bool EvSet::can_spare(EvIndex ev) const {
+  uint32_t good = 0;
+  for (const Walk& walk : walks_) good += walk.good;
+  return walks_[plane_of(ev)].good > 1 && good > profile_->terms().least_active;
 }
 
 void EvSet::choose_active(Plane plane) {
@@ -80,7 +101,7 @@ void EvSet::pass_over_resting(Plane plane) {
 // Among many EVs each is used seldom, so one signal must count for more.
 void EvSet::on_congestion(EvIndex ev, bool trimmed) {
   Walk& walk = walks_[plane_of(ev)];
-  if (entries_.empty() || walk.good < 2) return;
+  if (!judges(ev) || walk.good < 2) return;
   const int cut = std::clamp(int{walk.end}, 4, 24) * (trimmed ? 2 : 1);  // in 64ths
   uint16_t& weight = entries_[ev].weight;
   weight = std::max<uint16_t>(weight - (weight * cut + 63) / 64, kLeastWeight);
@@ -99,19 +120,19 @@ void EvSet::set_state(EvIndex ev, State state, Instant due) {
 
 EvSet::Change EvSet::retire(EvIndex ev, Instant now) {
   const bool may_go =
-      state(ev) == State::kSuspect || (state(ev) == State::kGood && walks_[plane_of(ev)].good > 1);
+      judges(ev) && (state(ev) == State::kSuspect || (state(ev) == State::kGood && can_spare(ev)));
   if (!may_go) return Change::kNone;
   set_state(ev, State::kAssumedBad, now + kProbeInterval);
   return Change::kRetired;
 }
 
 EvSet::Change EvSet::on_loss(EvIndex ev, Instant sent_at, Duration round_trip, Instant now) {
-  if (entries_.empty()) return Change::kNone;
+  if (!judges(ev)) return Change::kNone;
   Entry& entry = entries_[ev];
   if (entry.state == State::kSuspect)
     return ++entry.strikes >= kStrikesToRetire ? retire(ev, now) : Change::kNone;
   const Walk& walk = walks_[plane_of(ev)];
-  if (entry.state != State::kGood || walk.good < 2 || sent_at < entry.since) return Change::kNone;
+  if (entry.state != State::kGood || !can_spare(ev) || sent_at < entry.since) return Change::kNone;
 
   const uint32_t carried =
       (walk.sent - entry.sent_at_return) / std::min(walk.good, profile_->per_plane());
@@ -153,7 +174,7 @@ std::optional<EvSet::Probe> EvSet::take_due_probe(Instant delivered_through, Dur
 }
 
 EvSet::Change EvSet::on_probe_answered(uint16_t id, Instant now) {
-  const auto ev = static_cast<EvIndex>(id % (1 << kIndexBits));
+  const auto ev = probed_by(id);
   if (ev >= entries_.size()) return Change::kNone;
   Entry& entry = entries_[ev];
   if (!entry.awaiting || (id >> kIndexBits) % 8 != entry.generation) return Change::kNone;

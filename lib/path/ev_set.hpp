@@ -1,11 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <vector>
 
 #include "base/time.hpp"
-#include "path/ev_profile.hpp"
+#include "path/denylist.hpp"
 
 namespace mrc::path {
 
@@ -23,14 +24,27 @@ class EvSet {
   // Without `spray` it is one EV, drawn at random.
   EvSet(const EvProfile& profile, bool spray, Random& random);
 
-  // Before the first packet, so that a QP that never sends stays small. It may allocate.
-  void prepare() {
-    if (entries_.empty() && (!spray_ || profile_->has_distinct_paths())) fill();
+  // Before the first packet, so that a QP that never sends stays small; and after that whenever the
+  // paths change. It may allocate. Health is kept unless the profile is another.
+  void follow(const PathsToPeer& paths);
+  bool in_use() const { return in_use_; }
+  const EvProfile& profile() const { return *profile_; }
+
+  // Calls `visit` with the index and state of each EV that is not good, near enough.
+  template <typename Visit>
+  void each_unwell(Visit visit) const {
+    if (std::none_of(walks_.begin(), walks_.end(), [](const Walk& walk) { return walk.irregular; }))
+      return;
+    for (size_t ev = 0; ev < entries_.size(); ++ev) {
+      if (entries_[ev].state != State::kGood) visit(static_cast<EvIndex>(ev), entries_[ev].state);
+    }
   }
 
   // Those that have an EV at all.
   PlaneSet planes() const { return planes_with_evs_; }
-  State state(EvIndex ev) const { return entries_.empty() ? State::kGood : entries_[ev].state; }
+  State state(EvIndex ev) const {
+    return ev >= entries_.size() ? State::kGood : entries_[ev].state;
+  }
 
   const Ev& next(PlaneSet usable) {
     last_plane_ = usable.after(last_plane_);
@@ -55,6 +69,7 @@ class EvSet {
     Change change;
   };
   static constexpr uint16_t kProbeMark = 0x8000;
+  static EvIndex probed_by(uint16_t id) { return id % kMaxEvs; }
   Instant next_probe() const { return next_probe_; }
   // `delivered_through` is when the newest packet known to have arrived was sent: a probe is lost
   // only if the peer was there to answer it.
@@ -88,7 +103,9 @@ class EvSet {
     return entries_[profile_->at(plane, position).index];
   }
   Plane plane_of(EvIndex ev) const { return static_cast<Plane>(ev % profile_->planes()); }
-  void fill();
+  // A packet may have left under another profile.
+  bool judges(EvIndex ev) const { return ev < entries_.size() && profile_->has_distinct_paths(); }
+  bool can_spare(EvIndex ev) const;
   void pass_over_resting(Plane plane);
   void set_state(EvIndex ev, State state, Instant due);
   void choose_active(Plane plane);
@@ -96,7 +113,8 @@ class EvSet {
   const EvProfile* profile_;
   Plane last_plane_;
   PlaneSet planes_with_evs_;
-  bool spray_;
+  std::optional<EvIndex> only_;  // without spraying
+  bool in_use_ = false;
   std::array<Walk, kMaxPlanes> walks_{};
   std::vector<Entry> entries_;  // none where all of a plane's EVs take one path
   Instant next_probe_ = kNever;

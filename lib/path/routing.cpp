@@ -10,6 +10,14 @@ using Role = Usid::Role;
 constexpr uint16_t kPlannedPorts = 0xC000;
 constexpr Role kNoRole{};
 
+}  // namespace
+
+Usid usid_in(const wire::IpAddress& address, const Routing& routing, size_t index) {
+  const size_t offset = routing.usid_block_bits / 8 + 2 * index;
+  if (offset >= address.bytes.size()) return {};
+  return Usid::of(static_cast<uint16_t>(address.bytes[offset] << 8 | address.bytes[offset + 1]));
+}
+
 wire::IpAddress with_usids(wire::IpAddress address, const Routing& routing,
                            std::initializer_list<Usid> usids) {
   size_t offset = routing.usid_block_bits / 8;
@@ -19,8 +27,6 @@ wire::IpAddress with_usids(wire::IpAddress address, const Routing& routing,
   }
   return address;
 }
-
-}  // namespace
 
 wire::IpAddress carrier_of_peer(const Routing& routing, const wire::IpAddress& own,
                                 const wire::IpAddress& peer) {
@@ -49,13 +55,27 @@ wire::PathBits planned_path(const Routing& routing, Reach reach, Plane plane, Up
   const Usid fixed{kNoRole, plane, 0};
   const Usid t1{kNoRole, plane, uplinks.t1};
   wire::PathBits bits;
-  bits.entropy = {t1.bits(), static_cast<uint16_t>(kPlannedPorts | uplinks.t2)};
+  bits.entropy = entropy_of(t1, uplinks.t2);
   bits.carrier = bits.segment =
       reach == Reach::kT0 ? with_usids({}, routing, {fixed, fixed})
       : reach == Reach::kT1
           ? with_usids({}, routing, {fixed, t1, fixed, fixed})
           : with_usids({}, routing, {fixed, t1, {kNoRole, plane, uplinks.t2}, fixed, fixed, fixed});
   return bits;
+}
+
+wire::PathBits loop_path(const Routing& routing, const wire::IpAddress& own, Plane plane,
+                         std::optional<uint16_t> t1) {
+  const Location at = Location::of(own);
+  const Usid t0{Role::kT0, plane, at.t0};
+  const Usid above{Role::kT1, plane, t1.value_or(0)};
+  const Usid host{Role::kHost, plane, at.port};
+  return {entropy_of(above, 0), t1 ? with_usids(routing.usid_block, routing, {t0, above, t0, host})
+                                   : with_usids(routing.usid_block, routing, {t0, host})};
+}
+
+wire::Entropy entropy_of(Usid t1, uint16_t t2) {
+  return {t1.bits(), static_cast<uint16_t>(kPlannedPorts | t2)};
 }
 
 Uplinks uplinks_in(wire::Entropy entropy) {

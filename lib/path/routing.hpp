@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 #include <vector>
 
@@ -29,13 +30,22 @@ struct Routing {
   }
 };
 
+// Those behind the block. One past the address's end is 0.
+Usid usid_in(const wire::IpAddress& address, const Routing& routing, size_t index = 0);
+wire::IpAddress with_usids(wire::IpAddress address, const Routing& routing,
+                           std::initializer_list<Usid> usids);
+
 // A peer's outer address is the OR of two parts, so that one table of EVs serves every peer: the
 // peer's own template, and the path's bits, without a Clos or within one.
 wire::IpAddress carrier_of_peer(const Routing& routing, const wire::IpAddress& own,
                                 const wire::IpAddress& peer);
 wire::IpAddress carrier_bits_of_plane(const Routing& routing, Plane plane);
 wire::PathBits planned_path(const Routing& routing, Reach reach, Plane plane, Uplinks uplinks);
+wire::Entropy entropy_of(Usid t1, uint16_t t2);
 Uplinks uplinks_in(wire::Entropy entropy);
+// The whole way to the node's T0, or through that to a T1, and back.
+wire::PathBits loop_path(const Routing& routing, const wire::IpAddress& own, Plane plane,
+                         std::optional<uint16_t> t1);
 
 const char* to_string(RoutingMode mode);
 

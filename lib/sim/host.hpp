@@ -38,6 +38,7 @@ class Host : Pinned {
        wire::FramePool& pool, const Tap& tap);
 
   engine::Engine& engine() { return engine_; }
+  transport::Context& context() { return context_; }
   transport::MemoryTable& memory() { return memory_; }
   transport::CompletionQueue& completions() { return completions_; }
   const wire::IpAddress& address() const { return context_.settings.address; }

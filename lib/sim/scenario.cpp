@@ -220,4 +220,12 @@ Scenario read_scenario(const std::string& path, const Variation& variation) {
   return scenario;
 }
 
+Scenario mapping_scenario(const fabric::Fabric& fabric, std::vector<fabric::Fault> faults,
+                          Duration duration) {
+  Scenario scenario{
+      .duration = duration, .fabric = fabric, .faults = std::move(faults), .maps = true};
+  read_transport(nullptr, scenario);
+  return scenario;
+}
+
 }  // namespace mrc::sim

@@ -42,6 +42,7 @@ struct Scenario {
   std::vector<FlowPlan> flows;
   std::vector<SlowHost> slow_hosts;
   std::vector<fabric::Fault> faults;
+  bool maps = false;  // every host probes its share of the fabric
 };
 
 struct Variation {
@@ -53,5 +54,9 @@ struct Variation {
 
 // Throws an Error that names the file, the line and the cause, also if it would not fit in memory.
 Scenario read_scenario(const std::string& path, const Variation& variation);
+
+// Every host sends the mapper's probes for so long, and nothing else.
+Scenario mapping_scenario(const fabric::Fabric& fabric, std::vector<fabric::Fault> faults,
+                          Duration duration);
 
 }  // namespace mrc::sim

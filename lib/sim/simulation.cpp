@@ -24,7 +24,7 @@ Simulation::Simulation(const Scenario& scenario)
       fed_flows_(scenario.flows.size()) {
   for (const fabric::Fault& fault : scenario.faults) {
     network_.schedule(fault, kOrigin);
-    if (fault.kind <= fabric::Fault::Kind::kFlap)
+    if (fault.kind <= fabric::Fault::Kind::kFlap && !scenario.flows.empty())
       tap_ = [this](const wire::Frame& frame, Instant now) { watch_.on_sent(frame, now); };
   }
   seat_hosts();
@@ -43,11 +43,31 @@ void Simulation::seat_hosts() {
     completions[plan.to] += Flow::depth(plan);
   }
   for (uint32_t number = 0; number < seats_.size(); ++number) {
-    if (completions[number] == 0) continue;
+    if (completions[number] == 0 && !scenario_.maps) continue;
     seats_[number].host =
         std::make_unique<Host>(scenario_, number, completions[number], network_, pool_, tap_);
     seats_[number].host->poll(kOrigin - 1ms);
+    if (scenario_.maps) start_probing(number);
   }
+}
+
+void Simulation::start_probing(uint32_t number) {
+  const path::Topology& plan = scenario_.fabric.topology;
+  // Two rounds may be a moment apart.
+  const auto patience =
+      static_cast<uint32_t>(2 + scenario_.fabric.base_rtt() / transport::LoopProber::kInterval);
+  Host& host = *seats_[number].host;
+  host.engine().agent().prober().emplace(
+      host.context(), path::loops_of(plan, plan.location(number), false), patience);
+  wake(number, kOrigin);
+}
+
+control::Survey Simulation::survey() {
+  control::Survey all{scenario_.fabric.topology};
+  for (const Seat& seat : seats_)
+    all.merge(
+        control::Survey::of(all.plan, seat.host->address(), *seat.host->engine().agent().prober()));
+  return all;
 }
 
 void Simulation::on_arrival(fabric::Node host, const wire::Frame& frame, Instant now) {
@@ -109,7 +129,7 @@ void Simulation::run() {
   Instant half_time = scenario_.duration ? kOrigin + *scenario_.duration / 2 : kNever;
   Instant last_poll = kOrigin;
 
-  for (auto next = starts.begin(); flows_finished_ < flows_.size();) {
+  for (auto next = starts.begin(); scenario_.maps || flows_finished_ < flows_.size();) {
     const Instant alarm = alarms_.empty() ? kNever : alarms_.top().first;
     const Instant start = next == starts.end() ? kNever : kOrigin + flows_[*next].plan().start;
     const Instant now = std::min({network_.next_event(), alarm, start, half_time, end});

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "control/survey.hpp"
 #include "sim/ev_watch.hpp"
 #include "sim/flow.hpp"
 
@@ -21,13 +22,14 @@ class Simulation final : fabric::Network::Edge {
 
   void run();
   nlohmann::ordered_json result();
+  control::Survey survey();
 
  private:
   // Flows start here, after the hosts have seen their links.
   static constexpr Instant kOrigin{1s};
 
   struct Seat {
-    std::unique_ptr<Host> host;  // only where a flow starts or ends
+    std::unique_ptr<Host> host;  // only where one has something to do
     Instant wakes = kNever;
   };
   using Alarm = std::pair<Instant, uint32_t>;
@@ -39,6 +41,7 @@ class Simulation final : fabric::Network::Edge {
   }
 
   void seat_hosts();
+  void start_probing(uint32_t number);
   void wake(uint32_t host, Instant time);
   void run_host(uint32_t number, Instant now);
   void drive(size_t flow, Instant now);

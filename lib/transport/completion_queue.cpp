@@ -40,6 +40,11 @@ void CompletionQueue::arm(bool solicited_only) {
   armed_ = std::max(armed_, solicited_only ? Armed::kForSolicited : Armed::kForAny);
 }
 
+void CompletionQueue::notify() {
+  const auto held = lock();
+  if (std::exchange(armed_, Armed::kNo) != Armed::kNo) listener_(Event::kNotification);
+}
+
 void CompletionQueue::forget(const QueueSlots& slots) {
   const auto held = lock();
   entries_.erase_if([&](const Entry& entry) { return entry.slots == &slots; });

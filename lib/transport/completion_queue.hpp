@@ -68,6 +68,8 @@ class CompletionQueue : Pinned {
 
   // Asks for one notification.
   void arm(bool solicited_only);
+  // Gives it, for something other than a completion.
+  void notify();
   // Drops the completions of a work queue that is being reset or destroyed.
   void forget(const QueueSlots& slots);
 

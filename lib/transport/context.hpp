@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "transport/directory.hpp"
 #include "transport/memory_region.hpp"
 #include "transport/outbox.hpp"
+#include "transport/policy.hpp"
 #include "transport/settings.hpp"
 
 namespace mrc::transport {
@@ -25,12 +27,8 @@ struct Context : Pinned {
         random(seed),
         outbox(pool, counters, settings.send_burst),
         deferred(deferred_capacity) {
-    const path::Reach widest =
-        settings.routing.clos ? settings.routing.clos->widest() : path::Reach::kT0;
-    for (int reach = 0; reach <= static_cast<int>(widest); ++reach) {
-      profiles.emplace_back(settings.routing, settings.planes(), settings.address.is_v4(),
-                            static_cast<path::Reach>(reach), random);
-    }
+    Random fixed(settings.ev_seed.value_or(0));
+    profiles = deal_evs(settings, settings.planes(), settings.ev_seed ? fixed : random);
   }
 
   // Only in a Clos is it ever more than the least.
@@ -44,7 +42,10 @@ struct Context : Pinned {
   const MemoryTable& memory;
   Directory& directory;
   Random random;
-  std::vector<path::EvProfile> profiles;    // by reach
+  EvPlan profiles;  // the config file's
+  Policy policy;
+  // Told when a QP takes an EV for bad, or for good again. It must not allocate.
+  std::function<void(const path::EvProfile&, const path::Ev&, bool good)> on_ev_change;
   uint8_t backlog = 0;                      // in quarters of the fullest receive ring
   const uint8_t* placed_through = nullptr;  // where the next payload will most likely go
   Counters counters;

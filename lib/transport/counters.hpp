@@ -36,6 +36,8 @@ enum class Drop : uint8_t {
 struct PlaneCounters {
   uint64_t packets_sent = 0;      // data packets, resends included
   uint64_t packets_received = 0;  // data packets, each once
+  uint64_t bytes_sent = 0;        // their payload
+  uint64_t bytes_received = 0;
   uint64_t times_avoided = 0;
   uint64_t links_lost = 0;
 };
@@ -44,13 +46,13 @@ struct PlaneCounters {
 struct Counters {
   uint64_t packets_resent = 0;
   uint64_t packets_out_of_order = 0;
-  uint64_t bytes_received = 0;
   uint64_t messages_received = 0;  // whole, and with all before them
   uint64_t acks_sent = 0;
   uint64_t sacks_sent = 0;
   uint64_t nacks_sent = 0;
   uint64_t nacks_received = 0;
   uint64_t probes_sent = 0;
+  uint64_t trims = 0;
   uint64_t ecn_echoes = 0;
   uint64_t penalties_sent = 0;
   uint64_t evs_suspected = 0;

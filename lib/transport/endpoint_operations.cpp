@@ -18,6 +18,13 @@ constexpr Duration kQuickRepeat = 2ms;
 constexpr Duration kSlowRepeat = 250ms;
 constexpr Duration kReportLasts = 1s;
 constexpr Duration kRetryStatus = 100us;
+// Our own updates' ids have this bit, and an inquiry's do not.
+constexpr uint16_t kUpdateId = 0x8000;
+
+// Only an address can lead a question back to the node that asks it.
+bool leaves_the_node(const EndpointOperations::Question& question) {
+  return question.carriage && question.carriage->encapsulation != wire::Encapsulation::kNone;
+}
 
 }  // namespace
 
@@ -49,12 +56,15 @@ void EndpointOperations::on_request(const wire::Packet& request, path::Plane pla
                                  });
 }
 
-void EndpointOperations::on_response(const wire::Packet& response, Instant now) {
-  if (response.control<wire::Eeth>().operation() == EndpointOperation::kPortStatus) return;
-  if (probe_sent_ == kNever || (response.bth->psn().value() & 0xFFFF) != probe_id_) {
+void EndpointOperations::on_response(const wire::Packet& response, path::Plane plane, Instant now) {
+  const uint32_t id = response.bth->psn().value();
+  if ((id & kUpdateId) != 0) return;
+  const size_t index = (id - first_inquiry_id_) % kUpdateId;
+  if (index >= asked_.size() || asked_[index].at == kNever ||
+      asked_[index].of != response.source()) {
     return context_.counters.drop(Drop::kStrayResponse);
   }
-  probe_round_trip_ = now - std::exchange(probe_sent_, kNever);
+  answers_.push_back({index, plane, now - std::exchange(asked_[index].at, kNever)});
 }
 
 void EndpointOperations::set_lost_ports(path::PlaneSet lost) {
@@ -77,7 +87,7 @@ Instant EndpointOperations::run(Instant now) {
     }
     due = std::min(due, entry.report_expires);
     if (entry.told_in_round == round_ || address == context_.settings.address) continue;
-    if (tell_status(address, entry.node)) {
+    if (tell_status(address, entry.node, now)) {
       entry.told_in_round = round_;
     } else {
       due = std::min(due, now + kRetryStatus);
@@ -87,47 +97,67 @@ Instant EndpointOperations::run(Instant now) {
 }
 
 // On every plane that may work. Returns false if one had no room.
-bool EndpointOperations::tell_status(const wire::IpAddress& address, path::RemoteNode& node) {
+bool EndpointOperations::tell_status(const wire::IpAddress& address, path::RemoteNode& node,
+                                     Instant now) {
   const path::PlaneSet planes = context_.outbox.linked() & node.resolved();
   if (!(planes - context_.outbox.open()).empty()) return false;
-  for (path::Plane plane = 0; plane < context_.settings.planes(); ++plane) {
-    if (planes.contains(plane) &&
-        send_request(address, node, plane, EndpointOperation::kPortStatus, 0)) {
+  const unsigned status = (path::PlaneSet::first(context_.settings.planes()) - lost_).mask();
+  for (const path::Plane plane : planes) {
+    const Question update{.to = address,
+                          .plane = plane,
+                          .operation = EndpointOperation::kPortStatus,
+                          .port_status = status};
+    if (send_request(update, node, ++last_id_ | kUpdateId, now))
       ++context_.counters.port_updates_sent;
-    }
   }
   return true;
 }
 
-void EndpointOperations::probe(const wire::IpAddress& address, path::Plane plane, uint32_t payload,
-                               Instant now) {
-  constexpr size_t kWriteHeaders =
-      sizeof(wire::Meth) + sizeof(wire::Tseth) + sizeof(wire::Reth) + sizeof(wire::ImmDt);
-  probe_round_trip_.reset();
-  send_request(address, context_.directory.find(address)->node, plane, EndpointOperation::kEvProbe,
-               payload + kWriteHeaders - sizeof(wire::Erth));
-  probe_id_ = last_id_;
-  probe_sent_ = now;
+void EndpointOperations::begin_inquiry(size_t questions) {
+  first_inquiry_id_ += asked_.size();
+  answers_.clear();
+  answers_.reserve(questions);
+  asked_.assign(questions, {});
 }
 
-bool EndpointOperations::send_request(const wire::IpAddress& address, path::RemoteNode& node,
-                                      path::Plane plane, EndpointOperation operation,
-                                      size_t padding) {
+bool EndpointOperations::ask(size_t index, const Question& question, Instant now) {
+  const bool has_room = context_.outbox.open().contains(question.plane) ||
+                        (question.to == context_.settings.address && !leaves_the_node(question));
+  if (!has_room || !send_request(question, context_.directory.find(question.to)->node,
+                                 (first_inquiry_id_ + index) % kUpdateId, now))
+    return false;
+  asked_[index] = {question.to, now};
+  return true;
+}
+
+bool EndpointOperations::send_request(const Question& question, path::RemoteNode& node, uint16_t id,
+                                      Instant now) {
   static constexpr std::array<uint8_t, wire::kFrameCapacity> kZeros{};
-  Peer peer(context_, node, {address, wire::kEndpointQpn});
-  const bool is_status = operation == EndpointOperation::kPortStatus;
-  const wire::Psn id(++last_id_);
-  return peer.send(
-      peer.evs().next_on(plane), is_status ? peer.control_class() : peer.data_class(false),
-      sizeof(wire::Erth) + padding, [&](wire::FrameWriter& writer) {
-        writer.start(wire::Opcode::kEndpointRequest, id);
-        auto& erth = writer.append<wire::Erth>();
-        erth.operation_bits = static_cast<uint8_t>(operation);
-        if (is_status) {
-          erth.port_status.set((path::PlaneSet::first(context_.settings.planes()) - lost_).mask());
-        }
-        writer.append_payload(kZeros.data(), padding);
-      });
+  constexpr size_t kWriteHeaders =
+      sizeof(wire::Meth) + sizeof(wire::Tseth) + sizeof(wire::Reth) + sizeof(wire::ImmDt);
+  const size_t padding = question.as_long_as_write
+                             ? *question.as_long_as_write + kWriteHeaders - sizeof(wire::Erth)
+                             : 0;
+  Peer peer(context_, node,
+            {.address = question.to,
+             .qpn = wire::kEndpointQpn,
+             .carriage = question.carriage,
+             .over_the_wire = leaves_the_node(question)});
+  const bool is_status = question.operation == EndpointOperation::kPortStatus;
+  const wire::TrafficClass traffic_class =
+      question.dscp ? wire::TrafficClass::of(*question.dscp, wire::Ecn::kNotCapable)
+      : is_status   ? peer.control_class()
+                    : peer.data_class(false);
+  return peer.send(question.carriage ? path::Ev{question.path, question.plane}
+                                     : peer.evs().next_on(question.plane),
+                   traffic_class, sizeof(wire::Erth) + padding, [&](wire::FrameWriter& writer) {
+                     writer.start(wire::Opcode::kEndpointRequest, wire::Psn(id));
+                     auto& erth = writer.append<wire::Erth>();
+                     erth.operation_bits = static_cast<uint8_t>(question.operation);
+                     erth.port_status.set(question.port_status);
+                     if (!is_status) erth.time.stamp(now.time_since_epoch().count());
+                     writer.append_payload(kZeros.data(), padding);
+                   });
 }
 
 }  // namespace mrc::transport

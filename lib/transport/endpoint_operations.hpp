@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "transport/context.hpp"
 #include "wire/packet.hpp"
@@ -10,24 +11,41 @@ namespace mrc::transport {
 // Port status updates and EV probes, which pass between nodes and belong to no QP.
 class EndpointOperations {
  public:
+  struct Question {
+    wire::IpAddress to;
+    path::Plane plane;
+    wire::EndpointOperation operation = wire::EndpointOperation::kEvProbe;
+    std::optional<path::Carriage> carriage;  // with `path`; else any EV of the plane will do
+    wire::PathBits path;
+    std::optional<uint8_t> dscp;
+    uint32_t port_status = 0;
+    std::optional<uint32_t> as_long_as_write;  // of this payload
+  };
+  struct Answer {
+    size_t question;
+    path::Plane plane;
+    Duration round_trip;
+  };
+
   explicit EndpointOperations(Context& context) : context_(context) {}
 
   void on_request(const wire::Packet& request, path::Plane plane, Instant now);
-  void on_response(const wire::Packet& response, Instant now);
+  void on_response(const wire::Packet& response, path::Plane plane, Instant now);
   // The ports that have had a link and have none now.
   void set_lost_ports(path::PlaneSet lost);
   // Sends what is due, and returns when to be called again.
   Instant run(Instant now);
 
-  // Sends an EV probe as long as a write of `payload` bytes, to a node in the directory. One is
-  // followed at a time.
-  void probe(const wire::IpAddress& address, path::Plane plane, uint32_t payload, Instant now);
-  const std::optional<Duration>& probe_round_trip() const { return probe_round_trip_; }
+  // One inquiry is followed at a time. Its nodes must be in the directory.
+  void begin_inquiry(size_t questions);
+  // False while there is no room or no next hop.
+  bool ask(size_t index, const Question& question, Instant now);
+  // In the order that they came.
+  const std::vector<Answer>& answers() const { return answers_; }
 
  private:
-  bool send_request(const wire::IpAddress& address, path::RemoteNode& node, path::Plane plane,
-                    wire::EndpointOperation operation, size_t padding);
-  bool tell_status(const wire::IpAddress& address, path::RemoteNode& node);
+  bool send_request(const Question& question, path::RemoteNode& node, uint16_t id, Instant now);
+  bool tell_status(const wire::IpAddress& address, path::RemoteNode& node, Instant now);
 
   Context& context_;
   uint16_t last_id_ = 0;
@@ -37,9 +55,13 @@ class EndpointOperations {
   unsigned rounds_since_change_ = 0;
   Instant next_round_ = kNever;
 
-  uint16_t probe_id_ = 0;
-  Instant probe_sent_ = kNever;
-  std::optional<Duration> probe_round_trip_;
+  struct Asked {
+    wire::IpAddress of{};
+    Instant at = kNever;  // kNever: no answer is expected
+  };
+  uint16_t first_inquiry_id_ = 0;
+  std::vector<Asked> asked_;
+  std::vector<Answer> answers_;
 };
 
 }  // namespace mrc::transport

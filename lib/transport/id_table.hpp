@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -38,6 +39,16 @@ class IdTable {
   void erase(uint32_t id) {
     slots_[id & (slots_.size() - 1)] = {};
     --size_;
+  }
+
+  // For a walk in pieces: calls `visit` for those in `count` places from `first` on. Returns
+  // whether there are more places.
+  template <typename Visit>
+  bool each(size_t first, size_t count, Visit visit) const {
+    for (size_t place = first; place < slots_.size() && place - first < count; ++place) {
+      if (slots_[place].object != nullptr) visit(*slots_[place].object);
+    }
+    return slots_.size() - std::min(first, slots_.size()) > count;
   }
 
   T* find(uint32_t id) const {

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
+#include <span>
 
 #include "transport/endpoint_operations.hpp"
+#include "transport/loop_prober.hpp"
 #include "transport/neighbours.hpp"
 
 namespace mrc::transport {
@@ -25,9 +28,13 @@ class NodeAgent {
                                             Instant now) {
     if (packet.trim != wire::Trim::kNone) return context_.counters.drop(Drop::kTrimmed);
     switch (packet.bth->opcode) {
-      case wire::Opcode::kEndpointResponse: return endpoint_.on_response(packet, now);
+      case wire::Opcode::kEndpointResponse: return endpoint_.on_response(packet, plane, now);
       case wire::Opcode::kEndpointRequest: break;
       default: return context_.counters.drop(Drop::kStrayResponse);
+    }
+    if (LoopProber::sent(packet, context_.settings.address)) {
+      return prober_ ? prober_->on_return(packet, now)
+                     : context_.counters.drop(Drop::kStrayResponse);
     }
     endpoint_.on_request(packet, plane, now);
     due_ = std::min(due_, now + 100ms);  // it may have brought a report that lapses
@@ -45,19 +52,29 @@ class NodeAgent {
     due_ = kLongAgo;
   }
 
-  Instant deadline() const { return context_.directory.has_news() ? kLongAgo : due_; }
-  void on_timer(Instant now) {
-    context_.directory.mark_seen();
-    due_ = std::min(neighbours_.run(now), endpoint_.run(now));
+  Instant deadline() const {
+    return std::min(own_deadline(), prober_ ? prober_->deadline() : kNever);
   }
+  void on_timer(Instant now) {
+    if (own_deadline() <= now) {
+      context_.directory.mark_seen();
+      due_ = std::min(neighbours_.run(now), endpoint_.run(now));
+    }
+    if (prober_ && prober_->deadline() <= now) prober_->run(now);
+  }
+
+  // It comes and goes only while no engine runs.
+  std::optional<LoopProber>& prober() { return prober_; }
 
   const Neighbours& neighbours() const { return neighbours_; }
   EndpointOperations& endpoint() { return endpoint_; }
 
  private:
+  Instant own_deadline() const { return context_.directory.has_news() ? kLongAgo : due_; }
   Context& context_;
   Neighbours neighbours_;
   EndpointOperations endpoint_;
+  std::optional<LoopProber> prober_;
   path::PlaneSet ever_linked_;
   Instant due_ = kNever;
 };

@@ -57,6 +57,7 @@ Packetizer::Outcome Packetizer::send(const Order& order, const path::Ev& ev, Ins
 
   const SendRequest& request = queue_[order.request];
   const bool last = order.packet + 1 == request.end_packet;
+  const uint32_t payload = payload_size(request, order.packet);
   const auto write = [&](wire::FrameWriter& writer) {
     const auto flags = static_cast<uint8_t>(wire::Bth::kTimestamped |
                                             (order.resend ? wire::Bth::kRetransmission : 0) |
@@ -85,7 +86,13 @@ Packetizer::Outcome Packetizer::send(const Order& order, const path::Ev& ev, Ins
 
   Counters& counters = context_.counters;
   ++counters.planes[ev.plane].packets_sent;
-  counters.packets_resent += order.resend ? 1 : 0;
+  counters.planes[ev.plane].bytes_sent += payload;
+  bytes_sent_ += payload;
+  ++ev.load.packets_sent;
+  if (order.resend) {
+    ++counters.packets_resent;
+    ++packets_resent_;
+  }
   counters.evs_used[ev.index] = true;
   return Outcome::kSent;
 }

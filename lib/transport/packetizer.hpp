@@ -33,6 +33,9 @@ class Packetizer {
 
   Outcome send(const Order& order, const path::Ev& ev, Instant now);
 
+  uint64_t bytes_sent() const { return bytes_sent_; }
+  uint64_t packets_resent() const { return packets_resent_; }
+
   // Whether all of a request's gather list may be read.
   bool readable(uint64_t request) const;
   uint16_t nominal_size(const SendRequest& request, PacketNumber packet) const {
@@ -70,6 +73,8 @@ class Packetizer {
   DomainId domain_;
   uint32_t path_mtu_;
   wire::Psn first_psn_;
+  uint64_t bytes_sent_ = 0;
+  uint64_t packets_resent_ = 0;
 };
 
 }  // namespace mrc::transport

@@ -1,5 +1,8 @@
 #include "transport/peer.hpp"
 
+#include <algorithm>
+#include <utility>
+
 namespace mrc::transport {
 namespace {
 
@@ -7,9 +10,14 @@ wire::Route route_to(const Settings& settings, const Peer::Identity& peer) {
   wire::Route route;
   route.source = settings.address;
   route.destination = peer.address;
-  route.encapsulation = settings.routing.encapsulation();
-  route.carrier = route.segment =
-      path::carrier_of_peer(settings.routing, settings.address, peer.address);
+  if (peer.carriage) {
+    route.encapsulation = peer.carriage->encapsulation;
+    route.segments_left = peer.carriage->segments_left;
+  } else {
+    route.encapsulation = settings.routing.encapsulation();
+    route.carrier = route.segment =
+        path::carrier_of_peer(settings.routing, settings.address, peer.address);
+  }
   if (peer.hop_limit != 0) route.hop_limit = peer.hop_limit;
   route.udp_port = settings.dialect.udp_port;
   route.p_key = settings.p_key;
@@ -23,28 +31,58 @@ wire::TrafficClass class_of_data(uint8_t asked_for, uint8_t otherwise) {
 
 }  // namespace
 
-Peer::Peer(Context& context, path::RemoteNode& node, const Identity& identity)
+Peer::Peer(Context& context, path::RemoteNode& node, const Identity& identity,
+           std::shared_ptr<const EvPlan> plan)
     : headers_(route_to(context.settings, identity)),
       context_(context),
       node_(node),
       identity_(identity),
-      is_self_(identity.address == context.settings.address),
+      is_self_(identity.address == context.settings.address && !identity.over_the_wire),
       data_class_(class_of_data(identity.dscp, context.settings.dscp_data)),
       resend_class_(class_of_data(identity.dscp, context.settings.dscp_resend)),
       reach_(context.reach_of(identity.address)),
+      plan_(std::move(plan)),
       evs_(profile(), context.random) {}
 
+void Peer::follow(std::shared_ptr<const EvPlan> plan) {
+  plan_ = std::move(plan);
+  evs_.follow(profile());
+}
+
 const path::Ev& Peer::way_back(path::Plane plane, wire::Entropy entropy) {
+  const path::Ev* mirrored = mirror(plane, entropy);
+  const path::Ev& ev = mirrored != nullptr ? *mirrored : evs_.next_on(plane);
+  const bool is_fine = context_.policy.denylist.empty() ? !ev.denied : paths(profile()).allows(ev);
+  return is_fine ? ev : next_allowed(plane, ev);
+}
+
+const path::Ev* Peer::mirror(path::Plane plane, wire::Entropy entropy) {
+  if (reach_ == path::Reach::kT0 || identity_.carriage) return nullptr;
   const path::Routing& routing = context_.settings.routing;
-  if (reach_ == path::Reach::kT0) return evs_.next_on(plane);
   const path::Uplinks uplinks = path::uplinks_in(entropy);
   if (uplinks.t1 >= routing.clos->t1s ||
-      (reach_ == path::Reach::kT2 && uplinks.t2 >= routing.clos->t2s)) {
-    return evs_.next_on(plane);
-  }
+      (reach_ == path::Reach::kT2 && uplinks.t2 >= routing.clos->t2s))
+    return nullptr;
   mirrored_.plane = plane;
   mirrored_.bits = path::planned_path(routing, reach_, plane, uplinks);
-  return mirrored_;
+  return &mirrored_;
+}
+
+// On that plane if it has one. A search of a denied plane would take long, so it is cut short.
+[[gnu::noinline]] const path::Ev& Peer::next_allowed(path::Plane plane, const path::Ev& otherwise) {
+  constexpr uint16_t kMostTries = 8;
+  const path::PathsToPeer allowed = paths(profile());
+  const path::PlaneSet planes = linked_planes() | path::PlaneSet::only(plane);
+  for (path::Plane turn = 0; turn < profile().planes(); ++turn, plane = planes.after(plane)) {
+    for (uint16_t tries = std::min(profile().per_plane(), kMostTries); tries > 0; --tries) {
+      if (const path::Ev& ev = evs_.next_on(plane); allowed.allows(ev)) return ev;
+    }
+  }
+  const auto evs = profile().all();
+  const auto any = std::find_if(evs.begin(), evs.end(), [&](const path::Ev& ev) {
+    return planes.contains(ev.plane) && !ev.denied;
+  });
+  return otherwise.denied && any != evs.end() ? *any : otherwise;
 }
 
 }  // namespace mrc::transport

@@ -1,6 +1,8 @@
 #pragma once
 
-#include <array>
+#include <algorithm>
+#include <memory>
+#include <optional>
 
 #include "transport/context.hpp"
 #include "wire/frame_writer.hpp"
@@ -13,16 +15,31 @@ class Peer : Pinned {
   struct Identity {
     wire::IpAddress address;
     uint32_t qpn;
-    uint8_t hop_limit = 0;  // 0: the default
-    uint8_t dscp = 0;       // for data; 0: the device's
+    uint8_t hop_limit = 0;                   // 0: the default
+    uint8_t dscp = 0;                        // for data; 0: the device's
+    std::optional<path::Carriage> carriage;  // where the EVs are whole paths
+    bool over_the_wire = false;              // even to this very node
   };
 
-  Peer(Context& context, path::RemoteNode& node, const Identity& identity);
+  // Without a plan it has the config file's EVs.
+  Peer(Context& context, path::RemoteNode& node, const Identity& identity,
+       std::shared_ptr<const EvPlan> plan = nullptr);
+
+  const std::shared_ptr<const EvPlan>& plan() const { return plan_; }
+  // Its EVs must travel as those before did.
+  void follow(std::shared_ptr<const EvPlan> plan);
 
   const wire::IpAddress& address() const { return identity_.address; }
   bool is_self() const { return is_self_; }
   uint32_t qpn() const { return identity_.qpn; }
-  const path::EvProfile& profile() const { return context_.profiles[static_cast<size_t>(reach_)]; }
+  const path::EvProfile& profile() const { return profile_in(plan_ ? *plan_ : context_.profiles); }
+  const path::EvProfile& profile_in(const EvPlan& plan) const {
+    return plan[std::min(static_cast<size_t>(reach_), plan.size() - 1)];
+  }
+  path::PathsToPeer paths(const path::EvProfile& profile) const {
+    return {profile, context_.policy.denylist, path::Location::of(context_.settings.address),
+            path::Location::of(identity_.address)};
+  }
   path::EvRotation& evs() { return evs_; }
   // For an answer to a packet with that entropy. In a Clos it goes back the way that one came,
   // which is known to have just worked. Valid until the next call.
@@ -78,6 +95,9 @@ class Peer : Pinned {
     return queues.contains(Outbox::kLoopback) ? node_.resolved() : path::PlaneSet();
   }
 
+  const path::Ev* mirror(path::Plane plane, wire::Entropy entropy);
+  const path::Ev& next_allowed(path::Plane plane, const path::Ev& otherwise);
+
   wire::FrameTemplate headers_;
   Context& context_;
   path::RemoteNode& node_;
@@ -86,6 +106,7 @@ class Peer : Pinned {
   wire::TrafficClass data_class_;
   wire::TrafficClass resend_class_;
   path::Reach reach_;
+  std::shared_ptr<const EvPlan> plan_;
   path::EvRotation evs_;
   path::Ev mirrored_;
 };

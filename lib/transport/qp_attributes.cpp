@@ -132,9 +132,7 @@ void check_values(const mrc_qp_attr& mrc) {
   check_range("the MRC timeout", mrc.timeout, 0, 24);
   check_range("retry.linear_cnt", mrc.retry.linear_cnt, 0, 7);
   check_range("retry.exp_cnt", mrc.retry.exp_cnt, 0, 25);
-  if (mrc.profile.ev_profile_id != 0 || mrc.profile.cc_profile_id != 0) {
-    throw Error(EINVAL, "this device has only its default EV and CC profiles, whose id is 0");
-  }
+
   constexpr uint32_t kKnown = MRC_QP_CAP_TRIM_NACK_DEST_UNSUPPORTED | MRC_QP_CAP_DYNAMIC_MPR |
                               MRC_QP_CAP_SVC_TIME_DEST_UNSUPPORTED;
   if ((mrc.cap & ~kKnown) != 0) {

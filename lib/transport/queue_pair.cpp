@@ -32,6 +32,7 @@ QueuePair::QueuePair(Context& context, uint32_t number, Setup setup)
 void QueuePair::modify(const QpChange& change, uint32_t largest_path_mtu) {
   const QpAttributes next = attributes_.changed(change);
   const ibv_qp_state to = next.verbs.qp_state;
+  if (to >= IBV_QPS_INIT && to <= IBV_QPS_RTS && state() != IBV_QPS_RTS) check_profiles(next);
   if (to != state()) {
     if (to == IBV_QPS_RTR) {
       check_peer(next, largest_path_mtu);
@@ -45,9 +46,51 @@ void QueuePair::modify(const QpChange& change, uint32_t largest_path_mtu) {
   if (responder_) responder_->permit(attributes_.permissions(setup_.ordering));
 }
 
+void QueuePair::check_profiles(const QpAttributes& attributes) const {
+  const auto check = [](const char* kind, uint64_t id, const auto& online) {
+    if (id != 0 && !online.contains(id)) {
+      throw Error(EINVAL, "{} profile {} is not ONLINE; `mrc ctl show` lists those that are", kind,
+                  id);
+    }
+  };
+  check("EV", attributes.mrc.profile.ev_profile_id, context_.policy.ev_profiles);
+  check("CC", attributes.mrc.profile.cc_profile_id, context_.policy.cc_profiles);
+}
+
+Peer::Identity QueuePair::identity_of_peer(const QpAttributes& attributes) const {
+  Peer::Identity peer = attributes.peer();
+  if (const auto plan = context_.policy.ev_profile(attributes.mrc.profile.ev_profile_id))
+    peer.carriage = plan->front().carriage();
+  return peer;
+}
+
+void QueuePair::follow_policy() {
+  if (!peer_) return;
+  auto plan = peer_->plan();
+  if (const auto next = context_.policy.ev_profile(attributes_.mrc.profile.ev_profile_id);
+      plan && next && next->front().carriage() == plan->front().carriage()) {
+    plan = next;
+  }
+  if (requester_) requester_->follow(plan ? peer_->profile_in(*plan) : peer_->profile());
+  peer_->follow(plan);
+  if (!requester_ || !cc_profile_) return;
+  const auto found = context_.policy.cc_profiles.find(*cc_profile_);
+  if (found != context_.policy.cc_profiles.end()) requester_->follow(found->second);
+}
+
+QpStatus QueuePair::status() const {
+  QpStatus status{.number = number_, .state = state(), .peer = attributes_.peer().address};
+  const auto [ev_id, cc_id] = attributes_.mrc.profile;
+  if (ev_id != 0 || (peer_ && peer_->plan())) status.ev_profile = ev_id;
+  if (cc_id != 0 || (requester_ && cc_profile_)) status.cc_profile = cc_id;
+  if (requester_) requester_->describe(status);
+  if (responder_) status.bytes_received = responder_->bytes_received();
+  return status;
+}
+
 void QueuePair::check_peer(const QpAttributes& attributes, uint32_t largest_path_mtu) const {
   const Settings& settings = context_.settings;
-  const Peer::Identity peer = attributes.peer();
+  const Peer::Identity peer = identity_of_peer(attributes);
   if (!peer.address.is_unicast() || peer.address.is_v4() != settings.address.is_v4()) {
     throw Error(EINVAL, "the peer's GID {} is not a unicast address of the same family as ours, {}",
                 peer.address.to_string(), settings.address.to_string());
@@ -67,6 +110,16 @@ void QueuePair::check_peer(const QpAttributes& attributes, uint32_t largest_path
                                                  settings.address.is_v4(), attributes.path_mtu()),
                 largest_path_mtu);
   }
+  if (peer.carriage && peer.carriage->encapsulation > settings.routing.encapsulation()) {
+    const size_t needed = wire::FrameTemplate::packet_size(
+        peer.carriage->encapsulation, settings.address.is_v4(), attributes.path_mtu());
+    if (needed > settings.port_mtu) {
+      throw Error(
+          EINVAL,
+          "with this EV profile's headers, path MTU {} needs a port MTU of {}; use a smaller one",
+          attributes.path_mtu(), needed);
+    }
+  }
   if (peer.dscp != 0 && (peer.dscp == settings.dialect.dscp_trimmed ||
                          peer.dscp == settings.dialect.dscp_trimmed_last_hop)) {
     throw Error(EINVAL, "traffic_class has DSCP {}, which marks trimmed packets; choose another",
@@ -77,7 +130,9 @@ void QueuePair::check_peer(const QpAttributes& attributes, uint32_t largest_path
 void QueuePair::start_receiving(const QpAttributes& attributes) {
   auto node = std::make_unique<Directory::Hold>(context_.directory, context_.settings,
                                                 attributes.peer().address);
-  auto peer = std::make_unique<Peer>(context_, node->node(), attributes.peer());
+  auto peer =
+      std::make_unique<Peer>(context_, node->node(), identity_of_peer(attributes),
+                             context_.policy.ev_profile(attributes.mrc.profile.ev_profile_id));
   responder_ = std::make_unique<Responder>(
       context_, *peer, receives_,
       Responder::Parameters{.qpn = number_,
@@ -103,6 +158,9 @@ void QueuePair::start_sending(const QpAttributes& attributes) {
                             .max_immediates = attributes.mrc.wimm.max_wimm,
                             .retry = attributes.retry_policy(),
                             .dynamic_mpr = (attributes.mrc.cap & MRC_QP_CAP_DYNAMIC_MPR) != 0});
+  const uint64_t id = attributes.mrc.profile.cc_profile_id;
+  cc_profile_ = context_.policy.cc_profiles.contains(id) ? std::optional(id) : std::nullopt;
+  if (cc_profile_) requester_->follow(context_.policy.cc_profiles.at(id));
 }
 
 void QueuePair::disconnect() {

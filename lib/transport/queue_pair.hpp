@@ -39,6 +39,11 @@ class QueuePair : Pinned {
 
   // Throws an Error, and changes nothing, if the change is not allowed.
   void modify(const QpChange& change, uint32_t largest_path_mtu);
+  // After the context's policy has changed. A profile that has gone from it stays in use.
+  void follow_policy();
+  QpStatus status() const;
+  const path::EvSet* ev_set() const { return requester_ ? &requester_->ev_set() : nullptr; }
+
   // These return 0, or an errno value having posted nothing. A send needs the time only if no
   // packet is outstanding.
   int post_send(const ibv_send_wr& request, Instant now) { return post_all({&request, 1}, now); }
@@ -61,6 +66,8 @@ class QueuePair : Pinned {
   void on_timer(Instant now);
 
  private:
+  void check_profiles(const QpAttributes& attributes) const;
+  Peer::Identity identity_of_peer(const QpAttributes& attributes) const;
   void check_peer(const QpAttributes& attributes, uint32_t largest_path_mtu) const;
   void start_receiving(const QpAttributes& attributes);
   void start_sending(const QpAttributes& attributes);
@@ -77,6 +84,7 @@ class QueuePair : Pinned {
   std::unique_ptr<Peer> peer_;             // from RTR on
   std::unique_ptr<Responder> responder_;   // from RTR on; in ERR, only if it was the cause
   std::unique_ptr<Requester> requester_;   // in RTS
+  std::optional<uint64_t> cc_profile_;     // in RTS, unless it is the config file's
   Setup setup_;
   SendQueue sends_;
   ReceiveQueue receives_;

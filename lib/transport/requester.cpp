@@ -27,7 +27,23 @@ void Requester::prepare_for(std::span<const ibv_send_wr> requests) {
     }
   }
   recovery_.reserve(std::min<uint64_t>(packets, parameters_.psn_window));
-  evs().prepare();
+  if (!evs().in_use()) evs().follow(peer_.paths(peer_.profile()));
+}
+
+void Requester::describe(QpStatus& status) const {
+  const Steering& steering = recovery_.steering();
+  status.packets_resent = packetizer_.packets_resent();
+  status.packets_sent = static_cast<uint64_t>(recovery_.packets().end()) + status.packets_resent;
+  status.bytes_sent = packetizer_.bytes_sent();
+  status.trims = steering.trims();
+  status.ecn_echoes = steering.ecn_echoes();
+  status.window = steering.window().window();
+  status.packets_outstanding = static_cast<uint32_t>(packets_outstanding());
+  status.avoided_planes = recovery_.avoided_planes() | peer_.reported_down();
+  for (const path::Plane plane : steering.evs().planes() - status.avoided_planes) {
+    if (recovery_.health().delivered_through(plane) == kLongAgo) continue;
+    status.rtt = std::max(status.rtt, recovery_.health().rtt(plane).smoothed());
+  }
 }
 
 void Requester::on_posted(Instant now) {
@@ -295,7 +311,9 @@ void Requester::on_timer(Instant now) {
   if (now >= retries_.deadline()) {
     ++context_.counters.timeouts;
     if (!retries_.on_timeout(now)) {
-      return fail(IBV_WC_RETRY_EXC_ERR, "the peer did not answer before the retries ran out");
+      return fail(IBV_WC_RETRY_EXC_ERR, evs().planes().empty()
+                                            ? "every path to the peer is denied; see `mrc ctl show`"
+                                            : "the peer did not answer before the retries ran out");
     }
     recovery_.declare_oldest_lost(now);
   }
@@ -310,7 +328,9 @@ void Requester::on_timer(Instant now) {
 }
 
 void Requester::send_probe(path::Plane plane, Instant now) {
-  send_probe(evs().next_on(plane), recovery_.on_probe_sent(plane, now), now);
+  // A plane whose EVs have all been denied falls silent, and is given up like a dead one.
+  const uint16_t id = recovery_.on_probe_sent(plane, now);
+  if (evs().planes().contains(plane)) send_probe(evs().next_on(plane), id, now);
 }
 
 void Requester::send_probe(const path::Ev& ev, uint16_t id, Instant now) {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "transport/packetizer.hpp"
+#include "transport/qp_status.hpp"
 #include "transport/recovery.hpp"
 #include "transport/retry_timer.hpp"
 
@@ -33,6 +34,14 @@ class Requester : Pinned {
   // Before a post: makes room to track it, so that sending never allocates. May throw.
   void prepare_for(std::span<const ibv_send_wr> requests);
   void on_posted(Instant now);
+
+  // May throw, having changed nothing.
+  void follow(const path::EvProfile& profile) {
+    if (evs().in_use() || &profile != &evs().profile()) evs().follow(peer_.paths(profile));
+  }
+  void follow(const congestion::Settings& settings) { recovery_.steering().follow(settings); }
+  void describe(QpStatus& status) const;
+  const path::EvSet& ev_set() const { return recovery_.steering().evs(); }
 
   // Whether transmit() would send, given an open plane.
   bool wants_to_send() const {

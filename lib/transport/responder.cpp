@@ -72,7 +72,8 @@ void Responder::on_request(const wire::Packet& packet, path::Plane plane, Instan
   if (failed_) return;
 
   ++counters.planes[plane].packets_received;
-  counters.bytes_received += packet.payload.size();
+  counters.planes[plane].bytes_received += packet.payload.size();
+  bytes_received_ += packet.payload.size();
   counters.packets_out_of_order += psn != window_.expected() ? 1 : 0;
   window_.record(psn, wire::ends_message(packet.bth->opcode));
   if (psn == window_.expected()) advance(now);

@@ -42,6 +42,7 @@ class Responder : Pinned {
 
   Responder(Context& context, Peer& peer, ReceiveQueue& receives, const Parameters& parameters);
 
+  uint64_t bytes_received() const { return bytes_received_; }
   void permit(const Permissions& permissions) { permissions_ = permissions; }
 
   // A write, or a request with an opcode that MRC does not have.
@@ -88,6 +89,7 @@ class Responder : Pinned {
   ReceiveWindow window_;
   Acknowledger acknowledger_;
   DeferredList deferred_;
+  uint64_t bytes_received_ = 0;
   uint32_t immediates_stashed_ = 0;
   Instant waiting_since_ = kNever;
   // The lowest request that was refused. The QP fails when all before it are done.

@@ -18,11 +18,14 @@ struct PortAddresses {
 struct Settings {
   wire::IpAddress address{};
   path::Routing routing;
+  // So that every process has the same EVs, and a controller can name them.
+  std::optional<uint64_t> ev_seed;
   wire::Dialect dialect;
   uint8_t dscp_data = 0;
   uint8_t dscp_resend = 0;
   uint8_t dscp_control = 48;
   uint16_t p_key = 0xFFFF;
+  uint32_t port_mtu = UINT32_MAX;  // the least
   congestion::Settings congestion;
   uint16_t send_burst = 64;  // data packets that may wait for one port
   // One per plane. A broadcast destination means that the next hop is to be found.

@@ -14,18 +14,28 @@ constexpr uint32_t kWriteOverhead = sizeof(wire::UdpHeader) + sizeof(wire::Bth) 
 
 Steering::Steering(Context& context, const path::EvProfile& profile,
                    const path::PlaneHealth& health, uint32_t path_mtu)
-    : counters_(context.counters),
+    : context_(context),
       health_(health),
       window_(context.settings.congestion, context.settings.planes(),
               wire::nominal_size(path_mtu + kWriteOverhead)),
       evs_(profile, context.settings.routing.spray, context.random),
       adapts_(!context.settings.congestion.fixed) {}
 
-void Steering::count(path::EvSet::Change change) {
+void Steering::report(path::EvSet::Change change, path::EvIndex ev) {
   using Change = path::EvSet::Change;
-  counters_.evs_suspected += change == Change::kSuspected ? 1 : 0;
-  counters_.evs_retired += change == Change::kRetired ? 1 : 0;
-  counters_.evs_restored += change == Change::kRestored ? 1 : 0;
+  Counters& counters = context_.counters;
+  counters.evs_suspected += change == Change::kSuspected ? 1 : 0;
+  counters.evs_retired += change == Change::kRetired ? 1 : 0;
+  counters.evs_restored += change == Change::kRestored ? 1 : 0;
+  if ((change == Change::kRetired || change == Change::kRestored) && context_.on_ev_change) {
+    context_.on_ev_change(evs_.profile(), evs_.profile().all()[ev], change == Change::kRestored);
+  }
+}
+
+// The packet may have left under a larger profile.
+path::EvLoad& Steering::load_of(const SentPacket& packet) const {
+  const auto evs = evs_.profile().all();
+  return evs[packet.ev < evs.size() ? packet.ev : packet.plane].load;
 }
 
 bool Steering::is_planes_own(path::Plane plane, Instant now) {
@@ -34,6 +44,10 @@ bool Steering::is_planes_own(path::Plane plane, Instant now) {
 
 void Steering::on_lost(const SentPacket& packet, LossCause cause, Instant now) {
   on_left_network(packet);
+  const bool trimmed = cause == LossCause::kTrimmed || cause == LossCause::kTrimmedLastHop;
+  ++(trimmed ? load_of(packet).trims : load_of(packet).packets_lost);
+  trims_ += trimmed ? 1 : 0;
+  context_.counters.trims += trimmed ? 1 : 0;
   switch (cause) {
     case LossCause::kTrimmed: evs_.on_congestion(packet.ev, true); [[fallthrough]];
     case LossCause::kTrimmedLastHop:
@@ -42,7 +56,7 @@ void Steering::on_lost(const SentPacket& packet, LossCause cause, Instant now) {
     case LossCause::kOvertaken:
       // A responder that is behind loses packets itself, whatever their path.
       if (packet.sent_at > last_penalty_ + health_.longest_patience()) {
-        count(evs_.on_loss(packet.ev, packet.sent_at, window_.base_rtt(), now));
+        report(evs_.on_loss(packet.ev, packet.sent_at, window_.base_rtt(), now), packet.ev);
       }
       if (health_.excess_queueing(packet.plane) > window_.target_delay() / 4 &&
           is_planes_own(packet.plane, now))
@@ -57,10 +71,15 @@ void Steering::on_feedback(const SentPacket* trigger, wire::PathMark mark,
                            congestion::Nscc::Feedback feedback, Instant now) {
   if (feedback.penalty > 0) last_penalty_ = now;
   feedback.marked = mark == wire::PathMark::kSkipOnce;
-  counters_.ecn_echoes += feedback.marked ? 1 : 0;
+  ecn_echoes_ += feedback.marked ? 1 : 0;
+  context_.counters.ecn_echoes += feedback.marked ? 1 : 0;
   if (trigger != nullptr) {
+    path::EvLoad& load = load_of(*trigger);
+    load.ecn_echoes += feedback.marked ? 1 : 0;
+    if (feedback.round_trip)
+      load.rtt += (*feedback.round_trip - load.rtt) / (load.rtt > 0ns ? 8 : 1);
     if (feedback.marked) evs_.on_congestion(trigger->ev, false);
-    if (mark == wire::PathMark::kAlwaysSkip) count(evs_.retire(trigger->ev, now));
+    if (mark == wire::PathMark::kAlwaysSkip) report(evs_.retire(trigger->ev, now), trigger->ev);
     // Where hosts make all round trips long, planes differ by the order in which they are served.
     const bool is_slow =
         health_.excess_queueing(trigger->plane) >
@@ -76,7 +95,7 @@ void Steering::on_feedback(const SentPacket* trigger, wire::PathMark mark,
 std::optional<path::EvSet::Probe> Steering::take_due_probe(Instant now) {
   const auto probe =
       evs_.take_due_probe(health_.delivered_through_any(), health_.longest_patience(), now);
-  if (probe) count(probe->change);
+  if (probe) report(probe->change, probe->ev->index);
   return probe;
 }
 

@@ -26,6 +26,13 @@ class Steering {
   Steering(Context& context, const path::EvProfile& profile, const path::PlaneHealth& health,
            uint32_t path_mtu);
 
+  void follow(const congestion::Settings& settings) {
+    window_.follow(settings);
+    adapts_ = !settings.fixed;
+  }
+  uint64_t trims() const { return trims_; }
+  uint64_t ecn_echoes() const { return ecn_echoes_; }
+
   const congestion::Nscc& window() const { return window_; }
   path::EvSet& evs() { return evs_; }
   const path::EvSet& evs() const { return evs_; }
@@ -45,7 +52,9 @@ class Steering {
                    congestion::Nscc::Feedback feedback, Instant now);
 
   std::optional<path::EvSet::Probe> take_due_probe(Instant now);
-  void on_probe_answered(uint16_t id, Instant now) { count(evs_.on_probe_answered(id, now)); }
+  void on_probe_answered(uint16_t id, Instant now) {
+    report(evs_.on_probe_answered(id, now), path::EvSet::probed_by(id));
+  }
 
  private:
   void on_left_network(const SentPacket& packet) {
@@ -53,9 +62,12 @@ class Steering {
     limits_.on_left_network(packet.plane);
   }
   bool is_planes_own(path::Plane plane, Instant now);
-  void count(path::EvSet::Change change);
+  void report(path::EvSet::Change change, path::EvIndex ev);
+  path::EvLoad& load_of(const SentPacket& packet) const;
 
-  Counters& counters_;
+  Context& context_;
+  uint64_t trims_ = 0;
+  uint64_t ecn_echoes_ = 0;
   const path::PlaneHealth& health_;
   congestion::Nscc window_;
   congestion::PlaneLimits limits_;

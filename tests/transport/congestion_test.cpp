@@ -114,7 +114,7 @@ TEST_CASE("a denied T1 gets no EV, and the others share its turns") {
   Random random(1);
   const path::EvProfile profile(routing, 1, false, path::Reach::kT1, random);
   path::EvSet evs(profile, true, random);
-  evs.prepare();
+  evs.follow({profile, {}, {}, {.t0 = 1}});
   std::array<int, 4> turns{};
   for (int i = 0; i < 300; ++i) ++turns.at(path::uplinks_in(evs.next_on(0).bits.entropy).t1);
   CHECK(turns == std::array{100, 100, 0, 100});

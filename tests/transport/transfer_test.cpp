@@ -58,7 +58,7 @@ TEST_CASE("a message of 2 GiB arrives, and one byte more is refused", "[huge]") 
   REQUIRE(c.a.post(c.a.write_to(c.b, 0, kSize)) == 0);
   REQUIRE(c.complete(1));
   CHECK(c.a.sent[0].status == IBV_WC_SUCCESS);
-  CHECK(c.b.node.counters().bytes_received == kSize);
+  CHECK(c.b.node.counters().total(&transport::PlaneCounters::bytes_received) == kSize);
   CHECK(std::memcmp(source.get(), target.get(), kTile) == 0);
 }
 

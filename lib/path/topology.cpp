@@ -1,8 +1,26 @@
-#include "fabric/topology.hpp"
+#include "path/topology.hpp"
 
 #include <fmt/core.h>
 
-namespace mrc::fabric {
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+
+namespace mrc::path {
+
+std::optional<Node> Node::parse(std::string_view name) {
+  std::string text(name);
+  for (char& letter : text)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  if (text.size() < 5) return std::nullopt;
+  const bool is_host = text[3] == 'h';
+  Node node{is_host ? Tier::kHost : static_cast<Tier>(text[4] - '0' + 1),
+            static_cast<Plane>(text[1] - '0'), 0};
+  std::from_chars(&text[std::min<size_t>(is_host ? 4 : 6, text.size())], text.data() + text.size(),
+                  node.index);
+  if (node.tier > Tier::kT2 || node.plane >= kMaxPlanes || node.name() != text) return std::nullopt;
+  return node;
+}
 
 std::string Node::name_in_plane() const {
   return tier == Tier::kHost ? fmt::format("h{}", index)
@@ -32,14 +50,14 @@ uint32_t Topology::downlinks(Tier tier) const {
                              : pods;
 }
 
-path::Location Topology::location(uint32_t host) const {
+Location Topology::location(uint32_t host) const {
   const uint32_t server = host / rails;
   const uint32_t t0 = host % rails * (count(Tier::kT0) / rails) + server / hosts_per_t0;
   return {static_cast<uint16_t>(t0 / t0s_per_pod), static_cast<uint16_t>(t0 % t0s_per_pod),
           static_cast<uint16_t>(server % hosts_per_t0)};
 }
 
-std::optional<uint32_t> Topology::host_at(path::Location location) const {
+std::optional<uint32_t> Topology::host_at(Location location) const {
   if (location.pod >= pods || location.t0 >= t0s_per_pod || location.port >= hosts_per_t0)
     return std::nullopt;
   const uint32_t t0 = location.pod * t0s_per_pod + location.t0;
@@ -50,7 +68,7 @@ std::optional<uint32_t> Topology::host_at(path::Location location) const {
 
 wire::IpAddress Topology::address(uint32_t host) const {
   wire::IpAddress made{{0xFD, 0x00, 0x00, 'm', 'r', 'c', 0, 2}};
-  const path::Location at = location(host);
+  const Location at = location(host);
   size_t offset = 10;
   for (const uint16_t group : {at.pod, at.t0, at.port}) {
     made.bytes[offset++] = static_cast<uint8_t>(group >> 8);
@@ -63,7 +81,7 @@ Node Topology::upper_end(Cable cable) const {
   const auto [tier, plane, index] = cable.lower;
   if (tier == Tier::kT0) return {Tier::kT1, plane, index / t0s_per_pod * clos.t1s + cable.uplink};
   if (tier == Tier::kT1) return {Tier::kT2, plane, index % clos.t1s * clos.t2s + cable.uplink};
-  const path::Location at = location(index);
+  const Location at = location(index);
   return {Tier::kT0, plane, at.pod * t0s_per_pod + at.t0};
 }
 
@@ -82,6 +100,16 @@ std::optional<Cable> Topology::below(Node node, uint32_t downlink) const {
 
 std::string Topology::name(Cable cable) const {
   return cable.lower.name() + "-" + upper_end(cable).name_in_plane();
+}
+
+std::optional<Cable> Topology::cable_named(std::string_view name) const {
+  const size_t dash = name.find('-');
+  if (dash == std::string_view::npos) return std::nullopt;
+  const auto lower = Node::parse(name.substr(0, dash));
+  const auto upper = Node::parse(std::string(name.substr(0, 3)).append(name.substr(dash + 1)));
+  if (!lower || !upper || !has(*lower) || uplinks(lower->tier) == 0) return std::nullopt;
+  const Cable cable{*lower, upper->index % uplinks(lower->tier)};
+  return upper_end(cable) == upper ? std::optional(cable) : std::nullopt;
 }
 
 size_t Topology::cables_below(Tier tier) const {
@@ -103,15 +131,15 @@ Cable Topology::cable(size_t number) const {
                     : in_plane < cables_below(Tier::kT1) ? Tier::kT0
                                                          : Tier::kT1;
   const size_t in_tier = in_plane - cables_below(tier);
-  return {{tier, static_cast<path::Plane>(number % planes),
-           static_cast<uint32_t>(in_tier / uplinks(tier))},
-          static_cast<uint32_t>(in_tier % uplinks(tier))};
+  return {
+      {tier, static_cast<Plane>(number % planes), static_cast<uint32_t>(in_tier / uplinks(tier))},
+      static_cast<uint32_t>(in_tier % uplinks(tier))};
 }
 
-path::Usid Topology::usid(Node node) const {
-  using Role = path::Usid::Role;
+Usid Topology::usid(Node node) const {
+  using Role = Usid::Role;
   const auto with = [&](Role role, uint32_t index) {
-    return path::Usid{role, node.plane, static_cast<uint16_t>(index)};
+    return Usid{role, node.plane, static_cast<uint16_t>(index)};
   };
   switch (node.tier) {
     case Tier::kHost: return with(Role::kHost, location(node.index).port);
@@ -122,9 +150,9 @@ path::Usid Topology::usid(Node node) const {
   return with(Role::kT2, node.index % clos.t2s);
 }
 
-path::Usid Topology::usid_from_above(Node node) const {
+Usid Topology::usid_from_above(Node node) const {
   if (node.tier != Tier::kT1) return usid(node);
-  return {path::Usid::Role::kPod, node.plane, static_cast<uint16_t>(node.index / clos.t1s)};
+  return {Usid::Role::kPod, node.plane, static_cast<uint16_t>(node.index / clos.t1s)};
 }
 
-}  // namespace mrc::fabric
+}  // namespace mrc::path

@@ -1,0 +1,199 @@
+// mrc map: gathers a survey from this node, from files or from the simulator, and acts on it.
+#include <fmt/chrono.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <fstream>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "config/units.hpp"
+#include "control/controller.hpp"
+#include "control/policy.hpp"
+#include "mrc/map_report.hpp"
+#include "mrc/operations.hpp"
+#include "mrc/own_device.hpp"
+#include "mrc/stop_signal.hpp"
+#include "sim/simulation.hpp"
+
+namespace mrc::cli {
+namespace {
+
+using control::Json;
+using control::Survey;
+
+// This node's prober, in whichever process has the ports. It stops when this goes.
+class Agent {
+ public:
+  explicit Agent(const MapOptions& options) : patience_(options.patience) {
+    const auto target = control::Target::current();
+    control::plan_in(target.config);
+    if (patience_ > control::kMostPatience * transport::LoopProber::kInterval)
+      throw Error(EINVAL, "--patience may be {}ms at most", control::kMostPatience);
+    owner_ = find_owner(target);
+    if (mrc_ext_device_info info{}; !owner_ && (verbs_ = start_own_device(info)))
+      owner_ = find_owner(target);
+    if (!owner_)
+      throw Error(EIO, "no process has the ports, and they do not start: {}", mrc_ext_last_error());
+    owner_->call({{"do", "start-map"},
+                  {"every_t1", options.every_t1},
+                  {"patience", patience_ / transport::LoopProber::kInterval}},
+                 control::kLongestLinkWait + control::kPatience);
+  }
+
+  // What has been judged since the last time. Nothing if it was stopped.
+  std::optional<Survey> survey(Duration duration, const StopSignal& stop) {
+    constexpr Duration kLongestPause = 10s;
+    try {
+      for (Duration left = duration + std::exchange(patience_, 0ns); left > 0ns;
+           left -= kLongestPause) {
+        if (!stop.sleep_for(std::min(left, kLongestPause))) return std::nullopt;
+        owner_->call({{"do", "identify"}});  // it hangs up on a silent caller
+      }
+      return control::decode_survey(owner_->call({{"do", "take-map"}}));
+    } catch (const Error& error) {
+      if (error.code() != ECONNRESET) throw;
+      throw Error(EIO, "process {}, which sent the probes, has ended; run mrc map again",
+                  owner_->peer().pid);
+    }
+  }
+
+ private:
+  Duration patience_;  // still to be waited before the first probe is judged
+  VerbsContext verbs_{nullptr, ibv_close_device};
+  std::optional<control::Channel> owner_;
+};
+
+// A file may hold several surveys, one to a line.
+Survey merged_survey(const std::vector<std::string>& paths) {
+  Survey all;
+  for (const std::string& path : paths) {
+    std::ifstream file(path);
+    if (!file) throw Error(EINVAL, "cannot read {}: {}", path, errno_text());
+    try {
+      const size_t before = all.sightings.size();
+      for (std::string line; std::getline(file, line);) {
+        if (!config::trimmed(line).empty())
+          all.merge(control::decode_survey(control::parse_document(line)));
+      }
+      if (all.sightings.size() == before) throw Error(EINVAL, "it has no probes");
+    } catch (const std::exception& cause) {
+      throw Error(EINVAL, "cannot merge {}: {}; it must be as `mrc map --json` printed it", path,
+                  cause.what());
+    }
+  }
+  return all;
+}
+
+Survey simulated_survey(const MapOptions& options) {
+  constexpr uint32_t kMostHosts = 1024;
+  const fabric::FabricFile file(options.simulated);
+  if (file.fabric.topology.hosts > kMostHosts ||
+      file.fabric.routing.mode != path::RoutingMode::kSrv6)
+    throw Error(EINVAL, "--simulate takes an SRv6 fabric of up to {} hosts", kMostHosts);
+  const sim::Scenario scenario =
+      sim::mapping_scenario(file.fabric, file.faults(), options.duration);
+  sim::Simulation simulation(scenario);
+  simulation.run();
+  return simulation.survey();
+}
+
+Json encode(const Map& map) {
+  const auto names_of = [&](const std::vector<mapper::Part>& parts) {
+    Json names = Json::array();
+    for (const mapper::Part& part : parts) names.push_back(part.name(map.survey.plan));
+    return names;
+  };
+  Json findings = Json::array();
+  for (const mapper::Finding& finding : map.findings) {
+    findings.push_back({{"condition", to_string(finding.condition)},
+                        {"suspects", names_of(finding.suspects)},
+                        {"or_all_of", names_of(finding.or_all_of)},
+                        {"loss", finding.loss}});
+  }
+  Json document{{"findings", findings}, {"simulated", map.is_simulated}};
+  document.update(control::encode(map.survey));
+  return document;
+}
+
+// Of parts that cannot be told apart it takes the first, which is the least that will do.
+void deny_faults(const Map& map) {
+  const auto target = control::Target::current();
+  if (!map.survey.is_of(control::plan_in(target.config)))
+    throw Error(EINVAL, "--deny: these results are of another fabric than this device's");
+  const control::State stored = stored_state(target);
+  for (const mapper::Finding& finding : map.findings) {
+    const std::string name = finding.suspects[0].name(map.survey.plan);
+    if (stored.denied.contains(name)) continue;
+    bool is_last = false;
+    change_state(target, [&](control::State& state) {
+      set_denied(state, target, name, true);
+      is_last = !leaves_a_plane(state, target.config);
+      if (is_last) set_denied(state, target, name, false);
+    });
+    fmt::print(
+        stderr, "{} is {}\n", name,
+        is_last ? "not denied, as that would leave no plane" : "denied until `mrc ctl allow`");
+  }
+}
+
+class Reporter {
+ public:
+  explicit Reporter(const MapOptions& options) : options_(options) {}
+
+  // Returns whether all is well.
+  bool report(Survey survey) {
+    if (std::ranges::any_of(survey.sightings,
+                            [](const auto& each) { return each.tally.pairs < 3; }))
+      throw Error(EIO, "too few probes were judged to tell anything; give a longer --duration");
+    Map map{.survey = std::move(survey), .is_simulated = !options_.simulated.empty()};
+    map.findings = mapper::diagnose(map.survey);
+    if (options_.json) {
+      fmt::print("{}\n", control::text_of(encode(map)));
+    } else {
+      print_if_changed(map);
+    }
+    std::fflush(stdout);
+    if (!options_.report.empty()) replace_file(options_.report, map.page());
+    if (options_.deny) deny_faults(map);
+    return map.findings.empty();
+  }
+
+ private:
+  void print_if_changed(const Map& map) {
+    std::string gist;
+    for (const mapper::Finding& finding : map.findings)
+      gist += to_string(finding.condition) + map.suspects_of(finding);
+    if (std::exchange(last_gist_, gist) == gist) return;
+    fmt::print("{}{}\n",
+               options_.follow ? fmt::format("{:%FT%TZ}  ", fmt::gmtime(std::time(nullptr))) : "",
+               map.coverage());
+    for (const mapper::Finding& finding : map.findings)
+      fmt::print("  {:9} {}\n", to_string(finding.condition), map.describe(finding));
+    if (map.findings.empty()) fmt::print("  no fault\n");
+  }
+
+  const MapOptions& options_;
+  std::optional<std::string> last_gist_;
+};
+
+}  // namespace
+
+int map_fabric(const MapOptions& options) {
+  if (options.deny) control::Target::current().check_authority(getpid());
+  Reporter reporter(options);
+  if (!options.merged.empty()) return reporter.report(merged_survey(options.merged)) ? 0 : 1;
+  if (!options.simulated.empty()) return reporter.report(simulated_survey(options)) ? 0 : 1;
+
+  const StopSignal stop;
+  Agent agent(options);
+  while (auto survey = agent.survey(options.duration, stop)) {
+    const bool is_sound = reporter.report(std::move(*survey));
+    if (!options.follow) return is_sound ? 0 : 1;
+  }
+  if (!options.follow) throw Error(EINTR, "interrupted");
+  return 0;
+}
+
+}  // namespace mrc::cli

@@ -1,0 +1,223 @@
+#include <memory>
+#include <utility>
+
+#include "base/error.hpp"
+#include "config/units.hpp"
+#include "mrc/arguments.hpp"
+#include "mrc/operations.hpp"
+
+namespace mrc::cli {
+namespace {
+
+using Action = std::function<int()>;
+
+// A subcommand, with options that last as long as it does.
+template <typename Options>
+std::pair<CLI::App&, Options&> add_action(CLI::App& parent, const char* name, const char* help,
+                                          Action& chosen, int (*action)(const Options&)) {
+  CLI::App& command = *parent.add_subcommand(name, help);
+  const auto options = std::make_shared<Options>();
+  command.callback(
+      [&chosen, options, action] { chosen = [options, action] { return action(*options); }; });
+  return {command, *options};
+}
+
+template <typename Time>
+CLI::Option* add_time(CLI::App& command, const std::string& name, Time& time, const char* help) {
+  const auto take = [&time, name](const std::string& text) {
+    auto given = config::parse_duration(text);
+    if (!given) given = config::parse_duration(text + "s");
+    if (!given || *given < 1ms || *given > 24h) {
+      throw Error(EINVAL, "{}: '{}' is not a time from 1ms to a day, such as 500ms or 2s",
+                  name.substr(name.rfind("--")), text);
+    }
+    time = *given;
+  };
+  return command.add_option_function<std::string>(name, take, help)->type_name("TIME");
+}
+
+const CLI::Validator& digits_only() {
+  static const CLI::Validator validator(
+      [](const std::string& text) {
+        return config::parse_count(text) ? "" : "'" + text + "' is not a whole number from 0 up";
+      },
+      "");
+  return validator;
+}
+
+std::pair<CLI::App&, ProfileOptions&> add_profile(CLI::App& ctl, const char* name, const char* help,
+                                                  Action& chosen,
+                                                  int (*action)(const ProfileOptions&)) {
+  const auto [command, options] = add_action(ctl, name, help, chosen, action);
+  command.add_option("id", options.id, "The profile's")->required()->check(digits_only());
+  command.add_flag("--offline", options.offline, "Store it, but keep it from use");
+  return {command, options};
+}
+
+void add_profiles(CLI::App& ctl, Action& chosen) {
+  {
+    const auto [command, options] =
+        add_profile(ctl, "set-format", "Set an EV format", chosen, set_format);
+    command.add_option("--mode", options.mode, "Where an EV goes in a packet")
+        ->required()
+        ->transform(CLI::IsMember({"udp", "stev", "srv6"}, CLI::ignore_case));
+    command
+        .add_option("--widths", options.widths,
+                    "Of its fields in bits, as in 32,16,16 (default: one field)")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->check(CLI::Range(1, 255));
+  }
+  {
+    const auto [command, options] =
+        add_profile(ctl, "set-ev", "Set an EV profile: automatic, or with --ev or --field", chosen,
+                    set_ev_profile);
+    command.add_option("--format", options.format, "The id of its EVs' format")
+        ->check(digits_only());
+    CLI::Option* count = command.add_option("--count", options.count, "How many EVs to make");
+    CLI::Option* evs =
+        command.add_option("--ev", options.evs, "Explicit EVs, as in p0/0xc001,p1/0xc002")
+            ->delimiter(',')
+            ->allow_extra_args(false)
+            ->excludes(count);
+    command.add_option("--field", options.fields, "A field of generated EVs; repeatable")
+        ->type_name("WIDTH:INIT[:MIN:MAX:MASK]")
+        ->allow_extra_args(false)
+        ->excludes(evs);
+    command.add_option("--min-active", options.least_active,
+                       "EVs that a QP keeps, however bad they look (default: 1)");
+    command.add_option("--events", options.events, "What to report to a controller's event CQ")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->transform(CLI::IsMember({"good", "bad"}, CLI::ignore_case));
+  }
+  const auto [command, options] =
+      add_profile(ctl, "set-cc", "Set a congestion control profile", chosen, set_cc_profile);
+  CLI::Option* fixed =
+      command.add_flag("--fixed", options.fixed_window, "A fixed window in place of NSCC");
+  command
+      .add_option("parameter", options.parameters, "NSCC's, as in target_delay=20us max_cwnd=1M")
+      ->excludes(fixed);
+}
+
+struct CtlOptions {
+  bool json = false;
+  bool force = false;
+  bool all = false;
+  std::string word;
+  std::string plane;
+  uint64_t id = 0;
+  std::vector<std::string> names;
+  std::optional<Duration> duration;
+};
+
+void add_steering(CLI::App& ctl, Action& chosen) {
+  constexpr const char* kNames = "As in p1, p0.t1.3, p0.h5, p0.t0.2-t1.3 or p0/0x4001c000";
+  constexpr const char* kForce = "Even if no plane is left";
+  {
+    const auto [command, options] = add_action<CtlOptions>(
+        ctl, "deny", "Keep traffic off planes, switches, links or EVs", chosen,
+        [](const CtlOptions& given) { return deny(given.names, given.force); });
+    command.add_option("name", options.names, kNames)->required();
+    command.add_flag("--force", options.force, kForce);
+  }
+  {
+    const auto [command, options] = add_action<CtlOptions>(
+        ctl, "allow", "Undo a denial", chosen,
+        [](const CtlOptions& given) { return allow(given.names, given.all); });
+    CLI::Option* names = command.add_option("name", options.names, kNames);
+    command.add_flag("--all", options.all, "Undo them all")->excludes(names);
+  }
+  const auto [command, options] =
+      add_action<CtlOptions>(ctl, "port", "Take a plane's port out of service, or put it back",
+                             chosen, [](const CtlOptions& given) {
+                               return set_port(given.plane, given.word == "up", given.force);
+                             });
+  command.add_option("state", options.word)
+      ->required()
+      ->transform(CLI::IsMember({"up", "down"}, CLI::ignore_case));
+  command.add_option("plane", options.plane, "As in p1")->required();
+  command.add_flag("--force", options.force, kForce);
+}
+
+void add_ctl(CLI::App& app, Action& chosen) {
+  CLI::App& ctl = *app.add_subcommand("ctl", "Set profiles, deny paths and follow events");
+  ctl.require_subcommand(1);
+  ctl.fallthrough();
+  add_config_option(ctl);
+  {
+    const auto [command, options] =
+        add_action<CtlOptions>(ctl, "show", "Print all that is set", chosen,
+                               [](const CtlOptions& given) { return show_state(given.json); });
+    command.add_flag("--json", options.json, "As it is stored");
+  }
+  add_steering(ctl, chosen);
+  add_profiles(ctl, chosen);
+  {
+    const auto [command, options] = add_action<CtlOptions>(
+        ctl, "remove", "Remove a profile", chosen,
+        [](const CtlOptions& given) { return remove_profile(given.word, given.id); });
+    command.add_option("kind", options.word)
+        ->required()
+        ->transform(CLI::IsMember({"format", "ev", "cc"}, CLI::ignore_case));
+    command.add_option("id", options.id)->required()->check(digits_only());
+  }
+  const auto [command, options] = add_action<CtlOptions>(
+      ctl, "events", "Print EVs as QPs give them up and take them back", chosen,
+      [](const CtlOptions& given) { return follow_events(given.json, given.duration); });
+  command.add_flag("--json", options.json, "One JSON object per event");
+  add_time(command, "-D,--duration", options.duration, "End after so long");
+}
+
+void add_stat(CLI::App& app, Action& chosen) {
+  const auto [command, options] = add_action(
+      app, "stat", "Show the counters of the processes on the device", chosen, show_status);
+  add_config_option(command);
+  command.add_flag("-w,--watch", options.watch, "Again and again, until interrupted");
+  add_time(command, "-i,--interval", options.interval, "Over which rates are taken (default: 1s)");
+  CLI::Option* json = command.add_flag("--json", options.json, "As a line of JSON");
+  command.add_flag("--prometheus", options.prometheus, "As Prometheus metrics")->excludes(json);
+  command.add_option("-o,--output", options.output, "Replace this file each time, in one step")
+      ->type_name("FILE");
+  command.add_flag("--evs", options.evs, "List every EV, and not only those in trouble");
+  command.add_option("--qps", options.most_qps, "List so many of the busiest QPs (default: 16)");
+  command.add_option("--pid", options.process, "This process alone, on whichever device");
+  command.add_flag("--all", options.all_devices, "The processes of every device");
+}
+
+void add_map(CLI::App& app, Action& chosen) {
+  const auto [command, options] =
+      add_action(app, "map", "Probe the fabric, and name what is at fault", chosen, map_fabric);
+  add_config_option(command);
+  add_time(command, "-D,--duration", options.duration, "Probe for so long (default: 2s)");
+  add_time(command, "--patience", options.patience,
+           "Until a probe counts as lost (default: 250ms)");
+  CLI::Option* follow =
+      command.add_flag("-f,--follow", options.follow, "Go on, and print each change");
+  command.add_flag("--all", options.every_t1, "Probe every T1, and not just this node's share");
+  command.add_flag("--json", options.json,
+                   "Print the findings and the counts, as --merge reads them");
+  CLI::Option* merge = command
+                           .add_option("--merge", options.merged,
+                                       "Judge these nodes' results together, and send nothing")
+                           ->type_name("FILE")
+                           ->excludes(follow);
+  CLI::Option* simulate = command
+                              .add_option("--simulate", options.simulated,
+                                          "Probe a simulation of this fabric and its faults")
+                              ->type_name("FABRIC")
+                              ->excludes(follow, merge);
+  command.add_flag("--deny", options.deny, "Deny what is at fault on this device")
+      ->excludes(simulate);
+  command.add_option("--report", options.report, "Also draw the fabric")->type_name("FILE.html");
+}
+
+}  // namespace
+
+void add_operations(CLI::App& app, Action& chosen) {
+  add_stat(app, chosen);
+  add_ctl(app, chosen);
+  add_map(app, chosen);
+}
+
+}  // namespace mrc::cli

@@ -1,0 +1,111 @@
+// mrc stat: asks running processes for their counters.
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "control/controller.hpp"
+#include "mrc/operations.hpp"
+#include "mrc/stat_views.hpp"
+#include "mrc/stop_signal.hpp"
+#include "mrc/terminal.hpp"
+
+namespace mrc::cli {
+namespace {
+
+using control::Json;
+using Statuses = std::vector<Json>;
+
+Statuses take_statuses(const StatOptions& options) {
+  const bool anywhere = options.all_devices || options.process;
+  Statuses statuses = control::ask_owners(
+      anywhere ? std::nullopt : std::optional(control::Target::current().name()),
+      {{"do", "status"}, {"most_qps", options.most_qps}}, options.process);
+  std::ranges::sort(statuses, {}, [](const Json& status) { return status.at("pid").get<int>(); });
+  return statuses;
+}
+
+// A row that is new has no rates.
+void add_row_rates(Json& row, const Json* before, double seconds) {
+  const auto add = [&](const char* name, const char* counter, double unit) {
+    if (!row.contains(counter)) return;
+    const bool is_known = before != nullptr && before->at(counter) <= row.at(counter);
+    row[name] = is_known
+                    ? Json((row.at(counter).get<double>() - before->at(counter).get<double>()) *
+                           unit / seconds)
+                    : Json();
+  };
+  add("send_gbps", "bytes_sent", 8e-9);
+  add("receive_gbps", "bytes_received", 8e-9);
+  add("packets_per_second", "packets_sent", 1);
+}
+
+void add_rates(Json& status, const Statuses& earlier) {
+  const auto found = std::ranges::find_if(
+      earlier, [&](const Json& each) { return each.at("pid") == status.at("pid"); });
+  const bool is_new = found == earlier.end();
+  const double seconds =
+      is_new ? 0 : (status.at("time_ns").get<double>() - found->at("time_ns").get<double>()) / 1e9;
+  add_row_rates(status.at("counters"), is_new ? nullptr : &found->at("counters"), seconds);
+  const auto key_of = [](const Json& row) {
+    return Json::array({row.value("qpn", Json()), row.value("plane", Json()),
+                        row.value("ev", Json()), row.value("profile", Json())})
+        .dump();
+  };
+  for (const char* table : {"planes", "qps", "evs"}) {
+    std::map<std::string, const Json*> before;
+    for (size_t i = 0; !is_new && i < found->at(table).size(); ++i)
+      before[key_of(found->at(table)[i])] = &found->at(table)[i];
+    for (Json& row : status.at(table)) add_row_rates(row, before[key_of(row)], seconds);
+  }
+}
+
+std::string nobody_there(const StatOptions& options) {
+  if (options.process)
+    return fmt::format("process {} has no MRC ports, or is another user's", *options.process);
+  if (options.all_devices) return "no process of this user's has MRC ports";
+  return fmt::format("no process of this user's has the ports of {}; --all looks on every device",
+                     control::Target::current().name());
+}
+
+std::string page_of(const Statuses& statuses, const StatOptions& options) {
+  if (options.prometheus) return prometheus_metrics(statuses);
+  if (options.json) return control::text_of({{"processes", statuses}}) + "\n";
+  std::string page;
+  for (const Json& status : statuses)
+    page += (page.empty() ? "" : "\n") + status_text(status, options.evs);
+  return statuses.empty() ? nobody_there(options) + "\n" : page;
+}
+
+}  // namespace
+
+int show_status(const StatOptions& options) {
+  const StopSignal stop;
+  Statuses statuses = take_statuses(options);
+  std::optional<LiveView> view;
+  if (options.watch && !options.json && !options.prometheus && options.output.empty())
+    view.emplace();
+  const auto show = [&] {
+    const std::string page = page_of(statuses, options);
+    if (view) return view->show(page);
+    if (!options.output.empty()) return replace_file(options.output, page);
+    fmt::print("{}", page);
+    std::fflush(stdout);
+  };
+
+  // Prometheus works out its own rates.
+  if (options.prometheus) show();
+  if (options.prometheus && !options.watch) return 0;
+  do {
+    if (statuses.empty() && !options.watch) throw Error(ESRCH, "{}", nobody_there(options));
+    if (!stop.sleep_for(options.interval)) break;
+    const Statuses earlier = std::exchange(statuses, take_statuses(options));
+    for (Json& status : statuses) add_rates(status, earlier);
+    show();
+  } while (options.watch);
+  return 0;
+}
+
+}  // namespace mrc::cli

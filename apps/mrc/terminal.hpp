@@ -1,0 +1,30 @@
+// Text for a terminal.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/pinned.hpp"
+
+namespace mrc::cli {
+
+// With every byte but printable ASCII, and the backslash, written as \xNN.
+std::string printable(std::string_view text);
+
+// The first row is the heading. The first `left` columns are flush left, and the others right.
+std::string aligned(const std::vector<std::vector<std::string>>& rows, size_t left);
+
+// Shows one page after another: in place on a terminal, and otherwise one below the other.
+class LiveView : Pinned {
+ public:
+  LiveView();
+  ~LiveView();
+
+  void show(std::string_view page) const;
+
+ private:
+  bool is_terminal_;
+};
+
+}  // namespace mrc::cli

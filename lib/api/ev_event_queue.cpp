@@ -1,0 +1,64 @@
+#include "api/ev_event_queue.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "base/log.hpp"
+#include "base/thread.hpp"
+#include "control/controller.hpp"
+#include "control/evs.hpp"
+#include "control/service.hpp"
+
+namespace mrc::api {
+
+EvEventQueue::EvEventQueue(size_t capacity, bool has_state, std::function<void()> on_event)
+    : event_size_(has_state ? sizeof(mrc_ctl_ev_event) : offsetof(mrc_ctl_ev_event, state)),
+      on_event_(std::move(on_event)),
+      events_(capacity) {
+  control::EventFollower follower(control::target_of(engine::Device::instance()));
+  thread_ = start_library_thread("mrc-events", [this, follower = std::move(follower)]() mutable {
+    try {
+      while (!stopping_) {
+        for (const auto& [event, process, missed] : follower.listen()) {
+          dropped_ += missed;
+          if (event.wanted)
+            push({*event.profile, control::to_api(event.ev), 0,
+                  event.good ? MRC_CTL_EV_GOOD : MRC_CTL_EV_ASSUMED_BAD});
+        }
+      }
+    } catch (const std::exception& error) {
+      log::error(fmt::format("there will be no more EV events: {}", error.what()));
+    }
+  });
+}
+
+EvEventQueue::~EvEventQueue() {
+  stopping_ = true;
+  thread_.join();
+}
+
+void EvEventQueue::push(mrc_ctl_ev_event event) {
+  std::unique_lock held(mutex_);
+  if (events_.full()) {
+    ++dropped_;
+    return;
+  }
+  event.drop_count =
+      static_cast<uint32_t>(std::min<uint64_t>(std::exchange(dropped_, 0), UINT32_MAX));
+  events_.push(event);
+  held.unlock();
+  on_event_();
+}
+
+size_t EvEventQueue::poll(mrc_ctl_ev_event* events, size_t room) {
+  const std::lock_guard held(mutex_);
+  size_t count = 0;
+  for (; count < room && !events_.empty(); ++count) {
+    const mrc_ctl_ev_event event = events_.pop();
+    std::memcpy(reinterpret_cast<char*>(events) + count * event_size_, &event, event_size_);
+  }
+  return count;
+}
+
+}  // namespace mrc::api

@@ -1,0 +1,159 @@
+#include "control/channel.hpp"
+
+#include <nlohmann/json.hpp>
+#include <poll.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/random.hpp"
+
+namespace mrc::control {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kSocketPrefix = "ctl.";
+
+Instant time_now() { return std::chrono::steady_clock::now(); }
+
+// A socket's path has no room for every device's name.
+std::string socket_prefix(const std::string& device) {
+  uint64_t hash = 0;
+  for (const char letter : device) hash = mix(hash + static_cast<uint8_t>(letter));
+  return fmt::format("{}{:016x}.", kSocketPrefix, hash);
+}
+
+std::pair<UniqueFd, sockaddr_un> socket_for(const fs::path& path) {
+  sockaddr_un address{AF_UNIX};
+  path.string().copy(address.sun_path, sizeof address.sun_path - 1);
+  return {UniqueFd(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)), address};
+}
+
+std::vector<fs::path> entries_of(const fs::path& directory, std::string_view prefix,
+                                 fs::file_type type) {
+  std::vector<fs::path> found;
+  std::error_code error;
+  for (fs::directory_iterator entry(directory, error); entry != fs::directory_iterator();
+       entry.increment(error)) {
+    if (entry->path().filename().string().starts_with(prefix) &&
+        entry->symlink_status(error).type() == type)
+      found.push_back(entry->path());
+  }
+  std::sort(found.begin(), found.end());
+  return found;
+}
+
+}  // namespace
+
+Json parse_document(std::string_view text) {
+  return Json::parse(text, [](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) {
+    if (depth > 16) throw Error(EIO, "it is nested too deeply");
+    return true;
+  });
+}
+
+Channel::Channel(UniqueFd socket) : socket_(std::move(socket)) {
+  socklen_t size = sizeof peer_;
+  if (getsockopt(fd(), SOL_SOCKET, SO_PEERCRED, &peer_, &size) != 0)
+    throw Error(EIO, "cannot tell who is calling: {}", errno_text());
+}
+
+std::optional<Channel> Channel::open(const fs::path& path) {
+  auto [made, address] = socket_for(path);
+  if (made && connect(made.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0)
+    return Channel(std::move(made));
+  if (errno != ENOENT && errno != ECONNREFUSED)
+    throw Error(EIO, "cannot reach {}: {}", path.string(), errno_text());
+  unlink(path.c_str());
+  return std::nullopt;
+}
+
+bool Channel::await(short event, Instant deadline) const {
+  pollfd wanted{fd(), event, 0};
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - time_now());
+  return left > 0ms && poll(&wanted, 1, static_cast<int>(left.count())) != 0;
+}
+
+void Channel::send(const Json& document) {
+  const std::string line = text_of(document) + "\n";
+  const Instant deadline = time_now() + kPatience;
+  for (size_t sent = 0; sent < line.size();) {
+    const ssize_t count = ::send(fd(), &line[sent], line.size() - sent, MSG_NOSIGNAL);
+    if (count < 0 && errno != EAGAIN) throw Error(ECONNRESET, "process {} has gone", peer_.pid);
+    if (count < 0 && !await(POLLOUT, deadline))
+      throw Error(EIO, "process {} does not listen; is it stopped?", peer_.pid);
+    sent += static_cast<size_t>(std::max<ssize_t>(count, 0));
+  }
+}
+
+Json Channel::receive(Duration patience) {
+  const Instant deadline = time_now() + patience;
+  size_t end = received_.find('\n');
+  while (end == std::string::npos) {
+    std::array<char, 16384> piece;
+    const ssize_t count = recv(fd(), piece.data(), piece.size(), 0);
+    if (count == 0 || (count < 0 && errno != EAGAIN))
+      throw Error(ECONNRESET, "process {} has gone", peer_.pid);
+    if (count < 0 && !await(POLLIN, deadline)) return nullptr;
+    const size_t searched = received_.size();
+    received_.append(piece.data(), static_cast<size_t>(std::max<ssize_t>(count, 0)));
+    if (received_.size() > kLongestDocument)
+      throw Error(E2BIG, "process {} sends more than {} bytes at once", peer_.pid,
+                  kLongestDocument);
+    end = received_.find('\n', searched);
+  }
+  const std::string line = received_.substr(0, end);
+  received_.erase(0, end + 1);
+  return parse_document(line);
+}
+
+Json Channel::call(const Json& request, Duration patience) {
+  send(request);
+  Json answer = receive(patience);
+  if (answer.is_null()) throw Error(EIO, "process {} does not answer; is it stopped?", peer_.pid);
+  if (answer.contains("error"))
+    throw Error(answer.value("code", EIO), "{}", answer["error"].get<std::string>());
+  return answer;
+}
+
+std::vector<fs::path> find_sockets(const std::optional<std::string>& device) {
+  const fs::path own = private_directory();
+  const bool looks_around = geteuid() == 0 && !(device && device->starts_with("link-"));
+  std::vector<fs::path> found;
+  for (const fs::path& directory :
+       looks_around ? entries_of(own.parent_path(), "mrc-", fs::file_type::directory)
+                    : std::vector{own}) {
+    const auto more =
+        entries_of(directory, device ? socket_prefix(*device) : std::string(kSocketPrefix),
+                   fs::file_type::socket);
+    found.insert(found.end(), more.begin(), more.end());
+  }
+  return found;
+}
+
+std::pair<UniqueFd, fs::path> make_socket(const std::string& device) {
+  const fs::path directory = private_directory();
+  for (const fs::path& left : entries_of(directory, kSocketPrefix, fs::file_type::socket)) {
+    const auto process = static_cast<pid_t>(std::strtol(left.extension().c_str() + 1, nullptr, 10));
+    if (process > 0 && kill(process, 0) != 0 && errno == ESRCH) Channel::open(left);
+  }
+  // It gets its name once it listens, or it would be taken for a dead process's.
+  const std::string name = fmt::format("{}{:x}.{}", socket_prefix(device),
+                                       time_now().time_since_epoch().count(), getpid());
+  const fs::path draft = directory / ("." + name);
+  auto [made, address] = socket_for(draft);
+  if (!made || bind(made.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 ||
+      chmod(draft.c_str(), 0600) != 0 || listen(made.get(), 64) != 0 ||
+      rename(draft.c_str(), (directory / name).c_str()) != 0) {
+    throw Error(errno, "cannot listen in {}: {}", directory.string(), errno_text());
+  }
+  return {std::move(made), directory / name};
+}
+
+}  // namespace mrc::control

@@ -1,0 +1,181 @@
+#include "control/controller.hpp"
+
+#include <nlohmann/json.hpp>
+#include <poll.h>
+
+#include <algorithm>
+#include <exception>
+
+#include "control/evs.hpp"
+#include "control/policy.hpp"
+#include "control/rules.hpp"
+#include "control/store.hpp"
+
+namespace mrc::control {
+namespace {
+
+// A QP's headers are made once, so its profile must go on travelling in the same way.
+bool can_follow(const State& before, const State& after, const Target& target, uint64_t id) {
+  if (state_in(after.ev_profiles, id) != MRC_CTL_PROFILE_ONLINE) return false;
+  const auto old_plan = plan_of(before, target.config, id);
+  const auto new_plan = plan_of(after, target.config, id);
+  return old_plan.empty() ||
+         (!new_plan.empty() && old_plan[0].carriage() == new_plan[0].carriage());
+}
+
+void refuse_if_in_use(const State& before, const State& after, const Target& target) {
+  std::map<std::string, std::set<uint64_t>> withdrawn;
+  for (const auto& [id, profile] : before.ev_profiles) {
+    if (profile.online && !can_follow(before, after, target, id)) withdrawn["ev"].insert(id);
+  }
+  for (const auto& [id, profile] : before.cc_profiles) {
+    if (profile.online && state_in(after.cc_profiles, id) != MRC_CTL_PROFILE_ONLINE)
+      withdrawn["cc"].insert(id);
+  }
+  if (withdrawn.empty()) return;
+  for (const Json& used : ask_owners(target.name(), {{"do", "profiles"}})) {
+    for (const auto& [kind, ids] : withdrawn) {
+      for (const Json& id : used.at(kind)) {
+        if (!ids.contains(id)) continue;
+        throw Error(EBUSY, "a QP of process {} uses {} profile {}; reset or destroy it first",
+                    used.at("pid").dump(), kind == "ev" ? "EV" : "CC", id.dump());
+      }
+    }
+  }
+}
+
+}  // namespace
+
+State stored_state(const Target& target) { return load_state(target.state_file()); }
+
+void change_state(const Target& target, const std::function<void(State&)>& change) {
+  target.check_authority(getpid());
+  const StateWriter writer(target.state_file());
+  const State before = stored_state(target);
+  State after = before;
+  std::exception_ptr partial;
+  try {
+    change(after);
+  } catch (const PartialChange&) {
+    partial = std::current_exception();
+  }
+  refuse_if_in_use(before, after, target);
+  writer.store(after);
+  try {
+    ask_owners(target.name(), {{"do", "follow"}, {"state", encode(after)}});
+  } catch (const Error& error) {
+    throw Error(error.code() == EPERM ? EPERM : EIO,
+                "the change is stored, but not yet followed everywhere: {}", error.what());
+  }
+  if (partial) std::rethrow_exception(partial);
+}
+
+std::string set_denied(State& state, const Target& target, std::string_view name, bool denied) {
+  // The config file may have changed since, and the name mean nothing any more.
+  if (!denied && state.denied.erase(std::string(name)) > 0) return std::string(name);
+  path::Denylist unused;
+  std::string stored = add_denial(unused, target.config, name);
+  if (!denied) {
+    state.denied.erase(stored);
+  } else if (state.denied.insert(stored); state.denied.size() > kMostDenials) {
+    throw Error(E2BIG, "at most {} names can be denied; deny a switch in place of its links",
+                kMostDenials);
+  }
+  return stored;
+}
+
+std::vector<Json> ask_owners(const std::optional<std::string>& device, const Json& request,
+                             std::optional<pid_t> process) {
+  std::vector<Json> answers;
+  std::exception_ptr failure;
+  for (const auto& path : find_sockets(device)) {
+    try {
+      auto owner = Channel::open(path);
+      if (!owner || (process && process != owner->peer().pid)) continue;
+      answers.emplace_back(owner->call(request))["pid"] = owner->peer().pid;
+    } catch (const Error& error) {
+      if (error.code() != ECONNRESET) failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+  return answers;
+}
+
+std::optional<Channel> find_owner(const Target& target,
+                                  const std::optional<wire::IpAddress>& address) {
+  for (const auto& path : find_sockets(target.name())) {
+    auto owner = Channel::open(path);
+    if (owner &&
+        (!address || owner->call({{"do", "identify"}}).at("address") == address->to_string()))
+      return owner;
+  }
+  return std::nullopt;
+}
+
+std::set<path::EvName> assumed_bad(const Target& target, uint64_t profile) {
+  std::set<path::EvName> bad;
+  for (const Json& status : ask_owners(target.name(), {{"do", "status"}})) {
+    for (const Json& ev : status.at("evs")) {
+      const auto name = path::EvName::parse(ev.at("ev").get<std::string>());
+      if (name && ev.at("profile") == profile && ev.at("state") == "assumed_bad") bad.insert(*name);
+    }
+  }
+  return bad;
+}
+
+EventFollower::EventFollower(const Target& target)
+    : device_(target.name()), since_(std::chrono::steady_clock::now()) {}
+
+void EventFollower::take_from(Source& source, std::vector<Heard>& heard) {
+  for (Json list; !(list = source.channel.receive(0ns)).is_null();) {
+    for (const Json& each : list) {
+      const EvEvent event{Instant(Duration(each.at("time").get<int64_t>())),
+                          each.at("profile").is_null()
+                              ? std::nullopt
+                              : std::optional(each.at("profile").get<uint64_t>()),
+                          path::EvName::parse(each.at("ev").get<std::string>()).value(),
+                          each.at("good"),
+                          each.at("wanted"),
+                          each.at("wanted_before")};
+      heard.push_back({event, source.channel.peer().pid,
+                       event.wanted_before - source.next_wanted.value_or(event.wanted_before)});
+      source.next_wanted = event.wanted_before + (event.wanted ? 1 : 0);
+    }
+  }
+}
+
+std::vector<EventFollower::Heard> EventFollower::listen() {
+  constexpr int kMillisecondsBetweenSearches = 50;
+  const auto paths = find_sockets(device_);
+  std::erase_if(sources_, [&](const auto& known) {
+    return !known.second && std::ranges::count(paths, known.first) == 0;
+  });
+  std::vector<pollfd> waits;
+  for (const auto& path : paths) {
+    if (sources_.contains(path)) continue;
+    try {
+      auto channel = Channel::open(path);
+      if (!channel) continue;
+      channel->send({{"do", "events"}, {"since", since_.time_since_epoch().count()}});
+      sources_[path] = Source{std::move(*channel)};
+    } catch (const Error&) {
+      continue;  // it is tried again
+    }
+  }
+  for (const auto& [path, source] : sources_) {
+    if (source) waits.push_back({source->channel.fd(), POLLIN, 0});
+  }
+  poll(waits.data(), waits.size(), kMillisecondsBetweenSearches);
+
+  std::vector<Heard> heard;
+  for (auto& [path, source] : sources_) {
+    try {
+      if (source) take_from(*source, heard);
+    } catch (const std::exception&) {
+      source.reset();
+    }
+  }
+  return heard;
+}
+
+}  // namespace mrc::control

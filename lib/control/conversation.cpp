@@ -1,0 +1,189 @@
+#include "control/conversation.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <thread>
+
+#include "base/error.hpp"
+#include "control/evs.hpp"
+#include "control/status.hpp"
+#include "control/survey.hpp"
+#include "engine/inquiry.hpp"
+
+namespace mrc::control {
+namespace {
+
+constexpr Duration kLongestSilence = 60s;
+
+template <typename T>
+T parsed(const Json& text) {
+  const auto value = T::parse(text.get<std::string>());
+  if (!value) throw Error(EINVAL, "{} is not understood", text_of(text));
+  return *value;
+}
+
+engine::Question question_of(const Json& request, const Json& each,
+                             const config::DeviceConfig& config) {
+  const auto to = parsed<wire::IpAddress>(each.at("to"));
+  const auto ev = parsed<path::EvName>(each.at("ev"));
+  const path::EvFormat format =
+      format_of(static_cast<mrc_ctl_ev_fmt_mode>(each.at("mode").get<unsigned>() & 7));
+  const transport::Settings& settings = config.transport;
+  if (!to.is_unicast() || to.is_v4() != settings.address.is_v4()) {
+    throw Error(EINVAL, "{} is not a unicast address of the same family as ours, {}",
+                to.to_string(), settings.address.to_string());
+  }
+  if (ev.plane >= config.ports.size() || !ev.fits(format))
+    throw Error(EINVAL, "{} is not an EV of that mode on this device", ev.to_string());
+  return {to,
+          ev.plane,
+          request.at("probe") == true ? wire::EndpointOperation::kEvProbe
+                                      : wire::EndpointOperation::kPortStatus,
+          ev.carriage(format),
+          ev.bits(format, settings.routing),
+          static_cast<uint8_t>(request.at("dscp").get<unsigned>() % 64),
+          each.at("status")};
+}
+
+class Conversation : Pinned {
+ public:
+  Conversation(Owner& owner, Channel& caller)
+      : owner_(owner), device_(owner.device), caller_(caller) {}
+  ~Conversation() {
+    if (!is_mapping_) return;
+    const std::lock_guard held(device_.workers()[0].lock);
+    prober().reset();
+  }
+
+  Json answer(const Json& request) {
+    const std::string verb = request.at("do");
+    if (verb == "identify") return identity_of(owner_.target);
+    if (verb == "status")
+      return status_of(device_, owner_.target, request.value("most_qps", size_t{0}));
+    if (verb == "profiles") return profiles_in_use(device_);
+    if (verb == "events")
+      return stream_events(Instant(Duration(request.at("since").get<int64_t>())));
+    if (verb == "start-map") return start_map(request);
+    if (verb == "take-map") return take_map();
+
+    owner_.target.check_authority(caller_.peer().pid);
+    if (verb == "inquire") return inquire(request);
+    if (verb != "follow")
+      throw Error(EOPNOTSUPP, "process {} runs mrc {}, which cannot do that", getpid(),
+                  MRC_VERSION);
+    owner_.follow(decode(request.at("state")));
+    return Json::object();
+  }
+
+ private:
+  std::optional<transport::LoopProber>& prober() {
+    return device_.workers()[0].engine->agent().prober();
+  }
+
+  // Only an error ends it. An empty list now and then shows whether the caller is still there.
+  [[noreturn]] Json stream_events(Instant since) {
+    for (uint64_t next = 0;;) {
+      Json list = Json::array();
+      for (const EvEvent& event : owner_.events.read(next, 1s)) {
+        if (event.time < since) continue;
+        list.push_back({{"time", event.time.time_since_epoch().count()},
+                        {"profile", event.profile ? Json(*event.profile) : Json()},
+                        {"ev", event.ev.to_string()},
+                        {"good", event.good},
+                        {"wanted", event.wanted},
+                        {"wanted_before", event.wanted_before}});
+      }
+      caller_.send(list);
+    }
+  }
+
+  Json inquire(const Json& request) {
+    if (request.at("questions").size() > size_t{kMostQuestions})
+      throw Error(EINVAL, "a batch has at most {} requests", kMostQuestions);
+    std::vector<engine::Question> questions;
+    for (const Json& each : request.at("questions"))
+      questions.push_back(question_of(request, each, owner_.target.config));
+    await_links();
+    Json answers = Json::array();
+    for (const engine::Answer& answer :
+         engine::inquire(device_, questions, Duration(request.at("timeout").get<uint32_t>()))) {
+      answers.push_back({{"question", answer.question},
+                         {"plane", answer.plane},
+                         {"rtt", answer.round_trip.count()}});
+    }
+    return {{"answers", answers}};
+  }
+
+  // Ports that have only just started are not yet to be blamed.
+  void await_links() {
+    const config::DeviceConfig& config = owner_.target.config;
+    const bool trains = config.ports[0].kind == config::PortConfig::Kind::kPci;
+    const auto is_ready = [&] {
+      auto held = device_.lock();
+      device_.await_link(held);
+      for (path::Plane plane = 0; !owner_.target.link && plane < config.ports.size(); ++plane) {
+        const bool seeks_gateway =
+            config.transport.port_addresses[plane].gateway &&
+            !device_.workers()[0].engine->agent().neighbours().gateway(plane);
+        if (!device_.link_up(plane) || seeks_gateway) return false;
+      }
+      return true;
+    };
+    while (!is_ready() &&
+           engine::Runner::now() < owner_.started_at + (trains ? kLongestLinkWait : 1s))
+      std::this_thread::sleep_for(2ms);
+  }
+
+  Json start_map(const Json& request) {
+    const config::DeviceConfig& config = owner_.target.config;
+    auto loops = path::loops_of(plan_in(config), path::Location::of(config.transport.address),
+                                request.at("every_t1"));
+    const uint32_t patience = std::clamp(request.at("patience").get<uint32_t>(), 1U, kMostPatience);
+    await_links();
+    const auto held = device_.lock();
+    if (prober()) throw Error(EBUSY, "another mrc map is probing from this node; end it first");
+    prober().emplace(*device_.workers()[0].context, std::move(loops), patience);
+    is_mapping_ = true;
+    device_.workers()[0].runner->left_work();
+    return Json::object();
+  }
+
+  Json take_map() {
+    if (!is_mapping_) throw Error(EINVAL, "no probes are being sent");
+    const config::DeviceConfig& config = owner_.target.config;
+    auto held = device_.lock(device_.workers()[0]);
+    const Survey survey = Survey::of(*config.plan, config.transport.address, *prober());
+    prober()->clear_tallies();
+    held.unlock();
+    return encode(survey);
+  }
+
+  Owner& owner_;
+  engine::Device& device_;
+  Channel& caller_;
+  bool is_mapping_ = false;
+};
+
+}  // namespace
+
+void converse(Owner& owner, Channel& caller) noexcept {
+  try {
+    Conversation conversation(owner, caller);
+    for (Json request; !(request = caller.receive(kLongestSilence)).is_null();) {
+      Json answer;
+      try {
+        answer = conversation.answer(request);
+      } catch (const Error& error) {
+        answer = {{"error", error.what()}, {"code", error.code()}};
+      } catch (const Json::exception& error) {
+        answer = {{"error", error.what()}, {"code", EINVAL}};
+      }
+      caller.send(answer);
+    }
+  } catch (const std::exception&) {
+    return;  // there is nobody left to tell
+  }
+}
+
+}  // namespace mrc::control

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "base/pinned.hpp"
+#include "base/time.hpp"
+#include "path/ev_name.hpp"
+
+namespace mrc::control {
+
+struct EvEvent {
+  Instant time;
+  std::optional<uint64_t> profile;  // nothing: the config file's
+  path::EvName ev;
+  bool good = false;
+  bool wanted = false;         // by its profile's event mask
+  uint64_t wanted_before = 0;  // of all in its process, so that a reader can count those it missed
+};
+
+// A process's latest EV events. Adding one does not allocate.
+class EventLog : Pinned {
+ public:
+  void add(EvEvent event) {
+    const std::lock_guard held(mutex_);
+    event.wanted_before = wanted_;
+    wanted_ += event.wanted ? 1 : 0;
+    events_[count_++ % events_.size()] = event;
+    grown_.notify_all();
+  }
+
+  // Those from number `next` on that it still has, which moves on. It waits a while for one.
+  std::vector<EvEvent> read(uint64_t& next, Duration patience) {
+    std::unique_lock held(mutex_);
+    grown_.wait_for(held, patience, [&] { return next < count_; });
+    if (count_ - next > events_.size()) next = count_ - events_.size();
+    std::vector<EvEvent> events;
+    while (next < count_) events.push_back(events_[next++ % events_.size()]);
+    return events;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable grown_;
+  uint64_t count_ = 0;
+  uint64_t wanted_ = 0;
+  std::array<EvEvent, 1024> events_;
+};
+
+}  // namespace mrc::control

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <string>
+
+#include "control/state.hpp"
+
+namespace mrc::control {
+
+using Json = nlohmann::ordered_json;
+
+// The state file's format. A later release reads every earlier one.
+constexpr int kStateFormat = 1;
+
+Json encode(const State& state);
+// Throws unless it is whole, sound and of a known format.
+State decode(const Json& document);
+
+// Bytes that are not UTF-8 are replaced, and all but ASCII is escaped.
+std::string text_of(const Json& document, int indent = -1);
+
+}  // namespace mrc::control

@@ -1,0 +1,141 @@
+#include "control/service.hpp"
+
+#include <nlohmann/json.hpp>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include <atomic>
+#include <mutex>
+#include <tuple>
+
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/thread.hpp"
+#include "control/conversation.hpp"
+#include "control/policy.hpp"
+#include "control/store.hpp"
+
+namespace mrc::control {
+namespace {
+
+constexpr unsigned kMostCallers = 32;
+
+// Like the device, it lasts until the process ends.
+class Service final : Owner, Pinned {
+ public:
+  explicit Service(engine::Device& started)
+      : Owner(started, {started.config(), started.link_name()}), file_(target.state_file()) {
+    for (engine::Worker& worker : device.workers()) {
+      worker.context->on_ev_change = [this](const path::EvProfile& profile, const path::Ev& ev,
+                                            bool good) {
+        const auto& terms = profile.terms();
+        events.add({engine::Runner::now(), terms.id, profile.name_of(ev), good,
+                    good ? terms.reports_good : terms.reports_bad});
+      };
+    }
+    // The socket comes first: what is stored after the reading is then also sent to it.
+    try {
+      std::tie(listener_, path_) = make_socket(target.name());
+    } catch (const Error& error) {
+      log::warn(fmt::format("mrc stat, ctl and map will not reach this process: {}", error.what()));
+    }
+    if (const auto state = read_if_changed()) install(*state);
+    start_library_thread("mrc-control", [this] { run(); }).detach();
+  }
+
+  void remove_socket() const { unlink(path_.c_str()); }
+  // In a forked child, which would otherwise keep callers waiting for a dead parent.
+  void abandon() {
+    listener_ = UniqueFd();
+    path_.clear();
+  }
+
+ private:
+  void follow(const State& state) override {
+    const std::lock_guard turn(following_);
+    const auto held = device.lock();
+    install(state);
+  }
+
+  void install(const State& state) {
+    for (engine::Worker& worker : device.workers()) {
+      const transport::Context& context = *worker.context;
+      worker.engine->set_policy(
+          policy_of(state, target.config, context.settings.congestion, context.policy));
+      worker.runner->left_work();
+    }
+  }
+
+  std::optional<State> read_if_changed() {
+    struct stat status {};
+    const int error = stat(file_.c_str(), &status) == 0 ? 0 : errno;
+    const Version version{error, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+    if (std::exchange(version_, version) == version) return std::nullopt;
+    try {
+      return load_state(file_);
+    } catch (const Error& cause) {
+      log::warn(
+          fmt::format("going on without what is stored for the controller: {}", cause.what()));
+      return std::nullopt;
+    }
+  }
+
+  void run() {
+    for (;;) {
+      try {
+        pollfd caller{listener_.get(), POLLIN, 0};
+        if (poll(&caller, 1, 1000) > 0) admit();
+        // A controller may have been killed between storing a change and telling us.
+        const std::lock_guard turn(following_);
+        if (const auto state = read_if_changed()) {
+          const auto held = device.lock();
+          install(*state);
+        }
+      } catch (const std::exception& error) {
+        log::debug(error.what());
+        std::this_thread::sleep_for(100ms);
+      }
+    }
+  }
+
+  void admit() {
+    UniqueFd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    if (!socket) throw Error(errno, "cannot take a call: {}", errno_text());
+    Channel caller(std::move(socket));
+    if (caller.peer().uid != geteuid() && caller.peer().uid != 0) return;
+    if (callers_.use_count() > kMostCallers)
+      return caller.send(
+          {{"error", "the process has too many callers; try again"}, {"code", EAGAIN}});
+    start_library_thread("mrc-caller", [this, place = callers_,
+                                        caller = std::move(caller)]() mutable {
+      converse(*this, caller);
+    }).detach();
+  }
+
+  using Version = std::tuple<int, ino_t, time_t, long>;
+
+  std::filesystem::path file_;
+  Version version_{ENOENT, 0, 0, 0};
+  std::mutex following_;  // keeps what is read from the file from overtaking a later change
+  UniqueFd listener_;
+  std::filesystem::path path_;
+  std::shared_ptr<int> callers_ = std::make_shared<int>();  // each holds a copy
+};
+
+}  // namespace
+
+Target target_of(engine::Device& device) {
+  const auto held = device.lock();
+  return {device.config(), device.link_name()};
+}
+
+void start(engine::Device& device) {
+  static Service* service = nullptr;
+  device.start();
+  if (service != nullptr) return;
+  service = new Service(device);
+  pthread_atfork(nullptr, nullptr, [] { service->abandon(); });
+  if (std::atexit([] { service->remove_socket(); }) != 0) log::debug("no room for an exit handler");
+}
+
+}  // namespace mrc::control

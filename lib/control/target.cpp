@@ -1,0 +1,58 @@
+#include "control/target.hpp"
+
+#include <linux/capability.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+
+namespace mrc::control {
+namespace {
+
+// Anyone can have every capability in a user namespace of their own, so those count only within
+// ours. One that we cannot look into is above ours, or another user's; then root alone counts.
+bool administers_network(pid_t process) {
+  const std::string directory =
+      process == getpid() ? "/proc/self" : fmt::format("/proc/{}", process);
+  std::ifstream status(directory + "/status");
+  uint64_t capabilities = 0;
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("CapEff:"))
+      capabilities = std::strtoull(&line[sizeof "CapEff:"], nullptr, 16);
+  }
+  const auto users = first_line_of(directory + "/uid_map");
+  const bool maps_all_users = users && users->ends_with(" 4294967295");
+  std::error_code ignored;
+  const bool shares_namespace =
+      std::filesystem::equivalent(directory + "/ns/user", "/proc/self/ns/user", ignored);
+  return (capabilities >> CAP_NET_ADMIN & 1) != 0 && (!users || maps_all_users || shares_namespace);
+}
+
+}  // namespace
+
+Target Target::current() {
+  return {config::current_device_config(),
+          config::config_path() ? std::nullopt : std::optional(config::local_link_name())};
+}
+
+std::string Target::name() const {
+  return link ? "link-" + *link : config.transport.address.to_string();
+}
+
+std::filesystem::path Target::state_file() const {
+  const auto chosen = environment("MRC_STATE_DIR");
+  return (chosen ? std::filesystem::absolute(*chosen)
+          : link ? private_directory() / "state"
+                 : "/var/lib/mrc") /
+         (name() + ".json");
+}
+
+void Target::check_authority(pid_t process) const {
+  if (link || administers_network(process)) return;
+  throw Error(EPERM, "changing the device {} needs CAP_NET_ADMIN; run it as root", name());
+}
+
+}  // namespace mrc::control

@@ -1,0 +1,102 @@
+#include "engine/counter_names.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <functional>
+#include <span>
+#include <string_view>
+
+namespace mrc::engine {
+namespace {
+
+using transport::PlaneCounters;
+
+constexpr std::array kDropNames{
+    "not_mrc",           "truncated",      "malformed",        "bad_icrc",      "in_transit",
+    "wrong_destination", "bad_version",    "unknown_qp",       "wrong_state",   "wrong_source",
+    "bad_p_key",         "trimmed",        "duplicate",        "beyond_window", "refused_request",
+    "no_resource",       "stray_response", "no_transmit_room", "link_down",     "no_next_hop"};
+static_assert(kDropNames.size() == static_cast<size_t>(transport::Drop::kCount));
+
+using transport::Counters;
+
+constexpr std::array<std::pair<const char*, uint64_t Counters::*>, 22> kTotals{{
+    {"packets_resent", &Counters::packets_resent},
+    {"packets_out_of_order", &Counters::packets_out_of_order},
+    {"trims", &Counters::trims},
+    {"messages_received", &Counters::messages_received},
+    {"acks_sent", &Counters::acks_sent},
+    {"sacks_sent", &Counters::sacks_sent},
+    {"nacks_sent", &Counters::nacks_sent},
+    {"nacks_received", &Counters::nacks_received},
+    {"probes_sent", &Counters::probes_sent},
+    {"port_updates_sent", &Counters::port_updates_sent},
+    {"port_updates_received", &Counters::port_updates_received},
+    {"ecn_echoes", &Counters::ecn_echoes},
+    {"penalties_sent", &Counters::penalties_sent},
+    {"evs_suspected", &Counters::evs_suspected},
+    {"evs_retired", &Counters::evs_retired},
+    {"evs_restored", &Counters::evs_restored},
+    {"timeouts", &Counters::timeouts},
+    {"qp_errors", &Counters::qp_errors},
+    {"transmit_ring_full", &Counters::transmit_ring_full},
+    {"frame_pool_empty", &Counters::frame_pool_empty},
+    {"frames_handed_over", &Counters::frames_handed_over},
+    {"hand_over_full", &Counters::hand_over_full},
+}};
+
+constexpr std::array<std::pair<const char*, uint64_t PlaneCounters::*>, 6> kByPlane{{
+    {"packets_sent", &PlaneCounters::packets_sent},
+    {"packets_received", &PlaneCounters::packets_received},
+    {"bytes_sent", &PlaneCounters::bytes_sent},
+    {"bytes_received", &PlaneCounters::bytes_received},
+    {"times_avoided", &PlaneCounters::times_avoided},
+    {"links_lost", &PlaneCounters::links_lost},
+}};
+
+}  // namespace
+
+std::vector<std::pair<std::string, uint64_t>> named_counters(Device& device) {
+  std::vector<std::pair<std::string, uint64_t>> list;
+  const auto add = [&](std::string_view name, uint64_t value) { list.emplace_back(name, value); };
+  const auto add_sum = [&](std::string_view name, auto value_of) {
+    uint64_t sum = 0;
+    for (const Worker& worker : device.workers())
+      sum += std::invoke(value_of, worker.context->counters);
+    add(name, sum);
+  };
+
+  for (const auto& counter : std::span(kByPlane).first<4>()) {
+    add_sum(counter.first, [&](const Counters& of) { return of.total(counter.second); });
+  }
+  for (const auto& [name, member] : kTotals) add_sum(name, member);
+
+  decltype(Counters::evs_used) evs;
+  for (size_t engine = 0; engine < device.workers().size(); ++engine) {
+    const Counters& counters = device.workers()[engine].context->counters;
+    evs |= counters.evs_used;
+    add(fmt::format("engine{}.packets_sent", engine), counters.total(&PlaneCounters::packets_sent));
+    add(fmt::format("engine{}.packets_received", engine),
+        counters.total(&PlaneCounters::packets_received));
+  }
+  add("evs_used", evs.count());
+
+  for (path::Plane plane = 0; plane < device.context().settings.planes(); ++plane) {
+    for (const auto& counter : kByPlane) {
+      add_sum(fmt::format("plane{}.{}", plane, counter.first),
+              [&](const Counters& of) { return of.planes[plane].*counter.second; });
+    }
+    const PortLosses losses = device.nic().losses(plane);
+    add(fmt::format("plane{}.nic_missed", plane), losses.missed);
+    add(fmt::format("plane{}.nic_no_buffer", plane), losses.no_buffer);
+    add(fmt::format("plane{}.nic_errors", plane), losses.errors);
+  }
+  for (size_t cause = 0; cause < kDropNames.size(); ++cause) {
+    add_sum(fmt::format("drop.{}", kDropNames[cause]),
+            [&](const Counters& of) { return of.drops[cause]; });
+  }
+  return list;
+}
+
+}  // namespace mrc::engine

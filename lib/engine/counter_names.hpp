@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "engine/device.hpp"
+
+namespace mrc::engine {
+
+// The totals of a device that has started. Needs its lock.
+std::vector<std::pair<std::string, uint64_t>> named_counters(Device& device);
+
+}  // namespace mrc::engine

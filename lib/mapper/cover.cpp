@@ -1,0 +1,83 @@
+#include "mapper/cover.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <queue>
+#include <utility>
+
+namespace mrc::mapper {
+namespace {
+
+class Cover {
+ public:
+  Cover(std::span<const Loops> causes, std::span<const Verdict> loops)
+      : causes_(causes), loops_(loops), picks_on_(loops.size()), plausible_on_(loops.size()) {}
+
+  std::vector<Suspects> solve() {
+    std::vector<size_t> picks;
+    for (const size_t pick : pick_greedily()) {
+      if (bad_loops(pick, 1).empty()) {
+        count(pick, -1);  // later picks have taken all its loops
+      } else {
+        picks.push_back(pick);
+      }
+    }
+    std::vector<Suspects> found;
+    for (const size_t pick : picks) {
+      const Loops own = bad_loops(pick, 1);
+      std::ranges::copy_if(
+          plausible_on_[own.front()], std::back_inserter(found.emplace_back()),
+          [&](size_t other) { return std::ranges::includes(causes_[other], own); });
+    }
+    return found;
+  }
+
+ private:
+  // Of a cause, those that so many picks lie on.
+  Loops bad_loops(size_t cause, int picks) const {
+    Loops found;
+    std::ranges::copy_if(causes_[cause], std::back_inserter(found), [&](size_t loop) {
+      return loops_[loop] == Verdict::kBad && picks_on_[loop] == picks;
+    });
+    return found;
+  }
+
+  void count(size_t pick, int change) {
+    for (const size_t loop : causes_[pick]) picks_on_[loop] += change;
+  }
+
+  std::vector<size_t> pick_greedily() {
+    std::priority_queue<std::pair<size_t, size_t>> by_worth;
+    for (size_t cause = 0; cause < causes_.size(); ++cause) {
+      if (std::ranges::any_of(causes_[cause],
+                              [&](size_t loop) { return loops_[loop] == Verdict::kClean; }))
+        continue;
+      for (const size_t loop : causes_[cause]) plausible_on_[loop].push_back(cause);
+      by_worth.emplace(bad_loops(cause, 0).size(), cause);
+    }
+    std::vector<size_t> picks;
+    while (!by_worth.empty() && by_worth.top().first > 0) {
+      const auto [was_worth, cause] = by_worth.top();
+      by_worth.pop();
+      if (const size_t worth = bad_loops(cause, 0).size(); worth < was_worth) {
+        by_worth.emplace(worth, cause);
+      } else {
+        count(picks.emplace_back(cause), 1);
+      }
+    }
+    return picks;
+  }
+
+  std::span<const Loops> causes_;
+  std::span<const Verdict> loops_;
+  std::vector<int> picks_on_;
+  std::vector<Suspects> plausible_on_;
+};
+
+}  // namespace
+
+std::vector<Suspects> cover(std::span<const Loops> causes, std::span<const Verdict> loops) {
+  return Cover(causes, loops).solve();
+}
+
+}  // namespace mrc::mapper

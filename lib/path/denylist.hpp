@@ -1,0 +1,67 @@
+// What the operator has taken out of use, and what that leaves between two nodes.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "path/ev_profile.hpp"
+
+namespace mrc::path {
+
+// A plane, switch or link, as what all the paths through it have in common at one of their ends.
+struct Element {
+  Plane plane = 0;
+  std::optional<uint16_t> pod;
+  std::optional<uint16_t> t0;
+  std::optional<uint16_t> port;
+  std::optional<uint16_t> t1;
+  std::optional<uint16_t> t2;
+
+  bool is_above(Location end, Reach reach, Uplinks uplinks) const {
+    return pod.value_or(end.pod) == end.pod && t0.value_or(end.t0) == end.t0 &&
+           port.value_or(end.port) == end.port &&
+           (!t1 || (reach >= Reach::kT1 && t1 == uplinks.t1)) &&
+           (!t2 || (reach == Reach::kT2 && t2 == uplinks.t2));
+  }
+};
+
+struct Denylist {
+  struct DeniedEv {
+    EvName name;
+    std::optional<uint64_t> profile;  // nothing: in every one
+  };
+
+  std::vector<Element> elements;
+  std::vector<DeniedEv> evs;
+
+  bool empty() const { return elements.empty() && evs.empty(); }
+};
+
+struct PathsToPeer {
+  const EvProfile& profile;
+  const Denylist& denylist;
+  Location own;
+  Location peer;
+
+  bool allows_all() const { return denylist.empty() && !profile.has_gaps(); }
+  bool allows(const Ev& ev) const { return !ev.denied && (denylist.empty() || !is_listed(ev)); }
+
+ private:
+  [[gnu::noinline]] bool is_listed(const Ev& ev) const {
+    const Reach reach = reach_between(own, peer);
+    const Uplinks uplinks = uplinks_in(ev.bits.entropy);
+    const auto is_crossed = [&](const Element& element) {
+      return element.plane == ev.plane &&
+             (element.is_above(own, reach, uplinks) || element.is_above(peer, reach, uplinks));
+    };
+    const auto is_named = [&, name = profile.name_of(ev)](const Denylist::DeniedEv& denied) {
+      return denied.name == name && (!denied.profile || denied.profile == profile.terms().id);
+    };
+    return std::any_of(denylist.elements.begin(), denylist.elements.end(), is_crossed) ||
+           (profile.names_its_evs() &&
+            std::any_of(denylist.evs.begin(), denylist.evs.end(), is_named));
+  }
+};
+
+}  // namespace mrc::path
