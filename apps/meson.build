@@ -51,6 +51,7 @@ cli_sources = files(
   'mrc/live_checks.cpp',
   'mrc/main.cpp',
   'mrc/operations_arguments.cpp',
+  'mrc/port_owner.cpp',
   'mrc/provider_host.cpp',
   'mrc/run.cpp',
 )

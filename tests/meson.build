@@ -19,6 +19,7 @@ unit_tests = executable('unit_tests',
   'engine/quick_return_test.cpp',
   'fabric/forwarding_test.cpp',
   'host/checks_test.cpp',
+  'mapper/diagnosis_test.cpp',
   'property/hostile_link_test.cpp',
   'property/observer.cpp',
   'support/allocations.cpp',
@@ -38,6 +39,8 @@ unit_tests = executable('unit_tests',
 
 api_tests = executable('api_tests',
   'api/concurrency_test.cpp',
+  'api/ctl_device_test.cpp',
+  'api/ctl_profiles_test.cpp',
   'api/extended_verbs_test.cpp',
   'api/fixture.cpp',
   'api/loop.cpp',
@@ -52,6 +55,8 @@ executable('watcher', 'e2e/watcher.cpp',
   dependencies: [fmt, ibverbs],
   override_options: test_options,
 )
+
+executable('controller', 'e2e/controller.c', dependencies: mrc)
 
 executable('own_eal', 'e2e/own_eal.cpp', dependencies: [mrc, dpdk], override_options: test_options)
 

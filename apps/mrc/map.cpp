@@ -13,7 +13,7 @@
 #include "control/policy.hpp"
 #include "mrc/map_report.hpp"
 #include "mrc/operations.hpp"
-#include "mrc/own_device.hpp"
+#include "mrc/port_owner.hpp"
 #include "mrc/stop_signal.hpp"
 #include "sim/simulation.hpp"
 
@@ -31,11 +31,7 @@ class Agent {
     control::plan_in(target.config);
     if (patience_ > control::kMostPatience * transport::LoopProber::kInterval)
       throw Error(EINVAL, "--patience may be {}ms at most", control::kMostPatience);
-    owner_ = find_owner(target);
-    if (mrc_ext_device_info info{}; !owner_ && (verbs_ = start_own_device(info)))
-      owner_ = find_owner(target);
-    if (!owner_)
-      throw Error(EIO, "no process has the ports, and they do not start: {}", mrc_ext_last_error());
+    owner_.emplace(target);
     owner_->call({{"do", "start-map"},
                   {"every_t1", options.every_t1},
                   {"patience", patience_ / transport::LoopProber::kInterval}},
@@ -55,14 +51,13 @@ class Agent {
     } catch (const Error& error) {
       if (error.code() != ECONNRESET) throw;
       throw Error(EIO, "process {}, which sent the probes, has ended; run mrc map again",
-                  owner_->peer().pid);
+                  owner_->process());
     }
   }
 
  private:
   Duration patience_;  // still to be waited before the first probe is judged
-  VerbsContext verbs_{nullptr, ibv_close_device};
-  std::optional<control::Channel> owner_;
+  std::optional<PortOwner> owner_;
 };
 
 // A file may hold several surveys, one to a line.

@@ -1,3 +1,4 @@
+#include <charconv>
 #include <memory>
 #include <utility>
 
@@ -38,8 +39,14 @@ CLI::Option* add_time(CLI::App& command, const std::string& name, Time& time, co
 
 const CLI::Validator& digits_only() {
   static const CLI::Validator validator(
-      [](const std::string& text) {
-        return config::parse_count(text) ? "" : "'" + text + "' is not a whole number from 0 up";
+      [](std::string& text) -> std::string {
+        uint64_t number = 0;
+        const char* const end = text.data() + text.size();
+        if (const auto read = std::from_chars(text.data(), end, number);
+            read.ec != std::errc() || read.ptr != end)
+          return "'" + text + "' is not a decimal number of up to 64 bits";
+        text = std::to_string(number);  // or a leading 0 would make it octal
+        return "";
       },
       "");
   return validator;
@@ -49,7 +56,7 @@ std::pair<CLI::App&, ProfileOptions&> add_profile(CLI::App& ctl, const char* nam
                                                   Action& chosen,
                                                   int (*action)(const ProfileOptions&)) {
   const auto [command, options] = add_action(ctl, name, help, chosen, action);
-  command.add_option("id", options.id, "The profile's")->required()->check(digits_only());
+  command.add_option("id", options.id, "The profile's")->required()->transform(digits_only());
   command.add_flag("--offline", options.offline, "Store it, but keep it from use");
   return {command, options};
 }
@@ -73,7 +80,7 @@ void add_profiles(CLI::App& ctl, Action& chosen) {
         add_profile(ctl, "set-ev", "Set an EV profile: automatic, or with --ev or --field", chosen,
                     set_ev_profile);
     command.add_option("--format", options.format, "The id of its EVs' format")
-        ->check(digits_only());
+        ->transform(digits_only());
     CLI::Option* count = command.add_option("--count", options.count, "How many EVs to make");
     CLI::Option* evs =
         command.add_option("--ev", options.evs, "Explicit EVs, as in p0/0xc001,p1/0xc002")
@@ -160,7 +167,7 @@ void add_ctl(CLI::App& app, Action& chosen) {
     command.add_option("kind", options.word)
         ->required()
         ->transform(CLI::IsMember({"format", "ev", "cc"}, CLI::ignore_case));
-    command.add_option("id", options.id)->required()->check(digits_only());
+    command.add_option("id", options.id)->required()->transform(digits_only());
   }
   const auto [command, options] = add_action<CtlOptions>(
       ctl, "events", "Print EVs as QPs give them up and take them back", chosen,

@@ -42,8 +42,8 @@ class Metrics {
   // Every whole number in the row that is not a label is a counter, unless it is known as a gauge.
   void add_row(const char* prefix, const char* subject, const std::string& labels,
                const Json& row) {
-    constexpr std::array<std::string_view, 6> kSkipped{"plane",      "qpn",        "profile",
-                                                       "ev_profile", "cc_profile", "speed_mbps"};
+    constexpr std::array<std::string_view, 7> kSkipped{
+        "mtu", "plane", "qpn", "profile", "ev_profile", "cc_profile", "speed_mbps"};
     for (const auto& item : row.items()) {
       const std::string& key = item.key();
       if (!item.value().is_number_integer() || std::ranges::count(kSkipped, key) > 0) continue;

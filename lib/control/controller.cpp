@@ -62,7 +62,9 @@ void change_state(const Target& target, const std::function<void(State&)>& chang
   refuse_if_in_use(before, after, target);
   writer.store(after);
   try {
-    ask_owners(target.name(), {{"do", "follow"}, {"state", encode(after)}});
+    ask_owners(target.name(), {{"do", "follow"},
+                               {"file", text_of(target.state_file().string())},
+                               {"state", encode(after)}});
   } catch (const Error& error) {
     throw Error(error.code() == EPERM ? EPERM : EIO,
                 "the change is stored, but not yet followed everywhere: {}", error.what());

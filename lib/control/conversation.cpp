@@ -15,6 +15,7 @@ namespace mrc::control {
 namespace {
 
 constexpr Duration kLongestSilence = 60s;
+constexpr Duration kTrialPatience = 1500ms;
 
 template <typename T>
 T parsed(const Json& text) {
@@ -64,6 +65,8 @@ class Conversation : Pinned {
     if (verb == "profiles") return profiles_in_use(device_);
     if (verb == "events")
       return stream_events(Instant(Duration(request.at("since").get<int64_t>())));
+    if (verb == "await-links") return await_links();
+    if (verb == "try-plane") return try_plane(request);
     if (verb == "start-map") return start_map(request);
     if (verb == "take-map") return take_map();
 
@@ -72,6 +75,13 @@ class Conversation : Pinned {
     if (verb != "follow")
       throw Error(EOPNOTSUPP, "process {} runs mrc {}, which cannot do that", getpid(),
                   MRC_VERSION);
+    // Or it would follow one state now, and another when it next reads its file.
+    if (const std::string own = owner_.target.state_file(); request.at("file") != text_of(own)) {
+      throw Error(
+          EINVAL,
+          "process {} takes its state from {}; give it and the controller the same MRC_STATE_DIR",
+          getpid(), own);
+    }
     owner_.follow(decode(request.at("state")));
     return Json::object();
   }
@@ -115,8 +125,17 @@ class Conversation : Pinned {
     return {{"answers", answers}};
   }
 
+  Json try_plane(const Json& request) {
+    const Json& peer = request.at("peer");
+    const engine::Trial trial = engine::try_plane(
+        device_, peer.is_null() ? std::nullopt : std::optional(parsed<wire::IpAddress>(peer)),
+        request.at("plane"), request.at("payload"), kTrialPatience);
+    return {{"next_hop", trial.next_hop ? trial.next_hop->to_string() : ""},
+            {"answered", trial.round_trip > 0ns}};
+  }
+
   // Ports that have only just started are not yet to be blamed.
-  void await_links() {
+  Json await_links() {
     const config::DeviceConfig& config = owner_.target.config;
     const bool trains = config.ports[0].kind == config::PortConfig::Kind::kPci;
     const auto is_ready = [&] {
@@ -133,6 +152,7 @@ class Conversation : Pinned {
     while (!is_ready() &&
            engine::Runner::now() < owner_.started_at + (trains ? kLongestLinkWait : 1s))
       std::this_thread::sleep_for(2ms);
+    return Json::object();
   }
 
   Json start_map(const Json& request) {

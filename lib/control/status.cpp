@@ -34,7 +34,9 @@ Json id_or_null(const std::optional<uint64_t>& id) { return id ? Json(*id) : Jso
 // The same EV may be in several engines, and in the profiles of several reaches.
 class EvTable {
  public:
-  void add_states(const path::EvSet& evs) {
+  void add_states(const path::EvSet& evs, path::PlaneSet avoided) {
+    if (!avoided.empty())
+      avoided_in_[evs.profile().terms().id] = avoided_in_[evs.profile().terms().id] | avoided;
     evs.each_unwell([&](path::EvIndex index, EvState state) {
       const path::Ev& ev = evs.profile().all()[index];
       if (ev.denied) return;
@@ -62,11 +64,14 @@ class EvTable {
     Json list = Json::array();
     for (const auto& [key, row] : rows_) {
       const auto& [profile, name, is_named] = key;
+      const bool is_avoided =
+          avoided_in_.contains(profile) && avoided_in_.at(profile).contains(name.plane);
+      const EvState state = std::max(row.state, is_avoided ? EvState::kAssumedBad : EvState::kGood);
       list.push_back({{"ev", is_named ? name.to_string() : fmt::format("p{}/own-t0", name.plane)},
                       {"profile", id_or_null(profile)},
                       {"plane", name.plane},
                       {"via", is_named ? switches_above(config, name) : ""},
-                      {"state", kStates.at(static_cast<size_t>(row.state))},
+                      {"state", kStates.at(static_cast<size_t>(state))},
                       {"packets_sent", row.load.packets_sent},
                       {"packets_lost", row.load.packets_lost},
                       {"trims", row.load.trims},
@@ -88,6 +93,7 @@ class EvTable {
   }
 
   std::map<Key, Row> rows_;
+  std::map<std::optional<uint64_t>, path::PlaneSet> avoided_in_;  // by profile
 };
 
 Json describe(const transport::QpStatus& qp) {
@@ -130,6 +136,7 @@ void add_counters(engine::Device& device, Json& status) {
                       {"port", port.device},
                       {"driver", port.driver},
                       {"speed_mbps", port.speed_mbps},
+                      {"mtu", port.mtu},
                       {"link", disabled.contains(plane) ? "disabled"
                                : is_up                  ? "up"
                                                         : "down"}});
@@ -185,7 +192,7 @@ Json status_of(engine::Device& device, const Target& target, size_t most_qps) {
   std::vector<transport::QpStatus> qps;
   each_qp(device, [&](const transport::QueuePair& qp) {
     qps.push_back(qp.status());
-    if (qp.ev_set() != nullptr) evs.add_states(*qp.ev_set());
+    if (qp.ev_set() != nullptr) evs.add_states(*qp.ev_set(), qps.back().avoided_planes);
   });
   // One may be met twice, if more were made meanwhile.
   std::ranges::stable_sort(qps, {}, &transport::QpStatus::number);

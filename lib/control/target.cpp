@@ -44,7 +44,7 @@ std::string Target::name() const {
 
 std::filesystem::path Target::state_file() const {
   const auto chosen = environment("MRC_STATE_DIR");
-  return (chosen ? std::filesystem::absolute(*chosen)
+  return (chosen ? std::filesystem::weakly_canonical(std::filesystem::absolute(*chosen))
           : link ? private_directory() / "state"
                  : "/var/lib/mrc") /
          (name() + ".json");

@@ -1,5 +1,6 @@
 #include "engine/inquiry.hpp"
 
+#include <algorithm>
 #include <deque>
 #include <mutex>
 #include <numeric>
@@ -8,6 +9,29 @@
 #include "base/error.hpp"
 
 namespace mrc::engine {
+namespace {
+
+struct Unlocked : Pinned {
+  explicit Unlocked(Device::Lock& held) : lock(held) { lock.unlock(); }
+  ~Unlocked() { lock.lock(); }
+  Device::Lock& lock;
+};
+
+void check_trial(const config::DeviceConfig& config, const std::optional<wire::IpAddress>& peer,
+                 uint32_t plane, uint32_t payload) {
+  if (plane >= config.ports.size())
+    throw Error(EINVAL, "plane is {}; it must be from 0 to {}", plane, config.ports.size() - 1);
+  if (payload > config.largest_path_mtu())
+    throw Error(EINVAL, "payload is {}; it must be from 0 to {}", payload,
+                config.largest_path_mtu());
+  const wire::IpAddress& own = config.transport.address;
+  if (peer && (!peer->is_unicast() || peer->is_v4() != own.is_v4() || peer == own)) {
+    throw Error(EINVAL, "{} is not another node's address of the same family as ours, {}",
+                peer->to_string(), own.to_string());
+  }
+}
+
+}  // namespace
 
 std::vector<Answer> inquire(Device& device, std::span<const Question> questions,
                             Duration patience) {
@@ -38,6 +62,37 @@ std::vector<Answer> inquire(Device& device, std::span<const Question> questions,
     // Most answers take microseconds, which a nap would add to.
     now - start > 200us ? std::this_thread::sleep_for(200us) : std::this_thread::yield();
     held.lock();
+  }
+}
+
+Trial try_plane(Device& device, const std::optional<wire::IpAddress>& peer, uint32_t plane,
+                uint32_t payload, Duration patience) {
+  constexpr Duration kProbeInterval = 100ms;
+  auto held = device.lock();
+  check_trial(device.config(), peer, plane, payload);
+  Worker& first = device.workers()[0];
+  const transport::Settings& settings = first.context->settings;
+  const Question probe{.to = peer.value_or(settings.address),
+                       .plane = static_cast<path::Plane>(plane),
+                       .as_long_as_write = payload};
+  const transport::Directory::Hold node(first.context->directory, settings, probe.to);
+
+  Trial trial;
+  for (const Instant end = Runner::now() + patience;;) {
+    trial.next_hop = first.engine->agent().neighbours().gateway(probe.plane);
+    if (settings.has_fixed_next_hop(probe.plane) ||
+        (peer && node.node().resolved().contains(probe.plane)))
+      trial.next_hop = node.node().next_hop(probe.plane);
+    const Duration left = end - Runner::now();
+    if (trial.round_trip > 0ns || left <= 0ns || (!peer && trial.next_hop)) return trial;
+    first.runner->left_work();
+    const Unlocked meanwhile(held);
+    if (!trial.next_hop) {
+      std::this_thread::sleep_for(1ms);
+    } else if (const auto answers = inquire(device, {&probe, 1}, std::min(left, kProbeInterval));
+               !answers.empty()) {
+      trial.round_trip = std::max(answers[0].round_trip, 1ns);
+    }
   }
 }
 

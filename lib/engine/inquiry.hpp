@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -14,5 +15,15 @@ using Answer = transport::EndpointOperations::Answer;
 // the time is up. The device must have started, and the caller must not hold its lock. Throws
 // EAGAIN if another inquiry does not end in time.
 std::vector<Answer> inquire(Device& device, std::span<const Question> questions, Duration patience);
+
+struct Trial {
+  std::optional<wire::MacAddress> next_hop;
+  Duration round_trip{};  // 0: no answer
+};
+
+// Seeks a plane's next hop, and then probes the peer, if there is one, with frames as long as a
+// write of `payload` bytes. It needs what inquire() needs.
+Trial try_plane(Device& device, const std::optional<wire::IpAddress>& peer, uint32_t plane,
+                uint32_t payload, Duration patience);
 
 }  // namespace mrc::engine

@@ -106,6 +106,7 @@ void Recovery::deliver_through(PacketNumber end, Instant now, Deliveries& delive
 void Recovery::credit_planes(const Deliveries& deliveries, Instant now) {
   for (const path::Plane plane : deliveries.planes)
     health_.on_delivery(plane, deliveries.newest[plane], now);
+  steering_.report_planes();
 }
 
 void Recovery::on_transport_ack(PacketNumber end, Instant now) {
@@ -139,6 +140,7 @@ bool Recovery::on_report(const DeliveryReport& report, Instant now) {
     steering_.on_probe_answered(*report.probe_id, now);
   } else if (report.probe_id) {
     health_.on_probe_answered(*report.probe_id, now);
+    steering_.report_planes();
   }
   pass_on_feedback(report, now);
   if (!is_newest(report) || cumulative_end_ == packets_.end()) return deliveries.any;
@@ -193,6 +195,7 @@ path::PlaneSet Recovery::take_due_probes(path::PlaneSet linked, Instant now) {
     const bool was_avoided = health_.avoided().contains(plane);
     if (!was_avoided && health_.judge(plane, now)) {
       ++counters_.planes[plane].times_avoided;
+      steering_.report_planes();
     } else {
       needs_witness |= !was_avoided && health_.silent(plane);
       due.insert(plane);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 namespace mrc::transport {
 namespace {
@@ -29,6 +30,17 @@ void Steering::report(path::EvSet::Change change, path::EvIndex ev) {
   counters.evs_restored += change == Change::kRestored ? 1 : 0;
   if ((change == Change::kRetired || change == Change::kRestored) && context_.on_ev_change) {
     context_.on_ev_change(evs_.profile(), evs_.profile().all()[ev], change == Change::kRestored);
+  }
+}
+
+// An EV is as bad as its plane, unless it is out already or has never been used.
+void Steering::report_evs_of_planes() {
+  const path::PlaneSet before = std::exchange(reported_planes_, health_.avoided());
+  for (const path::Ev& ev : evs_.profile().all()) {
+    if (context_.on_ev_change && before.contains(ev.plane) != reported_planes_.contains(ev.plane) &&
+        ev.load.packets_sent > 0 && evs_.state(ev.index) < path::EvSet::State::kAssumedBad) {
+      context_.on_ev_change(evs_.profile(), ev, before.contains(ev.plane));
+    }
   }
 }
 

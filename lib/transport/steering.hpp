@@ -56,7 +56,13 @@ class Steering {
     report(evs_.on_probe_answered(id, now), path::EvSet::probed_by(id));
   }
 
+  // To be called after whatever may have condemned a plane, or cleared it.
+  void report_planes() {
+    if (health_.avoided() != reported_planes_) report_evs_of_planes();
+  }
+
  private:
+  [[gnu::noinline]] void report_evs_of_planes();
   void on_left_network(const SentPacket& packet) {
     window_.on_left_network(packet.size);
     limits_.on_left_network(packet.plane);
@@ -73,6 +79,7 @@ class Steering {
   congestion::PlaneLimits limits_;
   path::EvSet evs_;
   bool adapts_;
+  path::PlaneSet reported_planes_;  // as avoided
   Instant last_penalty_ = kLongAgo;
 };
 

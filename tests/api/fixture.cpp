@@ -13,6 +13,7 @@ ibv_context* open_device() {
   // Never a device that the host has configured, or a link that another process uses.
   setenv("MRC_CONFIG", "default", 1);
   setenv("MRC_LINK", fmt::format("test-{}", getpid()).c_str(), 1);
+  setenv("MRC_STATE_DIR", state_directory().c_str(), 1);
   int count = 0;
   ibv_device** list = ibv_get_device_list(&count);
   REQUIRE(std::string(ibv_get_device_name(list[count - 1])) == "mrc0");
@@ -22,6 +23,10 @@ ibv_context* open_device() {
 }
 
 }  // namespace
+
+std::filesystem::path state_directory() {
+  return std::filesystem::temp_directory_path() / fmt::format("mrc-test-state-{}", getpid());
+}
 
 OpenDevice::OpenDevice()
     : verbs(own(open_device(), ibv_close_device)),

@@ -3,6 +3,7 @@
 
 #include <mrc_ext.h>
 
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -42,6 +43,9 @@ struct OpenDevice : Pinned {
   Owned<ibv_mr> mr;
   ibv_sge piece{};
 };
+
+// Where the controller's state goes. Whoever makes it removes it.
+std::filesystem::path state_directory();
 
 // Asks until it is true, for at most 20 seconds.
 bool eventually(const std::function<bool()>& condition);

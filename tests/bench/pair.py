@@ -14,7 +14,7 @@ ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 CORES = [str(core) for core in sorted(os.sched_getaffinity(0))[:2]]
 ENVIRONMENT = {**os.environ, "MRC_CONFIG": "default", "MRC_FAULT": "",
-               "MRC_LINK": f"bench-{os.getpid()}"}
+               "MRC_LINK": f"bench-{os.getpid()}", "MRC_STATE_DIR": str(BUILD / "no-state")}
 
 Figures = dict[str, float]
 

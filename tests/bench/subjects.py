@@ -1,14 +1,16 @@
 """What is measured on this host's shared memory. Each subject takes the length of a sample."""
 import dataclasses
 import json
+import os
 import pathlib
 import re
+import signal
 import tempfile
 import time
 from typing import Callable, Sequence
 
-from .pair import (BUILD, CORES, End, Figures, core_distance, run_helper, run_pair, started,
-                   unused_port)
+from .pair import (BUILD, CORES, End, Figures, SampleFailed, core_distance, run_helper, run_pair,
+                   started, unused_port)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +51,19 @@ def run_tool(words: Sequence[str], seconds: float, server: Sequence[str] = (),
 
 def tool(command: str) -> Subject:
     return Subject(command, lambda seconds: run_tool(command.split(), seconds))
+
+
+def watched(command: str, interval: str) -> Subject:
+    """While both ends are read, by a process that takes its time from the client's core."""
+    def measure(seconds: float) -> Figures:
+        words = [str(BUILD / "mrc"), "stat", "--watch", "--json", "--interval", interval]
+        with started(words, CORES[1], 60) as reader:
+            figures = run_tool(command.split(), seconds)
+            os.kill(reader.process.pid, signal.SIGTERM)
+        if '"qps":[{' not in reader.output:
+            raise SampleFailed(f"mrc stat saw no QP: {reader.output[-400:]}")
+        return figures
+    return Subject(f"{command} (mrc stat every {interval})", measure)
 
 
 def configured(command: str, planes: int = 4, routing: str = "srv6", keys: str = "") -> Subject:

@@ -5,7 +5,7 @@ from typing import Optional
 from . import veth
 from .pair import CORES
 from .subjects import (Subject, configured, endurance, helper, memory_per_qp, perftest, start_up,
-                       tool)
+                       tool, watched)
 
 UNITS = {"BW_average": "Gb/s", "MsgRate": "M/s", "t_typical": "us", "t_avg": "us",
          "percentile_99": "us", "wake": "us", "wall": "s", "percent": "%", "KiB": "KiB"}
@@ -120,6 +120,10 @@ GROUPS: dict[str, list[Row]] = {
     "nscc": [
         Row("NSCC over a fixed window", configured("mrc_write_bw"),
             configured("mrc_write_bw", keys='congestion = "fixed"')),
+    ],
+    "stat": [
+        Row("Under mrc stat, ten times a second", watched("mrc_write_bw -s 64K", "100ms"),
+            WRITES.subject),
     ],
     "hand-over": [
         Row(f"ns to check a 4 KiB frame {where}", helper("hand_over", *CORES), key=key)

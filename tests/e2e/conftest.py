@@ -52,7 +52,8 @@ class Lab:
         self.programs = BUILD
         self.prefix = []
         self.environment = {**os.environ, "MRC_CONFIG": "default", "MRC_FAULT": "",
-                            "MRC_LINK": uuid.uuid4().hex[:12], "MRC_FAULT_SEED": SEED}
+                            "MRC_LINK": uuid.uuid4().hex[:12], "MRC_FAULT_SEED": SEED,
+                            "MRC_STATE_DIR": str(directory / "state")}
         # Held, so that the kernel deals the port to nobody else; a server can still bind it.
         self.reservation = socket.socket()
         self.reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -78,6 +79,12 @@ class Lab:
         ends = self.pair(tool, flags, server, client)
         assert [end.wait() for end in ends] == [0, 0], ends[0].output + ends[1].output
         return json.loads((self.directory / "perftest_out.json").read_text()), ends[1].output
+
+    def mrc(self, *arguments, status=0, launcher=(), **environment):
+        """Runs it to its end, and returns its output."""
+        process = self.start(*launcher, self.programs / "mrc", *arguments, **environment)
+        assert process.wait() == status, process.output
+        return process.output
 
     def under(self, route, *command, **environment):
         return self.start(self.programs / "mrc", "run", "--via", route, *command, **environment)

@@ -3,13 +3,12 @@ import json
 import os
 import re
 import subprocess
-import time
 
 import pytest
 from conftest import BUILD, FULL, ROOT
+from live_fabric import SMALL, Switch
 
 FABRICS = ROOT / "config/fabrics"
-SMALL = FABRICS / "small.toml"
 
 
 def mrc(*arguments, status=0):
@@ -64,33 +63,6 @@ def test_the_report_stands_alone(tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert "&#60;b&#62;&#38;" in page and "<b>&" not in page
     assert "<svg" in page and "p0.h1" in page and not re.search(r"\b(src|href)=", page)
-
-
-class Switch:
-    def __init__(self, lab, *launcher):
-        self.lab = lab
-        assert lab.start(BUILD / "mrc", "plan", SMALL, "-o", ".").wait() == 0
-        self.process = lab.start(*launcher, BUILD / "mrc", "switch", SMALL, "--hosts", "0,2")
-        self.process.await_output("Ready")
-
-    def command(self, line):
-        lines = self.process.output.count("\n")
-        self.process.popen.stdin.write(f"{line}\n".encode())
-        self.process.await_that(lambda output: output.count("\n") > lines)
-        return self.process.output.splitlines()[-1]
-
-    def load(self, name):
-        return [int(number) for number in re.findall(r" (\d+) ", self.command(f"load {name}"))]
-
-    def await_traffic(self, name, packets=2000):
-        goal = self.load(name)[0] + packets
-        deadline = time.monotonic() + 30
-        while self.load(name)[0] < goal:
-            assert time.monotonic() < deadline, f"no traffic through {name}"
-            time.sleep(0.01)
-
-    def transfer(self, flags):
-        return self.lab.pair("bw", flags, "--config h0.toml", "--config h2.toml")
 
 
 def test_a_transfer_outlives_a_t1_and_a_plane(lab):
