@@ -81,8 +81,8 @@ struct Controller : MrcPair {
     ibv_qp_attr attr = attributes(IBV_QPS_INIT, 0);
     mrc_qp_attr own{};
     own.profile = {ev, congestion};
-    return code_of(
-        mrc_modify_qp(qp, &attr, IBV_QP_STATE, &own, MRC_QP_EV_PROFILE_ID | MRC_QP_CC_PROFILE_ID));
+    return mrc_modify_qp(qp, &attr, IBV_QP_STATE, &own,
+                         MRC_QP_EV_PROFILE_ID | MRC_QP_CC_PROFILE_ID);
   }
 };
 
