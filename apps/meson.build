@@ -26,7 +26,8 @@ perf = declare_dependency(
   dependencies: base,
 )
 
-cli_sources = files(
+decoder_sources = files('mrc/decode.cpp', 'mrc/describe_json.cpp', 'mrc/describe_text.cpp')
+cli_sources = decoder_sources + files(
   'mrc/ctl_paths.cpp',
   'mrc/ctl_profiles.cpp',
   'mrc/ctl_show.cpp',
@@ -36,9 +37,6 @@ cli_sources = files(
   'mrc/stat_prometheus.cpp',
   'mrc/stat_text.cpp',
   'mrc/terminal.cpp',
-  'mrc/decode.cpp',
-  'mrc/describe_json.cpp',
-  'mrc/describe_text.cpp',
   'mrc/doctor.cpp',
   'mrc/html.cpp',
   'mrc/init.cpp',

@@ -13,6 +13,9 @@
 extern "C" {
 #endif
 
+/* For mrc_qp_attr.cap: this QP's SACKs never carry a window penalty. */
+enum { MRC_EXT_QP_CAP_NO_FLOW_CONTROL = 1 << 30 };
+
 /* Structures only grow at the end. Pass sizeof, and no more than that is written. */
 
 struct mrc_ext_device_info {

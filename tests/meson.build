@@ -45,7 +45,9 @@ api_tests = executable('api_tests',
   'api/fixture.cpp',
   'api/loop.cpp',
   'api/mrc_test.cpp',
+  'api/out_of_memory_test.cpp',
   'api/verbs_test.cpp',
+  'support/allocations.cpp',
   dependencies: [runner, mrc],
   override_options: test_options,
 )
@@ -57,6 +59,32 @@ executable('watcher', 'e2e/watcher.cpp',
 )
 
 executable('controller', 'e2e/controller.c', dependencies: mrc)
+
+executable('puppet', 'e2e/puppet.c', dependencies: mrc)
+
+executable('soak', 'soak/lane.cpp', 'soak/main.cpp',
+  include_directories: include_directories('.'),
+  dependencies: [base, mrc],
+  build_by_default: false,
+)
+
+libfuzzer = get_option('libfuzzer') ? ['-DMRC_LIBFUZZER', '-fsanitize=fuzzer'] : []
+executable('fuzz',
+  'fuzz/files.cpp',
+  'fuzz/frames.cpp',
+  'fuzz/main.cpp',
+  'fuzz/qp.cpp',
+  'fuzz/sockets.cpp',
+  'support/allocations.cpp',
+  'support/connection.cpp',
+  'support/testbed.cpp',
+  decoder_sources,
+  include_directories: include_directories('.'),
+  cpp_args: libfuzzer,
+  link_args: libfuzzer,
+  dependencies: [sim, perf, mrc, pcap],
+  build_by_default: false,
+)
 
 executable('own_eal', 'e2e/own_eal.cpp', dependencies: [mrc, dpdk], override_options: test_options)
 

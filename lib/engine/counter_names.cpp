@@ -21,7 +21,7 @@ static_assert(kDropNames.size() == static_cast<size_t>(transport::Drop::kCount))
 
 using transport::Counters;
 
-constexpr std::array<std::pair<const char*, uint64_t Counters::*>, 22> kTotals{{
+constexpr std::array<std::pair<const char*, uint64_t Counters::*>, 23> kTotals{{
     {"packets_resent", &Counters::packets_resent},
     {"packets_out_of_order", &Counters::packets_out_of_order},
     {"trims", &Counters::trims},
@@ -34,6 +34,7 @@ constexpr std::array<std::pair<const char*, uint64_t Counters::*>, 22> kTotals{{
     {"port_updates_sent", &Counters::port_updates_sent},
     {"port_updates_received", &Counters::port_updates_received},
     {"ecn_echoes", &Counters::ecn_echoes},
+    {"sacks_without_mpr", &Counters::sacks_without_mpr},
     {"penalties_sent", &Counters::penalties_sent},
     {"evs_suspected", &Counters::evs_suspected},
     {"evs_retired", &Counters::evs_retired},

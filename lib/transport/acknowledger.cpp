@@ -23,6 +23,7 @@ void Acknowledger::Trigger::take_from(const wire::Packet& packet, path::Plane ar
   psn = packet.bth->psn();
   entropy = packet.entropy();
   timestamp = packet.tseth != nullptr ? packet.tseth->echo() : uint16_t{0};
+  has_private_unit = packet.tseth != nullptr && packet.tseth->private_resolution();
   plane = arrival;
   resent = packet.bth->retransmitted();
   congested = packet.congested;
@@ -107,6 +108,7 @@ void Acknowledger::send_sack(const Trigger& trigger) {
   // An ancient duplicate's distance must not wrap round to a packet that is still missing.
   const int32_t distance =
       std::max<int32_t>(trigger.psn - cumulative, std::numeric_limits<int16_t>::min());
+  const uint8_t penalty = flow_control_ ? kPenalties[context_.backlog] : 0;
   const auto fill = [&](wire::FrameWriter& writer, wire::Sack& sack) {
     writer.start(wire::Opcode::kSack, trigger.probe_id ? wire::Psn() : cumulative,
                  flags_of(trigger.resent));
@@ -121,14 +123,15 @@ void Acknowledger::send_sack(const Trigger& trigger) {
     sack.seth.bitmap.set(bitmap.bits);
     if (dynamic_mpr_ != 0) sack.seth.mpr = std::max<uint8_t>(dynamic_mpr_ >> context_.backlog, 1);
     // The service time is added, so that a round trip measured by the echo leaves it out.
-    sack.cc.timestamp.set(static_cast<uint16_t>(
-        trigger.timestamp + ((now_ - trigger.arrived).count() >> wire::Tseth::kTickShift)));
-    sack.cc.restore_and_penalty = kPenalties[context_.backlog];
+    const Duration service = trigger.has_private_unit ? 0ns : now_ - trigger.arrived;
+    sack.cc.timestamp.set(
+        static_cast<uint16_t>(trigger.timestamp + (service.count() >> wire::Tseth::kTickShift)));
+    sack.cc.restore_and_penalty = penalty;
     sack.cc.out_of_order.set(static_cast<uint16_t>(window_.waiting()));
     sack.cc.received_units.set(static_cast<uint32_t>((received_bytes_ + 255) / 256));
   };
   ++context_.counters.sacks_sent;
-  context_.counters.penalties_sent += context_.backlog > 0 ? 1 : 0;
+  context_.counters.penalties_sent += penalty > 0 ? 1 : 0;
   peer_.send_control<wire::Sack>(peer_.way_back(trigger.plane, trigger.entropy),
                                  peer_.control_class(), fill);
 }

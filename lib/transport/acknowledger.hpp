@@ -12,12 +12,13 @@ namespace mrc::transport {
 class Acknowledger {
  public:
   Acknowledger(Context& context, Peer& peer, ReceiveWindow& window, uint32_t qpn,
-               uint8_t dynamic_mpr)
+               uint8_t dynamic_mpr, bool flow_control)
       : context_(context),
         peer_(peer),
         window_(window),
         qpn_(qpn),
         dynamic_mpr_(dynamic_mpr),
+        flow_control_(flow_control),
         acknowledged_(window.cumulative()),
         asked_through_(window.cumulative()) {}
 
@@ -40,6 +41,7 @@ class Acknowledger {
     wire::Psn psn;
     wire::Entropy entropy;
     uint16_t timestamp = 0;
+    bool has_private_unit = false;  // so that the timestamp can only be echoed
     path::Plane plane = 0;
     bool resent = false;
     bool congested = false;
@@ -60,6 +62,7 @@ class Acknowledger {
   ReceiveWindow& window_;
   uint32_t qpn_;
   uint8_t dynamic_mpr_;  // the most to advertise; 0: off
+  bool flow_control_;
   Instant now_;
   // The highest new packet since the last answer, else a duplicate. A SACK vouches for its trigger,
   // so no answer may be due before a packet has set this.

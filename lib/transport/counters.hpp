@@ -54,6 +54,7 @@ struct Counters {
   uint64_t probes_sent = 0;
   uint64_t trims = 0;
   uint64_t ecn_echoes = 0;
+  uint64_t sacks_without_mpr = 0;  // on QPs that agreed on dynamic MPR
   uint64_t penalties_sent = 0;
   uint64_t evs_suspected = 0;
   uint64_t evs_retired = 0;

@@ -133,8 +133,9 @@ void check_values(const mrc_qp_attr& mrc) {
   check_range("retry.linear_cnt", mrc.retry.linear_cnt, 0, 7);
   check_range("retry.exp_cnt", mrc.retry.exp_cnt, 0, 25);
 
-  constexpr uint32_t kKnown = MRC_QP_CAP_TRIM_NACK_DEST_UNSUPPORTED | MRC_QP_CAP_DYNAMIC_MPR |
-                              MRC_QP_CAP_SVC_TIME_DEST_UNSUPPORTED;
+  constexpr uint32_t kKnown = uint32_t{MRC_QP_CAP_TRIM_NACK_DEST_UNSUPPORTED} |
+                              MRC_QP_CAP_DYNAMIC_MPR | MRC_QP_CAP_SVC_TIME_DEST_UNSUPPORTED |
+                              MRC_EXT_QP_CAP_NO_FLOW_CONTROL;
   if ((mrc.cap & ~kKnown) != 0) {
     throw Error(EINVAL, "cap {:#x} asks for what mrc_query_device does not offer", mrc.cap);
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <infiniband/verbs.h>
-#include <mrc.h>
+#include <mrc_ext.h>
 
 #include "transport/responder.hpp"
 #include "transport/retry_timer.hpp"

@@ -135,14 +135,16 @@ void QueuePair::start_receiving(const QpAttributes& attributes) {
                              context_.policy.ev_profile(attributes.mrc.profile.ev_profile_id));
   responder_ = std::make_unique<Responder>(
       context_, *peer, receives_,
-      Responder::Parameters{.qpn = number_,
-                            .domain = setup_.domain,
-                            .path_mtu = attributes.path_mtu(),
-                            .first_psn = wire::Psn(attributes.verbs.rq_psn),
-                            .psn_window = attributes.mrc.mpr.mpr_dest * wire::kPacketsPerMpr,
-                            .max_immediates = attributes.mrc.wimm.max_wimm_dest,
-                            .ordering = setup_.ordering,
-                            .dynamic_mpr = (attributes.mrc.cap & MRC_QP_CAP_DYNAMIC_MPR) != 0});
+      Responder::Parameters{
+          .qpn = number_,
+          .domain = setup_.domain,
+          .path_mtu = attributes.path_mtu(),
+          .first_psn = wire::Psn(attributes.verbs.rq_psn),
+          .psn_window = attributes.mrc.mpr.mpr_dest * wire::kPacketsPerMpr,
+          .max_immediates = attributes.mrc.wimm.max_wimm_dest,
+          .ordering = setup_.ordering,
+          .dynamic_mpr = (attributes.mrc.cap & MRC_QP_CAP_DYNAMIC_MPR) != 0,
+          .flow_control = (attributes.mrc.cap & MRC_EXT_QP_CAP_NO_FLOW_CONTROL) == 0});
   node_ = std::move(node);
   peer_ = std::move(peer);
 }

@@ -48,6 +48,7 @@ class Recovery : Pinned {
                                packets_[cumulative_end_].state == SentPacket::State::kLost;
     return first_is_lost ? cumulative_end_ : lost;
   }
+  PacketNumber cumulative_end() const { return cumulative_end_; }
   const path::PlaneHealth& health() const { return health_; }
   path::PlaneSet avoided_planes() const { return health_.avoided(); }
   bool all_delivered() const { return cumulative_end_ + delivered_beyond_ == packets_.end(); }

@@ -232,7 +232,9 @@ void Requester::complete_through(PacketNumber end, Instant now) {
   if (report.cumulative_end > end || (report.bitmap != 0 && bitmap_end > end)) {
     return context_.counters.drop(Drop::kStrayResponse);
   }
-  if (parameters_.dynamic_mpr && seth.mpr != 0 && report.cumulative_end > sacked_through_) {
+  if (parameters_.dynamic_mpr && seth.mpr == 0) {
+    ++context_.counters.sacks_without_mpr;
+  } else if (parameters_.dynamic_mpr && report.cumulative_end > sacked_through_) {
     psn_window_ = std::min(seth.mpr * wire::kPacketsPerMpr, parameters_.psn_window);
   }
   sacked_through_ = std::max(sacked_through_, report.cumulative_end);

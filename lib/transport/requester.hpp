@@ -46,7 +46,7 @@ class Requester : Pinned {
   // Whether transmit() would send, given an open plane.
   bool wants_to_send() const {
     return paused_until_ == kNever && recovery_.window().has_room() &&
-           (recovery_.packets().has_lost() || may_send_new());
+           (recovery_.packets().has_lost() ? may_resend() : may_send_new());
   }
   size_t transmit(size_t budget, Instant now);
   size_t packets_outstanding() const {
@@ -70,6 +70,10 @@ class Requester : Pinned {
   uint64_t request_of(PacketNumber packet) const;
   path::PlaneSet usable_planes() const;
   bool may_send_new() const;
+  // The responder may have shrunk its window since the packet was sent.
+  bool may_resend() const {
+    return *recovery_.next_to_resend() - recovery_.cumulative_end() < psn_window_;
+  }
   bool send_new(path::PlaneSet planes, bool last_of_turn, Instant now);
   bool resend(PacketNumber packet, Instant now);
   bool emit(const Packetizer::Order& order, const path::Ev& ev, Instant now);

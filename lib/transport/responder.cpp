@@ -42,7 +42,8 @@ Responder::Responder(Context& context, Peer& peer, ReceiveQueue& receives,
       window_(parameters.first_psn, parameters.psn_window),
       acknowledger_(context, peer, window_, parameters.qpn,
                     static_cast<uint8_t>(
-                        parameters.dynamic_mpr ? parameters.psn_window / wire::kPacketsPerMpr : 0)),
+                        parameters.dynamic_mpr ? parameters.psn_window / wire::kPacketsPerMpr : 0),
+                    parameters.flow_control),
       deferred_(context.deferred) {}
 
 void Responder::on_request(const wire::Packet& packet, path::Plane plane, Instant now) {

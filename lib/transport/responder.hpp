@@ -26,6 +26,7 @@ class Responder : Pinned {
     uint32_t max_immediates;
     Ordering ordering;
     bool dynamic_mpr;
+    bool flow_control;
   };
 
   // What may change while the QP is connected.

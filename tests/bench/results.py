@@ -1,6 +1,7 @@
 """From samples to verdicts, as text and as a plot."""
 import dataclasses
 import pathlib
+import random
 import statistics
 from typing import Optional, Sequence
 
@@ -24,6 +25,7 @@ class Result:
     against: Optional[str] = None
     yardstick: Optional[float] = None
     ratio: Optional[float] = None
+    interval: Optional[tuple[float, float]] = None  # of the ratio
     target: Optional[str] = None
     met: Optional[bool] = None
     void: bool = False
@@ -47,6 +49,16 @@ def bare_link_faults(samples: Samples) -> list[str]:
     return faults
 
 
+def interval_of(values: Sequence[float], others: Sequence[float]) -> Optional[tuple[float, float]]:
+    """Where the ratio of medians lies in nine of ten draws from the samples."""
+    if min(len(values), len(others)) < 5 or 0 in others:
+        return None
+    chance = random.Random(0)
+    ratios = sorted(statistics.median(chance.choices(values, k=len(values)))
+                    / statistics.median(chance.choices(others, k=len(others))) for _ in range(1000))
+    return ratios[50], ratios[-50]
+
+
 def judge(row: Row, mode: str, samples: Samples) -> Optional[Result]:
     values = values_of(samples, row.subject.command, mode, row.key)
     if not values:
@@ -60,6 +72,7 @@ def judge(row: Row, mode: str, samples: Samples) -> Optional[Result]:
             return None
         result.against, result.yardstick = row.yardstick.command, statistics.median(others)
         figure = result.ratio = result.value / result.yardstick
+        result.interval = interval_of(values, others)
         result.samples = min(len(values), len(others))
     if row.least is not None:
         result.target, result.met = f">= {row.least}", figure >= row.least
@@ -78,11 +91,13 @@ def as_text(results: Sequence[Result]) -> str:
     for mode in MODES:
         if chosen := [result for result in results if result.mode == mode]:
             heading = "Wherever the cores are" if mode == "any" else f"Cores {mode}"
-            lines += ["", f"{heading:52}  median       against  ratio  samples  target"]
+            lines += ["", f"{heading:52}  median       against  ratio  90% within  samples  target"]
         for result in chosen:
             compared = f"{result.yardstick:8.4g} {result.ratio:6.2f}" if result.ratio else ""
+            if result.interval:
+                compared += f"  {result.interval[0]:4.2f}..{result.interval[1]:4.2f}"
             verdict = {None: "", True: "met", False: "MISSED"}[result.met]
-            lines.append(f"  {result.title:50} {result.value:7.4g} {result.unit:4} {compared:15} "
+            lines.append(f"  {result.title:50} {result.value:7.4g} {result.unit:4} {compared:27} "
                          f"{result.samples:8}  {result.target or '':8} {verdict}"
                          f"{' (void)' if result.void else ''}".rstrip())
     return "\n".join(lines)
@@ -103,6 +118,10 @@ def plot(rows: Sequence[Row], results: Sequence[Result], path: pathlib.Path) -> 
         axes.scatter([result.ratio for result in chosen],
                      [places[result.title] for result in chosen], marker=marker, zorder=3,
                      label=f"cores {mode}")
+    for result in ratios:
+        if result.interval:
+            place = places[result.title] + (0.1 if result.mode == "far" else -0.1)
+            axes.plot(result.interval, (place, place), color=f"C{MODES.index(result.mode)}")
     for bound, marker in (("least", 5), ("most", 4)):
         bounded = [row for row in shown if getattr(row, bound)]
         axes.scatter([getattr(row, bound) for row in bounded],

@@ -28,6 +28,13 @@ def test_like_is_compared_with_like():
     assert not judge_all([WRITES], samples({"near": [100]}, {"far": [95]}))
 
 
+def test_a_ratio_shows_how_sure_it_is():
+    steady, noisy = (
+        judge_all([WRITES], samples({"near": [100] * 9}, {"near": ours}))[0].interval
+        for ours in ([90] * 9, list(range(50, 140, 10))))
+    assert steady == (0.9, 0.9) and noisy[0] < 0.85 and noisy[1] > 0.95
+
+
 @pytest.mark.parametrize("gigabits,packets", [(79, 30), (100, 23)])
 def test_a_slow_bare_link_voids_the_ratios(gigabits, packets):
     [result] = judge_all([WRITES], samples({"near": [gigabits]}, {"near": [99]}, packets))

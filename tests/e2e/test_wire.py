@@ -2,6 +2,7 @@
 import json
 import os
 import pathlib
+import struct
 import subprocess
 
 import independent_decoder as independent
@@ -76,3 +77,30 @@ def test_decode_names_damage(lab):
     assert (result.returncode, len(result.stdout.splitlines())) == (1, 2)
     assert "damaged at frame 3" in result.stderr
     assert mrc_decode(__file__).returncode == 2
+
+
+def pcapng_block(order, kind, body):
+    body += bytes(-len(body) % 4)
+    length = struct.pack(order + "I", len(body) + 12)
+    return struct.pack(order + "I", kind) + length + body + length
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_decode_reads_pcap_and_pcapng_of_either_byte_order(lab, order):
+    lab.run("lat", "-n 5", client="--pcap c.pcap")
+    capture = lab.directory / "c.pcap"
+    frame = next(independent.read_pcap(capture))
+    expected = json.loads(mrc_decode("--json", capture).stdout.splitlines()[0])["bth"]
+    frames = [frame, frame[:12] + b"\x81\0\0\7" + frame[12:], frame[:60]]
+    records = [struct.pack(order + "4I", 0, 0, len(each), max(len(each), len(frame))) + each
+               for each in frames]
+    for content in (
+            struct.pack(order + "IHHQII", 0xA1B2C3D4, 2, 4, 0, 65535, 1) + b"".join(records),
+            pcapng_block(order, 0x0A0D0D0A, struct.pack(order + "IHHq", 0x1A2B3C4D, 1, 0, -1))
+            + pcapng_block(order, 1, struct.pack(order + "HHI", 1, 0, 65535))
+            + b"".join(pcapng_block(order, 6, bytes(4) + record) for record in records)):
+        (lab.directory / "a capture").write_bytes(content)
+        plain, tagged, cut = map(
+            json.loads, mrc_decode("--json", lab.directory / "a capture").stdout.splitlines())
+        assert plain["bth"] == tagged["bth"] == expected and tagged["vlan"]["id"] == 7
+        assert tagged["icrc_ok"] and cut["error"] == "truncated"

@@ -8,7 +8,14 @@ uint64_t*& mrc::test::CountAllocations::current() {
   return count;
 }
 
+int64_t& mrc::test::allocations_until_failure() {
+  thread_local int64_t left = -1;
+  return left;
+}
+
 [[gnu::noinline]] void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  if (int64_t& left = mrc::test::allocations_until_failure(); left >= 0 && left-- == 0)
+    return nullptr;
   if (uint64_t* count = mrc::test::CountAllocations::current()) ++*count;
   return std::malloc(size + (size == 0 ? 1 : 0));
 }

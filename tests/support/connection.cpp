@@ -137,11 +137,14 @@ Flight Impostor::build(size_t body_size,
 
 Flight Impostor::make(const Write& write) const {
   const bool immediate = wire::has_immediate(write.opcode);
-  const size_t headers =
-      sizeof(wire::Meth) + sizeof(wire::Reth) + (immediate ? sizeof(wire::ImmDt) : 0);
+  const size_t headers = sizeof(wire::Meth) + sizeof(wire::Reth) +
+                         (write.time ? sizeof(wire::Tseth) : 0) +
+                         (immediate ? sizeof(wire::ImmDt) : 0);
   return build(headers + write.length, [&](wire::FrameWriter& writer) {
-    writer.start(write.opcode, psn(write.packet), write.flags);
+    writer.start(write.opcode, psn(write.packet),
+                 write.flags | (write.time ? wire::Bth::kTimestamped : 0));
     writer.append<wire::Meth>();
+    if (write.time) writer.append<wire::Tseth>() = *write.time;
     auto& reth = writer.append<wire::Reth>();
     reth.address.set(End::kIova + write.offset);
     reth.key.set(write.key ? *write.key : victim_.region->key());

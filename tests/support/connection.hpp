@@ -87,6 +87,7 @@ class Impostor : Pinned {
     std::optional<uint32_t> key;
     uint8_t flags = wire::Bth::kAckRequest;
     uint8_t fill = 0xAB;
+    std::optional<wire::Tseth> time;
   };
 
   Impostor(End& played, End& victim);

@@ -36,7 +36,10 @@ class TestPort final : public engine::Port {
   size_t transmit(std::span<wire::Frame> frames, Instant now) override;
   Instant deadline() const override { return inbox.empty() ? kNever : inbox.begin()->first; }
 
+  uint8_t backlog() override { return quarters_full; }
+
   std::atomic<bool> up = true;
+  uint8_t quarters_full = 0;
   std::multimap<Instant, Bytes> inbox;
   std::function<void(Bytes, Instant)> on_transmit;
   std::function<bool()> ring_full = [] { return false; };

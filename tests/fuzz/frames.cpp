@@ -1,0 +1,112 @@
+// Frames on their own: to the parser, the decoders and a switch; to a node; and in a capture.
+#include <algorithm>
+#include <array>
+
+#include "fabric/forwarding.hpp"
+#include "fuzz/targets.hpp"
+#include "mrc/commands.hpp"
+#include "mrc/describe.hpp"
+#include "support/connection.hpp"
+#include "wire/neighbour.hpp"
+
+namespace mrc::fuzz {
+namespace {
+
+// A frame of each kind that two nodes send, in each encapsulation.
+std::vector<std::string> recorded_frames() {
+  std::vector<std::string> frames;
+  for (const int variant : {0, 1, 2, 3}) {
+    test::Fabric fabric{.planes = 1, .ipv4 = variant % 2 == 1, .discovery = true};
+    fabric.routing = {.mode = variant < 2 ? path::RoutingMode::kEcmp : path::RoutingMode::kSrv6};
+    fabric.routing.srh = variant == 3;
+    test::Connection c({.mtu = IBV_MTU_256, .memory = 1024}, fabric);
+    c.bed.tamper = [&](test::Flight& flight) { frames.emplace_back(text_of(flight.bytes)); };
+    c.a.post(c.a.write_to(c.b, 0, 600));
+    expect(c.complete(1), "the seeds' write completes");
+  }
+  return frames;
+}
+
+void read_frame(Input input) {
+  cli::DecodedFrame frame{};
+  frame.result = wire::parse(input, {}, frame.packet);
+  describe(frame);
+  describe_as_json(frame);
+
+  static const fabric::Fabric kFabric = [] {
+    const toml::table root = toml::parse("[fabric]\nkind = 'three-tier'\nradix = 4");
+    return fabric::read_fabric(config::TableReader(root, "the file", {"fabric"}));
+  }();
+  test::Bytes bytes(input.begin(), input.end());
+  wire::Frame copy{bytes.data(), nullptr, static_cast<uint32_t>(bytes.size())};
+  wire::Ipv6Header* header = fabric::ipv6_header_of(copy);
+  if (header == nullptr) return;
+  for (const path::Tier tier : {path::Tier::kT0, path::Tier::kT1, path::Tier::kT2}) {
+    const auto egress =
+        forward(kFabric, {tier, 0, 0}, *header, copy.size - sizeof(wire::EthernetHeader));
+    expect(!egress || kFabric.topology.number_of(egress->cable) < kFabric.topology.cables(),
+           "a switch has that port");
+  }
+  fabric::trim(copy, *header, 47);
+}
+
+uint16_t checksum_of(Input bytes, uint32_t sum) {
+  for (size_t i = 0; i < bytes.size(); ++i) sum += bytes[i] << (i % 2 == 0 ? 8 : 0);
+  while (sum > 0xFFFF) sum = (sum & 0xFFFF) + (sum >> 16);
+  return static_cast<uint16_t>(~sum);
+}
+
+// Or hardly a mutation would get past them.
+void mend_checksums(test::Bytes& frame) {
+  const auto mend = [&](size_t from, size_t to, size_t at, uint32_t start) {
+    frame[at] = frame[at + 1] = 0;
+    const uint16_t sum = checksum_of(Input(frame).subspan(from, to - from), start);
+    frame[at] = sum >> 8;
+    frame[at + 1] = sum & 0xFF;
+  };
+  if (frame.size() >= 58 && frame[12] == 0x86) mend(22, frame.size(), 56, frame.size() - 54 + 58);
+  if (frame.size() >= 38 && frame[12] == 0x08 && frame[13] == 0) {
+    mend(14, 34, 24, 0);
+    mend(34, frame.size(), 36, 0);
+  }
+}
+
+void answer_neighbour(Input input) {
+  wire::parse_neighbour(input);
+  if (input.size() > wire::kFrameCapacity) return;
+  test::Bytes frame(input.begin(), input.end());
+  mend_checksums(frame);
+  wire::parse_neighbour(frame);
+  for (const bool ipv4 : {false, true}) {
+    test::Connection c({.memory = 64, .cq_entries = 4},
+                       {.planes = 1, .ipv4 = ipv4, .deferred_capacity = 4, .discovery = true});
+    for (const int from : {0, 1}) c.bed.launch({from, 0, frame});
+    c.bed.run_for(100us);
+    expect(c.untouched(0, 64), "a stranger places nothing");
+  }
+}
+
+std::vector<std::string> captures() {
+  std::string file("\xD4\xC3\xB2\xA1\2\0\4\0\0\0\0\0\0\0\0\0\xFF\xFF\0\0\1\0\0\0", 24);
+  std::vector<std::string> files;
+  for (const std::string& frame : recorded_frames()) {
+    const auto size = static_cast<uint32_t>(frame.size());
+    const std::array<uint32_t, 4> record{1, 2, size, size};
+    files.push_back(file + std::string(reinterpret_cast<const char*>(&record), sizeof record) +
+                    frame);
+  }
+  return files;
+}
+
+void decode_capture(Input input) {
+  const MemoryFile file(input);
+  cli::decode({file.path(), input.size() % 2 == 0});
+}
+
+}  // namespace
+
+const Target kFrame{"frame", read_frame, recorded_frames};
+const Target kNeighbour{"neighbour", answer_neighbour, recorded_frames};
+const Target kCapture{"capture", decode_capture, captures};
+
+}  // namespace mrc::fuzz
