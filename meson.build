@@ -24,6 +24,10 @@ if cxx.get_id() == 'gcc' and cxx.version().version_compare('<13')
   add_project_arguments('-Wno-restrict', '-Wno-stringop-overflow', language: 'cpp')
 endif
 
+# For code that is slow to compile, and that no packet passes through.
+is_optimised = get_option('optimization') not in ['0', 'g']
+lightly_optimised = is_optimised ? ['optimization=1'] : []
+
 threads = dependency('threads')
 dl = cxx.find_library('dl', required: false)
 fmt = dependency('fmt', include_type: 'system')
@@ -122,8 +126,7 @@ tools = [
   executable('mrc', cli_sources,
     include_directories: app_headers,
     cpp_args: '-DMRC_LIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
-# The fabric's model is in a library; what is left here is slow to compile, and runs once.
-    override_options: 'optimization=1',
+override_options: lightly_optimised,
     dependencies: [mrc, sim, cli11, pcap], install: true, install_rpath: installed_rpath),
 ]
 alias_target('tools', tools, dpdk_driver, standin, provider)

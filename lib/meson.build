@@ -52,7 +52,7 @@ data_path = static_library('data_path',
   'wire/packet.cpp',
   dependencies: base,
   # Its loops run once or twice; vectorising them only adds a prologue.
-  override_options: ['unity=on', 'unity_size=100', 'optimization=2'],
+  override_options: ['unity=on', 'unity_size=100'] + (is_optimised ? ['optimization=2'] : []),
 )
 
 core = declare_dependency(
@@ -98,8 +98,7 @@ control = declare_dependency(
     'control/survey.cpp',
     'control/target.cpp',
     dependencies: [core, json],
-    # No packet passes through it, and JSON is slow to compile.
-    override_options: ['unity=on', 'unity_size=100', 'optimization=1'],
+    override_options: ['unity=on', 'unity_size=100'] + lightly_optimised,
   ),
   dependencies: [core, json],
 )

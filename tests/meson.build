@@ -1,8 +1,5 @@
 catch2 = dependency('catch2', include_type: 'system')
 
-# Tests are built for a quick turn, not for speed.
-test_options = ['optimization=1']
-
 runner = declare_dependency(
   link_with: static_library('test_main', 'support/main.cpp',
     dependencies: [base, catch2], override_options: 'optimization=0'),
@@ -34,7 +31,7 @@ unit_tests = executable('unit_tests',
   'wire/vectors_test.cpp',
   'wire/wire_test.cpp',
   dependencies: [runner, sim, perf, mrc],
-  override_options: test_options,
+  override_options: lightly_optimised,
 )
 
 api_tests = executable('api_tests',
@@ -49,13 +46,13 @@ api_tests = executable('api_tests',
   'api/verbs_test.cpp',
   'support/allocations.cpp',
   dependencies: [runner, mrc],
-  override_options: test_options,
+  override_options: lightly_optimised,
 )
 
 executable('watcher', 'e2e/watcher.cpp',
   include_directories: lib_headers,
   dependencies: [fmt, ibverbs],
-  override_options: test_options,
+  override_options: lightly_optimised,
 )
 
 executable('controller', 'e2e/controller.c', dependencies: mrc)
@@ -86,7 +83,7 @@ executable('fuzz',
   build_by_default: false,
 )
 
-executable('own_eal', 'e2e/own_eal.cpp', dependencies: [mrc, dpdk], override_options: test_options)
+executable('own_eal', 'e2e/own_eal.cpp', dependencies: [mrc, dpdk], override_options: lightly_optimised)
 
 test('unit', unit_tests, timeout: 600)
 test('api', api_tests, depends: dpdk_driver, timeout: 600)

@@ -21,14 +21,15 @@ constexpr size_t kLane = 16;
 constexpr size_t kBlock = 128;
 constexpr size_t kWorthFolding = 2 * kBlock;
 
-// x^exponent modulo the polynomial, in the reflected form that carry-less multiplication needs.
-consteval int64_t reflected_power(unsigned exponent) {
+// x^Exponent modulo the polynomial, in the reflected form that carry-less multiplication needs.
+template <unsigned Exponent>
+constexpr int64_t kPower = [] {
   uint32_t remainder = 0x80000000;
-  for (unsigned i = 0; i < exponent; ++i) {
+  for (unsigned i = 0; i < Exponent; ++i) {
     remainder = (remainder >> 1) ^ ((remainder & 1) != 0 ? 0xEDB88320 : 0);
   }
   return int64_t{remainder} << 1;
-}
+}();
 
 #define MRC_CLMUL __attribute__((target("sse4.1,pclmul")))
 #define MRC_WIDE_CLMUL __attribute__((target("avx2,pclmul,vpclmulqdq")))
@@ -37,15 +38,15 @@ consteval int64_t reflected_power(unsigned exponent) {
 template <unsigned Bytes>
 [[gnu::always_inline]] MRC_CLMUL inline __m128i fold(__m128i lane, __m128i onto) {
   const __m128i factors =
-      _mm_set_epi64x(reflected_power(Bytes * 8 - 32), reflected_power(Bytes * 8 + 32));
+      _mm_set_epi64x(kPower<Bytes * 8 - 32>, kPower<Bytes * 8 + 32>);
   return _mm_clmulepi64_si128(lane, factors, 0x00) ^ _mm_clmulepi64_si128(lane, factors, 0x11) ^
          onto;
 }
 
 template <unsigned Bytes>
 MRC_WIDE_CLMUL __m256i fold(__m256i lanes, __m256i onto) {
-  constexpr int64_t kLow = reflected_power(Bytes * 8 + 32);
-  constexpr int64_t kHigh = reflected_power(Bytes * 8 - 32);
+  constexpr int64_t kLow = kPower<Bytes * 8 + 32>;
+  constexpr int64_t kHigh = kPower<Bytes * 8 - 32>;
   const __m256i factors = _mm256_set_epi64x(kHigh, kLow, kHigh, kLow);
   return _mm256_clmulepi64_epi128(lanes, factors, 0x00) ^
          _mm256_clmulepi64_epi128(lanes, factors, 0x11) ^ onto;
@@ -57,7 +58,7 @@ MRC_WIDE_CLMUL __m256i fold(__m256i lanes, __m256i onto) {
 
 // From 128 bits to 96 and to 64 by folding, and to 32 by Barrett's method.
 [[gnu::always_inline]] MRC_CLMUL inline uint32_t reduce(__m128i lane) {
-  const __m128i powers = _mm_set_epi64x(reflected_power(64), reflected_power(96));
+  const __m128i powers = _mm_set_epi64x(kPower<64>, kPower<96>);
   const __m128i polynomial_and_inverse = _mm_set_epi64x(0x1F7011641, 0x1DB710641);
   const __m128i low_word = _mm_set_epi64x(0, 0xFFFFFFFF);
   lane = _mm_clmulepi64_si128(lane, powers, 0x00) ^ _mm_srli_si128(lane, 8);

@@ -1,0 +1,25 @@
+"""What the docs point at exists."""
+import re
+
+import pytest
+from conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_conformance_page_cites_tests_that_exist():
+    rows = [line.split("|")[-2] for line in (ROOT / "docs/conformance.md").read_text().splitlines()
+            if line.startswith("|")]
+    sources = "".join(path.read_text() for path in (ROOT / "tests").glob("*/*test*.*p*")
+                      if path.suffix in (".cpp", ".py"))
+    cited = [f'"{name}' for row in rows for name in re.findall('"(.*?)"', row)]
+    cited += [f"def test_{name}(" for row in rows for name in re.findall(r"`(\w+_\w+)`", row)
+              if name != "sacks_without_mpr"]
+    assert len(cited) > 60 and [name for name in cited if name not in sources] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", page.read_text()):
+        headings = re.findall(r"^#+ (.*)", (page.parent / (file or page.name)).read_text(), re.M)
+        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
