@@ -20,9 +20,15 @@ using Statuses = std::vector<Json>;
 
 Statuses take_statuses(const StatOptions& options) {
   const bool anywhere = options.all_devices || options.process;
-  Statuses statuses = control::ask_owners(
-      anywhere ? std::nullopt : std::optional(control::Target::current().name()),
-      {{"do", "status"}, {"most_qps", options.most_qps}}, options.process);
+  const auto device = anywhere ? std::nullopt : std::optional(control::Target::current().name());
+  Statuses statuses;
+  try {
+    statuses = control::ask_owners(device, {{"do", "status"}, {"most_qps", options.most_qps}},
+                                   options.process);
+  } catch (const Error& error) {
+    if (!options.watch) throw;
+    fmt::print(stderr, "mrc: {}\n", printable(error.what()));
+  }
   std::ranges::sort(statuses, {}, [](const Json& status) { return status.at("pid").get<int>(); });
   return statuses;
 }

@@ -70,13 +70,11 @@ MRC_EXPORT int mrc_ctl_ep_batch_send_wait(mrc_context* context, uint8_t dscp, mr
     const std::span batch(&required(requests, "requests"), static_cast<size_t>(count));
     const std::span results(&required(responses, "responses"), batch.size());
     const bool probe = op == MRC_CTL_EP_OP_EV_PROBE;
-    const Json request{
-        {"do", "inquire"},
-        {"probe", probe},
-        {"dscp", dscp},
-        {"timeout", timeout_ns},
-        {"questions",
-         questions_of(batch, probe, static_cast<path::Plane>(target.config.ports.size()))}};
+    const Json request{{"do", "inquire"},
+                       {"probe", probe},
+                       {"dscp", dscp},
+                       {"timeout", timeout_ns},
+                       {"questions", questions_of(batch, probe, target.config.planes())}};
 
     const Json reply = owner_of(address_of(batch[0].sgid), target, context->device())
                            .call(request, Duration(timeout_ns) + control::kLongestLinkWait +

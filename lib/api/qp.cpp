@@ -138,7 +138,7 @@ std::optional<Instant> Qp::time_to_send() const {
   return engine::Runner::now();
 }
 
-void Qp::after_posting(std::optional<Instant> now) {
+void Qp::after_posting(std::optional<Instant> now) const {
   engine::Runner& runner = *worker_.runner;
   runner.on_post();
   if (now && !worker_.engine->has_backlog()) runner.send_now(*now);

@@ -65,7 +65,7 @@ class Qp : public ibv_qp_ex, Pinned {
 
   void reset();
   std::optional<Instant> time_to_send() const;
-  void after_posting(std::optional<Instant> now);
+  void after_posting(std::optional<Instant> now) const;
 
   // libibverbs looks for kExtendedMark right behind the ibv_qp_ex.
   [[maybe_unused]] uint32_t mark_;

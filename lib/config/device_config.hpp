@@ -39,6 +39,7 @@ struct DeviceConfig {
   std::vector<unsigned> cores;  // an engine on each
   std::vector<std::string> eal_arguments;
 
+  path::Plane planes() const { return static_cast<path::Plane>(ports.size()); }
   unsigned engines() const { return std::max(static_cast<unsigned>(cores.size()), 1U); }
   uint32_t header_bytes() const;
   // The largest that fits every port.

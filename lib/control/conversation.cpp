@@ -141,7 +141,7 @@ class Conversation : Pinned {
     const auto is_ready = [&] {
       auto held = device_.lock();
       device_.await_link(held);
-      for (path::Plane plane = 0; !owner_.target.link && plane < config.ports.size(); ++plane) {
+      for (path::Plane plane = 0; !owner_.target.link && plane < config.planes(); ++plane) {
         const bool seeks_gateway =
             config.transport.port_addresses[plane].gateway &&
             !device_.workers()[0].engine->agent().neighbours().gateway(plane);

@@ -120,8 +120,8 @@ std::optional<Error> operate(const State& state, const config::DeviceConfig& dev
   const auto evs = evs_of(state, device, id);
   for (const auto& entry : array_of(entries, count, "entries", kMostEvs)) {
     try {
-      apply_entry(state, profile, static_cast<path::Plane>(device.ports.size()),
-                  replaces ? profile.explicit_evs : evs, replaces, entry);
+      apply_entry(state, profile, device.planes(), replaces ? profile.explicit_evs : evs, replaces,
+                  entry);
     } catch (const Error& error) {
       return Error(error.code(), "entry {}: {}", &entry - entries, error.what());
     }

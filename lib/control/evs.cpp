@@ -41,10 +41,6 @@ path::EvName generate(const EvProfile& profile, const FormatProfile& format, pat
   return name;
 }
 
-path::Plane planes_of(const config::DeviceConfig& device) {
-  return static_cast<path::Plane>(device.ports.size());
-}
-
 uint64_t seed_of(const config::DeviceConfig& device, uint64_t id) {
   return mix(device.transport.ev_seed.value_or(0)) + id;
 }
@@ -54,7 +50,7 @@ transport::EvPlan automatic_plan(const EvProfile& profile, const config::DeviceC
   transport::Settings settings = device.transport;
   if (profile.count != 0) settings.routing.ev_count = profile.count;
   Random random(seed_of(device, id));
-  return transport::deal_evs(settings, planes_of(device), random);
+  return transport::deal_evs(settings, device.planes(), random);
 }
 
 }  // namespace
@@ -114,7 +110,7 @@ std::vector<MaybeEv> whole_paths(const State& state, const EvProfile& profile, p
 std::vector<MaybeEv> evs_of(const State& state, const config::DeviceConfig& device, uint64_t id) {
   const EvProfile& profile = state.ev_profiles.at(id);
   if (profile.mode != MRC_CTL_EV_MODE_AUTO)
-    return whole_paths(state, profile, planes_of(device), seed_of(device, id));
+    return whole_paths(state, profile, device.planes(), seed_of(device, id));
   const transport::EvPlan plan = automatic_plan(profile, device, id);
   std::vector<MaybeEv> evs;
   for (const path::Ev& ev : plan.back().all()) evs.emplace_back(plan.back().name_of(ev));
@@ -129,10 +125,10 @@ transport::EvPlan plan_of(const State& state, const config::DeviceConfig& device
   } else {
     std::vector<path::EvName> names;
     for (const MaybeEv& ev : evs_of(state, device, id)) {
-      if (ev->plane < planes_of(device)) names.push_back(*ev);
+      if (ev->plane < device.planes()) names.push_back(*ev);
     }
     if (names.empty()) return plan;
-    plan.emplace_back(device.transport.routing, planes_of(device),
+    plan.emplace_back(device.transport.routing, device.planes(),
                       format_of(state.formats.at(*profile.format).mode), names);
   }
   const int events = profile.event_mask.value_or(0);

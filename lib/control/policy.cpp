@@ -30,7 +30,7 @@ path::Element element_of(const path::Topology& plan, path::Node node) {
 }
 
 path::Element element_named(const config::DeviceConfig& device, const std::string& name) {
-  for (path::Plane plane = 0; plane < device.ports.size(); ++plane) {
+  for (path::Plane plane = 0; plane < device.planes(); ++plane) {
     if (name == fmt::format("p{}", plane)) return {plane};
   }
   if (!device.plan) {
@@ -117,7 +117,7 @@ bool leaves_a_plane(const State& state, const config::DeviceConfig& device) {
   const path::Denylist denylist = denylist_of(state, device);
   const path::Location own = path::Location::of(device.transport.address);
   const uint16_t t1s = device.plan ? device.plan->clos.t1s : 0;
-  for (path::Plane plane = 0; plane < device.ports.size(); ++plane) {
+  for (path::Plane plane = 0; plane < device.planes(); ++plane) {
     for (uint16_t t1 = 0; t1 < std::max<uint16_t>(t1s, 1) && !state.disabled_ports.contains(plane);
          ++t1) {
       const auto is_in_the_way = [&](const path::Element& element) {

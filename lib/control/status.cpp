@@ -123,7 +123,7 @@ void add_counters(engine::Device& device, Json& status) {
   const Instant time = engine::Runner::now();
   const path::PlaneSet disabled = device.context().policy.disabled_ports;
   std::vector<std::pair<engine::PortInfo, bool>> ports;
-  for (path::Plane plane = 0; plane < device.config().ports.size(); ++plane)
+  for (path::Plane plane = 0; plane < device.config().planes(); ++plane)
     ports.emplace_back(device.nic().info(plane), device.link_up(plane));
   held.unlock();
 

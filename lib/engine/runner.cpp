@@ -64,7 +64,7 @@ void Runner::stop() {
   thread_.detach();
 }
 
-bool Runner::tell_peer(bool moved) {
+bool Runner::tell_peer(bool moved) const {
   if (moved && setup_.peer_doorbell != nullptr) setup_.peer_doorbell->ring();
   return moved;
 }

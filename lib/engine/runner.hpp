@@ -87,7 +87,7 @@ class Runner : Pinned {
   void stand_by(std::unique_lock<EngineLock>& held);
   void sleep(std::unique_lock<EngineLock>& held, Instant time);
   bool poll_at(Instant time);
-  bool tell_peer(bool moved);
+  bool tell_peer(bool moved) const;
   void give_way();
   uint64_t messages_received() const { return engine_.counters().messages_received; }
 

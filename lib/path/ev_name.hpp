@@ -38,7 +38,7 @@ struct EvName {
   static std::optional<EvName> parse(std::string_view text);
   std::string to_string() const;
 
-  auto operator<=>(const EvName&) const = default;
+  auto operator<=>(const EvName&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 }  // namespace mrc::path

@@ -71,10 +71,10 @@ class NodeAgent {
 
  private:
   Instant own_deadline() const { return context_.directory.has_news() ? kLongAgo : due_; }
+  std::optional<LoopProber> prober_;
   Context& context_;
   Neighbours neighbours_;
   EndpointOperations endpoint_;
-  std::optional<LoopProber> prober_;
   path::PlaneSet ever_linked_;
   Instant due_ = kNever;
 };

@@ -37,8 +37,7 @@ constexpr int64_t kPower = [] {
 // Moves each 128-bit lane `Bytes` further along the message and adds it to what lies there.
 template <unsigned Bytes>
 [[gnu::always_inline]] MRC_CLMUL inline __m128i fold(__m128i lane, __m128i onto) {
-  const __m128i factors =
-      _mm_set_epi64x(kPower<Bytes * 8 - 32>, kPower<Bytes * 8 + 32>);
+  const __m128i factors = _mm_set_epi64x(kPower<Bytes * 8 - 32>, kPower<Bytes * 8 + 32>);
   return _mm_clmulepi64_si128(lane, factors, 0x00) ^ _mm_clmulepi64_si128(lane, factors, 0x11) ^
          onto;
 }

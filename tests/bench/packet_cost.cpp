@@ -57,7 +57,7 @@ transport::Settings end_settings(uint8_t number) {
   return settings;
 }
 
-struct BenchEnd {
+struct BenchEnd {  // NOLINT(clang-analyzer-optin.performance.Padding): in order of construction
   BenchEnd(uint8_t number, wire::FramePool& pool, uint32_t size)
       : buffer(size),
         context(end_settings(number), memory, directory, pool, number),
@@ -100,7 +100,7 @@ struct BenchEnd {
   engine::Qp qp;
 };
 
-class Pair {
+class Pair {  // NOLINT(clang-analyzer-optin.performance.Padding): likewise
  public:
   explicit Pair(uint32_t size)
       : sender_(1, pool_, size), receiver_(2, pool_, size), piece_{0, size, sender_.region.key()} {

@@ -122,17 +122,17 @@ def plot(rows: Sequence[Row], results: Sequence[Result], path: pathlib.Path) -> 
         if result.interval:
             place = places[result.title] + (0.1 if result.mode == "far" else -0.1)
             axes.plot(result.interval, (place, place), color=f"C{MODES.index(result.mode)}")
-    for bound, marker in (("least", 5), ("most", 4)):
+    for bound, arrow in (("least", 5), ("most", 4)):
         bounded = [row for row in shown if getattr(row, bound)]
         axes.scatter([getattr(row, bound) for row in bounded],
-                     [places[row.title] for row in bounded], marker=marker, color="black",
+                     [places[row.title] for row in bounded], marker=arrow, color="black",
                      label=f"target: at {bound}")
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:.2g}")
     axes.set_yticks(range(len(shown)), [title + " (void)" * (title in void) for title in places])
     axes.invert_yaxis()
     axes.grid(alpha=0.3)
-    axes.set_xlabel("Ratio of medians to the row's yardstick; over shared memory or veth, not a NIC")
+    axes.set_xlabel("Ratio of medians to the yardstick; over shared memory or veth, not a NIC")
     figure.legend(ncols=4, loc="upper right", frameon=False)
     axes.set_title(" ")
     figure.savefig(path)

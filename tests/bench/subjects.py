@@ -97,9 +97,10 @@ def perftest(command: str) -> Subject:
 
 
 def helper(name: str, *arguments: str, crosses_cores: bool = True) -> Subject:
-    return Subject(" ".join((name, *arguments)),
-                   lambda _seconds: json.loads(run_helper(name, *arguments)),
-                   crosses_cores, most_rounds=5)
+    def measure(_seconds: float) -> Figures:
+        figures: Figures = json.loads(run_helper(name, *arguments))
+        return figures
+    return Subject(" ".join((name, *arguments)), measure, crosses_cores, most_rounds=5)
 
 
 def memory_per_qp(routing: str) -> Subject:

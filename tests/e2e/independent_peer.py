@@ -1,4 +1,4 @@
-"""An MRC endpoint played by hand over raw sockets. Like the decoder, it shares nothing with lib/."""
+"""An MRC endpoint played by hand over raw sockets. It shares nothing with lib/."""
 import ipaddress
 import select
 import struct

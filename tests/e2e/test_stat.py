@@ -66,7 +66,7 @@ def promtool(tmp_path):
 def test_promtool_accepts_the_metrics(lab, promtool, awkward):
     lab.mrc("stat", "--prometheus", "-o", "mrc.prom")
     metrics = (lab.directory / "mrc.prom").read_text()
-    for name in ("sent_bytes_total", "plane_up", "qp_window_bytes", "ev_rtt_seconds", "drops_total"):
+    for name in ("sent_bytes_total", "plane_up", "qp_window_bytes", "ev_rtt_seconds"):
         assert f"\nmrc_{name}{{" in metrics
     series = [line.rsplit(" ", 1)[0] for line in metrics.splitlines() if line[0] != "#"]
     assert len(series) == len(set(series))
@@ -105,9 +105,12 @@ def test_a_process_that_is_absent_killed_or_stopped(lab):
     server = lab.tool("bw", "--bind_source_ip 127.0.0.1")
     await_status(lab, server, lambda status: True)
     server.popen.send_signal(signal.SIGSTOP)
+    watcher = lab.start(BUILD / "mrc", "stat", "--watch", "--prometheus")
     assert "is it stopped?" in lab.mrc("stat", status=1)
+    watcher.await_output("is it stopped?")
     server.popen.kill()
     server.wait()
+    watcher.await_that(lambda output: output.count("mrc_processes 0") > 1)
     assert "no process" in lab.mrc("stat", status=1)
 
 

@@ -39,20 +39,36 @@ vlan = 7
 speed = "100G"
 )";
 
+constexpr const char* kStructured = R"(port = [{device = "lo"}]
+[device]
+address = "10.0.0.1"
+routing = "structured"
+ev_fields = [8, 8]
+window = "64K"
+base_rtt = "9us"
+cores = [1]
+)";
+
+constexpr const char* kWithSrh = R"(port = [{device = "lo"}]
+device = {address = "fd00::1", routing = "srv6", srh = true, usid_block = "fc00::/16"}
+)";
+
+constexpr const char* kScenario = R"(duration = "1ms"
+switch = {queue = 9}
+transport = {evs = 8}
+workload = [{kind = "flow", from = 0, to = 2, size = "1M"}]
+fault = [{target = "p0.h*", kind = "flap", period = "1ms"}]
+slow_host = [{host = 1, rate = "1G"}]
+[fabric]
+kind = "rail-only"
+radix = 4
+rails = 2
+hosts = 8
+)";
+
 std::vector<std::string> configs() {
-  return {
-      kPlanned,
-      "[device]\naddress = '10.0.0.1'\nrouting = 'structured'\nev_fields = [8, 8]\nwindow = '64K'\n"
-      "base_rtt = '9us'\ncores = [1]\n[[port]]\ndevice = 'lo'\n",
-      "[device]\naddress = 'fd00::1'\nrouting = 'srv6'\nsrh = true\nusid_block = "
-      "'fc00::/16'\n[[port]]\ndevice = 'lo'\n",
-      "loss=1%,plane=2;down=1s..2s;rate=25G,queue=9,delay=1us",
-      "duration = '1ms'\n[fabric]\nkind = 'rail-only'\nradix = 4\nrails = 2\nhosts = 8\nspeed = "
-      "'100G'\n"
-      "[switch]\nqueue = 9\n[transport]\nevs = 8\n[[workload]]\nkind = 'flow'\nfrom = 0\nto = "
-      "2\nsize = '1M'\n"
-      "[[fault]]\ntarget = 'p0.h*'\nkind = 'flap'\nperiod = '1ms'\n[[slow_host]]\nhost = 1\nrate = "
-      "'1G'\n"};
+  return {kPlanned, kStructured, kWithSrh, kScenario,
+          "loss=1%,plane=2;down=1s..2s;rate=25G,queue=9,delay=1us"};
 }
 
 void read_config(Input input) {
@@ -67,7 +83,7 @@ void read_config(Input input) {
   } else {
     const config::DeviceConfig device = config::read_device_config(file.path());
     Random random(1);
-    transport::deal_evs(device.transport, static_cast<path::Plane>(device.ports.size()), random);
+    transport::deal_evs(device.transport, device.planes(), random);
     device.largest_path_mtu();
   }
 }

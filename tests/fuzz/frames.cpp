@@ -92,8 +92,9 @@ std::vector<std::string> captures() {
   for (const std::string& frame : recorded_frames()) {
     const auto size = static_cast<uint32_t>(frame.size());
     const std::array<uint32_t, 4> record{1, 2, size, size};
-    files.push_back(file + std::string(reinterpret_cast<const char*>(&record), sizeof record) +
-                    frame);
+    files.emplace_back(file)
+        .append(reinterpret_cast<const char*>(&record), sizeof record)
+        .append(frame);
   }
   return files;
 }

@@ -66,14 +66,18 @@ void call_owner(Input input) {
 std::vector<std::string> requests() {
   control::Json follow{
       {"do", "follow"}, {"file", "FILE"}, {"state", control::Json::parse(kState.seeds()[0])}};
-  return {"{\"do\":\"identify\"}\n{\"do\":\"status\",\"most_qps\":4}\n{\"do\":\"profiles\"}\n",
-          "{\"do\":\"start-map\",\"every_t1\":true,\"patience\":9}\n{\"do\":\"take-map\"}\n",
-          "{\"do\":\"try-plane\",\"peer\":null,\"plane\":1,\"payload\":64}\n{\"do\":\"events\","
-          "\"since\":0}\n",
-          R"({"do":"inquire","probe":true,"dscp":1,"timeout":1000,"questions":)"
-          R"([{"to":"fd00:6d:7263::1","ev":"p0/7","mode":4,"status":0}]})"
-          "\n",
-          follow.dump() + "\n"};
+  std::vector<std::string> lines{
+      R"({"do":"identify"})",
+      R"({"do":"status","most_qps":4})",
+      R"({"do":"profiles"})",
+      R"({"do":"start-map","every_t1":true,"patience":9})",
+      R"({"do":"take-map"})",
+      R"({"do":"try-plane","peer":null,"plane":1,"payload":64})",
+      R"({"do":"events","since":0})",
+      R"({"do":"inquire","probe":true,"dscp":1,"timeout":9,"questions":[{"to":"fd00::1","ev":"p0/7","mode":4,"status":0}]})",
+      follow.dump()};
+  for (std::string& line : lines) line += '\n';
+  return lines;
 }
 
 }  // namespace

@@ -170,15 +170,15 @@ class Lane {
   // False once the peer has gone.
   bool play(uint64_t seed) {
     uint64_t theirs = seed;
-    if (!swap(theirs)) return false;
+    if (!trade(theirs)) return false;
     Random shared(seed ^ theirs);
     std::deque<Flow> flows;
     for (uint32_t i = shared.below(1 << shared.below(8)) + 1; i > 0; --i, ++totals_.qps) {
       Card card = flows.emplace_back(device_, mix(seed + i), Plan(mix(theirs + i))).card(device_);
-      if (!swap(card)) return false;
+      if (!trade(card)) return false;
       flows.back().connect(card);
     }
-    if (!swap(seed)) return false;
+    if (!trade(seed)) return false;
     for (Flow& flow : flows) flow.post_all();
 
     const bool breaks_off = shared.chance(0.15);
@@ -190,7 +190,7 @@ class Lane {
       finish(flows);
     }
     // Its acknowledgements may be lost, so the QPs stay until the peer is done too.
-    const bool goes_on = breaks_off || swap(seed);
+    const bool goes_on = breaks_off || trade(seed);
     for (Flow& flow : flows) {
       flow.flush();
       flow.poll(totals_);
@@ -201,7 +201,7 @@ class Lane {
 
  private:
   template <typename T>
-  bool swap(T& value) const {
+  bool trade(T& value) const {
     pollfd wanted{socket_.get(), POLLIN, 0};
     if (send(socket_.get(), &value, sizeof value, MSG_NOSIGNAL) < 0) return false;
     if (poll(&wanted, 1, kLongestEpisode / 1ms) == 0) throw Error(ETIMEDOUT, "the peer is stuck");
