@@ -75,7 +75,8 @@ class DrawnFabric {
     }
     for (const size_t count = 1 + random_.below(3); faults_.size() < count;) {
       faults_.push_back(draw_fault());
-      if (!std::ranges::all_of(faults_, [&](const auto& fault) { return shows(fault); }))
+      if (!std::ranges::all_of(
+              faults_, [&](const auto& fault) { return shows(fault, condition_of(fault)); }))
         faults_.pop_back();
     }
   }
@@ -83,6 +84,11 @@ class DrawnFabric {
   const std::vector<fabric::Fault>& faults() const { return faults_; }
   control::Survey survey_after(Duration time) const {
     return survey_of(fabric_, faults_, onset_ + time, seed_);
+  }
+
+  // What flaps starts by being out, and hides what is behind it until it is back.
+  bool shows_at_once(const fabric::Fault& fault) const {
+    return shows(fault, Condition::kFlapping);
   }
 
   bool is_named(const fabric::Fault& fault, const std::vector<mapper::Finding>& findings) const {
@@ -123,13 +129,13 @@ class DrawnFabric {
 
   // No probe can show a fault whose every loop is dead for another reason, or has its trouble
   // twice.
-  bool shows(const fabric::Fault& fault) const {
+  bool shows(const fabric::Fault& fault, Condition also_hiding) const {
     return std::ranges::any_of(loops_, [&](const std::vector<std::string>& names) {
       return std::ranges::count(names, fault.target) > 0 &&
              std::ranges::none_of(faults_, [&](const fabric::Fault& other) {
                return &other != &fault && std::ranges::count(names, other.target) > 0 &&
                       (condition_of(other) == Condition::kDead ||
-                       condition_of(other) == condition_of(fault));
+                       condition_of(other) == also_hiding);
              });
     });
   }
@@ -148,6 +154,8 @@ TEST_CASE("the mapper names the faults of drawn fabrics, and nothing else", "[hu
   const unsigned fabrics = test::full_run() ? 200 : 20;
   size_t faults = 0;
   size_t named = 0;
+  size_t dead = 0;
+  size_t prompt = 0;
   size_t findings = 0;
   size_t unsure = 0;
   for (unsigned i = 0; i < fabrics; ++i) {
@@ -163,8 +171,11 @@ TEST_CASE("the mapper names the faults of drawn fabrics, and nothing else", "[hu
     for (const fabric::Fault& fault : drawn.faults()) {
       ++faults;
       named += drawn.is_named(fault, found) ? 1 : 0;
-      if (condition_of(fault) == Condition::kDead)
+      if (condition_of(fault) == Condition::kDead && drawn.shows_at_once(fault)) {
         CHECK(drawn.is_named(fault, mapper::diagnose(early)));
+        ++prompt;
+      }
+      dead += condition_of(fault) == Condition::kDead ? 1 : 0;
     }
     for (const mapper::Finding& finding : found) {
       CHECK(drawn.is_just(finding));
@@ -175,6 +186,8 @@ TEST_CASE("the mapper names the faults of drawn fabrics, and nothing else", "[hu
   fmt::print(
       "The mapper named {} of {} faults on {} fabrics; {} of {} findings name several parts.\n",
       named, faults, fabrics, unsure, findings);
+  fmt::print("It named {} of the {} dead ones within 9 ms.\n", prompt, dead);
+  CHECK(prompt * 10 >= dead * 9);
   CHECK(named * 100 >= faults * 99);
   CHECK(unsure * 4 < findings);
 }
