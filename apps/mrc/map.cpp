@@ -23,6 +23,8 @@ namespace {
 using control::Json;
 using control::Survey;
 
+constexpr uint32_t kLeastPairs = 3;
+
 // This node's prober, in whichever process has the ports. It stops when this goes.
 class Agent {
  public:
@@ -41,13 +43,25 @@ class Agent {
   // What has been judged since the last time. Nothing if it was stopped.
   std::optional<Survey> survey(Duration duration, const StopSignal& stop) {
     constexpr Duration kLongestPause = 10s;
+    constexpr Duration kLookAgain = 50ms;
+    // Rounds wait for a busy host, and for a full port.
+    const Json take{
+        {"do", "take-map"},
+        {"least_pairs",
+         std::max<int64_t>(duration / transport::LoopProber::kInterval / 2, kLeastPairs)}};
+    const Duration wait = duration + std::exchange(patience_, 0ns);
     try {
-      for (Duration left = duration + std::exchange(patience_, 0ns); left > 0ns;
-           left -= kLongestPause) {
+      for (Duration left = wait; left > 0ns; left -= kLongestPause) {
         if (!stop.sleep_for(std::min(left, kLongestPause))) return std::nullopt;
         owner_->call({{"do", "identify"}});  // it hangs up on a silent caller
       }
-      return control::decode_survey(owner_->call({{"do", "take-map"}}));
+      for (Duration late{}; late < wait + kLongestPause; late += kLookAgain) {
+        if (const Json taken = owner_->call(take); !taken.empty())
+          return control::decode_survey(taken);
+        if (!stop.sleep_for(kLookAgain)) return std::nullopt;
+      }
+      throw Error(EIO,
+                  "the probes hardly leave: a port is stuck, or the host too busy; see mrc stat");
     } catch (const Error& error) {
       if (error.code() != ECONNRESET) throw;
       throw Error(EIO, "process {}, which sent the probes, has ended; run mrc map again",
@@ -140,7 +154,7 @@ class Reporter {
   // Returns whether all is well.
   bool report(Survey survey) {
     if (std::ranges::any_of(survey.sightings,
-                            [](const auto& each) { return each.tally.pairs < 3; }))
+                            [](const auto& each) { return each.tally.pairs < kLeastPairs; }))
       throw Error(EIO, "too few probes were judged to tell anything; give a longer --duration");
     Map map{.survey = std::move(survey), .is_simulated = !options_.simulated.empty()};
     map.findings = mapper::diagnose(map.survey);

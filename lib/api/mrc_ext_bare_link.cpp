@@ -77,8 +77,8 @@ MRC_EXPORT int mrc_ext_run_bare_link(mrc_qp* qp, int send, void* buffer, size_t 
         });
       }
     };
-    on_bare_link(connection, buffer, length, payload, connection.bare_bytes, run);
-    connection.bare_bytes += moved;
+    on_bare_link(connection, buffer, length, payload, connection.bare_bytes(), run);
+    connection.bare_bytes() += moved;
   });
 }
 

@@ -56,8 +56,8 @@ class Qp : public ibv_qp_ex, Pinned {
   // Needs that worker's lock.
   const transport::QueuePair& protocol() const { return qp_.protocol(); }
   EventDebt& async_events() { return async_events_; }
-
-  uint64_t bare_bytes = 0;  // that the bare link has moved, so that it goes on where it stopped
+  // That the bare link has moved, so that it goes on where it stopped.
+  uint64_t& bare_bytes() { return bare_bytes_; }
 
  private:
   Qp(Context& owner, const Request& request);
@@ -78,6 +78,7 @@ class Qp : public ibv_qp_ex, Pinned {
   SendBatch batch_;
   engine::Qp qp_;
   Context::Exposure exposure_;
+  uint64_t bare_bytes_ = 0;
 };
 
 }  // namespace mrc::api

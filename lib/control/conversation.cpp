@@ -68,7 +68,7 @@ class Conversation : Pinned {
     if (verb == "await-links") return await_links();
     if (verb == "try-plane") return try_plane(request);
     if (verb == "start-map") return start_map(request);
-    if (verb == "take-map") return take_map();
+    if (verb == "take-map") return take_map(request.at("least_pairs"));
 
     owner_.target.check_authority(caller_.peer().pid);
     if (verb == "inquire") return inquire(request);
@@ -169,10 +169,12 @@ class Conversation : Pinned {
     return Json::object();
   }
 
-  Json take_map() {
+  // It is empty until each loop has had so many pairs judged.
+  Json take_map(uint32_t least_pairs) {
     if (!is_mapping_) throw Error(EINVAL, "no probes are being sent");
     const config::DeviceConfig& config = owner_.target.config;
     auto held = device_.lock(device_.workers()[0]);
+    if (prober()->tallies().back().pairs < least_pairs) return Json::object();
     const Survey survey = Survey::of(*config.plan, config.transport.address, *prober());
     prober()->clear_tallies();
     held.unlock();

@@ -44,7 +44,8 @@ std::string Target::name() const {
 
 std::filesystem::path Target::state_file() const {
   const auto chosen = environment("MRC_STATE_DIR");
-  return (chosen ? std::filesystem::weakly_canonical(std::filesystem::absolute(*chosen))
+  std::error_code ignored;  // whoever opens it finds out
+  return (chosen ? std::filesystem::absolute(*chosen, ignored).lexically_normal()
           : link ? private_directory() / "state"
                  : "/var/lib/mrc") /
          (name() + ".json");

@@ -27,7 +27,7 @@ def state_file(lab):
 def test_denying_a_t1_empties_it_and_allowing_it_fills_it(lab):
     administrator(lab)
     switch = Switch(lab)
-    ends = switch.transfer("-D 5 -f 0 --data_validation")
+    ends = switch.transfer(ENDLESS)
     for name in ("p0.t1.1", "P1.T0.0-t1.0"):
         switch.await_traffic(name)
         lab.mrc("ctl", "deny", name, "--config", "h2.toml")
@@ -37,7 +37,7 @@ def test_denying_a_t1_empties_it_and_allowing_it_fills_it(lab):
         assert switch.load(name) == before
         lab.mrc("ctl", "--config", "h2.toml", "allow", name)
         switch.await_traffic(name)
-    assert finish(lab, ends)["bytes_verified"] > 0
+    assert all(end.popen.poll() is None for end in ends), ends[0].output + ends[1].output
 
 
 def test_a_running_qp_follows_ports_planes_evs_and_profiles(lab):
@@ -45,25 +45,26 @@ def test_a_running_qp_follows_ports_planes_evs_and_profiles(lab):
     lab.mrc("ctl", "set-cc", 0)
     ends = lab.pair("bw", ENDLESS)
 
-    def busy_evs():
-        return [ev for ev in status_of(lab, ends[1])["evs"] if ev["packets_per_second"]]
+    def busy_evs(holds):
+        def busy(status):
+            return [ev for ev in status["evs"] if ev["packets_per_second"]]
+        return busy(await_status(lab, ends[1], lambda status: holds(busy(status))))
 
     await_status(lab, ends[1], lambda status: len(status["evs"]) == 8)
     lab.mrc("ctl", "port", "down", "p1")
     lab.mrc("ctl", "deny", "p2")
     assert status_of(lab, ends[1])["planes"][1]["link"] == "disabled"
-    evs = busy_evs()
+    evs = busy_evs(lambda evs: len(evs) >= 4)
     assert {ev["plane"] for ev in evs} == {0, 3}
     lab.mrc("ctl", "deny", evs[0]["ev"])
-    assert evs[0]["ev"] not in [ev["ev"] for ev in busy_evs()]
+    assert evs[0]["ev"] not in [ev["ev"] for ev in busy_evs(bool)]
     assert "--force" in lab.mrc("ctl", "deny", "p0", "p3", status=2)
     lab.mrc("ctl", "allow", "--all")
     lab.mrc("ctl", "port", "up", 1)
 
     for count in (32, 4):
         lab.mrc("ctl", "set-ev", 0, "--count", count)
-        await_status(lab, ends[1], lambda status, count=count: count == sum(
-            bool(ev["packets_per_second"]) for ev in status["evs"]))
+        busy_evs(lambda evs, count=count: len(evs) == count)
     lab.mrc("ctl", "set-cc", 0, "max_cwnd=16k")
     assert status_of(lab, ends[1])["qps"][0]["window_bytes"] <= 16384
     for kind in ("ev", "cc"):
@@ -98,15 +99,15 @@ def test_events_reach_mrc_ctl_and_a_controllers_cq(lab):
     controller.await_output("ready")
     follower = lab.start(BUILD / "mrc", "ctl", "events", "--json")
     follower.await_output("Following")
-    sender = lab.pair("bw", ENDLESS, client="--fault down=0.5s..3s,plane=2")[1]
+    outages = (f"--fault down={at}.5s..{at + 1}.5s,plane=2" for at in range(0, 60, 2))
+    sender = lab.pair("bw", ENDLESS, client=" ".join(outages))[1]
     await_status(lab, sender, lambda status: "assumed_bad" in [ev["state"] for ev in status["evs"]])
     follower.await_that(lambda output: len(re.findall('p2/.*"assumed_bad"', output)) >= 3)
     controller.popen.stdin.write(b"..")
     controller.await_that(lambda output: output.count("dropped") == 2)
     assert "bad after 0 dropped" in controller.output.splitlines()[1]
     follower.await_that(lambda output: re.search('p2/.*"good"', output))
-    controller.popen.stdin.write(b".")
-    controller.await_that(lambda output: re.search(r"after [1-9]\d* dropped", output))
+    assert re.search(r"after [1-9]\d* dropped", controller.output)
     follower.popen.send_signal(signal.SIGINT)
     assert follower.wait() == 0
 

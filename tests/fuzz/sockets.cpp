@@ -71,7 +71,7 @@ std::vector<std::string> requests() {
       R"({"do":"status","most_qps":4})",
       R"({"do":"profiles"})",
       R"({"do":"start-map","every_t1":true,"patience":9})",
-      R"({"do":"take-map"})",
+      R"({"do":"take-map","least_pairs":1})",
       R"({"do":"try-plane","peer":null,"plane":1,"payload":64})",
       R"({"do":"events","since":0})",
       R"({"do":"inquire","probe":true,"dscp":1,"timeout":9,"questions":[{"to":"fd00::1","ev":"p0/7","mode":4,"status":0}]})",

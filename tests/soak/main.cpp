@@ -1,5 +1,6 @@
 // One end of scripts/soak. Each message on its standard input, a socket, brings a seed and a socket
 // to the other end; it plays a lane on that. When that input ends it prints its totals.
+#include <malloc.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -40,6 +41,7 @@ int main() {  // NOLINT(bugprone-exception-escape)
   while (UniqueFd socket = next_lane(seed)) {
     std::thread([seed, socket = std::move(socket)] {
       run_lane(device, socket, seed, totals);
+      malloc_trim(0);  // so that what is resident is what is in use
     }).detach();
   }
   fmt::print("{} QPs, {} completions, {} bytes checked\n", totals.qps.load(),
