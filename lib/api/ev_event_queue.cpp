@@ -1,5 +1,7 @@
 #include "api/ev_event_queue.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstring>
 #include <utility>

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <span>
+#include <utility>
 
 #include "control/evs.hpp"
 #include "control/transition.hpp"

@@ -1,5 +1,6 @@
 #include "control/status.hpp"
 
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
