@@ -85,15 +85,15 @@ class Schedule {
   enum class Sabotage : uint8_t { kNone, kWrongKey, kDeregister, kDestroy };
 
   void watch(Duration time) {
-    bed_.run_until(
-        [this] {
-          a_.poll();
-          b_.poll();
-          forward_.check_progress();
-          backward_.check_progress();
-          return false;
-        },
-        time);
+    const auto check = [this](void (Observer::*what)()) {
+      a_.poll();
+      b_.poll();
+      (forward_.*what)();
+      (backward_.*what)();
+      return false;
+    };
+    check(&Observer::check_calls);
+    bed_.run_until([&] { return check(&Observer::check_poll); }, time);
   }
 
   void act() {

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "base/error.hpp"
 
@@ -229,7 +230,14 @@ void Observer::reuse_buffers(size_t index) {
   }
 }
 
-void Observer::check_progress() {
+void Observer::check_poll() {
+  // Only the receiver can write there, and comparing takes most of the test's time.
+  if (std::exchange(polls_seen_, receiver_.node.polls) != receiver_.node.polls) check_memory();
+  check_receives();
+  check_sends();
+}
+
+void Observer::check_calls() {
   check_memory();
   check_receives();
   check_sends();

@@ -27,7 +27,8 @@ class Observer : Pinned {
   void allow_failure() { may_fail_ = true; }
 
   void check_frame(const Flight& flight);
-  void check_progress();
+  void check_calls();
+  void check_poll();
   bool finished() const { return !can_post() && completed_ == messages_.size(); }
   void check_end() const;
 
@@ -67,7 +68,8 @@ class Observer : Pinned {
   Bytes before_;
   size_t next_source_ = kTargetSize;
   int64_t acknowledged_ = 0;  // packets that a transport ACK has covered
-  size_t whole_ = 0;          // messages that are in memory, with all before them
+  uint64_t polls_seen_ = 0;
+  size_t whole_ = 0;  // messages that are in memory, with all before them
   size_t completed_ = 0;
   size_t sends_seen_ = 0;
   size_t receives_seen_ = 0;

@@ -148,6 +148,7 @@ bool Testbed::run_until(const std::function<bool()>& done, Duration at_most) {
     if (now_ == end) return false;
     const CountAllocations counting(&next.allocations);
     next.engine.poll(now_);
+    ++next.polls;
   }
   return true;
 }

@@ -86,7 +86,8 @@ struct Node : Pinned {
   std::vector<std::unique_ptr<TestPort>> ports;
   engine::Engine engine;
   Instant stalled_until = kLongAgo;  // as if it had lost its core
-  uint64_t allocations = 0;          // made while polling
+  uint64_t polls = 0;
+  uint64_t allocations = 0;  // made while polling
 };
 
 // A frame on its way, for a test to watch or tamper with.
