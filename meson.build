@@ -124,10 +124,9 @@ tools = [
   executable('mrc_mesh_bw', 'apps/perf/mesh_bw.cpp',
     dependencies: [mrc, perf, json], install: true, install_rpath: installed_rpath),
   executable('mrc', cli_sources,
-    include_directories: app_headers,
     cpp_args: '-DMRC_LIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
-override_options: lightly_optimised,
-    dependencies: [mrc, sim, cli11, pcap], install: true, install_rpath: installed_rpath),
+    override_options: lightly_optimised,
+    dependencies: [mrc, sim, common, cli11, pcap], install: true, install_rpath: installed_rpath),
 ]
 alias_target('tools', tools, dpdk_driver, standin, provider)
 

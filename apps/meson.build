@@ -1,4 +1,8 @@
-app_headers = include_directories('.')
+common = declare_dependency(
+  link_with: static_library('common', 'common/stop_signal.cpp', dependencies: base),
+  include_directories: include_directories('.'),
+  dependencies: base,
+)
 
 perf = declare_dependency(
   link_with: static_library('perf',
@@ -6,7 +10,7 @@ perf = declare_dependency(
     'perf/buffer.cpp',
     'perf/control_channel.cpp',
     'perf/endpoint.cpp',
-    'perf/interruption.cpp',
+    'perf/handshake.cpp',
     'perf/json_report.cpp',
     'perf/latency.cpp',
     'perf/mesh_group.cpp',
@@ -20,10 +24,9 @@ perf = declare_dependency(
     'perf/tcp.cpp',
     'perf/text_report.cpp',
     'perf/tool.cpp',
-    dependencies: [base, cli11, json],
+    dependencies: [common, cli11, json],
   ),
-  include_directories: app_headers,
-  dependencies: base,
+  dependencies: common,
 )
 
 decoder_sources = files('mrc/decode.cpp', 'mrc/describe_json.cpp', 'mrc/describe_text.cpp')

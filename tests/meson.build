@@ -49,6 +49,15 @@ api_tests = executable('api_tests',
   override_options: lightly_optimised,
 )
 
+executable('failing_start', 'start/main.cpp', 'start/system_calls.cpp', 'support/allocations.cpp',
+  include_directories: include_directories('.'),
+  dependencies: [base, mrc, dl],
+  export_dynamic: true,
+  override_options: lightly_optimised,
+)
+
+shared_module('no_ipv6', 'e2e/no_ipv6.c')
+
 executable('watcher', 'e2e/watcher.cpp',
   include_directories: lib_headers,
   dependencies: [fmt, ibverbs],

@@ -3,13 +3,13 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "common/printable.hpp"
+#include "common/stop_signal.hpp"
 #include "config/units.hpp"
 #include "control/controller.hpp"
 #include "control/policy.hpp"
 #include "control/status.hpp"
 #include "mrc/operations.hpp"
-#include "mrc/stop_signal.hpp"
-#include "mrc/terminal.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -32,8 +32,7 @@ void print_event(const control::EventFollower::Heard& heard, const control::Targ
   if (json) {
     fmt::print("{}\n", control::text_of({{"time", time},
                                          {"pid", heard.process},
-                                         {"profile", event.profile ? control::Json(*event.profile)
-                                                                   : control::Json()},
+                                         {"profile", control::id_or_null(event.profile)},
                                          {"ev", event.ev.to_string()},
                                          {"via", via},
                                          {"state", state}}));
@@ -102,11 +101,11 @@ int set_port(const std::string& plane, bool up, bool force) {
 
 int follow_events(bool json, std::optional<Duration> duration) {
   const auto target = control::Target::current();
-  const StopSignal stop;
+  catch_stop_signals();
   const Instant end = duration ? std::chrono::steady_clock::now() + *duration : kNever;
   control::EventFollower follower(target);
   fmt::print(stderr, "Following the EVs of {}\n", target.name());
-  while (!stop && std::chrono::steady_clock::now() < end) {
+  while (!asked_to_stop() && std::chrono::steady_clock::now() < end) {
     for (const auto& heard : follower.listen()) print_event(heard, target, json);
   }
   return 0;

@@ -7,12 +7,12 @@
 #include <sstream>
 #include <type_traits>
 
+#include "common/printable.hpp"
 #include "config/units.hpp"
 #include "control/controller.hpp"
 #include "control/evs.hpp"
 #include "control/rules.hpp"
 #include "mrc/operations.hpp"
-#include "mrc/terminal.hpp"
 
 namespace mrc::cli {
 namespace {

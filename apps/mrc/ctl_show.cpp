@@ -2,9 +2,9 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
+#include "common/printable.hpp"
 #include "control/controller.hpp"
 #include "mrc/operations.hpp"
-#include "mrc/terminal.hpp"
 
 namespace mrc::cli {
 namespace {

@@ -8,13 +8,13 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "common/stop_signal.hpp"
 #include "config/units.hpp"
 #include "control/controller.hpp"
 #include "control/policy.hpp"
 #include "mrc/map_report.hpp"
 #include "mrc/operations.hpp"
 #include "mrc/port_owner.hpp"
-#include "mrc/stop_signal.hpp"
 #include "sim/simulation.hpp"
 
 namespace mrc::cli {
@@ -41,7 +41,7 @@ class Agent {
   }
 
   // What has been judged since the last time. Nothing if it was stopped.
-  std::optional<Survey> survey(Duration duration, const StopSignal& stop) {
+  std::optional<Survey> survey(Duration duration) {
     constexpr Duration kLongestPause = 10s;
     constexpr Duration kLookAgain = 50ms;
     // Rounds wait for a busy host, and for a full port.
@@ -52,13 +52,13 @@ class Agent {
     const Duration wait = duration + std::exchange(patience_, 0ns);
     try {
       for (Duration left = wait; left > 0ns; left -= kLongestPause) {
-        if (!stop.sleep_for(std::min(left, kLongestPause))) return std::nullopt;
+        if (!sleep_unless_stopped(std::min(left, kLongestPause))) return std::nullopt;
         owner_->call({{"do", "identify"}});  // it hangs up on a silent caller
       }
       for (Duration late{}; late < wait + kLongestPause; late += kLookAgain) {
         if (const Json taken = owner_->call(take); !taken.empty())
           return control::decode_survey(taken);
-        if (!stop.sleep_for(kLookAgain)) return std::nullopt;
+        if (!sleep_unless_stopped(kLookAgain)) return std::nullopt;
       }
       throw Error(EIO,
                   "the probes hardly leave: a port is stuck, or the host too busy; see mrc stat");
@@ -127,29 +127,34 @@ Json encode(const Map& map) {
 }
 
 // Of parts that cannot be told apart it takes the first, which is the least that will do.
-void deny_faults(const Map& map) {
-  const auto target = control::Target::current();
+void deny_faults(const Map& map, const control::Target& target) {
   if (!map.survey.is_of(control::plan_in(target.config)))
     throw Error(EINVAL, "--deny: these results are of another fabric than this device's");
   const control::State stored = stored_state(target);
+  std::vector<std::string> names;
   for (const mapper::Finding& finding : map.findings) {
-    const std::string name = finding.suspects[0].name(map.survey.plan);
-    if (stored.denied.contains(name)) continue;
-    bool is_last = false;
-    change_state(target, [&](control::State& state) {
-      set_denied(state, target, name, true);
-      is_last = !leaves_a_plane(state, target.config);
-      if (is_last) set_denied(state, target, name, false);
-    });
-    fmt::print(
-        stderr, "{} is {}\n", name,
-        is_last ? "not denied, as that would leave no plane" : "denied until `mrc ctl allow`");
+    std::string name = finding.suspects[0].name(map.survey.plan);
+    if (!stored.denied.contains(name)) names.push_back(std::move(name));
   }
+  if (names.empty()) return;
+  std::string done;
+  change_state(target, [&](control::State& state) {
+    for (const std::string& name : names) {
+      set_denied(state, target, name, true);
+      const bool is_last = !leaves_a_plane(state, target.config);
+      if (is_last) set_denied(state, target, name, false);
+      done += name + (is_last ? " is not denied, as that would leave no plane\n"
+                              : " is denied until `mrc ctl allow`\n");
+    }
+  });
+  fmt::print(stderr, "{}", done);
 }
 
 class Reporter {
  public:
-  explicit Reporter(const MapOptions& options) : options_(options) {}
+  explicit Reporter(const MapOptions& options) : options_(options) {
+    if (options.deny) denying_on_.emplace(control::Target::current()).check_authority(getpid());
+  }
 
   // Returns whether all is well.
   bool report(Survey survey) {
@@ -165,7 +170,7 @@ class Reporter {
     }
     std::fflush(stdout);
     if (!options_.report.empty()) replace_file(options_.report, map.page());
-    if (options_.deny) deny_faults(map);
+    if (denying_on_) deny_faults(map, *denying_on_);
     return map.findings.empty();
   }
 
@@ -184,20 +189,20 @@ class Reporter {
   }
 
   const MapOptions& options_;
+  std::optional<control::Target> denying_on_;
   std::optional<std::string> last_gist_;
 };
 
 }  // namespace
 
 int map_fabric(const MapOptions& options) {
-  if (options.deny) control::Target::current().check_authority(getpid());
   Reporter reporter(options);
   if (!options.merged.empty()) return reporter.report(merged_survey(options.merged)) ? 0 : 1;
   if (!options.simulated.empty()) return reporter.report(simulated_survey(options)) ? 0 : 1;
 
-  const StopSignal stop;
+  catch_stop_signals();
   Agent agent(options);
-  while (auto survey = agent.survey(options.duration, stop)) {
+  while (auto survey = agent.survey(options.duration)) {
     const bool is_sound = reporter.report(std::move(*survey));
     if (!options.follow) return is_sound ? 0 : 1;
   }

@@ -49,10 +49,9 @@ void require_placeholder() {
 }
 
 void link_entries(const fs::path& from, const fs::path& into) {
-  std::error_code ignored;  // there may be none, or an earlier run's links
-  for (const auto& entry : fs::directory_iterator(from, ignored)) {
-    fs::create_symlink(entry.path(), into / entry.path().filename(), ignored);
-  }
+  std::error_code ignored;  // there may be an earlier run's links
+  for (const std::string& name : names_in(from))
+    fs::create_symlink(from / name, into / name, ignored);
 }
 
 fs::path make_sysfs() {
@@ -99,9 +98,8 @@ void cover(const fs::path& directory) {
   fs::create_directories(stage);
   check(mount("mrc", stage.c_str(), "tmpfs", MS_NOSUID, "mode=755") == 0, "mount a tmpfs");
   fs::create_directory(stage / ".host");
-  for (const auto& entry : fs::directory_iterator(directory)) {
-    const fs::path name = entry.path().filename();
-    if (name != ".host") fs::create_symlink(".host" / name, stage / name);
+  for (const std::string& name : names_in(directory)) {
+    if (name != ".host") fs::create_symlink(".host/" + name, stage / name);
   }
   check(mount(directory.c_str(), (stage / ".host").c_str(), nullptr, MS_BIND | MS_REC, nullptr) ==
                 0 &&

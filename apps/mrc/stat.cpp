@@ -6,10 +6,11 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "common/printable.hpp"
+#include "common/stop_signal.hpp"
 #include "control/controller.hpp"
 #include "mrc/operations.hpp"
 #include "mrc/stat_views.hpp"
-#include "mrc/stop_signal.hpp"
 #include "mrc/terminal.hpp"
 
 namespace mrc::cli {
@@ -18,9 +19,7 @@ namespace {
 using control::Json;
 using Statuses = std::vector<Json>;
 
-Statuses take_statuses(const StatOptions& options) {
-  const bool anywhere = options.all_devices || options.process;
-  const auto device = anywhere ? std::nullopt : std::optional(control::Target::current().name());
+Statuses take_statuses(const StatOptions& options, const std::optional<std::string>& device) {
   Statuses statuses;
   try {
     statuses = control::ask_owners(device, {{"do", "status"}, {"most_qps", options.most_qps}},
@@ -68,12 +67,12 @@ void add_rates(Json& status, const Statuses& earlier) {
   }
 }
 
-std::string nobody_there(const StatOptions& options) {
+std::string nobody_there(const StatOptions& options, const std::optional<std::string>& device) {
   if (options.process)
     return fmt::format("process {} has no MRC ports, or is another user's", *options.process);
-  if (options.all_devices) return "no process of this user's has MRC ports";
+  if (!device) return "no process of this user's has MRC ports";
   return fmt::format("no process of this user's has the ports of {}; --all looks on every device",
-                     control::Target::current().name());
+                     *device);
 }
 
 std::string page_of(const Statuses& statuses, const StatOptions& options) {
@@ -82,19 +81,22 @@ std::string page_of(const Statuses& statuses, const StatOptions& options) {
   std::string page;
   for (const Json& status : statuses)
     page += (page.empty() ? "" : "\n") + status_text(status, options.evs);
-  return statuses.empty() ? nobody_there(options) + "\n" : page;
+  return page;
 }
 
 }  // namespace
 
 int show_status(const StatOptions& options) {
-  const StopSignal stop;
-  Statuses statuses = take_statuses(options);
+  catch_stop_signals();
+  const bool anywhere = options.all_devices || options.process;
+  const auto device = anywhere ? std::nullopt : std::optional(control::Target::current().name());
+  Statuses statuses = take_statuses(options, device);
   std::optional<LiveView> view;
   if (options.watch && !options.json && !options.prometheus && options.output.empty())
     view.emplace();
   const auto show = [&] {
-    const std::string page = page_of(statuses, options);
+    std::string page = page_of(statuses, options);
+    if (page.empty() && !options.prometheus) page = nobody_there(options, device) + "\n";
     if (view) return view->show(page);
     if (!options.output.empty()) return replace_file(options.output, page);
     fmt::print("{}", page);
@@ -105,9 +107,9 @@ int show_status(const StatOptions& options) {
   if (options.prometheus) show();
   if (options.prometheus && !options.watch) return 0;
   do {
-    if (statuses.empty() && !options.watch) throw Error(ESRCH, "{}", nobody_there(options));
-    if (!stop.sleep_for(options.interval)) break;
-    const Statuses earlier = std::exchange(statuses, take_statuses(options));
+    if (statuses.empty() && !options.watch) throw Error(ESRCH, "{}", nobody_there(options, device));
+    if (!sleep_unless_stopped(options.interval)) break;
+    const Statuses earlier = std::exchange(statuses, take_statuses(options, device));
     for (Json& status : statuses) add_rates(status, earlier);
     show();
   } while (options.watch);

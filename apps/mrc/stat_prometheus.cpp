@@ -6,8 +6,8 @@
 #include <map>
 #include <string_view>
 
+#include "common/printable.hpp"
 #include "mrc/stat_views.hpp"
-#include "mrc/terminal.hpp"
 
 namespace mrc::cli {
 namespace {

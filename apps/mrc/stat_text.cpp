@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "common/printable.hpp"
 #include "mrc/stat_views.hpp"
 #include "mrc/terminal.hpp"
 

@@ -16,10 +16,10 @@
 
 #include "base/error.hpp"
 #include "base/unique_fd.hpp"
+#include "common/stop_signal.hpp"
 #include "mrc/commands.hpp"
 #include "mrc/live_switch.hpp"
 #include "mrc/plan_configs.hpp"
-#include "mrc/stop_signal.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -161,7 +161,7 @@ int run_switch(const SwitchOptions& options) {
   const auto faults = file.faults();
   Sockets sockets;
   const auto attachments = attach(topology, options, sockets);
-  const StopSignal stop;
+  catch_stop_signals();
   std::signal(SIGTTIN, SIG_IGN);  // in the background of a shell it takes no commands
   // DPDK's threads outlive us, and may still look at the ports.
   static auto* const live = new LiveSwitch(file.fabric, attachments);
@@ -170,7 +170,8 @@ int run_switch(const SwitchOptions& options) {
   fmt::print("Ready, with {} ports. Commands: {}\n", attachments.size(), kCommands);
 
   CommandLines commands;
-  for (Instant now = clock_time(), busy = now, listened = now; !stop; now = clock_time()) {
+  for (Instant now = clock_time(), busy = now, listened = now; !asked_to_stop();
+       now = clock_time()) {
     if (live->poll(now)) {
       busy = now;
     } else if (now - busy > 200us) {

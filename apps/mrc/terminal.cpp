@@ -11,16 +11,6 @@
 
 namespace mrc::cli {
 
-std::string printable(std::string_view text) {
-  std::string safe;
-  for (const char letter : text) {
-    const bool is_plain = letter >= ' ' && letter <= '~' && letter != '\\';
-    safe += is_plain ? std::string(1, letter)
-                     : fmt::format("\\x{:02x}", static_cast<unsigned char>(letter));
-  }
-  return safe;
-}
-
 std::string aligned(const std::vector<std::vector<std::string>>& rows, size_t left) {
   std::vector<size_t> widths(rows.front().size());
   for (const auto& row : rows) {

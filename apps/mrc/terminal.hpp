@@ -9,9 +9,6 @@
 
 namespace mrc::cli {
 
-// With every byte but printable ASCII, and the backslash, written as \xNN.
-std::string printable(std::string_view text);
-
 // The first row is the heading. The first `left` columns are flush left, and the others right.
 std::string aligned(const std::vector<std::vector<std::string>>& rows, size_t left);
 

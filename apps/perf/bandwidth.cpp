@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/ring.hpp"
+#include "perf/credit.hpp"
 #include "perf/pattern.hpp"
 #include "perf/rounds.hpp"
 #include "perf/statistics.hpp"
@@ -18,13 +19,7 @@
 namespace mrc::perf {
 namespace {
 
-constexpr uint32_t kCredit = 1U << 31;
 constexpr size_t kMostCompletionsAtOnce = 1024;
-
-// An immediate holds the low 31 bits of a count that is at least `known`.
-uint64_t widened(uint32_t low_bits, uint64_t known) {
-  return known + ((low_bits - known) & (kCredit - 1));
-}
 
 class BandwidthRound {
  public:
@@ -79,18 +74,10 @@ class BandwidthRound {
   static uint32_t step(uint32_t window) { return std::max(window / 4, 1U); }
 
   // How many messages `receiver` can take before it must give credit; 0 for no limit.
-  uint32_t window(const Session::Side& receiver) const {
+  uint32_t window(const Side& receiver) const {
     const uint32_t slots = session_.slots(round_.size);
     if (!options_.immediates) return options_.validate ? slots : 0;
     return options_.validate ? std::min(slots, receiver.rx_depth) : receiver.rx_depth;
-  }
-
-  double seconds_per_message() const {
-    if (options_.rate_limit <= 0) return 0;
-    const double units = options_.rate_units == "p"   ? 1
-                         : options_.rate_units == "M" ? round_.size * 0x1p-20
-                                                      : round_.size * 8e-9;
-    return units / options_.rate_limit;
   }
 
   Figures send() {
@@ -98,7 +85,7 @@ class BandwidthRound {
     const Instant end = round_.timed() ? start + round_.duration : kNever;
     meter_.emplace(start, start + round_.margin,
                    round_.margin > 0ns ? end - round_.margin : kNever);
-    const double interval = seconds_per_message();
+    const double interval = options_.seconds_per_message(round_.size);
     const uint64_t wanted = round_.timed() ? UINT64_MAX : round_.iterations * options_.qps;
 
     for (Instant time = start; posted_ < wanted && (time < end || posted_ == 0); time = now()) {

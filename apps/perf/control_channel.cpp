@@ -10,8 +10,9 @@
 #include <thread>
 #include <utility>
 
+#include "common/printable.hpp"
+#include "common/stop_signal.hpp"
 #include "perf/clock.hpp"
-#include "perf/interruption.hpp"
 #include "perf/tcp.hpp"
 
 namespace mrc::perf {
@@ -24,12 +25,6 @@ constexpr size_t kMostUnread = 64;
 constexpr Duration kSpinTime = 20ms;
 
 std::string header_of(std::string_view kind) { return fmt::format("{}{} ", kPrefix, kind); }
-
-std::string printable(std::string text) {
-  const auto is_control = [](unsigned char letter) { return letter < ' ' && letter != '\n'; };
-  std::replace_if(text.begin(), text.end(), is_control, '?');
-  return text;
-}
 
 }  // namespace
 
@@ -55,6 +50,10 @@ void ControlChannel::send(std::string_view kind, const Json& body) {
   last_sent_ = now();
 }
 
+void ControlChannel::refuse_stranger() const {
+  throw PeerError(EPROTO, "{} is not one of these tools; run the same tool on both ends", peer_);
+}
+
 void ControlChannel::read_available(Instant time) {
   std::array<char, 4096> chunk{};
   while (!closed_ && lines_.size() < kMostUnread) {
@@ -65,10 +64,7 @@ void ControlChannel::read_available(Instant time) {
     for (const char letter :
          std::string_view(chunk.data(), closed_ ? 0 : static_cast<size_t>(got))) {
       const bool fits = partial_.size() >= kPrefix.size() || letter == kPrefix[partial_.size()];
-      if (!fits || partial_.size() > kLongestLine) {
-        throw PeerError(EPROTO, "{} is not one of these tools; run the same tool on both ends",
-                        peer_);
-      }
+      if (!fits || partial_.size() > kLongestLine) refuse_stranger();
       if (letter == '\n') {
         take_line(std::exchange(partial_, {}));
       } else {

@@ -41,6 +41,9 @@ class ControlChannel {
   void attend(Instant now, Duration longest_silence = kLongestSilence);
   void tell_failure(const Error& error) noexcept;
 
+  // For a peer that says what no tool of ours would.
+  [[noreturn]] void refuse_stranger() const;
+
  private:
   void read_available(Instant now);
   void take_line(std::string line);

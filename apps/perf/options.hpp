@@ -78,6 +78,11 @@ struct Options {
   bool timed() const { return duration > 0ns; }
   bool sends() const { return tool == Tool::kLatency || bidirectional || is_client() != reversed; }
   bool receives() const { return tool == Tool::kLatency || bidirectional || !sends(); }
+  // What --rate_limit allows; 0 without one.
+  double seconds_per_message(uint32_t size) const {
+    if (rate_limit <= 0) return 0;
+    return (rate_units == "p" ? 1 : size * (rate_units == "M" ? 0x1p-20 : 8e-9)) / rate_limit;
+  }
 };
 
 // Throws an Error unless the text is empty, or a list of this host's cores.

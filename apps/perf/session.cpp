@@ -15,54 +15,17 @@ namespace mrc::perf {
 namespace {
 
 constexpr Duration kAttentionInterval = 5ms;
-// Registering many gigabytes keeps an end from showing that it is alive.
-constexpr Duration kLongestSetup = 120s;
 constexpr size_t kValidationBytes = 4 << 20;
 constexpr size_t kLargestDoubleBuffered = 64 << 20;
 
 size_t padded(uint32_t size) { return (size_t{size} + 63) / 64 * 64; }
 
-Json options_to_match(const Options& options) {
-  const auto on = [](bool flag) { return flag ? "on" : "off"; };
-  const bool sweep = options.sizes.size() > 1;
-  return {
-      {"the tool", name_of(options.tool)},
-      {"the version", MRC_VERSION},
-      {"-s/--size", sweep ? "--all" : std::to_string(options.sizes[0])},
-      {"-n/--iters", options.timed() ? "unused" : std::to_string(options.iterations)},
-      {"-D/--duration", options.timed() ? fmt::format("{}", to_seconds(options.duration)) : "off"},
-      {"-q/--qp", std::to_string(options.qps)},
-      {"--idle_qps", std::to_string(options.idle_qps)},
-      {"--buffer", std::to_string(options.buffer_size)},
-      {"-b/--bidirectional", on(options.bidirectional)},
-      {"--reversed", on(options.reversed)},
-      {"--raw", on(options.raw)},
-      {"--write_with_imm", on(options.immediates)},
-      {"--data_validation", on(options.validate)},
-      {"--perform_warm_up", on(options.warm_up)},
-      {"--run_infinitely", on(options.endless)}};
-}
-
-void check_same_fabric(const std::string& own_link, const std::string& peer_link, bool is_client) {
-  if (own_link == peer_link) return;
-  throw PeerError(
-      EINVAL,
-      "the two ends are not on one link. With no configuration, mrc0 reaches only a process of\n"
-      "the same user, on the same host, with the same MRC_LINK. Between hosts, write this to\n"
-      "/etc/mrc/mrc.toml (or pass --config FILE) on each, with its own address and ports,\n"
-      "as `mrc init PORT...` does:\n\n"
-      "    [device]\n"
-      "    address = \"fd00::{}\"\n\n"
-      "    [[port]]                  # one per plane\n"
-      "    device = \"0000:3b:00.0\"   # a PCI address or an interface name\n",
-      is_client ? 2 : 1);
-}
-
 }  // namespace
 
 Session::Session(const Options& options, Endpoint& endpoint, ControlChannel& control)
     : options_(options), endpoint_(endpoint), control_(control), progress_(options, endpoint) {
-  agree_on_options();
+  own_ = {endpoint.info().link, endpoint.largest_mtu(), options.tx_depth, options.rx_depth};
+  peer_ = greet(control, options, own_);
   connect();
   await_planes();
   barrier();
@@ -70,7 +33,7 @@ Session::Session(const Options& options, Endpoint& endpoint, ControlChannel& con
       "TCP works, but no MRC packet gets through; check the cables, addresses and faults with mrc "
       "doctor --peer";
   prove_path(0);
-  const uint32_t largest_packet = std::min(mtu_, options.sizes.back());
+  const uint32_t largest_packet = std::min(mtu(), options.sizes.back());
   silence_hint_ = fmt::format(
       "small frames pass, but not IP packets of {} bytes; raise the MTU along the "
       "path, or lower the path MTU with -m",
@@ -80,32 +43,6 @@ Session::Session(const Options& options, Endpoint& endpoint, ControlChannel& con
   barrier();
   baseline_ = endpoint.counters();
   baseline_.erase("evs_used");
-}
-
-void Session::agree_on_options() {
-  const Json own = options_to_match(options_);
-  const Json hello = control_.exchange("hello", {{"options", own},
-                                                 {"link", endpoint_.info().link},
-                                                 {"mtu", endpoint_.largest_mtu()},
-                                                 {"tx_depth", options_.tx_depth},
-                                                 {"rx_depth", options_.rx_depth}});
-  std::vector<std::string> differences;
-  for (const auto& item : own.items()) {
-    const std::string theirs = hello.at("options").value(item.key(), "unknown");
-    if (theirs == item.value()) continue;
-    differences.push_back(fmt::format("{} is {} here and {} there", item.key(),
-                                      item.value().get<std::string>(), theirs));
-  }
-  if (!differences.empty()) {
-    throw PeerError(EINVAL, "the options differ from those of {}: {}; give both ends the same",
-                    control_.peer(), fmt::join(differences, "; "));
-  }
-  check_same_fabric(endpoint_.info().link, hello.at("link"), options_.is_client());
-  mtu_ = std::min(endpoint_.largest_mtu(), hello.at("mtu").get<uint32_t>());
-  own_.tx_depth = options_.tx_depth;
-  own_.rx_depth = options_.rx_depth;
-  peer_.tx_depth = std::max(hello.at("tx_depth").get<uint32_t>(), 1U);
-  peer_.rx_depth = std::max(hello.at("rx_depth").get<uint32_t>(), 1U);
 }
 
 uint32_t Session::slots(uint32_t size) const {
@@ -138,25 +75,8 @@ void Session::connect() {
   own_.target_address = reinterpret_cast<uintptr_t>(target_->data());
   own_.target_key = target_->rkey();
   own_.seed = uint64_t{std::random_device()()} << 32;
-  const Json theirs = control_.exchange("queues",
-                                        {{"gid", own_.queue_pairs.address.bytes},
-                                         {"qpns", own_.queue_pairs.qpns},
-                                         {"psn", own_.queue_pairs.first_psn},
-                                         {"address", own_.target_address},
-                                         {"key", own_.target_key},
-                                         {"seed", own_.seed}},
-                                        kLongestSetup);
-  theirs.at("gid").get_to(peer_.queue_pairs.address.bytes);
-  theirs.at("qpns").get_to(peer_.queue_pairs.qpns);
-  theirs.at("psn").get_to(peer_.queue_pairs.first_psn);
-  theirs.at("address").get_to(peer_.target_address);
-  theirs.at("key").get_to(peer_.target_key);
-  theirs.at("seed").get_to(peer_.seed);
-  if (peer_.queue_pairs.address == own_.queue_pairs.address) {
-    throw PeerError(EINVAL, "both ends have the address {}; give each its own in its config file",
-                    own_.queue_pairs.address.to_string());
-  }
-  endpoint_.connect(peer_.queue_pairs, mtu_);
+  exchange_queues(control_, own_, peer_);
+  endpoint_.connect(peer_.queue_pairs, mtu());
 }
 
 void Session::await_planes() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -8,6 +9,7 @@
 #include "perf/clock.hpp"
 #include "perf/control_channel.hpp"
 #include "perf/endpoint.hpp"
+#include "perf/handshake.hpp"
 #include "perf/progress.hpp"
 
 namespace mrc::perf {
@@ -18,15 +20,6 @@ using Figures = std::map<std::string, double>;
 // Two tools that have met, agreed on their options and proved their data path.
 class Session {
  public:
-  struct Side {
-    Endpoint::Remote queue_pairs;
-    uint64_t target_address;  // where the other side writes
-    uint32_t target_key;
-    uint64_t seed;
-    uint32_t tx_depth;
-    uint32_t rx_depth;
-  };
-
   Session(const Options& options, Endpoint& endpoint, ControlChannel& control);
 
   const Options& options() const { return options_; }
@@ -34,7 +27,7 @@ class Session {
   Progress& progress() { return progress_; }
   const Side& own() const { return own_; }
   const Side& peer() const { return peer_; }
-  uint32_t mtu() const { return mtu_; }
+  uint32_t mtu() const { return std::min(own_.largest_mtu, peer_.largest_mtu); }
 
   // A QP's messages take turns in this many places, so that each can be checked before it is
   // overwritten. Without validation or --buffer there is one.
@@ -71,7 +64,6 @@ class Session {
   }
 
  private:
-  void agree_on_options();
   void connect();
   void await_planes();
   void prove_path(uint32_t size);
@@ -86,7 +78,6 @@ class Session {
   Progress progress_;
   Side own_{};
   Side peer_{};
-  uint32_t mtu_ = 0;
   size_t bytes_per_qp_ = 0;
   std::optional<Buffer> source_;
   std::optional<Buffer> target_;

@@ -11,7 +11,7 @@
 #include <string_view>
 
 #include "base/error.hpp"
-#include "perf/interruption.hpp"
+#include "common/stop_signal.hpp"
 
 namespace mrc::perf {
 namespace {

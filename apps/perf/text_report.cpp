@@ -19,7 +19,7 @@ void print_setting(std::string_view label, const T& value) {
   fmt::print(" {:<16}: {}\n", label, value);
 }
 
-void print_address(const char* whose, const Session::Side& side) {
+void print_address(const char* whose, const Side& side) {
   constexpr size_t kMostListed = 8;
   const Endpoint::Remote& qps = side.queue_pairs;
   for (size_t i = 0; i < std::min(qps.qpns.size(), kMostListed); ++i) {

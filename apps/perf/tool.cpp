@@ -1,10 +1,12 @@
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <cstdio>
 #include <functional>
 #include <utility>
 #include <vector>
 
-#include "perf/interruption.hpp"
+#include "common/stop_signal.hpp"
 #include "perf/report.hpp"
 #include "perf/tcp.hpp"
 
@@ -74,6 +76,10 @@ void run(const Options& options) {
   } catch (const Error& error) {
     control.tell_failure(error);
     throw;
+  } catch (const Json::exception&) {
+    control.refuse_stranger();
+  } catch (const std::out_of_range&) {
+    control.refuse_stranger();  // its figures or totals lack one
   }
 }
 
@@ -93,7 +99,7 @@ int run_program(const char* name, const std::function<void()>& body) noexcept {
   };
   try {
     std::setvbuf(stdout, nullptr, _IOLBF, 0);
-    catch_signals();
+    catch_stop_signals();
     body();
     return 0;
   } catch (const Error& error) {

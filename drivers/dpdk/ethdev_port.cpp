@@ -63,6 +63,13 @@ bool is_memif(const config::PortConfig& port) {
   return port.kind == Kind::kVirtual && port.device.starts_with("net_memif");
 }
 
+bool is_memif_client(const config::PortConfig& port) {
+  const auto has = [&](const char* argument) {
+    return port.device.find(argument) != std::string::npos;
+  };
+  return is_memif(port) && !has("role=server") && !has("role=master");
+}
+
 EthdevPort::EthdevPort(const config::DeviceConfig& device, path::Plane plane,
                        const InterruptGate* gate)
     : config_(device.ports[plane]),
@@ -174,7 +181,7 @@ void EthdevPort::open(std::span<const std::unique_ptr<MbufPool>> pools) {
                    .shared_transmit = queue_count_ < pools.size() ? &shared_transmit_ : nullptr,
                    .kernel_frames = engine == 0 && kernel_frames_ ? &*kernel_frames_ : nullptr});
   }
-  if (const int result = start(); !is_memif(config_)) check(result, "start it");
+  if (const int result = start(); !is_memif_client(config_)) check(result, "start it");
   if (config_.kind == Kind::kPci) choose_frames_to_receive();
   refresh_link();
 }

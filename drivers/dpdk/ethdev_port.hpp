@@ -16,6 +16,7 @@
 namespace mrc::dpdk {
 
 bool is_memif(const config::PortConfig& port);
+bool is_memif_client(const config::PortConfig& port);
 
 // One DPDK Ethernet device: its probing, set-up and link.
 class EthdevPort final : public PhysicalPort {

@@ -64,8 +64,7 @@ MbufPool::MbufPool(size_t number, size_t frames, size_t frame_size, int socket)
     pool_.reset(rte_mempool_create_empty(fmt::format("mrc{}", number).c_str(),
                                          static_cast<unsigned>(frames), element, 0,
                                          sizeof(rte_pktmbuf_pool_private), node, 0));
-    if (!pool_) continue;
-    rte_mempool_set_ops_byname(get(), kOpsName.data(), nullptr);
+    if (!pool_ || rte_mempool_set_ops_byname(get(), kOpsName.data(), nullptr) != 0) continue;
     pool_->pool_data = &stack_;
     rte_pktmbuf_pool_init(get(), nullptr);
     if (rte_mempool_populate_default(get()) < 0) continue;

@@ -1,6 +1,5 @@
 #include "dpdk/memif_keeper.hpp"
 
-#include <string>
 #include <utility>
 
 namespace mrc::dpdk {
@@ -14,10 +13,7 @@ constexpr unsigned kMostUnanswered = 2;
 }  // namespace
 
 void MemifKeeper::add(EthdevPort& port, const config::PortConfig& config) {
-  const auto has = [&](const char* argument) {
-    return config.device.find(argument) != std::string::npos;
-  };
-  ports_.push_back({&port, !has("role=server") && !has("role=master")});
+  ports_.push_back({&port, is_memif_client(config)});
 }
 
 bool MemifKeeper::maintain(Instant now) {

@@ -11,7 +11,6 @@
 #include "api/boundary.hpp"
 #include "api/limits.hpp"
 #include "control/controller.hpp"
-#include "control/service.hpp"
 
 namespace mrc::verbs {
 namespace {
@@ -45,15 +44,15 @@ void describe_rate(uint64_t megabits, ibv_port_attr& port) {
   port.active_width = nearest.width;
 }
 
-// A state that cannot be read is for the controller to report.
+// A device that has started follows the stored state. One that cannot be read is for the
+// controller to report.
 bool is_disabled(engine::Device& device) {
-  const control::Target target = control::target_of(device);
+  path::PlaneSet planes = path::PlaneSet::first(device.config().planes());
+  if (device.started()) return (planes - device.context().policy.disabled_ports).empty();
   try {
-    const auto disabled = control::stored_state(target).disabled_ports;
-    return std::distance(
-               disabled.begin(),
-               disabled.lower_bound(static_cast<path::Plane>(target.config.ports.size()))) ==
-           std::ssize(target.config.ports);
+    const control::State state = control::stored_state({device.config(), device.link_name()});
+    for (const path::Plane plane : state.disabled_ports) planes.erase(plane);
+    return planes.empty();
   } catch (const Error&) {
     return false;
   }
@@ -90,23 +89,21 @@ ibv_device_attr device_attributes() {
 }
 
 ibv_port_attr port_attributes(api::Context& context, uint32_t port) {
-  api::check_limit("port_num", port, 1, 1);
+  check_limit("port_num", port, 1, 1);
   engine::Device& device = context.device();
-  const bool all_disabled = is_disabled(device);
   const auto held = device.lock();
   const config::DeviceConfig& config = device.config();
   // The default device can always reach itself, and of ports that have not started nothing is
   // known.
   bool up = !device.started() || !device.link_identity().empty();
   uint64_t megabits = 0;
-  for (size_t index = 0; index < config.ports.size(); ++index) {
-    const auto plane = static_cast<path::Plane>(index);
+  for (path::Plane plane = 0; plane < config.planes(); ++plane) {
     megabits +=
         device.started() ? device.nic().info(plane).speed_mbps : config.ports[plane].speed_mbps;
     up = up || device.link_up(plane);
   }
 
-  up = up && !all_disabled;
+  up = up && !is_disabled(device);
   ibv_port_attr attributes{};
   attributes.state = up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
   attributes.phys_state = up ? kPhysicalLinkUp : kPhysicalPolling;
@@ -124,8 +121,8 @@ ibv_port_attr port_attributes(api::Context& context, uint32_t port) {
 }
 
 ibv_gid gid(api::Context& context, uint32_t port, int64_t index) {
-  api::check_limit("port_num", port, 1, 1);
-  api::check_limit("the GID index", index, 0, transport::kGidCount - 1);
+  check_limit("port_num", port, 1, 1);
+  check_limit("the GID index", index, 0, transport::kGidCount - 1);
   engine::Device& device = context.device();
   const auto held = device.lock();
   try {
@@ -138,8 +135,8 @@ ibv_gid gid(api::Context& context, uint32_t port, int64_t index) {
 }
 
 uint16_t p_key(api::Context& context, uint32_t port, int index) {
-  api::check_limit("port_num", port, 1, 1);
-  api::check_limit("the P_Key index", index, 0, 0);
+  check_limit("port_num", port, 1, 1);
+  check_limit("the P_Key index", index, 0, 0);
   const auto held = context.device().lock();
   return htobe16(context.device().config().transport.p_key);
 }

@@ -192,8 +192,8 @@ MRC_EXPORT int ibv_query_gid_type(ibv_context* context, uint8_t port_num, unsign
     return MRC_REAL(ibv_query_gid_type)(context, port_num, index, type);
   return or_minus_one(__func__, [&] {
     constexpr int kRoceV2 = 1;
-    check_limit("port_num", port_num, 1, 1);
-    check_limit("the GID index", index, 0, mrc::transport::kGidCount - 1);
+    mrc::check_limit("port_num", port_num, 1, 1);
+    mrc::check_limit("the GID index", index, 0, mrc::transport::kGidCount - 1);
     required(type, "type") = kRoceV2;
   });
 }

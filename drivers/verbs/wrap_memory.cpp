@@ -50,7 +50,7 @@ MRC_EXPORT int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, size_
     return MRC_REAL(ibv_rereg_mr)(mr, flags, pd, addr, length, access);
   }
   const int error = or_errno(__func__, [&] {
-    check_limit("flags", flags, 1, IBV_REREG_MR_FLAGS_SUPPORTED);
+    mrc::check_limit("flags", flags, 1, IBV_REREG_MR_FLAGS_SUPPORTED);
     Mr::Change change;
     if ((flags & IBV_REREG_MR_CHANGE_PD) != 0) change.domain = &Pd::from(pd);
     if ((flags & IBV_REREG_MR_CHANGE_ACCESS) != 0) change.access = static_cast<unsigned>(access);

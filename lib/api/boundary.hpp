@@ -50,10 +50,4 @@ T& required(T* pointer, const char* name) {
   return *pointer;
 }
 
-inline void check_limit(const char* name, int64_t value, int64_t least, int64_t most) {
-  if (value < least || value > most) {
-    throw Error(EINVAL, "{} is {}; this device takes {} to {}", name, value, least, most);
-  }
-}
-
 }  // namespace mrc::api

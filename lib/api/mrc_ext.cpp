@@ -44,7 +44,7 @@ MRC_EXPORT int mrc_ext_query_device(ibv_context* context, mrc_ext_device_info* i
 MRC_EXPORT int mrc_ext_query_plane(ibv_context* context, uint32_t plane, mrc_ext_plane_info* info,
                                    size_t size) {
   return query_started(__func__, context, [&](mrc::engine::Device& device) {
-    check_limit("plane", plane, 0, device.context().settings.planes() - 1);
+    mrc::check_limit("plane", plane, 0, device.context().settings.planes() - 1);
     const auto index = static_cast<mrc::path::Plane>(plane);
     const mrc::engine::PortInfo& port = device.nic().info(index);
     copy_out({port.device.c_str(), port.driver.c_str(), port.mtu, port.speed_mbps,

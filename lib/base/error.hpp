@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cerrno>
+#include <cstdint>
 #include <stdexcept>
 #include <string>
 #include <system_error>
@@ -22,6 +23,12 @@ class Error : public std::runtime_error {
  private:
   int code_;
 };
+
+inline void check_limit(const char* name, int64_t value, int64_t least, int64_t most) {
+  if (value < least || value > most) {
+    throw Error(EINVAL, "{} is {}; this device takes {} to {}", name, value, least, most);
+  }
+}
 
 inline std::string errno_text(int code = errno) { return std::generic_category().message(code); }
 

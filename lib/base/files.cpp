@@ -1,11 +1,14 @@
 #include "base/files.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
+#include <memory>
 #include <thread>
 
 #include "base/error.hpp"
@@ -50,6 +53,18 @@ void replace_file(const std::filesystem::path& path, std::string_view content) {
   const int error = errno;
   unlink(draft.c_str());
   throw Error(error, "cannot write {}: {}", path.string(), errno_text(error));
+}
+
+// Not by directory_iterator, which in libstdc++ ends the process when an allocation fails.
+std::vector<std::string> names_in(const std::filesystem::path& directory) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(directory.c_str()), closedir);
+  std::vector<std::string> names;
+  while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
+    if (const std::string_view name = entry->d_name; name != "." && name != "..")
+      names.emplace_back(name);
+  }
+  std::sort(names.begin(), names.end());
+  return names;
 }
 
 std::optional<std::string> first_line_of(const std::filesystem::path& path) {

@@ -194,6 +194,22 @@ PortConfig read_port(const toml::table& table, DeviceConfig& config) {
   return port;
 }
 
+DeviceConfig read_sections(const toml::table& root) {
+  const TableReader file(root, "the file", {"device", "clos", "port"});
+  DeviceConfig config;
+  if (!file.has("device")) file.expect("device", "a [device] section with an address");
+  read_device(*file.table("device"), config);
+  if (const toml::table* clos = file.table("clos"))
+    config.plan = read_clos(*clos, config.transport);
+  const auto ports = file.tables("port");
+  if (ports.empty() || ports.size() > path::kMaxPlanes) {
+    file.expect("port", fmt::format("1 to {} [[port]] sections, one per plane", path::kMaxPlanes));
+  }
+  for (const toml::table* port : ports) config.ports.push_back(read_port(*port, config));
+  if (config.plan) config.plan->planes = static_cast<path::Plane>(ports.size());
+  return config;
+}
+
 }  // namespace
 
 uint32_t DeviceConfig::header_bytes() const {
@@ -231,20 +247,12 @@ DeviceConfig read_device_config(const std::string& path) {
 }
 
 DeviceConfig parse_device_config(std::string_view text, const std::string& name) {
-  const toml::table root = TableReader::parse_text(text, name);
-  const TableReader file(root, "the file", {"device", "clos", "port"});
-  DeviceConfig config;
-  if (!file.has("device")) file.expect("device", "a [device] section with an address");
-  read_device(*file.table("device"), config);
-  if (const toml::table* clos = file.table("clos"))
-    config.plan = read_clos(*clos, config.transport);
-  const auto ports = file.tables("port");
-  if (ports.empty() || ports.size() > path::kMaxPlanes) {
-    file.expect("port", fmt::format("1 to {} [[port]] sections, one per plane", path::kMaxPlanes));
+  // toml++ ends the process if it finds no memory for a file's name, so it is given none.
+  try {
+    return read_sections(TableReader::parse_text(text, ""));
+  } catch (const Error& error) {
+    throw Error(error.code(), "{}{}", name, error.what());
   }
-  for (const toml::table* port : ports) config.ports.push_back(read_port(*port, config));
-  if (config.plan) config.plan->planes = static_cast<path::Plane>(ports.size());
-  return config;
 }
 
 }  // namespace mrc::config

@@ -35,6 +35,14 @@ std::string place_of(const toml::source_region& source) {
   return fmt::format("{}:{}", source.path ? *source.path : "", std::max(source.begin.line, 1U));
 }
 
+// Whether that line, counted from 1, has a value that is neither quoted nor a list.
+bool has_bare_value(std::string_view text, size_t line) {
+  for (; line > 1; --line) text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
+  text = text.substr(0, text.find_first_of("\n#"));
+  return text.find('=') != std::string_view::npos &&
+         text.find_first_of("\"'[{") == std::string_view::npos;
+}
+
 }  // namespace
 
 std::string TableReader::read_file(const std::string& path) {
@@ -56,7 +64,10 @@ toml::table TableReader::parse_text(std::string_view text, const std::string& na
   try {
     return toml::parse(text, name);
   } catch (const toml::parse_error& error) {
-    throw Error(EINVAL, "{}: {}", place_of(error.source()), error.description());
+    const bool is_value = error.description().find("redefine") == std::string_view::npos &&
+                          has_bare_value(text, error.source().begin.line);
+    throw Error(EINVAL, "{}: {}{}", place_of(error.source()), error.description(),
+                is_value ? R"(; write values as in "ecmp", "100G", 9000 or true)" : "");
   }
 }
 
@@ -89,6 +100,12 @@ void TableReader::expect(std::string_view key, std::string_view expected) const 
   std::ostringstream value;
   if (table_[key].is_value()) value << ", not " << table_[key];
   complain(key, fmt::format("'{}' must be {}{}", key, expected, value.str()));
+}
+
+std::string TableReader::as_text(std::string_view key) const {
+  if (const auto whole = table_[key].value_exact<int64_t>()) return std::to_string(*whole);
+  if (const auto number = table_[key].value_exact<double>()) return fmt::format("{}", *number);
+  return table_[key].value_or(std::string());
 }
 
 std::optional<std::string> TableReader::text(std::string_view key) const {
@@ -149,7 +166,7 @@ std::optional<uint64_t> TableReader::size(std::string_view key, uint64_t least,
 }
 
 std::optional<double> TableReader::rate(std::string_view key) const {
-  return parsed(key, R"(a rate, such as "100G")", parse_rate);
+  return parsed(key, R"(a rate in bits, such as "100G" or "100 Gb/s")", parse_rate);
 }
 
 const toml::table* TableReader::table(std::string_view key) const {

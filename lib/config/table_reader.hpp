@@ -40,8 +40,7 @@ class TableReader {
   auto parsed(std::string_view key, std::string_view expected, Parse parse) const {
     decltype(parse("")) value;
     if (!has(key)) return value;
-    const auto number = table_[key].value_exact<int64_t>();
-    value = parse(number ? std::to_string(*number) : table_[key].value_or(std::string()));
+    value = parse(as_text(key));
     if (!value) expect(key, expected);
     return value;
   }
@@ -51,6 +50,7 @@ class TableReader {
   [[noreturn]] void complain(std::string_view key, std::string_view message) const;
 
  private:
+  std::string as_text(std::string_view key) const;
   const toml::table& table_;
   std::string name_;
 };

@@ -74,6 +74,10 @@ std::optional<Duration> parse_duration(std::string_view text) {
 }
 
 std::optional<double> parse_rate(std::string_view text) {
+  // Bytes, or carelessly written bits?
+  for (const char* ending : {"B/s", "B/S", "Bps"}) {
+    if (trimmed(text).ends_with(ending)) return std::nullopt;
+  }
   const auto rate = parse_quantity(text, {{"k", 1e3}, {"m", 1e6}, {"g", 1e9}, {"t", 1e12}},
                                    {"", "b", "b/s", "bps", "bit", "bit/s", "be"});
   return rate && *rate >= 1e3 && *rate <= 1e15 ? rate : std::nullopt;

@@ -39,13 +39,10 @@ std::vector<fs::path> entries_of(const fs::path& directory, std::string_view pre
                                  fs::file_type type) {
   std::vector<fs::path> found;
   std::error_code error;
-  for (fs::directory_iterator entry(directory, error); entry != fs::directory_iterator();
-       entry.increment(error)) {
-    if (entry->path().filename().string().starts_with(prefix) &&
-        entry->symlink_status(error).type() == type)
-      found.push_back(entry->path());
+  for (const std::string& name : names_in(directory)) {
+    if (name.starts_with(prefix) && fs::symlink_status(directory / name, error).type() == type)
+      found.push_back(directory / name);
   }
-  std::sort(found.begin(), found.end());
   return found;
 }
 

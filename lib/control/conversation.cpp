@@ -31,10 +31,7 @@ engine::Question question_of(const Json& request, const Json& each,
   const path::EvFormat format =
       format_of(static_cast<mrc_ctl_ev_fmt_mode>(each.at("mode").get<unsigned>() & 7));
   const transport::Settings& settings = config.transport;
-  if (!to.is_unicast() || to.is_v4() != settings.address.is_v4()) {
-    throw Error(EINVAL, "{} is not a unicast address of the same family as ours, {}",
-                to.to_string(), settings.address.to_string());
-  }
+  settings.check_peer_address(to);
   if (ev.plane >= config.ports.size() || !ev.fits(format))
     throw Error(EINVAL, "{} is not an EV of that mode on this device", ev.to_string());
   return {to,
@@ -98,7 +95,7 @@ class Conversation : Pinned {
       for (const EvEvent& event : owner_.events.read(next, 1s)) {
         if (event.time < since) continue;
         list.push_back({{"time", event.time.time_since_epoch().count()},
-                        {"profile", event.profile ? Json(*event.profile) : Json()},
+                        {"profile", id_or_null(event.profile)},
                         {"ev", event.ev.to_string()},
                         {"good", event.good},
                         {"wanted", event.wanted},

@@ -157,6 +157,8 @@ Json encode(const State& state) {
   return document;
 }
 
+Json id_or_null(const std::optional<uint64_t>& id) { return id ? Json(*id) : Json(); }
+
 State decode(const Json& document) {
   const Json& format = document.at("format");
   if (format.is_number_integer() && format > kStateFormat) {

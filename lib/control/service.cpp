@@ -25,6 +25,20 @@ class Service final : Owner, Pinned {
  public:
   explicit Service(engine::Device& started)
       : Owner(started, {started.config(), started.link_name()}), file_(target.state_file()) {
+    // The socket comes first: what is stored after the reading is then also sent to it.
+    try {
+      std::tie(listener_, path_) = make_socket(target.name());
+    } catch (const Error& error) {
+      log::warn(fmt::format("mrc stat, ctl and map will not reach this process: {}", error.what()));
+    }
+    try {
+      if (const auto state = read_if_changed()) install(*state);
+      start_library_thread("mrc-control", [this] { run(); }).detach();
+    } catch (...) {
+      remove_socket();
+      throw;
+    }
+    // Last, as the engines outlive a Service that fails to start.
     for (engine::Worker& worker : device.workers()) {
       worker.context->on_ev_change = [this](const path::EvProfile& profile, const path::Ev& ev,
                                             bool good) {
@@ -33,14 +47,6 @@ class Service final : Owner, Pinned {
                     good ? terms.reports_good : terms.reports_bad});
       };
     }
-    // The socket comes first: what is stored after the reading is then also sent to it.
-    try {
-      std::tie(listener_, path_) = make_socket(target.name());
-    } catch (const Error& error) {
-      log::warn(fmt::format("mrc stat, ctl and map will not reach this process: {}", error.what()));
-    }
-    if (const auto state = read_if_changed()) install(*state);
-    start_library_thread("mrc-control", [this] { run(); }).detach();
   }
 
   void remove_socket() const { unlink(path_.c_str()); }

@@ -30,8 +30,6 @@ void each_qp(engine::Device& device, Visit visit) {
   }
 }
 
-Json id_or_null(const std::optional<uint64_t>& id) { return id ? Json(*id) : Json(); }
-
 // The same EV may be in several engines, and in the profiles of several reaches.
 class EvTable {
  public:

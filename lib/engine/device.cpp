@@ -105,10 +105,11 @@ void Device::after_fork() {
 
 void Device::claim() {
   if (!link_name_ || link_) return;
-  link_ = std::make_unique<LocalLink>(*link_name_);
-  config::DeviceConfig claimed = config::local_device_config(link_->path(), link_->node());
+  auto link = std::make_unique<LocalLink>(*link_name_);
+  config::DeviceConfig claimed = config::local_device_config(link->path(), link->node());
   claimed.cores = config_.cores;
   config_ = std::move(claimed);
+  link_ = std::move(link);
 }
 
 const std::string& Device::link_identity() const {

@@ -19,16 +19,12 @@ struct Unlocked : Pinned {
 
 void check_trial(const config::DeviceConfig& config, const std::optional<wire::IpAddress>& peer,
                  uint32_t plane, uint32_t payload) {
-  if (plane >= config.ports.size())
-    throw Error(EINVAL, "plane is {}; it must be from 0 to {}", plane, config.ports.size() - 1);
-  if (payload > config.largest_path_mtu())
-    throw Error(EINVAL, "payload is {}; it must be from 0 to {}", payload,
-                config.largest_path_mtu());
-  const wire::IpAddress& own = config.transport.address;
-  if (peer && (!peer->is_unicast() || peer->is_v4() != own.is_v4() || peer == own)) {
-    throw Error(EINVAL, "{} is not another node's address of the same family as ours, {}",
-                peer->to_string(), own.to_string());
-  }
+  check_limit("plane", plane, 0, config.planes() - 1);
+  check_limit("payload", payload, 0, config.largest_path_mtu());
+  if (!peer) return;
+  config.transport.check_peer_address(*peer);
+  if (peer == config.transport.address)
+    throw Error(EINVAL, "{} is this node's own address; name another's", peer->to_string());
 }
 
 }  // namespace

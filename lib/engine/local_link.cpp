@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include <filesystem>
 #include <string_view>
 
 #include "base/error.hpp"
@@ -44,11 +43,11 @@ void remove_link(const std::string& link) {
 }
 
 void remove_abandoned_links(const std::string& directory) {
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator(directory, ignored)) {
-    if (entry.path().extension() != kLinkSuffix) continue;
-    const UniqueFd file(open(entry.path().c_str(), O_RDWR | O_CLOEXEC));
-    if (file && holder(file.get(), 0) == 0 && holder(file.get(), 1) == 0) remove_link(entry.path());
+  for (const std::string& name : names_in(directory)) {
+    if (!name.ends_with(kLinkSuffix)) continue;
+    const std::string link = fmt::format("{}/{}", directory, name);
+    const UniqueFd file(open(link.c_str(), O_RDWR | O_CLOEXEC));
+    if (file && holder(file.get(), 0) == 0 && holder(file.get(), 1) == 0) remove_link(link);
   }
 }
 

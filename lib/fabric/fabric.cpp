@@ -164,6 +164,10 @@ TableReader sections_of(const toml::table& root) {
 
 }  // namespace
 
+Fabric parse_fabric(std::string_view text) {
+  return read_fabric(sections_of(TableReader::parse_text(text, "")));
+}
+
 FabricFile::FabricFile(const std::string& path)
     : root(TableReader::parse_text(TableReader::read_file(path), path)),
       fabric(read_fabric(sections_of(root))) {}

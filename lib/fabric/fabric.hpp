@@ -47,6 +47,8 @@ constexpr uint32_t kFrameGap = 24;
 
 // The [fabric] and [switch] sections. Throws an Error that names the file, the line and the cause.
 Fabric read_fabric(const config::TableReader& file);
+// The same, from the text of a file.
+Fabric parse_fabric(std::string_view text);
 
 struct Fault {
   enum class Kind : uint8_t {

@@ -7,16 +7,6 @@
 
 namespace mrc::host {
 
-std::vector<std::string> names_in(const std::filesystem::path& directory) {
-  std::vector<std::string> names;
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator(directory, ignored)) {
-    names.push_back(entry.path().filename());
-  }
-  std::sort(names.begin(), names.end());
-  return names;
-}
-
 std::vector<PciDevice> PciDevice::ethernet_devices(const std::filesystem::path& root) {
   std::vector<PciDevice> devices;
   for (const std::string& address : names_in(root / "sys/bus/pci/devices")) {

@@ -50,7 +50,4 @@ class PciDevice {
   std::filesystem::path directory_;
 };
 
-// The names in a directory, sorted. None if it cannot be read.
-std::vector<std::string> names_in(const std::filesystem::path& directory);
-
 }  // namespace mrc::host

@@ -91,10 +91,7 @@ QpStatus QueuePair::status() const {
 void QueuePair::check_peer(const QpAttributes& attributes, uint32_t largest_path_mtu) const {
   const Settings& settings = context_.settings;
   const Peer::Identity peer = identity_of_peer(attributes);
-  if (!peer.address.is_unicast() || peer.address.is_v4() != settings.address.is_v4()) {
-    throw Error(EINVAL, "the peer's GID {} is not a unicast address of the same family as ours, {}",
-                peer.address.to_string(), settings.address.to_string());
-  }
+  settings.check_peer_address(peer.address);
   if (const auto& clos = settings.routing.clos;
       clos && path::reach_between(path::Location::of(settings.address),
                                   path::Location::of(peer.address)) > clos->widest()) {

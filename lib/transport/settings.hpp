@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/error.hpp"
 #include "congestion/nscc.hpp"
 #include "path/routing.hpp"
 
@@ -36,6 +37,11 @@ struct Settings {
     return links[plane].destination != wire::MacAddress::broadcast();
   }
   path::Plane planes() const { return static_cast<path::Plane>(links.size()); }
+  void check_peer_address(const wire::IpAddress& peer) const {
+    if (peer.is_unicast() && peer.is_v4() == address.is_v4()) return;
+    throw Error(EINVAL, "the peer's address {} is not a unicast one of the same family as ours, {}",
+                peer.to_string(), address.to_string());
+  }
 };
 
 }  // namespace mrc::transport

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "api/loop.hpp"
+#include "base/files.hpp"
 
 using namespace mrc;
 using namespace mrc::test;
@@ -118,6 +119,8 @@ TEST_CASE("a forked child is refused, and does the parent no harm") {
   REQUIRE(readable(channel->fd, 20s));
   REQUIRE(loop.post(loop.write(OpenDevice::kHalf)) == 0);
 
+  REQUIRE(std::system("exit 0") == 0);  // NOLINT(cert-env33-c)
+  std::fflush(nullptr);
   const pid_t child = fork();
   if (child == 0) {
     alarm(20);
@@ -126,11 +129,12 @@ TEST_CASE("a forked child is refused, and does the parent no harm") {
     const bool refused = loop.post(loop.write(8)) == EPERM &&
                          ibv_destroy_qp(loop.qp.get()) == EPERM &&
                          ibv_get_cq_event(channel.get(), &cq, &owner) == -1;
-    _exit(refused ? 0 : 1);
+    std::exit(refused ? 0 : 1);  // through our exit handlers
   }
   int status = -1;
   REQUIRE(waitpid(child, &status, 0) == child);
   CHECK(status == 0);
+  CHECK(std::filesystem::exists(private_directory() / fmt::format("test-{}.link", getpid())));
   CHECK(readable(channel->fd));
   CHECK((loop.succeeds() && loop.succeeds() && loop.arrived(OpenDevice::kHalf)));
 }

@@ -12,9 +12,12 @@ namespace {
 // `call` returns 0 or an errno value. It is made until it no longer meets the failure.
 int64_t fail_each_allocation(const std::function<int()>& call) {
   for (int64_t spared = 0;; ++spared) {
-    allocations_until_failure() = spared;
+    static int64_t left = 0;
+    left = spared;
+    allocation_judge() = [] { return left-- == 0; };
     const int code = call();
-    const bool has_failed = std::exchange(allocations_until_failure(), -1) < 0;
+    allocation_judge() = nullptr;
+    const bool has_failed = left < 0;
     CAPTURE(spared);
     REQUIRE(code == (has_failed && code != 0 ? ENOMEM : 0));
     if (code == 0) return spared;

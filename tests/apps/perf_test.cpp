@@ -2,6 +2,7 @@
 #include <utility>
 #include <vector>
 
+#include "perf/credit.hpp"
 #include "perf/mesh_plan.hpp"
 #include "perf/options.hpp"
 #include "perf/pattern.hpp"
@@ -33,6 +34,22 @@ TEST_CASE("command lines are read as perftest reads them, but for its quirks") {
   CHECK(parsed({"-n", "010"}).iterations == 10);
   CHECK((parsed({}, Tool::kLatency).sizes == std::vector{2U} &&
          !parsed({}, Tool::kLatency).is_client()));
+}
+
+TEST_CASE("a rate limit is in the unit that is asked for") {
+  const auto per_second = [](const char* unit) {
+    return 1 / parsed({"--rate_limit", "8", "--rate_units", unit}).seconds_per_message(1000);
+  };
+  CHECK(std::abs(per_second("g") - 1e6) < 1e-3);
+  CHECK(std::abs(per_second("M") - 8388.608) < 1e-3);
+  CHECK(std::abs(per_second("p") - 8) < 1e-3);
+}
+
+TEST_CASE("a count in an immediate is followed past 31 and 32 bits") {
+  for (const uint64_t known : {0x7FFF'FFFEULL, 0xFFFF'FFFEULL}) {
+    for (const uint64_t count : {known, known + 2, known + 100'000})
+      CHECK(widened(static_cast<uint32_t>(count) | kCredit, known) == count);
+  }
 }
 
 TEST_CASE("validation finds a stale, a moved and a flipped byte") {

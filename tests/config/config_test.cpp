@@ -57,6 +57,52 @@ TEST_CASE("fault specs add up, each on its planes") {
   CHECK(mentions(complaint_of([] { parse_faults("plane=1", 4); }), "names no fault"));
 }
 
+TEST_CASE("a config gives the same device however it is saved and typed") {
+  constexpr std::string_view kClean = R"([device]
+address = "fd00::a"
+routing = "srv6"
+window = 4096
+host_delay = "1us"
+[[port]]
+device = "0000:3b:00.0"
+next_hop = "0a:00:00:00:00:ff"
+speed = "100G"
+)";
+  const auto summary = [](const DeviceConfig& config) {
+    const transport::Settings& settings = config.transport;
+    const PortConfig& port = config.ports.at(0);
+    return fmt::format("{} {} {} {} {} {} {}", settings.address.to_string(),
+                       static_cast<int>(settings.routing.mode), *settings.congestion.window,
+                       settings.congestion.host_delay.count(), port.device,
+                       port.next_hop->to_string(), port.speed_mbps);
+  };
+  using Change = std::pair<std::string, std::string>;
+  const auto [usual, typed] = GENERATE(values<Change>({{"[device]", "\xEF\xBB\xBF[device]"},
+                                                       {"\n", "\r\n"},
+                                                       {"\n", " \t# note\n\n"},
+                                                       {"\"", "'"},
+                                                       {" = ", "="},
+                                                       {"fd00::a", "FD00:0:0::000A"},
+                                                       {"fd00::a", "fd00::a/64"},
+                                                       {"srv6", " SRv6 "},
+                                                       {"4096", "\"4k\""},
+                                                       {"4096", "\"4 KiB\""},
+                                                       {"4096", "4_096"},
+                                                       {"4096", "4096.0"},
+                                                       {"1us", "1 \u00B5s"},
+                                                       {"1us", "1000 NS"},
+                                                       {"0000:3b", "3B"},
+                                                       {"0a:00:00:00:00:ff", "0A-00-00-00-00-FF"},
+                                                       {"100G", "100 Gb/s"},
+                                                       {"100G", "100gbe"},
+                                                       {"100G", "100000Mbps"}}));
+  std::string text(kClean);
+  for (size_t at = 0; (at = text.find(usual, at)) != std::string::npos; at += typed.size())
+    text.replace(at, usual.size(), typed);
+  REQUIRE(text != kClean);
+  CHECK(summary(read(text)) == summary(read(std::string(kClean))));
+}
+
 TEST_CASE("a config file with every key") {
   const DeviceConfig config = read(
       "\xEF\xBB\xBF[device]\r\n"
@@ -112,6 +158,12 @@ TEST_CASE("a bad config is refused with its line and cause") {
       {with("routing = \"spray\""),
        ":3: 'routing' must be \"ecmp\", \"structured\" or \"srv6\", not 'spray'"},
       {with("routing = ecmp"), ":3: "},
+      {with("", "speed = 100G"), R"(; write values as in "ecmp", "100G")"},
+      {with("routing = \u201Cecmp\u201D"), "; write values as in"},
+      {with("ROUTING = \"ecmp\""),
+       ":3: unknown key 'ROUTING' in [device]; did you mean 'routing'?"},
+      {with("", "speed = \"100 GB/s\""), ":6: 'speed' must be a rate in bits"},
+      {std::string("\xFF\xFE[\0d\0", 6), ":1: the file is UTF-16"},
       {with("udp_port = 70000"),
        ":3: 'udp_port' must be a whole number from 1 to 65535, not 70000"},
       {with("srh = true"), ":3: 'srh' needs"},
@@ -139,4 +191,5 @@ TEST_CASE("a bad config is refused with its line and cause") {
   CHECK(mentions(complaint_of([] { read_device_config("/no/such.toml"); }),
                  "/no/such.toml: No such file"));
   CHECK(mentions(complaint_of([] { read_device_config("/"); }), "Is a directory"));
+  CHECK(complaint_of([] { parse_device_config("\nx = 1", "my file"); }).starts_with("my file:2: "));
 }

@@ -78,7 +78,9 @@ class Lab:
         """Runs a pair that must succeed, and returns the client's JSON and output."""
         ends = self.pair(tool, flags, server, client)
         assert [end.wait() for end in ends] == [0, 0], ends[0].output + ends[1].output
-        return json.loads((self.directory / "perftest_out.json").read_text()), ends[1].output
+        text = (self.directory / "perftest_out.json").read_text()
+        assert not re.search(r"\b(null|NaN|Infinity)\b", text), text
+        return json.loads(text), ends[1].output
 
     def mrc(self, *arguments, status=0, launcher=(), **environment):
         """Runs it to its end, and returns its output."""

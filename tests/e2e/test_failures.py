@@ -1,6 +1,7 @@
 """Bad input is named, and nothing hangs."""
 import pathlib
 import random
+import re
 import signal
 import socket
 import time
@@ -33,10 +34,34 @@ def test_a_path_mtu_that_the_port_cannot_carry(lab):
 
 
 def test_unequal_options_are_named_at_both_ends(lab):
-    for end in lab.pair("bw", "", server="-s 100 -q 2", client="-s 200 -b"):
+    for end in lab.pair("bw", "", server="-s 100 -q 2 -n 77", client="-s 200 -b --write_with_imm"):
         assert end.wait() == 2
-        for word in ("--size", "100", "200", "--qp", "--bidirectional"):
+        for word in ("--size", "100", "200", "--qp", "--bidirectional", "77", "--write_with_imm"):
             assert word in end.output
+
+
+@pytest.mark.parametrize("old, new, status, named", [
+    (b'"the version":"', b'"the version":"9.', 2, r"the version is (\S+) here and 9.\1 there"),
+    (b'"mtu":4096', b'"mtu":0', 1, "not one of these tools"),
+    (b'"options"', b'"opinions"', 1, "not one of these tools")])
+def test_a_peer_of_another_version_or_make(lab, old, new, status, named):
+    server = lab.tool("bw", "--bind_source_ip 127.0.0.1")
+    server.await_output("Waiting")
+    with socket.create_connection(("127.0.0.1", lab.port), timeout=30) as peer:
+        peer.sendall(peer.makefile("rb").readline().replace(old, new))
+        assert server.wait(30) == status and re.search(named, server.output), server.output
+
+
+def test_buffers_that_do_not_fit_are_refused_with_the_shortfall(lab):
+    for end in lab.pair("bw", "-s 2G -q 4096 -t 1"):
+        assert end.wait() == 1 and "the buffers need 8388608 MiB" in end.output
+
+
+def test_no_plane_connects(lab):
+    server = lab.memif_config("server", "fd00::1")
+    lab.environment["MRC_LINK"] += "b"  # which names the sockets
+    for end in lab.pair("bw", "", server, lab.memif_config("client", "fd00::2")):
+        assert end.wait(30) == 1 and "no plane has a link after 3 s" in end.output
 
 
 def test_ends_on_different_links_are_shown_a_config(lab):
@@ -78,6 +103,25 @@ def test_a_third_process_is_refused_but_can_query(lab):
     assert third.wait() == 1 and "MRC_LINK" in third.output
     info = lab.start("ibv_devinfo", "-v", "-d", "mrc0", LD_PRELOAD=str(lab.programs / "libmrc.so"))
     assert info.wait() == 0 and "PORT_ACTIVE" in info.output
+
+
+def test_ctrl_c_ends_a_client_that_waits_for_a_silent_server(lab):
+    lab.reservation.listen()
+    lab.reservation.settimeout(30)
+    client = lab.tool("bw", "127.0.0.1")
+    with lab.reservation.accept()[0]:
+        client.popen.send_signal(signal.SIGINT)
+        assert client.wait(30) == 1 and "interrupted by SIGINT" in client.output
+
+
+@pytest.mark.parametrize("command, sign", [
+    ("mrc_write_bw -p {} --bind_source_ip 127.0.0.1", "Waiting"), ("mrc stat -w", "no process")])
+def test_a_hang_up_stays_ignored_under_nohup(lab, command, sign):
+    program, *flags = command.format(lab.port).split()
+    process = lab.start("nohup", lab.programs / program, *flags)
+    process.await_output(sign)
+    status = pathlib.Path(f"/proc/{process.popen.pid}/status").read_text()
+    assert int(re.search(r"SigIgn:\s*(\w+)", status)[1], 16) & 1 << signal.SIGHUP - 1
 
 
 def test_ctrl_c_ends_a_waiting_server(lab):

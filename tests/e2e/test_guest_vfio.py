@@ -2,7 +2,7 @@
 import re
 
 import pytest
-from conftest import FULL
+from conftest import BUILD, FULL
 from guest import Guest
 
 pytestmark = pytest.mark.skipif(not FULL, reason="boots a guest; part of --full")
@@ -80,6 +80,14 @@ def test_a_wrong_address_and_a_pulled_cable(guest):
     failures = doctor(guest)
     guest.set_link("nic7", "on")
     assert len(failures) == 1 and "00:07.0 (net_virtio), has no link" in failures[0][0]
+
+
+def test_the_calls_that_only_a_pci_port_meets_may_fail(guest):
+    calls = ["rte_eth_dev_callback_register", "rte_eth_promiscuous_disable",
+             "rte_eth_allmulticast_enable", "rte_eth_dev_flow_ctrl_get"]
+    guest.run("mrc init 00:05.0 --address fd00::1 --config one.toml")
+    output = guest.run(f"MRC_CONFIG=one.toml {BUILD}/tests/failing_start calls {' '.join(calls)}")
+    assert re.findall(r"^(rte_\w+): ", output, re.M) == calls
 
 
 def await_log(guest, pattern):

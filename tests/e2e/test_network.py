@@ -72,6 +72,13 @@ def test_srv6_with_vlan_tags_through_a_bridge(net):
     assert doctor.wait() == 1 and "is not found on the link" in doctor.output, doctor.output
 
 
+def test_a_path_that_drops_only_large_frames(net):
+    join(net, "bridge")
+    net.shell("for port in a0 a1; do ip link set $port mtu 1500; done", "middle")
+    for end in net.start_transfer("-n 10"):
+        assert end.wait(60) == 1 and "lower the path MTU with -m" in end.output, end.output
+
+
 def await_shares(client, wanted):
     """Until a later line of progress shows shares of which `wanted` is true."""
     seen = len(client.output)

@@ -1,4 +1,5 @@
 """The table and the JSON file."""
+import json
 import re
 import signal
 
@@ -9,6 +10,7 @@ def test_bandwidth_table_and_json_agree(lab):
     report, output = lab.run("bw", "-n 1000 -q 2 --report_gbits --cpu_util -F -x 3 -i 1 -d mrc0")
     assert "BW peak[Gb/sec]    BW average[Gb/sec]   MsgRate[Mpps]    CPU_Util[%]" in output
     assert "driver net_memif" in output
+    assert re.search(r"Addresses +: fd00:6d:7263::[12] here", output)
     results = report["results"]
     peak, average = map(float, re.search(r"^ 65536 +2000 +(\S+) +(\S+)", output, re.M).groups())
     assert peak >= average == pytest.approx(results["BW_average"], abs=0.01)
@@ -17,6 +19,30 @@ def test_bandwidth_table_and_json_agree(lab):
     assert report["mrc"]["evs_used"] == 128
     assert report["mrc"]["packets_sent"] - report["mrc"]["packets_resent"] == 32000
     assert len(report["mrc"]["planes"]) == 4
+
+
+def test_both_ends_print_one_result_and_flag_a_short_run(lab):
+    ends = lab.pair("bw", "-n 1 -s 1")
+    assert [end.wait() for end in ends] == [0, 0]
+    rows = {re.search(r"^ 1 +1 .*", end.output, re.M)[0] for end in ends}
+    seconds = json.loads((lab.directory / "perftest_out.json").read_text())["results"]["seconds"]
+    assert len(rows) == 1 and ("too short to trust" in ends[1].output) == (seconds < 0.01)
+
+
+def test_the_units_are_the_ones_named(lab):
+    report, output = lab.run("bw", "-n 100")
+    assert "BW average[MiB/sec]" in output and report["test_info"]["BW_unit"] == "MiB/sec"
+    results = report["results"]
+    assert results["BW_average"] == pytest.approx(100 * 65536 / 2 ** 20 / results["seconds"])
+    helper = lab.tool("lat", "--help")
+    assert helper.wait() == 0 and "half a round trip" in helper.output
+
+
+def test_a_sweep_with_output_has_every_size(lab):
+    report, output = lab.run("bw", "-a -n 2 --output message_rate")
+    assert [float(line) for line in output.split()] == pytest.approx(
+        [row["msgRate_avg"] for row in report["sweep"]], abs=1e-5)
+    assert len(report["sweep"]) == 23
 
 
 def test_latency_figures_come_from_the_listed_samples(lab):

@@ -18,8 +18,8 @@ def setup_module():
     FIGURES.write_text("")
 
 
-def simulate(name, seed, *flags):
-    done = subprocess.run([BUILD / "mrc", "sim", SCENARIOS / f"{name}.toml", "--json",
+def simulate(name, seed, *flags, directory=SCENARIOS):
+    done = subprocess.run([BUILD / "mrc", "sim", directory / f"{name}.toml", "--json",
                            f"--seed={seed}", *flags], capture_output=True, text=True, timeout=1200)
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
@@ -126,6 +126,17 @@ def test_an_incast_spares_a_victim_and_is_fair(seed):
     victim, *seven = (in_links(result, 1000, 10000, flow) for flow in result["flows"])
     assert shown("victim", victim) >= 0.97
     assert shown("jain", sum(seven) ** 2 / (7 * sum(rate ** 2 for rate in seven))) >= 0.98
+
+
+@pytest.mark.parametrize("senders", [2, 8])
+def test_an_incast_fills_the_last_link_fairly(tmp_path, senders):
+    (tmp_path / "incast.toml").write_text(f"""duration = "10ms"
+        fabric = {{radix = 8, hosts = 32}}
+        workload = [{{kind = "incast", to = 0, hosts = {list(range(4, 4 + 3 * senders, 3))}}}]""")
+    result = simulate("incast", SEED, directory=tmp_path)
+    rates = [in_links(result, 1000, 10000, flow) for flow in result["flows"]]
+    assert shown("sum", sum(rates)) >= 0.97
+    assert shown("jain", sum(rates) ** 2 / (senders * sum(rate ** 2 for rate in rates))) >= 0.95
 
 
 @each_seed

@@ -1,8 +1,10 @@
 """Verified transfers, on a sound link and on a faulty one."""
+import pathlib
 import re
 
 import pytest
-from conftest import FULL
+from conftest import BUILD, FULL
+from network import Network
 
 EVERY_FAULT = "--fault loss=1% --fault reorder=10% --fault dup=1% --fault corrupt=0.1%"
 SWEEP = [2 ** power for power in range(1, 24)]
@@ -79,6 +81,31 @@ def test_planes_that_do_not_connect_are_listed_and_left_out(lab):
                              lab.memif_config("client", "fd00::2", planes=3))
     assert "no link on net_memif2" in output
     assert [plane["packets_sent"] > 0 for plane in report["mrc"]["planes"]] == [True, True, False]
+
+
+def test_a_kernel_without_ipv6(lab):
+    network = Network(lab)
+    network.shell("ip link set lo up")
+    lab.prefix = [str(word) for word in network.enter]
+    lab.environment["LD_PRELOAD"] = str(BUILD / "tests/libno_ipv6.so")
+    server = lab.tool("bw", "-n 10")
+    server.await_output("Waiting")
+    assert f"00000000:{lab.port:04X}" in pathlib.Path(f"/proc/{server.popen.pid}/net/tcp").read_text()
+    assert [lab.tool("bw", "-n 10 127.0.0.1").wait(), server.wait()] == [0, 0]
+
+
+def test_paths_with_spaces(lab):
+    directory = lab.directory / "my files"
+    directory.mkdir()
+    ends = []
+    for role, number, host in (("server", 1, "--bind_source_ip"), ("client", 2, "--out_json")):
+        lab.memif_config(role, f"fd00::{number}")
+        config = (lab.directory / f"{role}.toml").rename(directory / f"the {role}.toml")
+        ends.append(lab.start(BUILD / "mrc_write_bw", "-p", lab.port, "-n", 1, "--config", config,
+                              "--pcap", directory / f"{role} 1.pcap", host, "127.0.0.1",
+                              MRC_STATE_DIR=str(directory)))
+    assert [end.wait() for end in ends] == [0, 0], ends[0].output + ends[1].output
+    assert "fd00::2" in lab.mrc("decode", directory / "server 1.pcap")
 
 
 def test_unequal_mtus_settle_on_the_smaller(lab):

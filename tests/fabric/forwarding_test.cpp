@@ -12,8 +12,7 @@ namespace {
 
 // Two T0s of two hosts each, and two T1s.
 fabric::Fabric four_hosts() {
-  const toml::table root = toml::parse("[fabric]\nplanes = 2\nradix = 4\nhosts = 4");
-  return fabric::read_fabric(config::TableReader(root, "the file", {"fabric"}));
+  return fabric::parse_fabric("[fabric]\nplanes = 2\nradix = 4\nhosts = 4");
 }
 
 std::string way_of(const char* destination) {

@@ -117,8 +117,7 @@ void read_state(Input input) {
 }
 
 std::vector<std::string> surveys() {
-  const toml::table root = toml::parse("[fabric]\nradix = 4\nhosts = 3");
-  const auto fabric = fabric::read_fabric(config::TableReader(root, "the file", {"fabric"}));
+  const auto fabric = fabric::parse_fabric("[fabric]\nradix = 4\nhosts = 3");
   const sim::Scenario scenario = sim::mapping_scenario(
       fabric, {{.cables = {0}, .kind = fabric::Fault::Kind::kLoss, .value = 0.2}, {.cables = {4}}},
       30ms);

@@ -33,10 +33,8 @@ void read_frame(Input input) {
   describe(frame);
   describe_as_json(frame);
 
-  static const fabric::Fabric kFabric = [] {
-    const toml::table root = toml::parse("[fabric]\nkind = 'three-tier'\nradix = 4");
-    return fabric::read_fabric(config::TableReader(root, "the file", {"fabric"}));
-  }();
+  static const fabric::Fabric kFabric =
+      fabric::parse_fabric("[fabric]\nkind = 'three-tier'\nradix = 4");
   test::Bytes bytes(input.begin(), input.end());
   wire::Frame copy{bytes.data(), nullptr, static_cast<uint32_t>(bytes.size())};
   wire::Ipv6Header* header = fabric::ipv6_header_of(copy);

@@ -1,13 +1,16 @@
-// The tools' TCP lines, and a process's control socket.
+// The tools' TCP exchange, and a process's control socket.
 #include <mrc_ext.h>
 #include <nlohmann/json.hpp>
 
 #include <array>
 #include <cstdlib>
+#include <stdexcept>
+#include <utility>
 
 #include "control/controller.hpp"
 #include "fuzz/targets.hpp"
-#include "perf/control_channel.hpp"
+#include "perf/handshake.hpp"
+#include "perf/report.hpp"
 
 namespace mrc::fuzz {
 namespace {
@@ -17,23 +20,62 @@ void send_and_finish(int socket, Input input) {
   shutdown(socket, SHUT_WR);
 }
 
-void read_exchange(Input input) {
+perf::Options default_options() {
+  const char* name = "mrc_write_bw";
+  return *perf::parse_options(perf::Tool::kBandwidth, 1, &name);
+}
+
+perf::Side own_side() { return {"link", 4096, 128, 512, {{}, {7}, 1}}; }
+
+// The channel, and the socket at its other end.
+std::pair<perf::ControlChannel, UniqueFd> connected_channel() {
   std::array<int, 2> ends{};
   expect(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0,
          "there are sockets");
-  const UniqueFd theirs(ends[0]);
-  perf::ControlChannel channel(UniqueFd{ends[1]}, "client");
+  return {perf::ControlChannel(UniqueFd{ends[0]}, "client"), UniqueFd(ends[1])};
+}
+
+void read_exchange(Input input) {
+  auto [channel, theirs] = connected_channel();
   send_and_finish(theirs.get(), input);
+  static const perf::Options kOptions = default_options();
   try {
-    for (const char* kind : {"hello", "queues", "ready"}) channel.receive(kind);
+    perf::Side peer = greet(channel, kOptions, own_side());
+    exchange_queues(channel, own_side(), peer);
+    expect(peer.queue_pairs.qpns.size() == 1 && peer.largest_mtu >= 256, "the peer's terms fit");
+    channel.receive("ready");
+    print_row(kOptions, 64, {channel.receive("figures").get<perf::Figures>()});
+    perf::counters_as_json(channel.receive("totals").get<perf::Counters>()).dump();
   } catch (const perf::Json::exception&) {
     return;  // the tools report it as a peer that talks nonsense
+  } catch (const std::out_of_range&) {
+    return;  // likewise, a figure that is missing
   }
 }
 
+// What we say to a peer that says nothing.
+std::string own_hello() {
+  auto [channel, theirs] = connected_channel();
+  send_and_finish(theirs.get(), {});
+  try {
+    greet(channel, default_options(), own_side());
+  } catch (const Error&) {
+    std::array<char, 4096> line{};
+    expect(recv(theirs.get(), line.data(), line.size() - 1, 0) > 0, "we said hello");
+    return line.data();
+  }
+  return "";
+}
+
 std::vector<std::string> exchanges() {
-  return {"mrc-hello {\"mtu\":4096}\nmrc-alive null\nmrc-queues {\"qpns\":[1,2]}\nmrc-ready null\n",
-          "mrc-failed \"no\\u001b\"\n"};
+  const std::string whole = own_hello() + R"(mrc-alive null
+mrc-queues {"gid":[253,0,0,0,0,0,0,0,0,0,0,0,0,0,0,1],"qpns":[1],"psn":1,"address":8,"key":9,"seed":3}
+mrc-ready null
+mrc-figures {"n_iterations":5,"MsgRate":1.5,"BW_peak":2,"BW_average":1}
+mrc-totals {"packets_sent":1,"plane1.packets_sent":2,"drop.bad_icrc":3}
+)";
+  read_exchange({reinterpret_cast<const uint8_t*>(whole.data()), whole.size()});
+  return {whole, "mrc-failed \"no\\u001b\"\n"};
 }
 
 // This process's own device, on a link of its own.

@@ -20,8 +20,7 @@ using Condition = mapper::Finding::Condition;
 using FaultKind = fabric::Fault::Kind;
 
 fabric::Fabric fabric_with(const std::string& keys) {
-  const toml::table root = toml::parse("[fabric]\n" + keys);
-  return fabric::read_fabric(config::TableReader(root, "the file", {"fabric"}));
+  return fabric::parse_fabric("[fabric]\n" + keys);
 }
 
 fabric::Fault fault_on(const fabric::Fabric& fabric, const std::string& name, FaultKind kind,

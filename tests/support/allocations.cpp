@@ -8,15 +8,30 @@ uint64_t*& mrc::test::CountAllocations::current() {
   return count;
 }
 
-int64_t& mrc::test::allocations_until_failure() {
-  thread_local int64_t left = -1;
-  return left;
+mrc::test::AllocationJudge& mrc::test::allocation_judge() {
+  thread_local AllocationJudge judge = nullptr;
+  return judge;
+}
+
+namespace {
+
+bool may_allocate() {
+  if (const auto fails = mrc::test::allocation_judge(); fails != nullptr && fails()) return false;
+  if (uint64_t* count = mrc::test::CountAllocations::current()) ++*count;
+  return true;
+}
+
+}  // namespace
+
+[[gnu::noinline]] void* operator new(size_t size, std::align_val_t alignment) {
+  void* memory = nullptr;
+  if (!may_allocate() || posix_memalign(&memory, static_cast<size_t>(alignment), size) != 0)
+    throw std::bad_alloc();
+  return memory;
 }
 
 [[gnu::noinline]] void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
-  if (int64_t& left = mrc::test::allocations_until_failure(); left >= 0 && left-- == 0)
-    return nullptr;
-  if (uint64_t* count = mrc::test::CountAllocations::current()) ++*count;
+  if (!may_allocate()) return nullptr;
   return std::malloc(size + (size == 0 ? 1 : 0));
 }
 
@@ -26,7 +41,20 @@ int64_t& mrc::test::allocations_until_failure() {
   return memory;
 }
 
+[[gnu::noinline]] void* operator new[](size_t size) { return operator new(size); }
+
 [[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete[](void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete[](void* memory, size_t /*size*/) noexcept {
+  std::free(memory);
+}
+[[gnu::noinline]] void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept {
+  std::free(memory);
+}
+[[gnu::noinline]] void operator delete(void* memory, size_t /*size*/,
+                                       std::align_val_t /*alignment*/) noexcept {
+  std::free(memory);
+}
 [[gnu::noinline]] void operator delete(void* memory, size_t /*size*/) noexcept {
   std::free(memory);
 }

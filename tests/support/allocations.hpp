@@ -19,8 +19,8 @@ class CountAllocations : Pinned {
   uint64_t* outer_;
 };
 
-// While it is not negative, this thread's calls of operator new count it down, and the one that
-// finds it at 0 fails.
-int64_t& allocations_until_failure();
+// While it is set, this thread's calls of operator new ask it whether they are to fail.
+using AllocationJudge = bool (*)();
+AllocationJudge& allocation_judge();
 
 }  // namespace mrc::test

@@ -62,6 +62,18 @@ TEST_CASE("a message of 2 GiB arrives, and one byte more is refused", "[huge]") 
   CHECK(std::memcmp(source.get(), target.get(), kTile) == 0);
 }
 
+TEST_CASE("counters pass 32 bits while the PSN wraps") {
+  constexpr uint64_t kNearly = UINT32_MAX - 2;
+  Connection c({.first_psn = 0xFFFFFE}, {.planes = 1});
+  transport::PlaneCounters& sent = c.a.node.context.counters.planes[0];
+  transport::PlaneCounters& received = c.b.node.context.counters.planes[0];
+  sent.packets_sent = sent.bytes_sent = received.bytes_received = kNearly;
+  REQUIRE(c.a.post(c.a.write_to(c.b, 0, 5000)) == 0);
+  REQUIRE(c.complete(1));
+  CHECK((c.arrived(0, 5000) && c.a.node.packets_sent() == kNearly + 5));
+  CHECK((sent.bytes_sent == kNearly + 5000 && received.bytes_received == kNearly + 5000));
+}
+
 TEST_CASE("a gather list is joined across packets") {
   Connection c;
   const uint32_t key = c.a.region->key();

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+
+namespace mrc {
+
+// With every byte but printable ASCII, and the backslash, written as \xNN.
+inline std::string printable(std::string_view text) {
+  std::string safe;
+  for (const char letter : text) {
+    const bool is_plain = letter >= ' ' && letter <= '~' && letter != '\\';
+    safe += is_plain ? std::string(1, letter)
+                     : fmt::format("\\x{:02x}", static_cast<unsigned char>(letter));
+  }
+  return safe;
+}
+
+}  // namespace mrc
