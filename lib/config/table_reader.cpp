@@ -114,7 +114,7 @@ std::optional<std::string> TableReader::text(std::string_view key) const {
 }
 
 std::optional<bool> TableReader::flag(std::string_view key) const {
-  if (has(key) && !table_[key].is_boolean()) expect(key, "true or false");
+  if (has(key) && !table_[key].is_boolean()) expect(key, "true or false without quotes");
   return table_[key].value_exact<bool>();
 }
 
@@ -122,7 +122,8 @@ std::optional<int64_t> TableReader::integer(std::string_view key, int64_t least,
                                             int64_t most) const {
   const auto value = table_[key].value_exact<int64_t>();
   if (has(key) && (!value || *value < least || *value > most)) {
-    expect(key, fmt::format("a whole number from {} to {}", least, most));
+    expect(key, fmt::format("a whole number from {} to {}{}", least, most,
+                            table_[key].is_string() ? " without quotes" : ""));
   }
   return value;
 }

@@ -172,6 +172,7 @@ TEST_CASE("a bad config is refused with its line and cause") {
       {with("dscp_data = 47"), ":3: 'dscp_data' is 47, which also marks trimmed packets"},
       {with("cores = 3"), ":3: 'cores' must be a list"},
       {with("", "mtu = 100"), ":6: 'mtu'"},
+      {with("", "mtu = \"9000\""), "to 65535 without quotes, not '9000'"},
       {with("", "speed = 100"), ":6: 'speed' must be a rate"},
       {with("", "next_hop = \"router\""), ":6: 'next_hop' must be a gateway's IP or MAC"},
       {with("", "next_hop = \"10.0.0.1\""), ":6: an IPv4 gateway needs"},

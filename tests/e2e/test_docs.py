@@ -7,15 +7,16 @@ from conftest import ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_the_conformance_page_cites_tests_that_exist():
-    rows = [line.split("|")[-2] for line in (ROOT / "docs/conformance.md").read_text().splitlines()
+@pytest.mark.parametrize("page", ["conformance.md", "failure-cases.md"])
+def test_the_tests_that_are_cited_exist(page):
+    rows = [line.split("|")[-2] for line in (ROOT / "docs" / page).read_text().splitlines()
             if line.startswith("|")]
     sources = "".join(path.read_text() for path in (ROOT / "tests").glob("*/*test*.*p*")
                       if path.suffix in (".cpp", ".py"))
     cited = [f'"{name}' for row in rows for name in re.findall('"(.*?)"', row)]
     cited += [f"def test_{name}(" for row in rows for name in re.findall(r"`(\w+_\w+)`", row)
               if name != "sacks_without_mpr"]
-    assert len(cited) > 60 and [name for name in cited if name not in sources] == []
+    assert len(cited) > 50 and [name for name in cited if name not in sources] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -132,6 +132,7 @@ def test_an_incast_spares_a_victim_and_is_fair(seed):
 def test_an_incast_fills_the_last_link_fairly(tmp_path, senders):
     (tmp_path / "incast.toml").write_text(f"""duration = "10ms"
         fabric = {{radix = 8, hosts = 32}}
+        switch = {{last_hop_ecn = true}}
         workload = [{{kind = "incast", to = 0, hosts = {list(range(4, 4 + 3 * senders, 3))}}}]""")
     result = simulate("incast", SEED, directory=tmp_path)
     rates = [in_links(result, 1000, 10000, flow) for flow in result["flows"]]
