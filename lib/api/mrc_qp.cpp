@@ -3,6 +3,7 @@
 
 #include "api/handles.hpp"
 
+using namespace mrc;
 using namespace mrc::api;
 
 namespace {

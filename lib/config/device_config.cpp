@@ -99,17 +99,18 @@ void read_dscps(const TableReader& device, transport::Settings& settings) {
 }
 
 void read_device(const toml::table& table, DeviceConfig& config) {
-  const TableReader device(table, "[device]", {"address",      "routing",
-                                               "evs",          "ev_fields",
-                                               "ev_high_half", "usid_block",
-                                               "srh",          "udp_port",
-                                               "p_key",        "dscp_data",
-                                               "dscp_resend",  "dscp_control",
-                                               "dscp_trimmed", "dscp_trimmed_last_hop",
-                                               "congestion",   "window",
-                                               "base_rtt",     "host_delay",
-                                               "trimming",     "ack_interval",
-                                               "cores",        "eal_args"});
+  const TableReader device(table, "[device]", {"address",       "routing",
+                                               "evs",           "ev_fields",
+                                               "ev_high_half",  "usid_block",
+                                               "srh",           "udp_port",
+                                               "p_key",         "dscp_data",
+                                               "dscp_resend",   "dscp_control",
+                                               "dscp_trimmed",  "dscp_trimmed_last_hop",
+                                               "congestion",    "window",
+                                               "base_rtt",      "host_delay",
+                                               "trimming",      "ack_interval",
+                                               "cores",         "eal_args",
+                                               "first_port_bit"});
   transport::Settings& settings = config.transport;
   constexpr const char* kAddress = R"(a unicast IPv6 or IPv4 address, such as "fd00::1")";
   if (!device.has("address")) device.expect("address", kAddress);
@@ -121,6 +122,7 @@ void read_device(const toml::table& table, DeviceConfig& config) {
   assign(settings.dialect.udp_port, device.integer("udp_port", 1, 0xFFFF));
   settings.dialect.other_udp_port = settings.dialect.udp_port;
   assign(settings.p_key, device.integer("p_key", 1, 0xFFFF));
+  assign(settings.first_port_bit, device.integer("first_port_bit", 0, 1));
   read_congestion(device, settings.congestion);
   if (const auto cores = device.integers("cores", 0, CPU_SETSIZE - 1)) {
     if (cores->size() > kMostCores)

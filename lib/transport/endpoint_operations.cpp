@@ -37,8 +37,8 @@ void EndpointOperations::on_request(const wire::Packet& request, path::Plane pla
   Directory::Entry* entry = context_.directory.find(request.source());
   if (entry != nullptr && erth.operation() == EndpointOperation::kPortStatus) {
     ++context_.counters.port_updates_received;
-    entry->node.set_reported_down(path::PlaneSet::first(settings.planes()) -
-                                  path::PlaneSet::of_mask(erth.port_status.get()));
+    const auto working = path::PlaneSet::of_mask(erth.port_status.get() >> settings.first_port_bit);
+    entry->node.set_reported_down(path::PlaneSet::first(settings.planes()) - working);
     entry->report_expires = now + kReportLasts;
   }
 
@@ -154,7 +154,7 @@ bool EndpointOperations::send_request(const Question& question, path::RemoteNode
                      writer.start(wire::Opcode::kEndpointRequest, wire::Psn(id));
                      auto& erth = writer.append<wire::Erth>();
                      erth.operation_bits = static_cast<uint8_t>(question.operation);
-                     erth.port_status.set(question.port_status);
+                     erth.port_status.set(question.port_status << context_.settings.first_port_bit);
                      if (!is_status) erth.time.stamp(now.time_since_epoch().count());
                      writer.append_payload(kZeros.data(), padding);
                    });

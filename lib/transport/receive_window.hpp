@@ -21,7 +21,7 @@ class ReceiveWindow {
 
   wire::Psn expected() const { return expected_; }
   wire::Psn cumulative() const { return expected_ - 1; }
-  wire::Psn highest() const { return highest_; }
+
   uint32_t waiting() const { return waiting_; }  // arrived, and above the cumulative PSN
   uint32_t messages_completed() const { return messages_; }
 

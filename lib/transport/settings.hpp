@@ -26,6 +26,7 @@ struct Settings {
   uint8_t dscp_resend = 0;
   uint8_t dscp_control = 48;
   uint16_t p_key = 0xFFFF;
+  uint8_t first_port_bit = 0;      // of a port status mask
   uint32_t port_mtu = UINT32_MAX;  // the least
   congestion::Settings congestion;
   uint16_t send_burst = 64;  // data packets that may wait for one port

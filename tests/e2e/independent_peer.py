@@ -22,12 +22,13 @@ def address(text):
 def read(frame, plane):
     """Checks its lengths and its iCRC, and gives its fields."""
     datagram = independent_decoder.check_icrc(frame[14:])
-    port, _, udp_length = struct.unpack_from("!3H", datagram)
+    port, udp_port, udp_length = struct.unpack_from("!3H", datagram)
     opcode, bits, _, qp, word = struct.unpack_from("!BBHII", datagram, 8)
     first_word, body = int.from_bytes(frame[14:18], "big"), datagram[20:-4]
     packet = types.SimpleNamespace(
         plane=plane, dscp=first_word >> 22 & 63, label=first_word & 0xFFFF, port=port, qp=qp,
-        udp_length=udp_length, opcode=opcode, flags=word >> 24, psn=word % WRAP, body=body)
+        udp_port=udp_port, udp_length=udp_length, opcode=opcode, flags=word >> 24, psn=word % WRAP,
+        body=body)
     if opcode == SACK:
         (flags, packet.trigger, packet.entropy, packet.qps, packet.cack, packet.mpr, offset, bitmap,
          packet.waiting, packet.units) = struct.unpack("!xBhIIIxBhQ2xHI", body)
@@ -45,19 +46,19 @@ def read(frame, plane):
 
 
 class Peer:
-    def __init__(self, sockets, mac):
-        self.sockets, self.mac = sockets, mac
+    def __init__(self, sockets, mac, udp_port):
+        self.sockets, self.mac, self.udp_port = sockets, mac, udp_port
         self.their_qp = self.address = self.key = None
         self.heard = []
 
     def frame(self, opcode, psn, body, flags=0, pad=0, qp=None, source="fd00::2", dscp=0, ecn=0,
-              udp_length=None):
-        bth = struct.pack("!BBHII", opcode, pad << 4, 0xFFFF, qp or self.their_qp,
+              udp_length=None, bits=0):
+        bth = struct.pack("!BBHII", opcode, bits | pad << 4, 0xFFFF, qp or self.their_qp,
                           flags << 24 | psn % WRAP)
         size = 8 + len(bth + body) + 4
         packet = (struct.pack("!IHBB", 6 << 28 | dscp << 22 | ecn << 20 | 0xABCD, size, 17, 64)
                   + address(source) + address("fd00::1")
-                  + struct.pack("!4H", 0xC123, 4971, udp_length or size, 0) + bth + body)
+                  + struct.pack("!4H", 0xC123, self.udp_port, udp_length or size, 0) + bth + body)
         invariant = (b"\xff" * 8 + b"\x6f\xff\xff\xff" + packet[4:7] + b"\xff" + packet[8:46]
                      + b"\xff\xff" + packet[48:52] + b"\xff" + packet[53:])
         return (self.mac + b"\x02" * 6 + b"\x86\xdd" + packet

@@ -2,7 +2,8 @@
  *   connect QPN PSN      to fd00::2, with a path MTU of 256, MPR 1 and two immediates
  *   write ID LENGTH      of the memory's second half, to address 0x1000 with the key 0x77
  *   receive ID
- *   poll                 a completion's id, status and immediate, or "none"
+ *   poll                 a completion's id, status and immediate, if there is one
+ *   probe PLANE          "answered", or after 20 s "unanswered"
  *   dump OFFSET LENGTH   in hex
  *   register             anew, which makes the key stale
  *   recreate             the QP, which makes its number stale */
@@ -14,6 +15,8 @@
 enum { kHalf = 1 << 16 };
 
 static uint8_t memory[2 * kHalf];
+static const union ibv_gid kPeer = {{0xFD, [15] = 2}};
+static struct ibv_context* verbs;
 static struct mrc_context* context;
 static struct ibv_pd* pd;
 static struct ibv_mr* mr;
@@ -50,7 +53,7 @@ static void connect_qp(uint32_t qpn, uint32_t psn) {
                              .sq_psn = psn,
                              .dest_qp_num = qpn,
                              .timeout = 20,
-                             .ah_attr = {.grh.dgid = {{0xFD, [15] = 2}}, .is_global = 1}};
+                             .ah_attr = {.grh.dgid = kPeer, .is_global = 1}};
   struct mrc_qp_attr own = {.wimm = {2, 2}, .mpr = {1, 1}};
   need(mrc_modify_qp(qp, &attr, IBV_QP_STATE, NULL, 0) == 0);
   attr.qp_state = IBV_QPS_RTR;
@@ -73,6 +76,12 @@ static void post_write(uint64_t id, uint32_t length) {
   need(mrc_post_send(qp, &write, &refused) == 0);
 }
 
+static void probe(uint32_t plane) {
+  struct mrc_ext_probe_result result;
+  need(mrc_ext_probe_plane(verbs, &kPeer, plane, 0, 20000, &result) == 0);
+  printf(result.round_trip_ns > 0 ? "answered" : "unanswered");
+}
+
 static void obey(const char* verb, unsigned long first, unsigned long second) {
   struct ibv_recv_wr receive = {.wr_id = first};
   struct ibv_recv_wr* refused = NULL;
@@ -80,6 +89,7 @@ static void obey(const char* verb, unsigned long first, unsigned long second) {
   if (strcmp(verb, "connect") == 0) connect_qp(first, second);
   if (strcmp(verb, "write") == 0) post_write(first, second);
   if (strcmp(verb, "receive") == 0) need(mrc_post_recv(qp, &receive, &refused) == 0);
+  if (strcmp(verb, "probe") == 0) probe(first);
   if (strcmp(verb, "register") == 0) register_memory();
   if (strcmp(verb, "recreate") == 0) create_qp();
   if (strcmp(verb, "poll") == 0 && mrc_poll_cq(cq, 1, &done) == 1)
@@ -94,7 +104,7 @@ int main(void) {
   for (int i = 0; i < kHalf; ++i) memory[kHalf + i] = i % 251;
   int count = 0;
   struct ibv_device** list = ibv_get_device_list(&count);
-  struct ibv_context* verbs = ibv_open_device(list[count - 1]);
+  verbs = ibv_open_device(list[count - 1]);
   context = mrc_create_context(verbs, NULL);
   pd = ibv_alloc_pd(verbs);
   cq = mrc_create_cq(context, 64, NULL, NULL, 0);

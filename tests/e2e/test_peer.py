@@ -54,7 +54,6 @@ def cabled(tmp_path_factory):
         for port in ("p0", "p1"):
             net.cable("a", port, "b", port)
             net.shell(f"ip link set {port} address 02:00:00:00:00:01", "a")
-        net.configure("a", "fd00::1", ['next_hop = "02:02:02:02:02:02"'] * 2)
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(str(lab.directory / "sockets"))
             listener.listen()
@@ -68,9 +67,12 @@ def cabled(tmp_path_factory):
 @pytest.fixture
 def ends(cabled, request):
     net, sockets = cabled
+    choices = {"log": "off", "udp_port": 4971, "keys": "", **getattr(request, "param", {})}
+    port = "" if choices["udp_port"] == 4971 else f"udp_port = {choices['udp_port']}\n"
+    net.configure("a", "fd00::1", ['next_hop = "02:02:02:02:02:02"'] * 2, port + choices["keys"])
     puppet = Puppet(net.start("a", BUILD / "tests/puppet", MRC_CONFIG="a.toml",
-                              MRC_LOG=getattr(request, "param", "off")))
-    peer = Peer(sockets, bytes([2, 0, 0, 0, 0, 1]))
+                              MRC_LOG=choices["log"]))
+    peer = Peer(sockets, bytes([2, 0, 0, 0, 0, 1]), choices["udp_port"])
     peer.address, peer.key = map(int, puppet("register").split())
     peer.their_qp = int(puppet("recreate"))
     puppet("connect", OUR_QP, START)
@@ -165,7 +167,7 @@ def test_a_stale_key_an_old_qp_number_and_a_stranger_place_nothing(ends):
     assert puppet.memory(0, 8) == bytes(8)
 
 
-@pytest.mark.parametrize("ends", ["warn"], indirect=True)
+@pytest.mark.parametrize("ends", [{"log": "warn"}], indirect=True)
 def test_a_flood_neither_starves_a_qp_nor_fills_the_log(cabled, ends):
     (net, sockets), (puppet, peer) = cabled, ends
     chance = random.Random(SEED)
@@ -206,6 +208,51 @@ def test_a_hole_is_resent_and_only_the_transport_ack_completes(ends, swapped):
     assert puppet("poll") == ""
     peer.ack(1, plane=1 - packets[3].plane)
     assert puppet.completion()[:2] == (1, 0)
+
+
+@pytest.mark.parametrize("ends", [{"udp_port": 4791, "keys": 'ev_high_half = "udp_port"'}],
+                         indirect=True)
+def test_the_other_udp_port_and_order_of_an_ev(ends):
+    puppet, peer = ends
+    peer.udp_port = 4971
+    peer.write(START, 0, b"usual")
+    peer.udp_port = 4791
+    peer.write(START, 8, b"other", bits=0x40)  # a solicited event, if `m` came first
+    sack = peer.expect(SACK, cack=START)
+    assert (sack.udp_port, sack.entropy) == (4791, 0xC123ABCD)
+    assert puppet.memory(0, 13) == bytes(8) + b"other"
+
+
+@pytest.mark.parametrize("ends, first_bit", [({}, 0), ({"keys": "first_port_bit = 1"}, 1)],
+                         indirect=["ends"])
+def test_both_readings_of_a_port_status_mask(cabled, ends, first_bit):
+    puppet, peer = ends
+    for plane in (0, 1):
+        began, psn = time.monotonic(), START + 4 * plane
+        peer.send(REQUEST, 9, struct.pack("!4xI8x", 1 << first_bit + plane), qp=2)
+        peer.expect(RESPONSE, psn=9)
+        puppet("write", 1, 1000)
+        used = {peer.expect(*WRITES, psn=(psn + i) % WRAP).plane for i in range(4)}
+        assert used == {plane} or time.monotonic() - began > 1  # when a report lapses
+        peer.ack(psn + 3)
+        assert puppet.completion()[1] == 0
+    try:
+        assert cabled[0].tool("a", "mrc", "ctl", "port", "down", "p0").wait() == 0
+        assert peer.expect(REQUEST, plane=1).body[4:8] == struct.pack("!I", 2 << first_bit)
+    finally:
+        assert cabled[0].tool("a", "mrc", "ctl", "port", "up", "p0").wait() == 0
+
+
+@pytest.mark.parametrize("operation, dscp", [(0x04, 48), (0x10, 0)], ids=["ours", "the-other"])
+def test_both_readings_of_an_endpoint_response(ends, operation, dscp):
+    puppet, peer = ends
+    puppet.process.popen.stdin.write(b"probe 1\n")
+    while "answered" not in puppet.process.output:
+        peer.settle()
+        while any(each.opcode == REQUEST for each in peer.heard):
+            peer.send(RESPONSE, peer.expect(REQUEST).psn, bytes([0, operation]) + bytes(34), qp=2,
+                      dscp=dscp, plane=1)
+    assert "unanswered" not in puppet.process.output
 
 
 def test_the_requester_stays_within_the_window(ends):
