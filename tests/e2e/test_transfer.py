@@ -90,7 +90,8 @@ def test_a_kernel_without_ipv6(lab):
     lab.environment["LD_PRELOAD"] = str(BUILD / "tests/libno_ipv6.so")
     server = lab.tool("bw", "-n 10")
     server.await_output("Waiting")
-    assert f"00000000:{lab.port:04X}" in pathlib.Path(f"/proc/{server.popen.pid}/net/tcp").read_text()
+    ipv4_sockets = pathlib.Path(f"/proc/{server.popen.pid}/net/tcp").read_text()
+    assert f"00000000:{lab.port:04X}" in ipv4_sockets
     assert [lab.tool("bw", "-n 10 127.0.0.1").wait(), server.wait()] == [0, 0]
 
 
