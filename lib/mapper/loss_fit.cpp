@@ -35,15 +35,14 @@ class LossFitter {
       : causes_(causes), loops_(loops), expected_(loops.size(), kBackground) {}
 
   std::vector<LossyCause> solve() {
-    Fit best;
-    for (size_t step = 0; step < kMostSteps; ++step) {
-      Fit next = best;
-      for (const size_t cause : most_promising(best.rates)) {
-        Fit tried = pruned(refit(with(best.rates, cause)), cause);
-        if (tried.worth() > next.worth() + 0.1) next = std::move(tried);
-      }
-      if (next.rates == best.rates) break;
-      best = std::move(next);
+    Fit best = grown({}, std::nullopt);
+    // One cause at a time cannot turn a switch into the two lossy links that it was taken for.
+    for (const auto& [cause, rate] : Rates(best.rates)) {
+      if (!best.rates.contains(cause)) continue;
+      Fit other = grown(refit(without(best.rates, cause)), cause);
+      const auto more = std::max<ptrdiff_t>(std::ssize(other.rates) - std::ssize(best.rates), 1);
+      if (other.evidence > best.evidence + kEvidenceToClear * static_cast<double>(more))
+        best = std::move(other);
     }
     std::vector<LossyCause> found;
     for (const auto& [cause, rate] : best.rates) found.push_back({rivals_of(cause, best), rate});
@@ -51,6 +50,21 @@ class LossFitter {
   }
 
  private:
+  // Adds the cause that is worth most, for as long as one is worth anything.
+  Fit grown(Fit best, std::optional<size_t> barred) {
+    for (size_t step = 0; step < kMostSteps; ++step) {
+      Fit next = best;
+      for (const size_t cause : most_promising(best.rates)) {
+        if (cause == barred) continue;
+        Fit tried = pruned(refit(with(best.rates, cause)), cause);
+        if (tried.worth() > next.worth() + 0.1) next = std::move(tried);
+      }
+      if (next.rates == best.rates) break;
+      best = std::move(next);
+    }
+    return best;
+  }
+
   static Rates with(Rates rates, size_t cause) {
     rates[cause] = 0.01;
     return rates;

@@ -205,6 +205,13 @@ TEST_CASE("the mapper tells each kind of part, and each condition, from the othe
   CHECK(found("p0.t0.2") == std::string(word) + "p0.t0.2 +p0.h4-t0.2 +p0.h5-t0.2");
 }
 
+TEST_CASE("two lossy uplinks are not taken for their T0") {
+  const auto fabric = fabric_with("radix = 4\nhosts = 8");
+  const std::vector faults{fault_on(fabric, "p0.t0.2-t1.0", FaultKind::kLoss, 0.05),
+                           fault_on(fabric, "p0.t0.2-t1.1", FaultKind::kLoss, 0.05)};
+  CHECK(findings_in(survey_of(fabric, faults, 200ms)) == "lossy p0.t0.2-t1.0; lossy p0.t0.2-t1.1");
+}
+
 TEST_CASE("one agent names both of two parts that it cannot tell apart") {
   const auto fabric = fabric_with("planes = 2\nradix = 4\nhosts = 8");
   CHECK(findings_in(survey_of(fabric, {}, 20ms)).empty());
