@@ -133,6 +133,20 @@ std::vector<std::string> Endpoint::await_planes(const std::function<void()>& mea
   }
 }
 
+void Endpoint::await_next_hops(const wire::IpAddress& peer,
+                               const std::function<void()>& meanwhile) const {
+  const auto gid = std::bit_cast<ibv_gid>(peer);
+  const Instant end = now() + 1s;
+  const auto is_seeking = [&](uint32_t plane) {
+    mrc_ext_probe_result found{};
+    check(mrc_ext_probe_plane(verbs_.get(), &gid, plane, 0, 0, &found) == 0, "find a next hop");
+    return planes()[plane].link_up != 0 && found.has_next_hop == 0;
+  };
+  for (uint32_t plane = 0; plane < info_.planes; ++plane) {
+    for (; is_seeking(plane) && now() < end; wait_for(-1, 0, 1ms)) meanwhile();
+  }
+}
+
 uint64_t Endpoint::run_bare_link(bool send, std::span<uint8_t> buffer, uint32_t payload,
                                  Duration time) {
   uint64_t bytes = 0;

@@ -43,6 +43,8 @@ class Endpoint {
   void connect(const Remote& remote, uint32_t mtu, size_t first = 0);
   // Waits a while for every plane's link, and throws if none has one. Returns those without.
   std::vector<std::string> await_planes(const std::function<void()>& meanwhile) const;
+  // Waits a while until each plane with a link knows its way to the peer.
+  void await_next_hops(const wire::IpAddress& peer, const std::function<void()>& meanwhile) const;
   // Returns the bytes that moved.
   uint64_t run_bare_link(bool send, std::span<uint8_t> buffer, uint32_t payload, Duration time);
   // Returns how many it timed, in nanoseconds. Given no room for any, it answers the peer's.

@@ -29,6 +29,8 @@ Session::Session(const Options& options, Endpoint& endpoint, ControlChannel& con
   connect();
   await_planes();
   barrier();
+  // Or a short run would leave out the planes whose neighbours answered last.
+  endpoint.await_next_hops(peer_.queue_pairs.address, [&] { control_.attend(now()); });
   silence_hint_ =
       "TCP works, but no MRC packet gets through; check the cables, addresses and faults with mrc "
       "doctor --peer";

@@ -15,8 +15,6 @@ std::vector<PciDevice> PciDevice::ethernet_devices(const std::filesystem::path& 
   return devices;
 }
 
-bool PciDevice::exists() const { return !attribute("vendor").empty(); }
-
 bool PciDevice::is_intel_e800() const {
   const long id = std::strtol(attribute("device").c_str(), nullptr, 16);
   const bool e810 = id >= 0x1591 && id <= 0x159B;

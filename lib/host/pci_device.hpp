@@ -16,7 +16,6 @@ class PciDevice {
 
   static std::vector<PciDevice> ethernet_devices(const std::filesystem::path& root);
 
-  bool exists() const;
   std::string address() const { return directory_.filename(); }
   // The address without its function: ports that share a slot's lanes have the same.
   std::string card() const { return directory_.stem(); }

@@ -121,6 +121,9 @@ class Lab:
             process.popen.kill()
             process.wait()
         self.reservation.close()
+        sockets = pathlib.Path(f"/dev/shm/mrc-{os.geteuid()}")
+        for left in sockets.glob(f"switch.{self.environment['MRC_LINK']}.*"):
+            left.unlink()
 
 
 @pytest.fixture
