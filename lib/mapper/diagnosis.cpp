@@ -16,6 +16,7 @@ using Condition = Finding::Condition;
 using path::LoopTally;
 
 constexpr size_t kFewLinks = 3;
+constexpr double kChiSquareOfFlapping = 20;  // chance reaches it once in 100,000 loops
 
 // It has been silent for some rounds, and for far longer than ever before. Agents are not in step,
 // so a loop that is two rounds short of that clears nothing.
@@ -33,9 +34,14 @@ Verdict as_flapping(const LoopTally& tally) {
   const double by_chance =
       static_cast<double>(tally.halved) * tally.halved / (4 * std::max(intact_pairs(tally), 1.0));
   const double vanished = tally.vanished - tally.outage;
-  return vanished >= 6 + 3 * by_chance   ? Verdict::kBad
-         : vanished >= 2 + 2 * by_chance ? Verdict::kUnsure
-                                         : Verdict::kClean;
+  if (vanished < 2 + 2 * by_chance) return Verdict::kClean;
+  // Under heavy loss `by_chance` is itself rough, so the two probes' fates must be correlated too.
+  const double correlation =
+      4 * intact_pairs(tally) * (vanished - by_chance) /
+      ((2 * vanished + tally.halved) * (2 * intact_pairs(tally) + tally.halved));
+  const bool is_sure = vanished >= 6 + 3 * by_chance &&
+                       tally.pairs * correlation * correlation >= kChiSquareOfFlapping;
+  return is_sure ? Verdict::kBad : Verdict::kUnsure;
 }
 
 // Pairs of which one probe came back are unaffected by outages. As the logarithm of the share that

@@ -35,11 +35,11 @@ class LossFitter {
       : causes_(causes), loops_(loops), expected_(loops.size(), kBackground) {}
 
   std::vector<LossyCause> solve() {
-    Fit best = grown({}, std::nullopt);
+    Fit best = grown({}, std::vector<bool>(causes_.size()));
     // One cause at a time cannot turn a switch into the two lossy links that it was taken for.
     for (const auto& [cause, rate] : Rates(best.rates)) {
       if (!best.rates.contains(cause)) continue;
-      Fit other = grown(refit(without(best.rates, cause)), cause);
+      Fit other = grown(refit(without(best.rates, cause)), doubted_with(cause, rate));
       const auto more = std::max<ptrdiff_t>(std::ssize(other.rates) - std::ssize(best.rates), 1);
       if (other.evidence > best.evidence + kEvidenceToClear * static_cast<double>(more))
         best = std::move(other);
@@ -51,11 +51,10 @@ class LossFitter {
 
  private:
   // Adds the cause that is worth most, for as long as one is worth anything.
-  Fit grown(Fit best, std::optional<size_t> barred) {
+  Fit grown(Fit best, const std::vector<bool>& barred) {
     for (size_t step = 0; step < kMostSteps; ++step) {
       Fit next = best;
-      for (const size_t cause : most_promising(best.rates)) {
-        if (cause == barred) continue;
+      for (const size_t cause : most_promising(best.rates, barred)) {
         Fit tried = pruned(refit(with(best.rates, cause)), cause);
         if (tried.worth() > next.worth() + 0.1) next = std::move(tried);
       }
@@ -63,6 +62,20 @@ class LossFitter {
       best = std::move(next);
     }
     return best;
+  }
+
+  // By cause: whether it lies on a loop that loses far less than this one's rate would make it.
+  std::vector<bool> doubted_with(size_t cause, double rate) const {
+    std::vector<bool> too_clean(loops_.size());
+    for (const auto& [loop, times] : causes_[cause])
+      too_clean[loop] = 4 * loops_[loop].lost < loops_[loop].exposure * times * rate;
+    std::vector<bool> doubted(causes_.size());
+    for (size_t other = 0; other < causes_.size(); ++other) {
+      doubted[other] = std::ranges::any_of(causes_[other], [&](const Crossing& crossing) -> bool {
+        return too_clean[crossing.loop];
+      });
+    }
+    return doubted;
   }
 
   static Rates with(Rates rates, size_t cause) {
@@ -135,11 +148,11 @@ class LossFitter {
     return fit;
   }
 
-  std::vector<size_t> most_promising(const Rates& rates) {
+  std::vector<size_t> most_promising(const Rates& rates, const std::vector<bool>& barred) {
     for (const auto& [cause, rate] : rates) add_rate(cause, rate);
     std::multimap<double, size_t, std::greater<>> by_evidence;
     for (size_t cause = 0; cause < causes_.size(); ++cause) {
-      const double rate = rates.contains(cause) ? 0 : best_rate(cause);
+      const double rate = barred[cause] || rates.contains(cause) ? 0 : best_rate(cause);
       if (rate == 0) continue;
       by_evidence.emplace(add_rate(cause, rate), cause);
       add_rate(cause, -rate);

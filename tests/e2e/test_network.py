@@ -53,9 +53,8 @@ def shares(totals, counter="packets_sent"):
 def test_a_run_waits_for_a_plane_whose_neighbour_answers_late(net):
     join(net, "back to back", device="evs = 2")
     flags = ["-n", "5", "-s", "64"]
-    ends = (net.tool("a", "mrc_write_bw", *flags),
-            net.tool("b", "mrc_write_bw", *flags, "--fault", "delay=100ms,plane=1", "--out_json",
-                     "10.255.0.1"))
+    ends = (net.tool("a", "mrc_write_bw", *flags, "--fault", "delay=300ms,plane=1"),
+            net.tool("b", "mrc_write_bw", *flags, "--out_json", "10.255.0.1"))
     assert [end.wait() for end in ends] == [0, 0], ends[0].output + ends[1].output
     totals = json.loads((net.lab.directory / "perftest_out.json").read_text())["mrc"]
     assert totals["evs_used"] == 2  # one on each plane
