@@ -10,6 +10,7 @@ runner = declare_dependency(
 unit_tests = executable('unit_tests',
   'apps/perf_test.cpp',
   'config/config_test.cpp',
+  'control/json_test.cpp',
   'engine/engine_test.cpp',
   'engine/exchange_test.cpp',
   'engine/linger_test.cpp',

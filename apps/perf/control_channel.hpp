@@ -1,18 +1,18 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
 #include <deque>
+#include <map>
 #include <optional>
 #include <string>
 
+#include "base/checked_json.hpp"
 #include "base/error.hpp"
 #include "base/time.hpp"
 #include "base/unique_fd.hpp"
 
 namespace mrc::perf {
 
-using Json = nlohmann::json;
+using Json = CheckedJson<std::map>;
 
 // A failure that the peer already knows of, or can no longer be told.
 struct PeerError : Error {

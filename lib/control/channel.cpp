@@ -35,6 +35,29 @@ std::pair<UniqueFd, sockaddr_un> socket_for(const fs::path& path) {
   return {UniqueFd(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)), address};
 }
 
+// Deep nesting would overflow the stack, and keys cost the square of their number. So do a list's
+// objects if the parser is given a callback, which is why this is a pass of its own.
+void check_shape(std::string_view text) {
+  constexpr size_t kDeepest = 16;
+  constexpr unsigned kMostKeys = 1024;
+  std::vector<unsigned> keys;  // of each open object or list
+  bool in_string = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    in_string ^= letter == '"';
+    if (in_string) {
+      at += letter == '\\' ? 1 : 0;
+    } else if (letter == '{' || letter == '[') {
+      keys.push_back(0);
+      if (keys.size() > kDeepest) throw Error(EIO, "it is nested too deeply");
+    } else if (!keys.empty() && (letter == '}' || letter == ']')) {
+      keys.pop_back();
+    } else if (!keys.empty() && letter == ':' && ++keys.back() > kMostKeys) {
+      throw Error(EIO, "an object in it has more than {} keys", kMostKeys);
+    }
+  }
+}
+
 std::vector<fs::path> entries_of(const fs::path& directory, std::string_view prefix,
                                  fs::file_type type) {
   std::vector<fs::path> found;
@@ -49,10 +72,8 @@ std::vector<fs::path> entries_of(const fs::path& directory, std::string_view pre
 }  // namespace
 
 Json parse_document(std::string_view text) {
-  return Json::parse(text, [](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) {
-    if (depth > 16) throw Error(EIO, "it is nested too deeply");
-    return true;
-  });
+  check_shape(text);
+  return Json::parse(text);
 }
 
 Channel::Channel(UniqueFd socket) : socket_(std::move(socket)) {

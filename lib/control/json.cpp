@@ -113,7 +113,7 @@ T read(const Json& from) {
   if constexpr (std::is_floating_point_v<T>) {
     value = static_cast<T>(std::clamp(from.get<double>(), -1e30, 1e30));
   } else if constexpr (kIsPlain<T>) {
-    if (!from.is_number_float()) from.get_to(value);
+    from.get_to(value);
   } else if constexpr (std::is_enum_v<T>) {
     for (const auto& [number, word] : kWordsOf<T>) {
       if (from == word) value = static_cast<T>(number);

@@ -1,14 +1,13 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
 #include <string>
 
+#include "base/checked_json.hpp"
 #include "control/state.hpp"
 
 namespace mrc::control {
 
-using Json = nlohmann::ordered_json;
+using Json = CheckedJson<nlohmann::ordered_map>;
 
 // The state file's format. A later release reads every earlier one.
 constexpr int kStateFormat = 1;
