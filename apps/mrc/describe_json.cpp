@@ -7,7 +7,7 @@ namespace mrc::cli {
 namespace {
 
 using namespace wire;
-using Json = nlohmann::ordered_json;
+using Document = nlohmann::ordered_json;
 
 int bit(bool set) { return set ? 1 : 0; }
 // JSON numbers do not hold 64 bits everywhere.
@@ -16,17 +16,17 @@ std::string hex(std::span<const uint8_t> bytes) {
   return fmt::format("{:02x}", fmt::join(bytes, ""));
 }
 
-Json fields(const EthernetHeader& h) {
+Document fields(const EthernetHeader& h) {
   return {{"dst", h.destination.to_string()},
           {"src", h.source.to_string()},
           {"ethertype", h.ether_type.get()}};
 }
 
-Json fields(const VlanTag& h) {
+Document fields(const VlanTag& h) {
   return {{"pcp", h.control.get() >> 13}, {"id", h.id()}, {"ethertype", h.ether_type.get()}};
 }
 
-Json fields(const Ipv4Header& h) {
+Document fields(const Ipv4Header& h) {
   return {{"dscp", h.traffic_class.dscp()},
           {"ecn", h.traffic_class.ecn()},
           {"total_length", h.total_length.get()},
@@ -39,16 +39,16 @@ Json fields(const Ipv4Header& h) {
           {"dst", IpAddress::from_v4(h.destination).to_string()}};
 }
 
-Json fields(const Ipv6Header& h) {
+Document fields(const Ipv6Header& h) {
   return {{"dscp", h.traffic_class().dscp()}, {"ecn", h.traffic_class().ecn()},
           {"flow_label", h.flow_label()},     {"payload_length", h.payload_length.get()},
           {"next_header", h.next_header},     {"hop_limit", h.hop_limit},
           {"src", h.source.to_string()},      {"dst", h.destination.to_string()}};
 }
 
-Json fields(const Srh& h) {
+Document fields(const Srh& h) {
   const std::span segments(reinterpret_cast<const IpAddress*>(&h + 1), h.segment_count());
-  Json list = Json::array();
+  Document list = Document::array();
   for (const IpAddress& segment : segments) list.push_back(segment.to_string());
   const std::span whole(reinterpret_cast<const uint8_t*>(&h), h.size());
   return {{"next_header", h.next_header},
@@ -60,14 +60,14 @@ Json fields(const Srh& h) {
           {"tlv_hex", hex(whole.subspan(sizeof h + segments.size_bytes()))}};
 }
 
-Json fields(const UdpHeader& h) {
+Document fields(const UdpHeader& h) {
   return {{"sport", h.source_port.get()},
           {"dport", h.destination_port.get()},
           {"length", h.length.get()},
           {"checksum", h.checksum.get()}};
 }
 
-Json fields(const Bth& h) {
+Document fields(const Bth& h) {
   return {{"opcode", h.opcode},          {"se", bit(h.solicited())},
           {"m", bit(h.migrated())},      {"pad", h.pad()},
           {"tver", h.version()},         {"p_key", h.p_key.get()},
@@ -76,41 +76,41 @@ Json fields(const Bth& h) {
           {"ts", bit(h.timestamped())},  {"psn", h.psn().value()}};
 }
 
-Json fields(const Meth& h) { return {{"rqmsn", h.receive_msn.get()}, {"msn", h.msn.get()}}; }
+Document fields(const Meth& h) { return {{"rqmsn", h.receive_msn.get()}, {"msn", h.msn.get()}}; }
 
-Json fields(const Tseth& h) {
+Document fields(const Tseth& h) {
   return {{"tx_timestamp", h.timestamp.get()},
           {"tsr", bit(h.private_resolution())},
           {"ftype", h.type()}};
 }
 
-Json fields(const Reth& h) {
+Document fields(const Reth& h) {
   return {
       {"va", hex64(h.address.get())}, {"r_key", h.key.get()}, {"dmalen", h.message_length.get()}};
 }
 
-Json fields(const ImmDt& h) { return {{"value", h.value.get()}}; }
+Document fields(const ImmDt& h) { return {{"value", h.value.get()}}; }
 
-Json fields(const Aeth& h) { return {{"syndrome", h.syndrome}, {"msn", h.msn.get()}}; }
+Document fields(const Aeth& h) { return {{"syndrome", h.syndrome}, {"msn", h.msn.get()}}; }
 
-Json fields(const Seth& h) {
-  Json object{{"m", h.mark()},
-              {"pr", bit(h.answers_probe())},
-              {"ack_psn_offset", h.trigger_offset()},
-              {"entropy", h.entropy.get()},
-              {"spdcid", h.requester_qp.get()},
-              {"dpdcid", h.responder_qp.get()},
-              {"cack_psn", h.cack_psn().value()},
-              {"cc_type", h.cc_type_and_flags >> 4},
-              {"cc_fl", h.cc_type_and_flags & 0xF},
-              {"mpr", h.mpr},
-              {"sack_offset", h.sack_offset()},
-              {"sack_bitmap", hex64(h.bitmap.get())}};
+Document fields(const Seth& h) {
+  Document object{{"m", h.mark()},
+                  {"pr", bit(h.answers_probe())},
+                  {"ack_psn_offset", h.trigger_offset()},
+                  {"entropy", h.entropy.get()},
+                  {"spdcid", h.requester_qp.get()},
+                  {"dpdcid", h.responder_qp.get()},
+                  {"cack_psn", h.cack_psn().value()},
+                  {"cc_type", h.cc_type_and_flags >> 4},
+                  {"cc_fl", h.cc_type_and_flags & 0xF},
+                  {"mpr", h.mpr},
+                  {"sack_offset", h.sack_offset()},
+                  {"sack_bitmap", hex64(h.bitmap.get())}};
   if (h.answers_probe()) object["probe_id"] = h.trigger.get();
   return object;
 }
 
-Json fields(const CcState& h) {
+Document fields(const CcState& h) {
   return {{"tx_timestamp", h.timestamp.get()},
           {"ooo_count", h.out_of_order_count()},
           {"restore_cwnd", bit(h.restore_window())},
@@ -118,7 +118,7 @@ Json fields(const CcState& h) {
           {"rcvd_bytes", h.received_units.get()}};
 }
 
-Json fields(const Neth& h) {
+Document fields(const Neth& h) {
   return {{"nack_reason", h.reason},
           {"vendor_info", h.vendor_info},
           {"entropy", h.entropy.get()},
@@ -130,26 +130,28 @@ Json fields(const Neth& h) {
           {"tx_timestamp", h.timestamp.get()}};
 }
 
-Json fields(const Peth& h) {
-  Json object{{"vendor_info", h.vendor_info},
-              {"probe_id", h.probe_id.get()},
-              {"spdcid", h.requester_qp.get()},
-              {"dpdcid", h.responder_qp.get()}};
+Document fields(const Peth& h) {
+  Document object{{"vendor_info", h.vendor_info},
+                  {"probe_id", h.probe_id.get()},
+                  {"spdcid", h.requester_qp.get()},
+                  {"dpdcid", h.responder_qp.get()}};
   object.update(fields(h.time));
   return object;
 }
 
-Json fields(const Erth& h) {
-  Json object{{"op", h.operation()},
-              {"vendor_info", h.vendor_info},
-              {"port_status_mask", h.port_status.get()}};
+Document fields(const Erth& h) {
+  Document object{{"op", h.operation()},
+                  {"vendor_info", h.vendor_info},
+                  {"port_status_mask", h.port_status.get()}};
   object.update(fields(h.time));
   return object;
 }
 
-Json fields(const Eeth& h) { return {{"op", h.operation()}, {"tx_timestamp", h.timestamp.get()}}; }
+Document fields(const Eeth& h) {
+  return {{"op", h.operation()}, {"tx_timestamp", h.timestamp.get()}};
+}
 
-void add_body(const Packet& packet, Json& object) {
+void add_body(const Packet& packet, Document& object) {
   switch (packet.bth->opcode) {
     case Opcode::kAck: object["aeth"] = fields(packet.control<Aeth>()); break;
     case Opcode::kNack: object["neth"] = fields(packet.control<Neth>()); break;
@@ -170,7 +172,7 @@ void add_body(const Packet& packet, Json& object) {
 
 std::string describe_as_json(const DecodedFrame& frame) {
   const Packet& packet = frame.packet;
-  Json object = Json::object();
+  Document object = Document::object();
   const auto add = [&](const char* key, const auto* header) {
     if (header != nullptr) object[key] = fields(*header);
   };
@@ -189,7 +191,7 @@ std::string describe_as_json(const DecodedFrame& frame) {
   const bool whole = frame.result == ParseResult::kOk && packet.trim == Trim::kNone;
   if (whole) add_body(packet, object);
   if (frame.result != ParseResult::kOk) object["error"] = to_string(frame.result);
-  object["icrc_ok"] = whole ? Json(packet.icrc_ok()) : Json(nullptr);
+  object["icrc_ok"] = whole ? Document(packet.icrc_ok()) : Document(nullptr);
   return object.dump();
 }
 
