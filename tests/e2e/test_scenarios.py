@@ -20,7 +20,8 @@ def setup_module():
 
 def simulate(name, seed, *flags, directory=SCENARIOS):
     done = subprocess.run([BUILD / "mrc", "sim", directory / f"{name}.toml", "--json",
-                           f"--seed={seed}", *flags], capture_output=True, text=True, timeout=1200)
+                           f"--seed={seed}", *flags], capture_output=True, text=True,
+                          timeout=3600 if FULL else 1200)
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
     assert result["data_is_right"] and result["bytes_checked"] > 0
