@@ -26,15 +26,16 @@ def administrator(lab):
                   f"--wd={lab.directory}"]
 
 
-def status_of(lab, process):
+def status_of(lab, process, launcher=()):
     """Nothing, until it has its ports."""
-    reader = lab.start(BUILD / "mrc", "stat", "--json", "-i", "200ms", "--pid", process.popen.pid)
+    reader = lab.start(*launcher, BUILD / "mrc", "stat", "--json", "-i", "200ms",
+                       "--pid", process.popen.pid)
     return json.loads(reader.output)["processes"][0] if reader.wait() == 0 else None
 
 
-def await_status(lab, process, holds):
+def await_status(lab, process, holds, launcher=()):
     deadline = time.monotonic() + 30
-    while not ((status := status_of(lab, process)) and holds(status)):
+    while not ((status := status_of(lab, process, launcher)) and holds(status)):
         assert process.popen.poll() is None, process.output
         assert time.monotonic() < deadline, status
     return status

@@ -5,6 +5,7 @@ import re
 import pytest
 from conftest import BUILD
 from network import Network
+from operations import await_status
 
 ADDRESSES = {4: "192.0.2.{}", 6: "fd00::{}"}
 
@@ -100,14 +101,18 @@ def await_shares(client, wanted):
 @pytest.mark.parametrize("topology", ["back to back", "bridge"])
 def test_a_link_goes_down_and_comes_back(net, topology):
     join(net, topology)
-    ends = net.start_transfer("-D 5 --progress 50ms")
+    ends = net.start_transfer("-D 7 --progress 50ms")
     await_shares(ends[1], lambda shares: shares[1] > 30)
     net.shell("ip link set p1 down", "a")
     await_shares(ends[1], lambda shares: shares == [100, 0])
+    # An end that left the plane at its peer's word hears of its own link from the kernel, late.
+    unplugged = ends if topology == "back to back" else ends[:1]
+    for end in unplugged:
+        await_status(net.lab, end, lambda status: status["planes"][1]["links_lost"], net.enter)
     net.shell("ip link set p1 up", "a")
     await_shares(ends[1], lambda shares: shares[1] > 30)
     totals = net.finish(ends)
-    assert totals["planes"][1]["links_lost"] == (2 if topology == "back to back" else 1)
+    assert totals["planes"][1]["links_lost"] == len(unplugged)
     assert totals["port_updates_received"] > 0 and totals["qp_errors"] == 0
 
 
