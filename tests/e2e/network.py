@@ -11,8 +11,10 @@ class Network:
         if subprocess.run(["unshare", "-Urnm", "true"]).returncode != 0:
             pytest.skip("this user cannot make a network namespace")
         self.lab = lab
+        # Controllers find devices by address in /dev/shm, and other networks use the same ones.
         holder = lab.start("unshare", "-Urnm", "sh", "-ec",
-                           "mount -t tmpfs none /run; echo ready; exec sleep 900")
+                           "mount -t tmpfs none /run; mount -t tmpfs none /dev/shm; "
+                           "echo ready; exec sleep 900")
         holder.await_output("ready")
         self.enter = ["nsenter", "-t", holder.popen.pid, "-U", "-n", "-m", "--preserve-credentials",
                       f"--wd={lab.directory}"]
