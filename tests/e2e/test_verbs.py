@@ -27,6 +27,8 @@ def test_devices_are_listed_and_queried_without_dpdk(lab, route):
 @pytest.mark.parametrize("tool,flags", PERFTEST)
 @pytest.mark.parametrize("route", ROUTES)
 def test_perftest(lab, route, tool, flags):
+    if "-a" in flags and not FULL:
+        pytest.skip("the next test sweeps the sizes on one route; the others are part of --full")
     assert len(lab.perftest(route, tool, flags)) == (23 if "-a" in flags else 1)
 
 
