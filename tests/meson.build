@@ -46,6 +46,8 @@ api_tests = executable('api_tests',
   'api/out_of_memory_test.cpp',
   'api/verbs_test.cpp',
   'support/allocations.cpp',
+  # Clang objects to libibverbs' own ibv_reg_mr macro where it stands inside a CHECK.
+  cpp_args: '-Wno-deprecated-enum-enum-conversion',
   dependencies: [runner, mrc],
   override_options: lightly_optimised,
 )
