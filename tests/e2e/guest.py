@@ -2,6 +2,7 @@
 
 It has no disk and no network. The host's root is its own, read-only, and /run is writable.
 """
+import functools
 import os
 import re
 import select
@@ -10,7 +11,7 @@ import socket
 import subprocess
 import time
 
-from conftest import BUILD
+from conftest import BUILD, ROOT
 
 CACHE = BUILD / "guest"
 INIT = """#!/bin/busybox sh
@@ -43,6 +44,23 @@ def unpacked_kernel():
     return kernel
 
 
+@functools.cache
+def debian_13():
+    """Returns a Debian 13 root, for programs that are too old in Debian 12."""
+    root = BUILD / "debian-13"
+    output_of(ROOT / "scripts/debian-root", "make", root, "qemu-system-x86", "frr", "iproute2")
+    return root
+
+
+def qemu():
+    """Returns the command for QEMU 10, which emulates igb. It runs on its own root's libraries."""
+    root = debian_13()
+    libraries = root / "usr/lib/x86_64-linux-gnu"
+    return ["env", f"QEMU_MODULE_DIR={libraries}/qemu", libraries / "ld-linux-x86-64.so.2",
+            "--library-path", libraries, root / "usr/bin/qemu-system-x86_64",
+            "-L", root / "usr/share/qemu", "-L", root / "usr/share/seabios"]
+
+
 def make_initramfs(kernel, directory):
     root = directory / "initramfs"
     (root / "bin").mkdir(parents=True)
@@ -65,7 +83,7 @@ class Guest:
         self.monitor = socket.socket(socket.AF_UNIX)
         self.monitor.settimeout(60)
         self.qemu = subprocess.Popen([
-            "timeout", "1800", "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", "2",
+            "timeout", "1800", *qemu(), "-accel", "tcg", "-cpu", "max", "-smp", "2",
             "-m", "2048", "-display", "none", "-no-reboot", "-nic", "none", "-serial", "stdio",
             "-monitor", f"unix:{directory}/monitor,server,nowait",
             "-M", "q35,kernel-irqchip=split", "-device", "intel-iommu,intremap=on,caching-mode=on",
