@@ -48,8 +48,10 @@ struct PlanOptions {
   std::optional<uint32_t> node;
   std::vector<std::string> ports;
   std::string switch_name;
-  std::string format = "frr";
+  std::string format;  // empty if --format is not given
   std::string interface;
+  std::optional<uint32_t> stride;
+  std::string buffer_pool = "egress_lossy_pool";
   std::string directory;
   std::string path;
   std::optional<uint32_t> from;

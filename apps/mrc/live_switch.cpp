@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "engine/driver.hpp"
 #include "mrc/plan_configs.hpp"
+#include "mrc/plan_links.hpp"
 #include "wire/neighbour.hpp"
 
 namespace mrc::cli {
@@ -32,6 +33,12 @@ std::unique_ptr<engine::Nic> open_attachments(
   return engine::open_nic(
       {config, kMostInside + kMostWaiting * attachments.size(), [] { return false; }},
       reinterpret_cast<const void*>(&mrc_query_version));
+}
+
+// The switch answers at each address that `mrc plan` may have given the host as its next hop.
+bool is_gateway_of(fabric::Node host, const wire::IpAddress& address) {
+  return address == link_addresses({host, 0}, SwitchFormat::kLinux).upper ||
+         address == link_addresses({host, 0}, SwitchFormat::kSonic).upper;
 }
 
 }  // namespace
@@ -67,19 +74,19 @@ bool LiveSwitch::poll(Instant now) {
 }
 
 void LiveSwitch::take_from(Plug& plug, wire::Frame frame, Instant now) {
-  static const wire::IpAddress own = *wire::IpAddress::parse(kUpperEnd);
   const auto message = wire::parse_neighbour(frame.bytes());
   if (!message) {
     if (frame.size >= sizeof(wire::EthernetHeader))
       plug.link.destination = reinterpret_cast<wire::EthernetHeader*>(frame.data)->source;
     return network_.inject(plug.host, frame, now);
   }
-  if (message->kind != wire::NeighbourMessage::Kind::kQuestion || message->target != own)
+  if (message->kind != wire::NeighbourMessage::Kind::kQuestion ||
+      !is_gateway_of(plug.host, message->target))
     return pool_.release({&frame, 1});
   plug.link.destination = message->sender_mac;
   wire::NeighbourMessage answer;
   answer.kind = wire::NeighbourMessage::Kind::kAnswer;
-  answer.sender = own;
+  answer.sender = message->target;
   answer.target = message->sender;
   frame.size = wire::write_neighbour(frame.data, plug.link, answer);
   send_to(plug, frame);

@@ -106,9 +106,20 @@ CLI::App* add_plan(CLI::App& app, PlanOptions& options) {
       command
           ->add_option("--switch", options.switch_name, "Print this switch's config, as in p0.t1.3")
           ->excludes(node);
-  command->add_option("--format", options.format, "Of switch configs (default: frr)")
+  command
+      ->add_option("--format", options.format,
+                   "The kind of switch, for its config and its hosts' configs (default: frr)")
       ->check(CLI::IsMember({"frr", "sonic", "linux"}));
   command->add_option("--interface", options.interface, "A switch's ports' names, as in swp{}");
+  command
+      ->add_option("--stride", options.stride,
+                   "The step between the numbers in port names (default: 1; for SONiC without "
+                   "--interface, a port's usual lanes)")
+      ->check(CLI::Range(1, 64));
+  command
+      ->add_option("--buffer-pool", options.buffer_pool,
+                   "SONiC's egress pool for the queues that trim (default: egress_lossy_pool)")
+      ->type_name("NAME");
   CLI::Option* all = command
                          ->add_option("-o,--out", options.directory,
                                       "Write every host's and switch's config there")

@@ -1,8 +1,11 @@
 // mrc plan: from a fabric's file to its size, its configs and its paths.
+#include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <array>
+#include <cctype>
 #include <cstdio>
 #include <filesystem>
 #include <optional>
@@ -15,6 +18,7 @@
 #include "fabric/forwarding.hpp"
 #include "mrc/commands.hpp"
 #include "mrc/plan_configs.hpp"
+#include "mrc/plan_switch.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -141,51 +145,97 @@ int print_path(const fabric::Fabric& fabric, const PlanOptions& options) {
   return arrives ? 0 : 1;
 }
 
-void write_all(const fabric::Fabric& fabric, const PlanOptions& options,
-               const std::vector<std::string>& ports, SwitchFormat format) {
-  const fabric::Topology& topology = fabric.topology;
-  const std::filesystem::path directory = std::filesystem::absolute(options.directory);
-  for (uint32_t host = 0; host < topology.hosts; ++host) {
-    replace_file(directory / fmt::format("h{}.toml", host), node_config(fabric, host, ports));
+SwitchFormat format_named(const std::string& name) {
+  return name == "sonic"   ? SwitchFormat::kSonic
+         : name == "linux" ? SwitchFormat::kLinux
+                           : SwitchFormat::kFrr;
+}
+
+void check_buffer_pool(const std::string& name) {
+  const bool plain = std::all_of(name.begin(), name.end(), [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' ||
+           letter == '-' || letter == '.';
+  });
+  if (name.empty() || !plain) {
+    throw Error(EINVAL,
+                "--buffer-pool: '{}' is no pool's name; give a key of the switch's BUFFER_POOL "
+                "table, such as egress_lossy_pool",
+                name);
   }
-  constexpr std::array kEndings{".conf", ".json", ".sh"};
-  for (path::Plane plane = 0;
-       plane < topology.planes && fabric.routing.mode == path::RoutingMode::kSrv6; ++plane) {
-    for (const Tier tier : kSwitchTiers) {
-      for (fabric::Node node{tier, plane, 0}; node.index < topology.count(tier); ++node.index) {
-        replace_file(directory / (node.name() + kEndings.at(static_cast<size_t>(format))),
-                     switch_config(fabric, node, format, options.interface));
+}
+
+// Makes the configs that the flags ask for. The constructor checks the flags, so that a wrong flag
+// leaves no file behind.
+class ConfigMaker {
+ public:
+  ConfigMaker(const fabric::Fabric& fabric, const PlanOptions& options)
+      : fabric_(fabric),
+        options_(options),
+        host_ports_(options.ports.empty() ? fabric.host_ports : options.ports),
+        format_(format_named(options.format)),
+        port_names_(fabric, format_, options.interface, options.stride) {
+    if (!host_ports_.empty() && host_ports_.size() != fabric.topology.planes)
+      throw Error(EINVAL, "--port: give one for each of the {} planes", fabric.topology.planes);
+    check_buffer_pool(options.buffer_pool);
+  }
+
+  std::string for_host(uint32_t host) const {
+    // The default format says nothing about a host that plugs into `mrc switch`, or about a fabric
+    // for which we write no switch configs.
+    const bool format_applies =
+        !options_.format.empty() || (!host_ports_.empty() && has_switch_configs());
+    return node_config(fabric_, host, host_ports_,
+                       format_applies ? std::optional(format_) : std::nullopt);
+  }
+
+  std::string for_switch(fabric::Node node) const {
+    const SwitchPlan plan = plan_switch(fabric_, node, format_, port_names_);
+    if (format_ == SwitchFormat::kSonic)
+      return sonic_switch_config(plan, fabric_.queues, options_.buffer_pool);
+    return format_ == SwitchFormat::kFrr ? frr_switch_config(plan) : linux_switch_script(plan);
+  }
+
+  void write_all(const std::filesystem::path& directory) const {
+    const fabric::Topology& topology = fabric_.topology;
+    for (uint32_t host = 0; host < topology.hosts; ++host)
+      replace_file(directory / fmt::format("h{}.toml", host), for_host(host));
+    if (!has_switch_configs()) return;
+    const char* ending = std::array{".conf", ".json", ".sh"}.at(static_cast<size_t>(format_));
+    for (path::Plane plane = 0; plane < topology.planes; ++plane) {
+      for (const Tier tier : kSwitchTiers) {
+        for (fabric::Node node{tier, plane, 0}; node.index < topology.count(tier); ++node.index)
+          replace_file(directory / (node.name() + ending), for_switch(node));
       }
     }
   }
-}
+
+  bool has_switch_configs() const { return fabric_.routing.mode == path::RoutingMode::kSrv6; }
+
+ private:
+  const fabric::Fabric& fabric_;
+  const PlanOptions& options_;
+  const std::vector<std::string>& host_ports_;
+  SwitchFormat format_;
+  PortNames port_names_;
+};
 
 }  // namespace
 
 int plan(const PlanOptions& options) {
   const fabric::Fabric fabric = fabric::FabricFile(options.file).fabric;
-  const std::vector<std::string>& ports = options.ports.empty() ? fabric.host_ports : options.ports;
-  if (!ports.empty() && ports.size() != fabric.topology.planes) {
-    throw Error(EINVAL, "--port: give one for each of the {} planes", fabric.topology.planes);
-  }
-  if (fabric.routing.mode != path::RoutingMode::kSrv6 &&
-      (!options.path.empty() || !options.switch_name.empty())) {
+  const ConfigMaker configs(fabric, options);
+  if (!configs.has_switch_configs() && (!options.path.empty() || !options.switch_name.empty())) {
     throw Error(
         EINVAL,
         R"(switch configs and paths are for routing = "srv6"; otherwise the switches choose)");
   }
-  const SwitchFormat format = options.format == "frr"     ? SwitchFormat::kFrr
-                              : options.format == "sonic" ? SwitchFormat::kSonic
-                                                          : SwitchFormat::kLinux;
   if (!options.path.empty()) return print_path(fabric, options);
   if (options.node) {
-    fmt::print("{}",
-               node_config(fabric, checked_host(fabric.topology, "--node", options.node), ports));
+    fmt::print("{}", configs.for_host(checked_host(fabric.topology, "--node", options.node)));
   } else if (!options.switch_name.empty()) {
-    fmt::print("{}", switch_config(fabric, switch_named(fabric.topology, options.switch_name),
-                                   format, options.interface));
+    fmt::print("{}", configs.for_switch(switch_named(fabric.topology, options.switch_name)));
   } else {
-    if (!options.directory.empty()) write_all(fabric, options, ports, format);
+    if (!options.directory.empty()) configs.write_all(std::filesystem::absolute(options.directory));
     print_summary(fabric, options.json);
   }
   return 0;

@@ -1,0 +1,46 @@
+// The links of a planned fabric: the addresses of their two ends, and the names of switch ports.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "fabric/fabric.hpp"
+
+namespace mrc::cli {
+
+enum class SwitchFormat : uint8_t { kFrr, kSonic, kLinux };
+
+// The upper end of a link is the end that is farther from the hosts.
+struct LinkAddresses {
+  wire::IpAddress upper;
+  wire::IpAddress lower;
+  unsigned prefix_length;
+};
+
+// FRR and Linux switches have the same link-local addresses on every link. SONiC installs no prefix
+// that overlaps another port's, so there each link has a subnet of its own.
+LinkAddresses link_addresses(fabric::Cable cable, SwitchFormat format);
+
+// The dummy interface to which FRR attaches a uN SID. FRR fixes its name.
+constexpr std::string_view kSidInterface = "sr0";
+
+// The names of a switch's ports. Ports count from 0, downlinks first.
+class PortNames {
+ public:
+  // `pattern` and `stride` are --interface and --stride; an empty pattern gives the format's usual
+  // names. Throws an Error if a name would be no interface name. So the names need no quoting in a
+  // shell script, an FRR command or a SONiC key.
+  PortNames(const fabric::Fabric& fabric, SwitchFormat format, const std::string& pattern,
+            std::optional<uint32_t> stride);
+
+  std::string of(uint32_t port) const;
+
+ private:
+  std::string before_number_;
+  std::string after_number_;
+  uint32_t stride_;
+};
+
+}  // namespace mrc::cli
