@@ -61,6 +61,8 @@ subdir('apps')
 dpdk_driver = shared_module('mrc-dpdk', dpdk_sources,
   include_directories: driver_headers,
   dependencies: [base, dpdk],
+  # It is loaded with none of libmrc's symbols in sight.
+  link_args: get_option('b_lundef') ? '-Wl,--no-undefined' : [],
   install: true,
 )
 
@@ -88,19 +90,31 @@ libmrc = shared_library('mrc', api_sources, verbs_sources,
 )
 subdir('drivers/verbs/standin')
 
-provider_directory = get_option('libdir') / 'libibverbs'
-provider = shared_module('mrc-rdmav34', 'drivers/verbs/plugin.c',
-  include_directories: driver_headers,
-  dependencies: [ibverbs, dl],
-  build_rpath: '$ORIGIN',
-  install: true,
-  install_dir: provider_directory,
-  install_rpath: '$ORIGIN/..',
-)
-configure_file(input: 'drivers/verbs/mrc.driver.in', output: 'mrc.driver',
-  configuration: {'PLUGIN': get_option('prefix') / provider_directory / 'libmrc'},
-  install_dir: get_option('sysconfdir') / 'libibverbs.d',
-)
+# A provider plug-in is built for one private ABI of libibverbs, whose number is in the plug-in's
+# name. We know the layouts of 34 (rdma-core 34 to 56) and 57 (57 and 58). With any other there is
+# no plug-in, because libibverbs would warn in every program that it cannot load ours.
+provider = []
+provider_file = ''
+foreach abi : ['34', '57']
+  if not cxx.has_function('verbs_register_driver_' + abi, dependencies: ibverbs)
+    continue
+  endif
+  provider_directory = get_option('libdir') / 'libibverbs'
+  provider_file = 'libmrc-rdmav@0@.so'.format(abi)
+  provider = shared_module('mrc-rdmav' + abi, 'drivers/verbs/plugin.c',
+    c_args: '-DMRC_REGISTER_DRIVER=verbs_register_driver_' + abi,
+    include_directories: driver_headers,
+    dependencies: [ibverbs, dl],
+    build_rpath: '$ORIGIN',
+    install: true,
+    install_dir: provider_directory,
+    install_rpath: '$ORIGIN/..',
+  )
+  configure_file(input: 'drivers/verbs/mrc.driver.in', output: 'mrc.driver',
+    configuration: {'PLUGIN': get_option('prefix') / provider_directory / 'libmrc'},
+    install_dir: get_option('sysconfdir') / 'libibverbs.d',
+  )
+endforeach
 # The name under which OCP's example programs look for it.
 install_symlink('lib_mrc.so', pointing_to: 'libmrc.so', install_dir: get_option('libdir'))
 mrc = declare_dependency(link_with: libmrc, include_directories: public_headers, dependencies: ibverbs)
@@ -117,6 +131,9 @@ import('pkgconfig').generate(
 libdir_from_bindir = '..' / get_option('libdir')
 installed_rpath = '$ORIGIN' / libdir_from_bindir
 tools = [
+  # libmrc runs this one, and finds it beside itself.
+  executable('mrc-probe-ports', 'apps/probe_ports/main.cpp',
+    dependencies: mrc, install: true, install_dir: get_option('libdir'), install_rpath: '$ORIGIN'),
   executable('mrc_write_bw', 'apps/perf/write_bw.cpp',
     dependencies: [mrc, perf], install: true, install_rpath: installed_rpath),
   executable('mrc_write_lat', 'apps/perf/write_lat.cpp',
@@ -124,7 +141,10 @@ tools = [
   executable('mrc_mesh_bw', 'apps/perf/mesh_bw.cpp',
     dependencies: [mrc, perf, json], install: true, install_rpath: installed_rpath),
   executable('mrc', cli_sources,
-    cpp_args: '-DMRC_LIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
+    cpp_args: [
+      '-DMRC_LIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
+      '-DMRC_PROVIDER_FILE="@0@"'.format(provider_file),
+    ],
     override_options: lightly_optimised,
     dependencies: [mrc, sim, common, cli11, pcap], install: true, install_rpath: installed_rpath),
 ]

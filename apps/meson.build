@@ -56,6 +56,7 @@ cli_sources = decoder_sources + files(
   'mrc/live_checks.cpp',
   'mrc/main.cpp',
   'mrc/operations_arguments.cpp',
+  'mrc/peer_checks.cpp',
   'mrc/port_owner.cpp',
   'mrc/provider_host.cpp',
   'mrc/run.cpp',

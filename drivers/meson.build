@@ -11,6 +11,10 @@ dpdk_sources = files(
   'dpdk/mbuf_pool.cpp',
   'dpdk/memif_keeper.cpp',
   'dpdk/packet_socket.cpp',
+  'dpdk/pci_port.cpp',
+  'dpdk/port_monitor.cpp',
+  'dpdk/receive_filters.cpp',
+  'dpdk/virtual_port.cpp',
 )
 
 verbs_map = 'drivers/verbs/libmrc.map'

@@ -70,6 +70,7 @@ core = declare_dependency(
     'engine/fault_port.cpp',
     'engine/inquiry.cpp',
     'engine/local_link.cpp',
+    'engine/port_mtus.cpp',
     'engine/runner.cpp',
     'host/pci_device.cpp',
     'host/set_up_checks.cpp',

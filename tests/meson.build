@@ -15,6 +15,7 @@ unit_tests = executable('unit_tests',
   'engine/exchange_test.cpp',
   'engine/linger_test.cpp',
   'engine/quick_return_test.cpp',
+  'engine/runner_test.cpp',
   'fabric/forwarding_test.cpp',
   'host/checks_test.cpp',
   'mapper/diagnosis_test.cpp',
@@ -60,6 +61,13 @@ executable('failing_start', 'start/main.cpp', 'start/system_calls.cpp', 'support
 )
 
 shared_module('no_ipv6', 'e2e/no_ipv6.c')
+
+shared_module('fake_nic', 'fake_nic/ethdev.cpp', 'fake_nic/fake_port.cpp',
+  include_directories: include_directories('.'),
+  cpp_args: '-fvisibility=default',
+  dependencies: [base, dpdk, dl],
+  override_options: lightly_optimised,
+)
 
 executable('watcher', 'e2e/watcher.cpp',
   include_directories: lib_headers,

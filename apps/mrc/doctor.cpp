@@ -67,6 +67,10 @@ int examine(Examination& examination, const std::optional<wire::IpAddress>& peer
   examination.add(host::check_set_up(host, config));
   if (!examination.failed()) examination.add(check_running_ports(config, peer));
   examination.add(host::check_tuning(host, config));
+  if (path && !peer && !examination.failed()) {
+    examination.add({{Verdict::kWarning, "peer", "it is not shown that frames reach another host",
+                      "run mrc_write_bw there, and meanwhile here: mrc doctor --peer ADDRESS"}});
+  }
   return examination.failed() ? 1 : 0;
 }
 

@@ -2,11 +2,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include <algorithm>
 #include <string>
 #include <utility>
 
 #include "base/error.hpp"
+#include "mrc/peer_checks.hpp"
 #include "mrc/port_owner.hpp"
 
 namespace mrc::cli {
@@ -41,7 +41,9 @@ class RunningPorts {
       config_.ports[plane].speed_mbps = planes_[plane].at("speed_mbps");
     }
     for (uint32_t plane = 0; plane < planes_.size(); ++plane) {
-      if (check_link(plane) && check_gateway(plane) && peer_) check_peer(plane);
+      if (!check_link(plane) || !check_gateway(plane) || !peer_) continue;
+      for (Finding& finding : check_peer(*owner_, config_, *peer_, plane))
+        findings_.push_back(std::move(finding));
     }
     return std::move(findings_);
   }
@@ -81,62 +83,17 @@ class RunningPorts {
                     is_interface ? fmt::format("ip link set {} up; ", device) : ""));
   }
 
-  struct Trial {
-    std::string next_hop;  // empty: none was found
-    bool answered;
-  };
-
-  Trial probe(const std::optional<wire::IpAddress>& to, uint32_t plane, uint32_t payload) {
-    try {
-      const Json trial = owner_->call({{"do", "try-plane"},
-                                       {"peer", to ? Json(to->to_string()) : Json()},
-                                       {"plane", plane},
-                                       {"payload", payload}});
-      return {trial.at("next_hop"), trial.at("answered")};
-    } catch (const Error& error) {
-      throw Error(error.code(), "--peer: {}", error.what());
-    }
-  }
-
   bool check_gateway(uint32_t plane) {
     const auto& gateway = config_.transport.port_addresses[plane].gateway;
     if (!gateway) return true;
-    const auto result = probe(std::nullopt, plane, 0);
+    const std::string next_hop =
+        owner_->call({{"do", "try-plane"}, {"peer", nullptr}, {"plane", plane}, {"payload", 0}})
+            .at("next_hop");
     const std::string name = fmt::format("plane {}: the gateway {}", plane, gateway->to_string());
-    if (result.next_hop.empty())
+    if (next_hop.empty())
       return fail("neighbour", name + " does not answer",
                   "correct the port's next_hop, address or vlan in the config");
-    pass("neighbour", fmt::format("{} is at {}", name, result.next_hop));
-    return true;
-  }
-
-  bool check_peer(uint32_t plane) {
-    const std::string name = fmt::format("plane {}: {}", plane, peer_->to_string());
-    const auto small = probe(peer_, plane, 0);
-    constexpr const char* kStartPeer =
-        "run mrc_write_bw there meanwhile, as only a running device answers";
-    if (small.next_hop.empty()) {
-      return fail(
-          "neighbour", name + " is not found on the link",
-          fmt::format("{}; if it is behind a router, give the port a next_hop", kStartPeer));
-    }
-    if (!small.answered) {
-      return fail("peer", fmt::format("{} does not answer by way of {}", name, small.next_hop),
-                  fmt::format("{}; check the routes both ways, and that routing and udp_port agree",
-                              kStartPeer));
-    }
-    const uint32_t largest = config_.largest_path_mtu();
-    uint32_t payload = largest;
-    while (payload >= wire::kMinPathMtu && !probe(peer_, plane, payload).answered) payload /= 2;
-    if (payload != largest) {
-      return fail("peer",
-                  fmt::format("{} answers small frames, but not IP packets of {} bytes", name,
-                              largest + config_.header_bytes()),
-                  fmt::format("raise the MTU along the path, or set mtu = {} on the port",
-                              std::max(payload, wire::kMinPathMtu) + config_.header_bytes()));
-    }
-    pass("peer",
-         fmt::format("{} answers small and full frames by way of {}", name, small.next_hop));
+    pass("neighbour", fmt::format("{} is at {}", name, next_hop));
     return true;
   }
 

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/environment.hpp"
@@ -57,7 +58,12 @@ void use_standin() {
 }
 
 void use_provider() {
-  const fs::path plugin = locate("libmrc-rdmav34.so", "libibverbs/libmrc-rdmav34.so");
+  if (std::string_view(MRC_PROVIDER_FILE).empty()) {
+    throw Error(ENOTSUP,
+                "mrc was built with an rdma-core whose provider interface it does not know; leave "
+                "out --via provider, as the other routes work with any release");
+  }
+  const fs::path plugin = locate(MRC_PROVIDER_FILE, "libibverbs/" MRC_PROVIDER_FILE);
   prepare_host_for_provider();
   // Named here, it is loaded before Soft-RoCE's own provider. libibverbs adds the suffix.
   prepend("RDMAV_DRIVERS", plugin.parent_path() / "libmrc");

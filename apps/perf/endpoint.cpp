@@ -1,6 +1,7 @@
 #include "perf/endpoint.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <poll.h>
 
 #include <bit>

@@ -1,6 +1,7 @@
 #include "perf/handshake.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -64,9 +65,10 @@ Side greet(ControlChannel& control, const Options& options, const Side& own) {
   std::vector<std::string> differences;
   for (const auto& item : terms.items()) {
     const std::string theirs = hello.at("options").value(item.key(), "unknown");
-    if (theirs == item.value()) continue;
-    differences.push_back(fmt::format("{} is {} here and {} there", item.key(),
-                                      item.value().get<std::string>(), printable(theirs)));
+    const std::string ours = item.value();
+    if (theirs == ours) continue;
+    differences.push_back(
+        fmt::format("{} is {} here and {} there", item.key(), ours, printable(theirs)));
   }
   if (!differences.empty()) {
     throw PeerError(EINVAL, "the options differ from those of {}: {}; give both ends the same",

@@ -8,6 +8,7 @@
 #include "dpdk/eal.hpp"
 #include "dpdk/kernel_port.hpp"
 #include "dpdk/memif_keeper.hpp"
+#include "dpdk/pci_port.hpp"
 #include "engine/driver.hpp"
 
 namespace mrc::dpdk {
@@ -31,21 +32,26 @@ class DpdkNic final : public engine::Nic {
       gate = &InterruptGate::install();
       memifs_.emplace(*gate, request.peer_present);
     }
+    std::vector<PhysicalPort*> monitored;
     for (const config::PortConfig& config : configs) {
-      needs_spinning_ |= config.kind == config::PortConfig::Kind::kPci;
+      const auto plane = static_cast<path::Plane>(ports_.size());
       if (config.kind == config::PortConfig::Kind::kKernelInterface) {
-        ports_.push_back(std::make_unique<KernelPort>(config));
+        ports_.push_back(std::make_unique<KernelPort>(config, monitor_));
+      } else if (config.kind == config::PortConfig::Kind::kPci) {
+        ports_.push_back(std::make_unique<PciPort>(request.config, plane, monitor_));
+        needs_spinning_ = true;
       } else {
-        auto port = std::make_unique<EthdevPort>(request.config,
-                                                 static_cast<path::Plane>(ports_.size()), gate);
+        auto port = std::make_unique<VirtualPort>(request.config, plane, gate);
         if (is_memif(config)) memifs_->add(*port, config);
         ports_.push_back(std::move(port));
       }
-      if (!is_memif(config)) plain_ports_.push_back(ports_.back().get());
+      if (!is_memif(config)) monitored.push_back(ports_.back().get());
     }
     make_pools(request);
     for (const auto& port : ports_) port->open(pools_);
+    monitor_.start(monitored);
   }
+  ~DpdkNic() override { monitor_.stop(); }
 
   wire::FramePool& pool(unsigned engine) override { return *pools_.at(engine); }
   engine::Port& port(unsigned engine, path::Plane plane) override {
@@ -54,32 +60,39 @@ class DpdkNic final : public engine::Nic {
   const engine::PortInfo& info(path::Plane plane) const override {
     return ports_.at(plane)->info();
   }
+  uint32_t speed_mbps(path::Plane plane) const override { return ports_.at(plane)->speed_mbps(); }
   engine::PortLosses losses(path::Plane plane) override { return ports_.at(plane)->losses(); }
   bool needs_spinning() const override { return needs_spinning_; }
 
+  bool needs_maintenance() const override { return memifs_.has_value(); }
   Duration maintain(Instant now) override {
-    for (PhysicalPort* port : plain_ports_) port->refresh_link();
     return memifs_ && memifs_->maintain(now) ? kConnectingInterval : kLinkCheckInterval;
+  }
+
+  void stop_monitoring() override { monitor_.stop(); }
+  // An application that started DPDK closes the ports itself, with rte_eal_cleanup().
+  void close() override {
+    if (!eal_is_ours() || !monitor_.stop()) return;
+    for (const auto& port : ports_) port->close();
   }
 
  private:
   void make_pools(const engine::NicRequest& request) {
-    PhysicalPort::Needs all{frames_in_engine(request)};
+    MbufPool::Needs all{frames_in_engine(request)};
     for (const auto& port : ports_) {
-      const PhysicalPort::Needs needs = port->needs();
+      const MbufPool::Needs needs = port->needs();
       all.frames += needs.frames;
       all.frame_size = std::max(all.frame_size, needs.frame_size);
       if (all.socket == SOCKET_ID_ANY) all.socket = needs.socket;
+      all.thread_safe |= needs.thread_safe;
     }
-    while (pools_.size() < request.config.engines()) {
-      pools_.push_back(
-          std::make_unique<MbufPool>(pools_.size(), all.frames, all.frame_size, all.socket));
-    }
+    while (pools_.size() < request.config.engines())
+      pools_.push_back(std::make_unique<MbufPool>(pools_.size(), all));
   }
 
+  PortMonitor monitor_;  // The ports tell it of events for as long as they exist.
   std::vector<std::unique_ptr<MbufPool>> pools_;
   std::vector<std::unique_ptr<PhysicalPort>> ports_;
-  std::vector<PhysicalPort*> plain_ports_;
   std::optional<MemifKeeper> memifs_;
   bool needs_spinning_ = false;
 };

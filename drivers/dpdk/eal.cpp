@@ -1,12 +1,15 @@
 #include "dpdk/eal.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_lcore.h>
 #include <rte_log.h>
+#include <rte_timer.h>
 #include <sched.h>
 
+#include <atomic>
 #include <deque>
 #include <mutex>
 #include <string_view>
@@ -20,6 +23,8 @@
 
 namespace mrc::dpdk {
 namespace {
+
+std::atomic<bool> started_by_us = false;
 
 struct RecentLines {
   std::mutex mutex;
@@ -92,6 +97,16 @@ void start_eal(const config::DeviceConfig& config, size_t frames) {
     throw Error(error == EINVAL ? EINVAL : ENODEV, "DPDK did not start with '{}': {}{}",
                 fmt::join(*kept, " "), errno_text(error), recent_log());
   }
+  started_by_us = true;
+}
+
+bool eal_is_ours() { return started_by_us; }
+
+void run_driver_timers() {
+  if (!started_by_us) return;
+  // The timers belong to the only lcore, whose thread ended when the runtime had started.
+  RTE_PER_LCORE(_lcore_id) = rte_get_main_lcore();
+  rte_timer_manage();
 }
 
 std::string recent_log() {

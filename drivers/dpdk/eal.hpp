@@ -11,6 +11,13 @@ namespace mrc::dpdk {
 // it, its memory and its log are used as they are.
 void start_eal(const config::DeviceConfig& config, size_t frames);
 
+// Whether start_eal() started the runtime, and the application did not.
+bool eal_is_ours();
+
+// Runs the rte_timers that are due. ENA's watchdog, which asks for a reset, is one. Only one
+// thread may call this. An application that started the runtime runs the timers itself.
+void run_driver_timers();
+
 // DPDK's own latest complaints, to end an error message with. They are otherwise not shown.
 std::string recent_log();
 

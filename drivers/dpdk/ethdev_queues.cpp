@@ -5,8 +5,38 @@
 #include <algorithm>
 #include <array>
 #include <span>
+#include <thread>
+#include <utility>
 
 namespace mrc::dpdk {
+namespace {
+
+// mlx5 and bnxt walk every waiting completion to count them, so counting after each burst would
+// slow the receiver down just when it is behind.
+constexpr Duration kBacklogSampleInterval = 50us;
+
+// A NIC chains mbufs when its receive buffers are smaller than the frame. They may be, however
+// large ours are: e1000 uses a power of two, and gve at most 4096 bytes. The first mbuf has room
+// for any frame of ours. A longer frame loses its tail, and the parser counts it as truncated.
+[[gnu::noinline]] void join_segments(rte_mbuf* head) {
+  if (rte_pktmbuf_linearize(head) == 0) return;
+  rte_pktmbuf_free(std::exchange(head->next, nullptr));
+  head->nb_segs = 1;
+  head->pkt_len = head->data_len;
+}
+
+// Some NICs strip VLAN tags unasked, as Intel's virtual functions do, but the parser checks the
+// tag.
+void restore_tags(std::span<rte_mbuf*> mbufs) {
+  for (rte_mbuf*& mbuf : mbufs) {
+    const auto* header = rte_pktmbuf_mtod(mbuf, const rte_ether_hdr*);
+    if ((mbuf->ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED) != 0 &&
+        header->ether_type != RTE_BE16(RTE_ETHER_TYPE_VLAN))
+      rte_vlan_insert(&mbuf);
+  }
+}
+
+}  // namespace
 
 // The NIC's verdict on checksums is not looked at: MRC's UDP checksum is 0, and the iCRC decides.
 size_t EthdevQueues::receive(std::span<wire::Frame> frames, Instant now) {
@@ -17,6 +47,8 @@ size_t EthdevQueues::receive(std::span<wire::Frame> frames, Instant now) {
     return 0;
   }
   look_again_at_ = kNever;
+  const std::unique_lock in_burst(*this, std::try_to_lock);
+  if (!in_burst) return 0;
   const size_t from_kernel = setup_.kernel_frames != nullptr && !frames.empty()
                                  ? setup_.kernel_frames->receive(frames.first(1), *setup_.pool)
                                  : 0;
@@ -26,26 +58,47 @@ size_t EthdevQueues::receive(std::span<wire::Frame> frames, Instant now) {
   const uint16_t count =
       rte_eth_rx_burst(setup_.port, setup_.queue, mbufs.data(),
                        static_cast<uint16_t>(std::min(frames.size(), mbufs.size())));
-  std::transform(mbufs.begin(), mbufs.begin() + count, frames.begin(), frame_of);
-  frames_received_ += count;
+  if (setup_.has_vlan) restore_tags(std::span(mbufs).first(count));
+  for (size_t i = 0; i < count; ++i) {
+    if (mbufs[i]->nb_segs > 1) [[unlikely]]
+      join_segments(mbufs[i]);
+    frames[i] = frame_of(mbufs[i]);
+  }
+  if (count < frames.size()) {
+    backlog_ = 0;
+  } else if (setup_.ring_size != 0 && now - backlog_measured_at_ >= kBacklogSampleInterval) {
+    backlog_ = measure_backlog();
+    backlog_measured_at_ = now;
+  }
+  frames_received_.store(frames_received() + count, std::memory_order_relaxed);
   return from_kernel + count;
 }
 
 // A driver that cannot tell shows none.
-uint8_t EthdevQueues::backlog() {
+uint8_t EthdevQueues::measure_backlog() const {
+  if (const int waiting = rte_eth_rx_queue_count(setup_.port, setup_.queue); waiting >= 0)
+    return static_cast<uint8_t>(std::min(waiting * 4 / setup_.ring_size, 3));
   const auto has_arrived = [&](int quarter) {
     const auto offset = static_cast<uint16_t>(setup_.ring_size * quarter / 4);
     return rte_eth_rx_descriptor_status(setup_.port, setup_.queue, offset) == RTE_ETH_RX_DESC_DONE;
   };
   uint8_t quarters = 0;
-  while (setup_.ring_size != 0 && quarters < 3 && has_arrived(quarters + 1)) ++quarters;
+  while (quarters < 3 && has_arrived(quarters + 1)) ++quarters;
   return quarters;
+}
+
+// A burst lasts microseconds, and its thread takes no other lock meanwhile.
+void EthdevQueues::lock() {
+  while (!try_lock()) std::this_thread::yield();
 }
 
 size_t EthdevQueues::transmit(std::span<wire::Frame> frames, Instant /*now*/) {
   if (!usable()) return 0;
+  const std::unique_lock in_burst(*this, std::try_to_lock);
+  if (!in_burst) return 0;
   const auto turn = setup_.shared_transmit != nullptr ? std::unique_lock(*setup_.shared_transmit)
                                                       : std::unique_lock<std::mutex>();
+  frames_offered_.store(frames_offered() + frames.size(), std::memory_order_relaxed);
   std::array<rte_mbuf*, kLargestBurst> mbufs;
   size_t taken = 0;
   while (taken < frames.size()) {

@@ -20,6 +20,8 @@ class EthdevQueues final : public engine::Port {
     MbufPool* pool;
     bool receives = true;
     uint16_t ring_size = 0;  // 0 where a full ring holds the sender back, as with memif
+    bool may_be_locked = false;
+    bool has_vlan = false;
     const InterruptGate* gate = nullptr;    // of a memif
     std::mutex* shared_transmit = nullptr;  // where engines share a queue that frees mbufs at once
     PacketSocket* kernel_frames = nullptr;  // where ARP, discovery and ping stay with the kernel
@@ -30,18 +32,33 @@ class EthdevQueues final : public engine::Port {
   size_t receive(std::span<wire::Frame> frames, Instant now) override;
   size_t transmit(std::span<wire::Frame> frames, Instant now) override;
   Instant deadline() const override { return look_again_at_; }
-  uint8_t backlog() override;
+  uint8_t backlog() override { return backlog_; }
 
-  uint64_t frames_received() const { return frames_received_; }
+  // Any thread may read these. A frame that a full ring refuses is offered, and counted, again.
+  uint64_t frames_received() const { return frames_received_.load(std::memory_order_relaxed); }
+  uint64_t frames_offered() const { return frames_offered_.load(std::memory_order_relaxed); }
+
+  // Another thread holds this lock while it resets the port. Bursts move no frames meanwhile, and
+  // never wait for it.
+  void lock();
+  bool try_lock() {
+    return !setup_.may_be_locked || !locked_.exchange(true, std::memory_order_acquire);
+  }
+  void unlock() { locked_.store(false, std::memory_order_release); }
 
  private:
+  uint8_t measure_backlog() const;
   bool usable() const {
     return link().load(std::memory_order_relaxed) &&
            (setup_.gate == nullptr || setup_.gate->closed());
   }
 
   Setup setup_;
-  uint64_t frames_received_ = 0;
+  std::atomic<bool> locked_ = false;
+  uint8_t backlog_ = 0;
+  Instant backlog_measured_at_ = kLongAgo;
+  std::atomic<uint64_t> frames_received_ = 0;
+  std::atomic<uint64_t> frames_offered_ = 0;
   Instant look_again_at_ = kNever;
 };
 

@@ -7,24 +7,26 @@
 
 namespace mrc::dpdk {
 
-KernelPort::KernelPort(const config::PortConfig& config)
-    : interface_(config.device), socket_(interface_, config.mtu, config.receive_descriptors) {
+KernelPort::KernelPort(const config::PortConfig& config, PortMonitor& monitor)
+    : monitor_(monitor),
+      interface_(config.device),
+      socket_(interface_, config.mtu, config.vlan, config.receive_descriptors) {
   const auto mac = interface_.ethernet_address();
   if (!mac)
     throw Error(EINVAL, "port {} is not an Ethernet interface; name one that is", config.device);
-  info_ = {config.device,
-           "af_packet",
-           {*mac},
-           config.mtu,
-           config.speed_mbps != 0 ? config.speed_mbps : interface_.speed_mbps().value_or(0)};
+  info_ = {config.device, "af_packet", {*mac}, config.mtu};
+  speed_mbps_ = config.speed_mbps != 0 ? config.speed_mbps : interface_.speed_mbps().value_or(0);
 }
 
 void KernelPort::open(std::span<const std::unique_ptr<MbufPool>> pools) {
   for (const auto& pool : pools) queues_.emplace_back(*this, *pool, queues_.empty());
+  refresh_link();
 }
 
 void KernelPort::refresh_link() {
-  const bool up = interface_.is_running() && (link_up() || interface_.has_carrier().value_or(true));
+  // The carrier is exact, but asking for it takes the kernel's network lock.
+  const bool in_doubt = send_failed_.exchange(false) || !link_up();
+  const bool up = interface_.is_running() && (!in_doubt || interface_.has_carrier().value_or(true));
   if (up && !link_up()) socket_.clear_error();
   link_ = up;
 }
@@ -44,7 +46,8 @@ size_t KernelPort::Queues::transmit(std::span<wire::Frame> frames, Instant /*now
     if (error == EAGAIN) break;
     if (error == 0) continue;
     ++port_.unsent_;
-    if (error == ENETDOWN || !port_.interface_.has_carrier().value_or(true)) port_.link_ = false;
+    if (error == ENETDOWN) port_.link_ = false;
+    if (!port_.send_failed_.exchange(true)) port_.monitor_.check_soon(port_);
   }
   pool_.release(frames.first(taken));
   return taken;

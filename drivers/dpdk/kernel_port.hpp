@@ -8,6 +8,7 @@
 #include "config/device_config.hpp"
 #include "dpdk/packet_socket.hpp"
 #include "dpdk/physical_port.hpp"
+#include "dpdk/port_monitor.hpp"
 
 namespace mrc::dpdk {
 
@@ -17,9 +18,9 @@ namespace mrc::dpdk {
 // its transmit ring is full, and lets two processes collide in one fanout group.
 class KernelPort final : public PhysicalPort {
  public:
-  explicit KernelPort(const config::PortConfig& config);
+  KernelPort(const config::PortConfig& config, PortMonitor& monitor);
 
-  Needs needs() const override { return {}; }
+  MbufPool::Needs needs() const override { return {}; }
   void open(std::span<const std::unique_ptr<MbufPool>> pools) override;
   engine::Port& queues(unsigned engine) override { return queues_.at(engine); }
   void refresh_link() override;
@@ -40,10 +41,12 @@ class KernelPort final : public PhysicalPort {
     bool receives_;
   };
 
+  PortMonitor& monitor_;
   NetworkInterface interface_;
   PacketSocket socket_;
   std::deque<Queues> queues_;
-  uint64_t missed_ = 0;
+  std::atomic<bool> send_failed_ = false;  // since the link was last read
+  std::atomic<uint64_t> missed_ = 0;
   std::atomic<uint64_t> unsent_ = 0;
 };
 

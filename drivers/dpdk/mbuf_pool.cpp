@@ -27,7 +27,8 @@ void copy_pointers(void* const* from, unsigned count, void** to) {
   }
 }
 
-void register_stack_ops() {
+// Returns false where DPDK's own mempool drivers fill its table of them, as in 26.03.
+bool register_stack_ops() {
   rte_mempool_ops ops{};
   kOpsName.copy(ops.name, kOpsName.size());
   ops.alloc = [](rte_mempool* /*pool*/) { return 0; };  // the MbufPool owns the stack
@@ -47,34 +48,46 @@ void register_stack_ops() {
   ops.get_count = [](const rte_mempool* pool) {
     return static_cast<unsigned>(stack_of(pool).size);
   };
-  if (rte_mempool_register_ops(&ops) < 0) {
-    throw Error(ENOSPC, "DPDK has no room for another kind of mempool{}", recent_log());
-  }
+  return rte_mempool_register_ops(&ops) >= 0;
+}
+
+size_t element_size(const MbufPool::Needs& needs) {
+  return sizeof(rte_mbuf) + RTE_PKTMBUF_HEADROOM + needs.frame_size;
 }
 
 }  // namespace
 
-MbufPool::MbufPool(size_t number, size_t frames, size_t frame_size, int socket)
-    : stack_{std::vector<void*>(frames)}, pool_(nullptr, rte_mempool_free) {
-  if (number == 0) register_stack_ops();
-  const auto element = static_cast<unsigned>(sizeof(rte_mbuf) + RTE_PKTMBUF_HEADROOM + frame_size);
-  for (const int node : {socket, int{SOCKET_ID_ANY}}) {
-    pool_.reset();
-    stack_.size = 0;
-    pool_.reset(rte_mempool_create_empty(fmt::format("mrc{}", number).c_str(),
-                                         static_cast<unsigned>(frames), element, 0,
-                                         sizeof(rte_pktmbuf_pool_private), node, 0));
-    if (!pool_ || rte_mempool_set_ops_byname(get(), kOpsName.data(), nullptr) != 0) continue;
-    pool_->pool_data = &stack_;
-    rte_pktmbuf_pool_init(get(), nullptr);
-    if (rte_mempool_populate_default(get()) < 0) continue;
-    rte_mempool_obj_iter(get(), rte_pktmbuf_init, nullptr);
-    return;
-  }
+MbufPool::MbufPool(size_t number, const Needs& needs) : pool_(nullptr, rte_mempool_free) {
+  const std::string name = fmt::format("mrc{}", number);
+  if (create(name, needs, needs.socket) || create(name, needs, SOCKET_ID_ANY)) return;
   throw Error(ENOMEM,
               "DPDK has not the {} MiB for {} frame buffers; give it more memory, or lower "
               "rx_descriptors{}",
-              frames * element >> 20, frames, recent_log());
+              needs.frames * element_size(needs) >> 20, needs.frames, recent_log());
+}
+
+bool MbufPool::create(const std::string& name, const Needs& needs, int socket) {
+  pool_.reset();
+  pool_.reset(rte_mempool_create_empty(name.c_str(), static_cast<unsigned>(needs.frames),
+                                       static_cast<unsigned>(element_size(needs)), 0,
+                                       sizeof(rte_pktmbuf_pool_private), socket, 0));
+  if (!pool_) return false;
+  const auto use = [&](const char* ops) {
+    return rte_mempool_set_ops_byname(get(), ops, nullptr) == 0;
+  };
+  static const bool has_own_ops = register_stack_ops();
+  if (!needs.thread_safe && has_own_ops && use(kOpsName.data())) {
+    stack_ = {std::vector<void*>(needs.frames)};
+    pool_->pool_data = &stack_;
+  } else if (!use("stack") && !use("ring_mp_mc")) {
+    throw Error(ENOENT,
+                "DPDK has no mempool driver; install its librte-mempool-stack package, which `apt "
+                "search librte-mempool` lists");
+  }
+  rte_pktmbuf_pool_init(get(), nullptr);
+  if (rte_mempool_populate_default(get()) < 0) return false;
+  rte_mempool_obj_iter(get(), rte_pktmbuf_init, nullptr);
+  return true;
 }
 
 bool MbufPool::allocate(std::span<wire::Frame> frames) {

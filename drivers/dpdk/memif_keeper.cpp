@@ -12,7 +12,7 @@ constexpr unsigned kMostUnanswered = 2;
 
 }  // namespace
 
-void MemifKeeper::add(EthdevPort& port, const config::PortConfig& config) {
+void MemifKeeper::add(VirtualPort& port, const config::PortConfig& config) {
   ports_.push_back({&port, is_memif_client(config)});
 }
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "dpdk/ethdev_port.hpp"
+#include "dpdk/virtual_port.hpp"
 
 namespace mrc::dpdk {
 
@@ -13,13 +13,13 @@ class MemifKeeper {
   MemifKeeper(InterruptGate& gate, std::function<bool()> peer_present)
       : gate_(gate), peer_present_(std::move(peer_present)) {}
 
-  void add(EthdevPort& port, const config::PortConfig& config);
+  void add(VirtualPort& port, const config::PortConfig& config);
   // Returns true while a connection is under way, and the next call should come soon.
   bool maintain(Instant now);
 
  private:
   struct Kept {
-    EthdevPort* port;
+    VirtualPort* port;
     bool is_client;
     bool was_up = false;
     unsigned unanswered = 0;  // connections that the server has not taken up

@@ -54,7 +54,8 @@ bool copy_from_slot(const tpacket2_hdr& slot, wire::Frame& frame) {
 
 void PacketSocket::Unmap::operator()(uint8_t* ring) const { munmap(ring, size); }
 
-PacketSocket::PacketSocket(const NetworkInterface& interface, uint32_t mtu, size_t ring_frames)
+PacketSocket::PacketSocket(const NetworkInterface& interface, uint32_t mtu, uint16_t vlan,
+                           size_t ring_frames)
     : socket_(socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)),
       slot_size_(TPACKET_ALIGN(mtu + kSlotHeadroom)),
       slots_per_block_(kBlockSize / slot_size_),
@@ -76,6 +77,11 @@ PacketSocket::PacketSocket(const NetworkInterface& interface, uint32_t mtu, size
   set(SOL_SOCKET, SO_SNDBUF, 4 << 20, "size its send buffer");
   set(SOL_PACKET, PACKET_ADD_MEMBERSHIP, packet_mreq{index, PACKET_MR_ALLMULTI, 0, {}},
       "hear neighbour discovery");
+  // Unless it is promiscuous, a NIC drops the tags for which the kernel has no VLAN interface.
+  if (vlan != 0) {
+    set(SOL_PACKET, PACKET_ADD_MEMBERSHIP, packet_mreq{index, PACKET_MR_PROMISC, 0, {}},
+        "hear its VLAN");
+  }
   set(SOL_PACKET, PACKET_VERSION, int{TPACKET_V2}, "choose a ring");
   set(SOL_PACKET, PACKET_RX_RING,
       tpacket_req{kBlockSize, blocks, static_cast<unsigned>(slot_size_),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 
@@ -14,15 +15,16 @@ namespace mrc::dpdk {
 // gets it all too.
 class PacketSocket : Pinned {
  public:
-  PacketSocket(const NetworkInterface& interface, uint32_t mtu, size_t ring_frames);
+  PacketSocket(const NetworkInterface& interface, uint32_t mtu, uint16_t vlan, size_t ring_frames);
 
   // For one thread at a time. Frames wait in the ring while the pool is empty.
   size_t receive(std::span<wire::Frame> frames, wire::FramePool& pool);
   uint8_t quarters_full() const;
+
+  // The rest is for any thread.
   uint64_t take_missed_count();
   uint64_t times_pool_empty() const { return times_pool_empty_; }
-
-  // For any thread. Returns 0 or an errno value.
+  // Returns 0 or an errno value.
   int send(const wire::Frame& frame) const;
   // An interface that went down leaves an error behind, which would cost the next frame.
   void clear_error() const;
@@ -40,7 +42,7 @@ class PacketSocket : Pinned {
   size_t slots_per_block_;
   size_t slots_;
   size_t next_slot_ = 0;
-  uint64_t times_pool_empty_ = 0;
+  std::atomic<uint64_t> times_pool_empty_ = 0;
   std::unique_ptr<uint8_t, Unmap> ring_;
 };
 

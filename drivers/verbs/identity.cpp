@@ -98,8 +98,7 @@ ibv_port_attr port_attributes(api::Context& context, uint32_t port) {
   bool up = !device.started() || !device.link_identity().empty();
   uint64_t megabits = 0;
   for (path::Plane plane = 0; plane < config.planes(); ++plane) {
-    megabits +=
-        device.started() ? device.nic().info(plane).speed_mbps : config.ports[plane].speed_mbps;
+    megabits += device.started() ? device.nic().speed_mbps(plane) : config.ports[plane].speed_mbps;
     up = up || device.link_up(plane);
   }
 
@@ -108,7 +107,7 @@ ibv_port_attr port_attributes(api::Context& context, uint32_t port) {
   attributes.state = up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
   attributes.phys_state = up ? kPhysicalLinkUp : kPhysicalPolling;
   attributes.max_mtu = IBV_MTU_4096;
-  attributes.active_mtu = static_cast<ibv_mtu>(std::countr_zero(config.largest_path_mtu() / 128));
+  attributes.active_mtu = static_cast<ibv_mtu>(std::countr_zero(device.largest_path_mtu() / 128));
   attributes.gid_tbl_len = transport::kGidCount;
   attributes.port_cap_flags = IBV_PORT_IP_BASED_GIDS;
   attributes.max_msg_sz = wire::kMaxMessageSize;

@@ -9,7 +9,8 @@
 
 #include "verbs/private_abi.h"
 
-void verbs_register_driver_34(const struct verbs_driver* driver);
+/* The build names verbs_register_driver_N here, for the private ABI N of libibverbs. */
+void MRC_REGISTER_DRIVER(const struct verbs_driver* driver);
 
 static bool claims(struct verbs_found_device* found);
 
@@ -30,6 +31,4 @@ static bool claims(struct verbs_found_device* found) {
   return false;
 }
 
-__attribute__((constructor)) static void register_driver(void) {
-  verbs_register_driver_34(&driver);
-}
+__attribute__((constructor)) static void register_driver(void) { MRC_REGISTER_DRIVER(&driver); }

@@ -1,6 +1,6 @@
 #include "api/ev_event_queue.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

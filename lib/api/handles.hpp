@@ -5,6 +5,7 @@
 
 #include "api/boundary.hpp"
 #include "api/qp.hpp"
+#include "control/service.hpp"
 
 struct mrc_context : mrc::api::Context {
   explicit mrc_context(Context& parent) : Context(parent.verbs()), on_parent(parent.dependents()) {}
@@ -34,6 +35,14 @@ inline Context& our_context(ibv_context* verbs) {
   if (context == nullptr)
     throw Error(EOPNOTSUPP, "{} is not an MRC device; open mrc0", verbs->device->name);
   return *context;
+}
+
+// The context's device, which this starts if it has not started.
+inline engine::Device& started_device(ibv_context* verbs) {
+  engine::Device& device = our_context(verbs).device();
+  const auto held = device.lock();
+  control::start(device);
+  return device;
 }
 
 }  // namespace mrc::api

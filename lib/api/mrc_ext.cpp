@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "api/handles.hpp"
-#include "control/service.hpp"
 #include "engine/counter_names.hpp"
 
 using namespace mrc::api;
@@ -16,9 +15,8 @@ namespace {
 template <typename Query>
 int query_started(const char* call, ibv_context* context, Query query) {
   return or_minus_one(call, [&] {
-    mrc::engine::Device& device = our_context(context).device();
+    mrc::engine::Device& device = started_device(context);
     const auto held = device.lock();
-    mrc::control::start(device);
     return query(device);
   });
 }
@@ -47,15 +45,15 @@ MRC_EXPORT int mrc_ext_query_plane(ibv_context* context, uint32_t plane, mrc_ext
     mrc::check_limit("plane", plane, 0, device.context().settings.planes() - 1);
     const auto index = static_cast<mrc::path::Plane>(plane);
     const mrc::engine::PortInfo& port = device.nic().info(index);
-    copy_out({port.device.c_str(), port.driver.c_str(), port.mtu, port.speed_mbps,
+    copy_out({port.device.c_str(), port.driver.c_str(), port.mtu, device.nic().speed_mbps(index),
               device.link_up(index) ? 1U : 0U},
              info, size);
   });
 }
 
 MRC_EXPORT int mrc_ext_query_counters(ibv_context* context, mrc_ext_counter* counters, int* count) {
-  return query_started(__func__, context, [&](mrc::engine::Device& device) {
-    const auto list = mrc::engine::named_counters(device);
+  return or_minus_one(__func__, [&] {
+    const auto list = mrc::engine::named_counters(started_device(context));
     const int room = std::exchange(required(count, "count"), static_cast<int>(list.size()));
     if (room < *count) return E2BIG;
     mrc_ext_counter* next = &required(counters, "counters");

@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "api/handles.hpp"
-#include "control/service.hpp"
 #include "engine/inquiry.hpp"
 
 using namespace mrc;
@@ -15,11 +14,7 @@ MRC_EXPORT int mrc_ext_probe_plane(ibv_context* context, const ibv_gid* peer, ui
                                    uint32_t payload, uint32_t timeout_ms,
                                    mrc_ext_probe_result* result) {
   return or_minus_one(__func__, [&] {
-    engine::Device& device = our_context(context).device();
-    {
-      const auto held = device.lock();
-      control::start(device);
-    }
+    engine::Device& device = started_device(context);
     required(result, "result") = {};
     const engine::Trial trial = engine::try_plane(
         device,

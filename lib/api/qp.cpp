@@ -102,8 +102,9 @@ void Qp::reset() {
 }
 
 void Qp::on_failure(const transport::QueuePair::Failure& failure) {
-  log::warn(fmt::format("QP {:#08x} to {} failed: {}", qp_base.qp_num,
-                        qp_.protocol().attributes().peer().address.to_string(), failure.cause));
+  worker_.lock.warn_after_unlock(fmt::format("QP {:#08x} to {} failed: {}", qp_base.qp_num,
+                                             qp_.protocol().attributes().peer().address.to_string(),
+                                             failure.cause));
   if (failure.event) owner_.raise({{{.qp = &qp_base}, *failure.event}, &async_events_});
 }
 
@@ -115,9 +116,10 @@ void Qp::modify(const transport::QpChange& change) {
   qp_.modify(change);
   qp_base.state = qp_.protocol().state();
   device.workers()[0].runner->left_work();  // there may be a new peer to look for
-  on_hint_.reset();
   if (mrc_qp_hint* hint = qp_.protocol().attributes().mrc.qp_hint) {
     on_hint_.emplace(reinterpret_cast<Hint*>(hint)->dependents);
+  } else {
+    on_hint_.reset();
   }
   const bool is_remote =
       qp_.protocol().attributes().peer().address != device.config().transport.address;

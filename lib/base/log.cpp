@@ -4,6 +4,9 @@
 #include <spdlog/sinks/stdout_sinks.h>
 
 #include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
 
 #include "base/environment.hpp"
 
@@ -26,11 +29,37 @@ spdlog::logger& logger() {
   return *instance;
 }
 
+// Never destroyed either, and so made of parts that need no destructor.
+std::mutex deferred_mutex;
+std::vector<std::string>* deferred = nullptr;
+std::timed_mutex writing_mutex;
+
 }  // namespace
 
 void debug(std::string_view message) { logger().debug(message); }
 void warn(std::string_view message) { logger().warn(message); }
 void error(std::string_view message) { logger().error(message); }
 bool debugging() { return logger().should_log(spdlog::level::debug); }
+
+void defer_warning(std::string message) {
+  const std::lock_guard held(deferred_mutex);
+  if (deferred == nullptr) deferred = new std::vector<std::string>;
+  deferred->push_back(std::move(message));
+}
+
+// A process that is ending waits here for lines that another thread has begun to write.
+void write_deferred() noexcept {
+  const std::unique_lock writing(writing_mutex,
+                                 std::chrono::system_clock::now() + std::chrono::seconds(1));
+  std::unique_lock held(deferred_mutex);
+  const std::unique_ptr<std::vector<std::string>> lines(std::exchange(deferred, nullptr));
+  held.unlock();
+  if (!lines) return;
+  try {
+    for (const std::string& line : *lines) warn(line);
+  } catch (const std::exception&) {
+    return;  // There is no memory for the logger.
+  }
+}
 
 }  // namespace mrc::log

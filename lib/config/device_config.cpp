@@ -214,11 +214,6 @@ DeviceConfig read_sections(const toml::table& root) {
 
 }  // namespace
 
-uint32_t DeviceConfig::header_bytes() const {
-  return static_cast<uint32_t>(wire::FrameTemplate::packet_size(transport.routing.encapsulation(),
-                                                                transport.address.is_v4(), 0));
-}
-
 uint32_t DeviceConfig::largest_path_mtu() const {
   uint32_t mtu = wire::kMaxPathMtu;
   for (const PortConfig& port : ports)

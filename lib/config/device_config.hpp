@@ -41,7 +41,10 @@ struct DeviceConfig {
 
   path::Plane planes() const { return static_cast<path::Plane>(ports.size()); }
   unsigned engines() const { return std::max(static_cast<unsigned>(cores.size()), 1U); }
-  uint32_t header_bytes() const;
+  uint32_t header_bytes() const {
+    return static_cast<uint32_t>(wire::FrameTemplate::packet_size(transport.routing.encapsulation(),
+                                                                  transport.address.is_v4(), 0));
+  }
   // The largest that fits every port.
   uint32_t largest_path_mtu() const;
 };

@@ -64,6 +64,7 @@ class Conversation : Pinned {
       return stream_events(Instant(Duration(request.at("since").get<int64_t>())));
     if (verb == "await-links") return await_links();
     if (verb == "try-plane") return try_plane(request);
+    if (verb == "check-path") return check_path(request);
     if (verb == "start-map") return start_map(request);
     if (verb == "take-map") return take_map(request.at("least_pairs"));
 
@@ -129,6 +130,22 @@ class Conversation : Pinned {
         request.at("plane"), request.at("payload"), kTrialPatience);
     return {{"next_hop", trial.next_hop ? trial.next_hop->to_string() : ""},
             {"answered", trial.round_trip > 0ns}};
+  }
+
+  Json check_path(const Json& request) {
+    const engine::PathCheck check = engine::check_path(
+        device_, parsed<wire::IpAddress>(request.at("peer")), request.at("plane"),
+        request.at("payload"), request.at("probes"),
+        std::min<Duration>(request.at("timeout_ms").get<uint32_t>() * 1ms, kTrialPatience));
+    Json answer{{"answered", check.answered}};
+    if (const auto& peer = check.peer) {
+      answer["peer"] = {{"planes", peer->planes},
+                        {"plane", peer->plane},
+                        {"path_mtu", peer->path_mtu},
+                        {"p_key", peer->p_key},
+                        {"lacks_next_hop", peer->lacks_next_hop}};
+    }
+    return answer;
   }
 
   // Ports that have only just started are not yet to be blamed.

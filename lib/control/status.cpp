@@ -1,6 +1,6 @@
 #include "control/status.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -117,9 +117,9 @@ Json describe(const transport::QpStatus& qp) {
 
 // "plane2.packets_sent" goes to its plane, and "drop.bad_icrc" to the drops.
 void add_counters(engine::Device& device, Json& status) {
-  auto held = device.lock();
   const auto counters = engine::named_counters(device);
   const Instant time = engine::Runner::now();
+  auto held = device.lock();
   const path::PlaneSet disabled = device.context().policy.disabled_ports;
   std::vector<std::pair<engine::PortInfo, bool>> ports;
   for (path::Plane plane = 0; plane < device.config().planes(); ++plane)
@@ -134,7 +134,7 @@ void add_counters(engine::Device& device, Json& status) {
     planes.push_back({{"plane", plane},
                       {"port", port.device},
                       {"driver", port.driver},
-                      {"speed_mbps", port.speed_mbps},
+                      {"speed_mbps", device.nic().speed_mbps(plane)},
                       {"mtu", port.mtu},
                       {"link", disabled.contains(plane) ? "disabled"
                                : is_up                  ? "up"

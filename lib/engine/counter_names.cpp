@@ -1,6 +1,6 @@
 #include "engine/counter_names.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <functional>
@@ -59,6 +59,13 @@ constexpr std::array<std::pair<const char*, uint64_t PlaneCounters::*>, 6> kByPl
 }  // namespace
 
 std::vector<std::pair<std::string, uint64_t>> named_counters(Device& device) {
+  device.refuse_forked();
+  // A NIC's counters take a firmware command, so they are read before the engines are stopped.
+  std::array<PortLosses, path::kMaxPlanes> port_losses{};
+  for (path::Plane plane = 0; plane < device.config().planes(); ++plane)
+    port_losses[plane] = device.nic().losses(plane);
+
+  const auto held = device.lock();
   std::vector<std::pair<std::string, uint64_t>> list;
   const auto add = [&](std::string_view name, uint64_t value) { list.emplace_back(name, value); };
   const auto add_sum = [&](std::string_view name, auto value_of) {
@@ -88,7 +95,7 @@ std::vector<std::pair<std::string, uint64_t>> named_counters(Device& device) {
       add_sum(fmt::format("plane{}.{}", plane, counter.first),
               [&](const Counters& of) { return of.planes[plane].*counter.second; });
     }
-    const PortLosses losses = device.nic().losses(plane);
+    const PortLosses& losses = port_losses[plane];
     add(fmt::format("plane{}.nic_missed", plane), losses.missed);
     add(fmt::format("plane{}.nic_no_buffer", plane), losses.no_buffer);
     add(fmt::format("plane{}.nic_errors", plane), losses.errors);

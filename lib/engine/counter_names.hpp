@@ -8,7 +8,7 @@
 
 namespace mrc::engine {
 
-// The totals of a device that has started. Needs its lock.
+// The totals of a device that has started. The caller must not hold its lock.
 std::vector<std::pair<std::string, uint64_t>> named_counters(Device& device);
 
 }  // namespace mrc::engine

@@ -18,6 +18,7 @@
 #include "base/thread.hpp"
 #include "config/units.hpp"
 #include "engine/driver.hpp"
+#include "engine/port_mtus.hpp"
 #include "host/checks.hpp"
 
 namespace mrc::engine {
@@ -47,12 +48,17 @@ std::unique_ptr<Nic> open_or_explain(const NicRequest& request) {
   };
   for (const char* subject : {"PCI", "permissions", "memlock"}) refuse_for(subject);
   try {
-    return open_nic(request, reinterpret_cast<const void*>(&open_or_explain));
+    return open_nic(request);
   } catch (const Error& error) {
     log::debug(error.what());
     if (error.code() != EINVAL) refuse_for(std::nullopt);
     throw;
   }
+}
+
+// A link that is still training has no speed yet.
+double assumed_speed_mbps(const config::PortConfig& port, uint32_t reported) {
+  return reported == 0 && port.kind == config::PortConfig::Kind::kPci ? 100e3 : reported;
 }
 
 uint64_t fault_seed() {
@@ -117,6 +123,12 @@ const std::string& Device::link_identity() const {
   return link_ ? link_->identity() : none;
 }
 
+uint32_t Device::largest_path_mtu() {
+  if (started_ || link_name_) return config_.largest_path_mtu();
+  if (!expected_path_mtu_) expected_path_mtu_ = expected_path_mtu(config_);
+  return *expected_path_mtu_;
+}
+
 void Device::start() {
   if (started_) return;
   if (start_failure_) std::rethrow_exception(start_failure_);
@@ -135,6 +147,7 @@ void Device::start() {
     throw;
   }
   started_ = true;
+  started_device_ = this;
 }
 
 void Device::open_ports() {
@@ -143,6 +156,7 @@ void Device::open_ports() {
   nic_ =
       open_or_explain({config_, held_frames, [this] { return !link_ || link_->peer_present(); }});
   nic_->maintain(Runner::now());
+  note_port_mtus(config_, *nic_);
 
   transport::Settings settings = config_.transport;
   double megabits = 0;
@@ -150,13 +164,11 @@ void Device::open_ports() {
     const PortInfo& info = nic_->info(settings.planes());
     port.mtu = info.mtu;
     settings.port_mtu = std::min(settings.port_mtu, port.mtu);
-    // A link that is still training has no speed yet.
-    megabits += info.speed_mbps == 0 && port.kind == config::PortConfig::Kind::kPci
-                    ? 100e3
-                    : info.speed_mbps;
+    megabits += assumed_speed_mbps(port, nic_->speed_mbps(settings.planes()));
     settings.links.push_back(
         {port.next_hop.value_or(wire::MacAddress::broadcast()), info.mac, port.vlan});
   }
+  settings.largest_path_mtu = config_.largest_path_mtu();
   if (megabits > 0) settings.congestion.bytes_per_second = megabits * 1e6 / 8;
   fault_epoch_ = std::make_unique<FaultEpoch>(settings.dialect);
   exchange_ = std::make_unique<Exchange>(config_.engines());
@@ -187,21 +199,37 @@ void Device::build_worker(unsigned index, const transport::Settings& settings) {
   }
   worker.context =
       std::make_unique<transport::Context>(settings, memory_, directory_, pool, secret());
-  worker.engine = std::make_unique<Engine>(*worker.context, pool, ports, config_.largest_path_mtu(),
-                                           *exchange_, index);
+  worker.engine = std::make_unique<Engine>(*worker.context, pool, ports, *exchange_, index);
 }
 
 void Device::start_runner(unsigned index) {
   Runner::Setup setup;
   setup.doorbell = &exchange_->doorbell(index);
   if (link_) setup.peer_doorbell = &link_->peer_doorbell();
-  // With no core to spare, a thread that spins would keep the program from its own.
+  // The program needs one core and the rest of the host another. Without a third, a thread that
+  // spins would keep the program from its core for milliseconds, so it takes short naps instead.
   setup.always_spin =
-      nic_->needs_spinning() && (!config_.cores.empty() || allowed_cores().size() > 1);
+      nic_->needs_spinning() && (!config_.cores.empty() || allowed_cores().size() > 2);
   if (!config_.cores.empty()) setup.core = config_.cores[index];
-  if (index == 0) setup.maintain = [this](Instant now) { return maintain(now); };
+  setup.ring_fill_time = ring_fill_time();
+  if (index == 0 && (capture_ || nic_->needs_maintenance()))
+    setup.maintain = [this](Instant now) { return maintain(now); };
   Worker& worker = workers_[index];
   worker.runner = std::make_unique<Runner>(*worker.engine, worker.lock, std::move(setup));
+}
+
+// How soon full frames at line rate overflow a receive ring that is not polled. A virtual device
+// holds its sender back instead.
+Duration Device::ring_fill_time() const {
+  Duration shortest = Duration::max();
+  for (path::Plane plane = 0; plane < config_.planes(); ++plane) {
+    const config::PortConfig& port = config_.ports[plane];
+    const double megabits = assumed_speed_mbps(port, nic_->speed_mbps(plane));
+    if (port.kind == config::PortConfig::Kind::kVirtual || megabits == 0) continue;
+    const double ring_bits = 8.0 * port.receive_descriptors * config_.largest_path_mtu();
+    shortest = std::min(shortest, from_seconds(ring_bits / (megabits * 1e6)));
+  }
+  return shortest;
 }
 
 Worker& Device::least_loaded_worker() {
@@ -244,6 +272,8 @@ Duration Device::maintain(Instant now) {
 // are not waited for long.
 void Device::at_exit() {
   if (forked_) return;
+  log::write_deferred();
+  if (started_device_ == this) nic_->stop_monitoring();
   std::array<std::unique_lock<EngineLock>, config::kMostCores> held;
   for (size_t index = 0; index < workers_.size(); ++index) {
     Worker& worker = workers_[index];
@@ -253,6 +283,12 @@ void Device::at_exit() {
   }
   if (capture_) capture_->flush();
   if (link_) link_->leave();
+}
+
+// This runs after the program's exit handlers and destructors, which may still poll a CQ.
+void Device::close_ports() {
+  Device* const device = started_device_;
+  if (device != nullptr && !device->forked()) device->nic_->close();
 }
 
 }  // namespace mrc::engine

@@ -50,6 +50,9 @@ class Device : Pinned {
   const std::string& link_identity() const;
   transport::MemoryTable& memory() { return memory_; }
 
+  // Before the start this is what the ports are expected to carry.
+  uint32_t largest_path_mtu();
+
   void start();
   bool started() const { return started_; }
 
@@ -72,9 +75,13 @@ class Device : Pinned {
   void open_ports();
   void build_worker(unsigned index, const transport::Settings& settings);
   void start_runner(unsigned index);
+  Duration ring_fill_time() const;
   Duration maintain(Instant now);
   void after_fork();
   void at_exit();
+  [[gnu::destructor]] static void close_ports();
+
+  static inline std::atomic<Device*> started_device_ = nullptr;
 
   std::atomic<bool> forked_ = false;
   std::optional<std::string> link_name_;  // of the default device
@@ -86,6 +93,7 @@ class Device : Pinned {
   transport::MemoryTable memory_;
   transport::Directory directory_;
 
+  std::optional<uint32_t> expected_path_mtu_;
   std::unique_ptr<LocalLink> link_;
   bool started_ = false;
   std::exception_ptr start_failure_;

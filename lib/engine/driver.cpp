@@ -9,12 +9,16 @@
 
 namespace mrc::engine {
 
-std::unique_ptr<Nic> open_nic(const NicRequest& request, const void* in_libmrc) {
-  Dl_info self{};
-  dladdr(in_libmrc, &self);
+std::filesystem::path beside_libmrc(const char* file, const void* in_libmrc) {
+  Dl_info library{};
+  dladdr(in_libmrc != nullptr ? in_libmrc : reinterpret_cast<const void*>(&beside_libmrc),
+         &library);
   std::error_code ignored;
-  const std::filesystem::path path =
-      std::filesystem::weakly_canonical(self.dli_fname, ignored).parent_path() / "libmrc-dpdk.so";
+  return std::filesystem::weakly_canonical(library.dli_fname, ignored).parent_path() / file;
+}
+
+std::unique_ptr<Nic> open_nic(const NicRequest& request, const void* in_libmrc) {
+  const std::filesystem::path path = beside_libmrc("libmrc-dpdk.so", in_libmrc);
   void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (module == nullptr) {
     throw Error(ELIBACC, "cannot load the DPDK driver: {}; is DPDK installed?", dlerror());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <memory>
 
@@ -20,8 +21,12 @@ struct Driver {
   std::unique_ptr<Nic> (*open)(const NicRequest& request);
 };
 
-// Loads the DPDK driver from beside libmrc, given an address in that, and opens the ports. A
+// The path of a file in libmrc's directory. A program that has this code linked in gives the
+// address of one of libmrc's functions.
+std::filesystem::path beside_libmrc(const char* file, const void* in_libmrc = nullptr);
+
+// Loads the DPDK driver from beside libmrc and opens the ports. A
 // program that only lists devices thus never loads DPDK. Works once in a process.
-std::unique_ptr<Nic> open_nic(const NicRequest& request, const void* in_libmrc);
+std::unique_ptr<Nic> open_nic(const NicRequest& request, const void* in_libmrc = nullptr);
 
 }  // namespace mrc::engine

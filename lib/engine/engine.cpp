@@ -52,7 +52,7 @@ Qp::~Qp() {
 }
 
 void Qp::modify(const transport::QpChange& change) {
-  protocol_.modify(change, registration_.engine.largest_path_mtu_);
+  protocol_.modify(change);
   registration_.engine.touch(*this);
 }
 
@@ -72,11 +72,10 @@ int Qp::post_receive(const ibv_recv_wr& request, Instant now) {
 }
 
 Engine::Engine(transport::Context& context, wire::FramePool& pool, std::vector<Port*> ports,
-               uint32_t largest_path_mtu, Exchange& exchange, unsigned index)
+               Exchange& exchange, unsigned index)
     : context_(context),
       pool_(pool),
       ports_(std::move(ports)),
-      largest_path_mtu_(largest_path_mtu),
       exchange_(exchange),
       index_(index),
       alone_(exchange.engines() == 1),

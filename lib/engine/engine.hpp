@@ -57,7 +57,7 @@ class Engine : Pinned {
   static constexpr size_t kSendBurst = 32;
 
   Engine(transport::Context& context, wire::FramePool& pool, std::vector<Port*> ports,
-         uint32_t largest_path_mtu, Exchange& exchange, unsigned index);
+         Exchange& exchange, unsigned index);
 
   // Receives, answers, runs timers and sends. Returns whether any frame moved.
   bool poll(Instant now);
@@ -110,7 +110,6 @@ class Engine : Pinned {
   transport::Context& context_;
   wire::FramePool& pool_;
   std::vector<Port*> ports_;
-  uint32_t largest_path_mtu_;
   Exchange& exchange_;
   unsigned index_;
   bool alone_;

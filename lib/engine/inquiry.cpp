@@ -27,10 +27,19 @@ void check_trial(const config::DeviceConfig& config, const std::optional<wire::I
     throw Error(EINVAL, "{} is this node's own address; name another's", peer->to_string());
 }
 
+// Where planes share a switch, each port of the peer answers our neighbour request, and the port of
+// another plane may answer first. After a round trip the right port's answer has arrived too. The
+// caller must keep the peer in the directory, or its next hop is forgotten again.
+void settle_next_hop(Device& device, const wire::IpAddress& peer, path::Plane plane) {
+  constexpr Duration kTimeout = 100ms;
+  const Question probe{.to = peer, .plane = plane};
+  inquire(device, {&probe, 1}, kTimeout);
+}
+
 }  // namespace
 
-std::vector<Answer> inquire(Device& device, std::span<const Question> questions,
-                            Duration patience) {
+std::vector<Answer> inquire(Device& device, std::span<const Question> questions, Duration patience,
+                            Duration gap) {
   static std::timed_mutex one_at_a_time;
   const std::unique_lock turn(one_at_a_time, std::chrono::system_clock::now() + 5s);
   if (!turn) throw Error(EAGAIN, "other endpoint operations are under way; try again");
@@ -46,10 +55,15 @@ std::vector<Answer> inquire(Device& device, std::span<const Question> questions,
   std::iota(unsent.begin(), unsent.end(), 0);
   endpoint.begin_inquiry(questions.size());
 
+  Instant last_asked = kLongAgo;
   for (const Instant start = Runner::now();;) {
     first.runner->poll();
     const Instant now = Runner::now();
-    std::erase_if(unsent, [&](size_t index) { return endpoint.ask(index, questions[index], now); });
+    std::erase_if(unsent, [&](size_t index) {
+      if (now - last_asked < gap || !endpoint.ask(index, questions[index], now)) return false;
+      last_asked = now;
+      return true;
+    });
     first.runner->send_now(now);
     if (endpoint.answers().size() == questions.size() || now - start >= patience)
       return endpoint.answers();
@@ -73,6 +87,11 @@ Trial try_plane(Device& device, const std::optional<wire::IpAddress>& peer, uint
                        .as_long_as_write = payload};
   const transport::Directory::Hold node(first.context->directory, settings, probe.to);
 
+  if (peer) {
+    const Unlocked meanwhile(held);
+    settle_next_hop(device, *peer, probe.plane);
+  }
+
   Trial trial;
   for (const Instant end = Runner::now() + patience;;) {
     trial.next_hop = first.engine->agent().neighbours().gateway(probe.plane);
@@ -90,6 +109,30 @@ Trial try_plane(Device& device, const std::optional<wire::IpAddress>& peer, uint
       trial.round_trip = std::max(answers[0].round_trip, 1ns);
     }
   }
+}
+
+PathCheck check_path(Device& device, const wire::IpAddress& peer, uint32_t plane, uint32_t payload,
+                     uint32_t probes, Duration patience) {
+  // The probes are paced, so that they overflow no queue by themselves.
+  constexpr Duration kGap = 200us;
+  constexpr uint32_t kMostProbes = 1000;
+  check_trial(device.config(), peer, plane, payload);
+  check_limit("probes", probes, 1, kMostProbes);
+  const std::vector<Question> questions(probes, {.to = peer,
+                                                 .plane = static_cast<path::Plane>(plane),
+                                                 .as_long_as_write = payload,
+                                                 .checks_path = true});
+  auto held = device.lock();
+  transport::Context& shared = *device.workers()[0].context;
+  const transport::Directory::Hold node(shared.directory, shared.settings, peer);
+  const Unlocked meanwhile(held);
+  settle_next_hop(device, peer, questions[0].plane);
+  PathCheck check;
+  for (const Answer& answer : inquire(device, questions, patience, kGap)) {
+    ++check.answered;
+    check.peer = answer.peer;
+  }
+  return check;
 }
 
 }  // namespace mrc::engine

@@ -13,8 +13,9 @@ using Answer = transport::EndpointOperations::Answer;
 
 // Sends each question once, as soon as its next hop is known, and waits until all are answered or
 // the time is up. The device must have started, and the caller must not hold its lock. Throws
-// EAGAIN if another inquiry does not end in time.
-std::vector<Answer> inquire(Device& device, std::span<const Question> questions, Duration patience);
+// EAGAIN if another inquiry does not end in time. Questions leave at least `gap` apart.
+std::vector<Answer> inquire(Device& device, std::span<const Question> questions, Duration patience,
+                            Duration gap = {});
 
 struct Trial {
   std::optional<wire::MacAddress> next_hop;
@@ -25,5 +26,16 @@ struct Trial {
 // write of `payload` bytes. It needs what inquire() needs.
 Trial try_plane(Device& device, const std::optional<wire::IpAddress>& peer, uint32_t plane,
                 uint32_t payload, Duration patience);
+
+struct PathCheck {
+  uint32_t answered = 0;
+  // A peer that describes itself has answered each probe with a frame of the same length.
+  std::optional<transport::EndpointOperations::PeerFacts> peer;
+};
+
+// Sends the peer `probes` frames as long as a write of `payload` bytes, over the plane's EVs, and
+// asks for answers as long. It needs what inquire() needs.
+PathCheck check_path(Device& device, const wire::IpAddress& peer, uint32_t plane, uint32_t payload,
+                     uint32_t probes, Duration patience);
 
 }  // namespace mrc::engine

@@ -13,7 +13,6 @@ struct PortInfo {
   std::string driver;
   wire::MacAddress mac{};
   uint32_t mtu = 0;
-  uint32_t speed_mbps = 0;  // 0 where there is no wire
 };
 
 // What the port itself has counted since it was opened.
@@ -24,7 +23,7 @@ struct PortLosses {
 };
 
 // What a driver supplies: the ports of one device. An engine may use its own pool and ports while
-// the others run; the rest is for when none does.
+// the others run.
 class Nic : Pinned {
  public:
   virtual ~Nic() = default;
@@ -33,11 +32,21 @@ class Nic : Pinned {
   virtual Port& port(unsigned engine, path::Plane plane) = 0;
 
   virtual const PortInfo& info(path::Plane plane) const = 0;
-  virtual PortLosses losses(path::Plane plane) = 0;
-  // Follows and mends the links. Returns how soon to be called again.
-  virtual Duration maintain(Instant now) = 0;
+  // It is 0 where there is no wire, or the link has not yet come up.
+  virtual uint32_t speed_mbps(path::Plane plane) const = 0;
   // Whether a receive ring overflows unless it is polled without pause.
   virtual bool needs_spinning() const = 0;
+
+  // memif ports connect and reconnect in maintain(), while no engine runs. It returns how soon to
+  // be called again. A thread of the driver's looks after all other ports.
+  virtual bool needs_maintenance() const = 0;
+  virtual Duration maintain(Instant now) = 0;
+
+  // These may wait for a NIC's firmware, so the caller must hold no engine's lock.
+  virtual PortLosses losses(path::Plane plane) = 0;
+  // For the end of the process. The ports carry frames until they are closed.
+  virtual void stop_monitoring() = 0;
+  virtual void close() = 0;
 };
 
 }  // namespace mrc::engine

@@ -1,6 +1,6 @@
 #include "engine/runner.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sched.h>
 #include <sys/prctl.h>
 
@@ -40,11 +40,30 @@ void pin_to(unsigned core) {
 
 }  // namespace
 
+void EngineLock::warn_after_unlock(std::string message) {
+  log::defer_warning(std::move(message));
+  has_warnings_ = true;
+}
+
+void EngineLock::unlock_and_warn() {
+  has_warnings_ = false;
+  mutex_.unlock();
+  log::write_deferred();
+}
+
+// The thread takes over at most kPollingGap and one standby after the application's last poll. That
+// must leave half of the ring free. A thread that has a core to spin on may as well check often.
+Duration Runner::longest_standby(const Setup& setup) {
+  if (setup.always_spin) return kPollingGap;
+  return std::clamp(setup.ring_fill_time / 2 - kPollingGap, kPollingGap, kLongestStandby);
+}
+
 Runner::Runner(Engine& engine, EngineLock& lock, Setup setup)
     : engine_(engine),
       lock_(lock),
       setup_(std::move(setup)),
       doorbell_(*setup_.doorbell),
+      longest_standby_(longest_standby(setup_)),
       standby_(kShortestStandby),
       thread_(start_library_thread("mrc-engine", [this] { run(); })) {}
 
@@ -113,7 +132,7 @@ void Runner::linger(const transport::CompletionQueue& queue) {
 }
 
 void Runner::give_way() {
-  if (!lock_.wanted()) return;
+  if (!lock_.wanted() && !lock_.has_warnings()) return;
   lock_.unlock();
   while (lock_.wanted()) std::this_thread::yield();
   lock_.lock();
@@ -147,7 +166,8 @@ void Runner::run() {
     const Instant time = now();
     try {
       if (time >= next_maintenance_) {
-        next_maintenance_ = time + (setup_.maintain ? setup_.maintain(time) : kLongestSleep);
+        const Duration interval = setup_.maintain ? setup_.maintain(time) : kLongestSleep;
+        next_maintenance_ = now() + interval;
       }
       if (application_is_polling(time)) {
         stand_by(held);
@@ -171,7 +191,7 @@ void Runner::stand_by(std::unique_lock<EngineLock>& held) {
   held.unlock();
   // Without the lock, which the application holds nearly all the time.
   for (;; standby_doorbell_.announce_sleep()) {
-    standby_doorbell_.sleep(standby_);
+    standby_doorbell_.sleep(std::min(standby_, longest_standby_));
     standby_ = std::min(2 * standby_, kLongestStandby);
     if (const Instant time = now(); time >= until || !application_is_polling(time)) break;
   }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -32,16 +33,27 @@ class EngineLock : Pinned {
     waiting_.fetch_sub(1, std::memory_order_relaxed);
     return locked;
   }
-  void unlock() { mutex_.unlock(); }
+  void unlock() {
+    if (has_warnings_) [[unlikely]]
+      return unlock_and_warn();
+    mutex_.unlock();
+  }
   bool wanted() const { return waiting_.load(std::memory_order_relaxed) > 0; }
 
+  // For the holder. Writing to stderr may block, so the line waits until the lock is released.
+  void warn_after_unlock(std::string message);
+  bool has_warnings() const { return has_warnings_; }
+
  private:
+  void unlock_and_warn();
+
   std::timed_mutex mutex_;
+  bool has_warnings_ = false;
   std::atomic<unsigned> waiting_ = 0;
 };
 
 // Runs an engine in real time. A thread that polls a CQ runs it itself; a background thread takes
-// over when the application stops calling, and looks after the links meanwhile.
+// over when the application stops calling.
 class Runner : Pinned {
  public:
   struct Setup {
@@ -49,6 +61,7 @@ class Runner : Pinned {
     Doorbell* peer_doorbell =
         nullptr;  // null unless the peer shares memory with us, and rings ours
     bool always_spin = false;
+    Duration ring_fill_time = Duration::max();  // An unpolled receive ring overflows after this.
     std::optional<unsigned> core;
     std::function<Duration(Instant)> maintain;  // if any; returns how soon to be called again
   };
@@ -56,6 +69,8 @@ class Runner : Pinned {
   Runner(Engine& engine, EngineLock& lock, Setup setup);
   ~Runner();
 
+  // The longest that the background thread sleeps between checks that the application still polls.
+  static Duration longest_standby(const Setup& setup);
   static Instant now() { return std::chrono::steady_clock::now(); }
 
   // The application's calls, with the lock held.
@@ -99,6 +114,7 @@ class Runner : Pinned {
   std::atomic<Instant> last_application_poll_ = kLongAgo;
   Linger linger_;
   QuickReturn quick_return_;
+  Duration longest_standby_;
   Duration standby_;
   Instant last_poll_ = kLongAgo;
   Instant last_activity_ = kLongAgo;

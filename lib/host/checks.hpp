@@ -25,6 +25,8 @@ struct Host {
   uint64_t locked_memory_limit;
   bool may_lock_any_memory;
   bool may_use_raw_sockets;
+  bool may_see_physical_addresses;
+  bool is_virtual_machine;
 };
 
 // What can keep the ports from starting, most basic first.

@@ -21,6 +21,7 @@ class PciDevice {
   std::string card() const { return directory_.stem(); }
   bool is_ethernet() const { return attribute("class").starts_with("0x0200"); }
   bool is_mellanox() const { return attribute("vendor") == "0x15b3"; }
+  bool is_amazon() const { return attribute("vendor") == "0x1d0f"; }
   bool is_intel_e800() const;
 
   // These are empty where there is none.

@@ -4,6 +4,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -20,14 +24,30 @@
 namespace mrc::host {
 namespace {
 
-std::string bind_command(const PciDevice& device) {
+constexpr const char* kNoIommuMode = "sys/module/vfio/parameters/enable_unsafe_noiommu_mode";
+
+std::string bind_command(const PciDevice& device, std::string_view driver = "vfio-pci") {
   return fmt::format(
-      "modprobe vfio-pci; cd /sys/bus/pci; echo vfio-pci >devices/{0}/driver_override; {1}echo {0} "
+      "modprobe {2}; cd /sys/bus/pci; echo {2} >devices/{0}/driver_override; {1}echo {0} "
       ">drivers_probe",
       device.address(),
       device.kernel_driver().empty()
           ? ""
-          : fmt::format("echo {0} >devices/{0}/driver/unbind; ", device.address()));
+          : fmt::format("echo {0} >devices/{0}/driver/unbind; ", device.address()),
+      driver);
+}
+
+// x86 has a CPU flag for it. Elsewhere the name of the machine's maker tells.
+bool has_hypervisor() {
+#if defined(__x86_64__)
+  std::array<unsigned, 4> registers{};
+  __get_cpuid(1, &registers[0], &registers[1], &registers[2], &registers[3]);
+  return registers[2] >> 31 != 0;
+#else
+  const std::string vendor = first_line_of("/sys/class/dmi/id/sys_vendor").value_or("");
+  return vendor == "Amazon EC2" || vendor == "Google" || vendor == "Microsoft Corporation" ||
+         vendor == "QEMU";
+#endif
 }
 
 class SetUpChecks {
@@ -84,8 +104,15 @@ class SetUpChecks {
                                  : fmt::format("name one of {}", fmt::join(others, ", ")));
     }
     if (device.is_mellanox()) return check_mlx5(device);
-    check_binding(device);
-    check_iommu(device);
+    // vfio-pci takes no device until there is an IOMMU or its no-IOMMU mode, so that comes first.
+    if (device.kernel_driver() == "igb_uio" || device.kernel_driver() == "uio_pci_generic") {
+      check_uio(device);
+    } else if (host_.is_virtual_machine && !vfio_can_take(device)) {
+      advise_virtual_machine(device);
+    } else {
+      check_iommu(device);
+      check_binding(device);
+    }
     if (device.is_intel_e800() && port.device.find("safe-mode-support=1") == std::string::npos)
       check_ddp();
   }
@@ -99,13 +126,65 @@ class SetUpChecks {
          bind_command(device));
   }
 
+  void check_uio(const PciDevice& device) {
+    pass("binding", fmt::format("{} is bound to {}", device.address(), device.kernel_driver()));
+    if (device.attribute("iommu_group/type").starts_with("DMA")) {
+      fail("IOMMU",
+           fmt::format("{} is behind an IOMMU, which {} cannot program", device.address(),
+                       device.kernel_driver()),
+           bind_command(device));
+    }
+    check_access("dev/" + device.child("uio"));
+    check_physical_addresses(device);
+  }
+
+  void check_physical_addresses(const PciDevice& device) {
+    if (host_.may_see_physical_addresses) return;
+    fail("permissions",
+         fmt::format("{} uses no IOMMU, so DPDK needs physical addresses, which only root can read",
+                     device.address()),
+         "run as root");
+  }
+
+  bool is_in_no_iommu_mode() const { return first_line_of(host_.root / kNoIommuMode) == "Y"; }
+
+  bool vfio_can_take(const PciDevice& device) const {
+    return !device.iommu_group().empty() || is_in_no_iommu_mode();
+  }
+
+  // Most cloud instances have no IOMMU, and no firmware settings in which to enable one. Not every
+  // kernel has VFIO's no-IOMMU mode: Debian 12's lacks it, which shows once the module is loaded.
+  void advise_virtual_machine(const PciDevice& device) {
+    const auto fail_with = [&](std::string_view way, std::string remedy) {
+      fail("IOMMU",
+           fmt::format("{} is in no IOMMU group, so it needs {}; the NIC can then reach all memory",
+                       device.address(), way),
+           std::move(remedy));
+    };
+    if (first_line_of(host_.root / kNoIommuMode)) {
+      fail_with("VFIO's no-IOMMU mode", fmt::format("echo 1 >/{}", kNoIommuMode));
+    } else if (!std::filesystem::exists(host_.root / "sys/module/vfio")) {
+      fail_with("VFIO's no-IOMMU mode or a UIO driver, and the next run will say which",
+                "modprobe vfio");
+    } else if (device.attribute("irq") != "0") {
+      fail_with("uio_pci_generic", bind_command(device, "uio_pci_generic"));
+    } else {
+      // uio_pci_generic needs a legacy interrupt, which virtual functions and ENA lack.
+      fail_with("igb_uio, from the package dpdk-kmods-dkms", bind_command(device, "igb_uio"));
+    }
+  }
+
+  void check_without_iommu(const PciDevice& device) {
+    if (is_in_no_iommu_mode())
+      return pass("IOMMU", "there is none, and VFIO is in its no-IOMMU mode");
+    fail("IOMMU", device.address() + " is in no IOMMU group, so the IOMMU is off",
+         "enable VT-d or AMD-Vi in the firmware, add intel_iommu=on iommu=pt to "
+         "GRUB_CMDLINE_LINUX in /etc/default/grub, then: update-grub; reboot");
+  }
+
   void check_iommu(const PciDevice& device) {
     const std::string group = device.iommu_group();
-    if (group.empty()) {
-      return fail("IOMMU", device.address() + " is in no IOMMU group, so the IOMMU is off",
-                  "enable VT-d or AMD-Vi in the firmware, add intel_iommu=on iommu=pt to "
-                  "GRUB_CMDLINE_LINUX in /etc/default/grub, then: update-grub; reboot");
-    }
+    if (group.empty()) return check_without_iommu(device);
     for (const PciDevice& other : device.others_in_iommu_group()) {
       const std::string driver = other.kernel_driver();
       if (driver.empty() || driver == "vfio-pci" || driver == "pci-stub" || driver == "pcieport")
@@ -120,6 +199,7 @@ class SetUpChecks {
     const bool unsafe_mode =
         access((host_.root / "dev/vfio" / ("noiommu-" + group)).c_str(), F_OK) == 0;
     check_access(fmt::format("dev/vfio/{}{}", unsafe_mode ? "noiommu-" : "", group));
+    if (unsafe_mode) check_physical_addresses(device);
   }
 
   void check_access(const std::string& node) {
@@ -229,7 +309,12 @@ Host Host::current() {
   const auto has = [&](int capability) {
     return (capabilities[0].effective >> capability & 1) != 0;
   };
-  return {"/", locked.rlim_cur, has(CAP_IPC_LOCK), has(CAP_NET_RAW)};
+  return {"/",
+          locked.rlim_cur,
+          has(CAP_IPC_LOCK),
+          has(CAP_NET_RAW),
+          has(CAP_SYS_ADMIN),
+          has_hypervisor()};
 }
 
 std::vector<Finding> check_set_up(const Host& host, const config::DeviceConfig& config) {

@@ -28,7 +28,8 @@ Finding check_mtu(const config::DeviceConfig& config, const config::PortConfig& 
           fmt::format("{} has {}, so the path MTU is {}; 4096 takes {} here and on the switches",
                       port.name(), port.mtu, config.largest_path_mtu(), wanted),
           kernels ? fmt::format("ip link set {} mtu 9000", interface)
-                  : "raise the port's mtu in the config"};
+                  : "raise the port's mtu, if the config sets one; else the limit is the NIC's, "
+                    "its physical function's or the cloud network's"};
 }
 
 std::optional<Finding> check_numa(const Host& host, const config::DeviceConfig& config,
@@ -62,6 +63,17 @@ std::optional<Finding> check_numa(const Host& host, const config::DeviceConfig& 
   return Finding{Verdict::kOk, "NUMA", where + ", with its cores and hugepages"};
 }
 
+// ENA writes each packet's headers straight into the device's memory.
+std::optional<Finding> check_write_combining(const Host& host, const PciDevice& device) {
+  if (!device.is_amazon()) return std::nullopt;
+  const auto setting = first_line_of(host.root / "sys/module/igb_uio/parameters/wc_activate");
+  if (device.kernel_driver() == "igb_uio" && setting != "0") return std::nullopt;
+  return Finding{Verdict::kWarning, "ENA",
+                 fmt::format("{} sends slowly without write combining, which a stock {} lacks",
+                             device.address(), device.kernel_driver()),
+                 "bind it to igb_uio, loaded with wc_activate=1, or to Amazon's patched vfio-pci"};
+}
+
 std::optional<Finding> check_pcie(const PciDevice& device, double ports_gbps) {
   const auto link = device.link("current");
   if (!link) return std::nullopt;
@@ -93,6 +105,7 @@ std::vector<Finding> check_tuning(const Host& host, const config::DeviceConfig& 
       const PciDevice device(host.root, port.name());
       interface = device.child("net");
       add(check_numa(host, config, device));
+      add(check_write_combining(host, device));
       cards.try_emplace(device.card(), device.address(), 0).first->second.second +=
           port.speed_mbps / 1e3;
     }

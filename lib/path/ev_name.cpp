@@ -1,6 +1,6 @@
 #include "path/ev_name.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

@@ -41,8 +41,7 @@ Host::Host(const Scenario& scenario, uint32_t number, size_t completions, fabric
       memory_(mix(scenario.seed) + number),
       context_(settings_for(scenario, number), memory_, directory_, pool,
                mix(mix(scenario.seed) ^ number), kDeferredPerHost),
-      engine_(context_, pool, make_ports(number, context_.settings.planes()), wire::kMaxPathMtu,
-              exchange_, 0),
+      engine_(context_, pool, make_ports(number, context_.settings.planes()), exchange_, 0),
       completions_(completions, [](auto /*event*/) {}) {
   for (const SlowHost& slow : scenario.slow_hosts) {
     if (slow.host == number) slow_ = slow;

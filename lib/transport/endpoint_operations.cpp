@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "transport/peer.hpp"
+#include "wire/path_check.hpp"
 
 namespace mrc::transport {
 namespace {
@@ -21,6 +22,17 @@ constexpr Duration kRetryStatus = 100us;
 // Our own updates' ids have this bit, and an inquiry's do not.
 constexpr uint16_t kUpdateId = 0x8000;
 
+constexpr size_t kWriteHeaders =
+    sizeof(wire::Meth) + sizeof(wire::Tseth) + sizeof(wire::Reth) + sizeof(wire::ImmDt);
+constexpr std::array<uint8_t, wire::kMaxPathMtu + kWriteHeaders> kZeros{};
+
+void start_response(wire::FrameWriter& writer, wire::Eeth& eeth, const wire::Packet& request) {
+  const auto& erth = request.control<wire::Erth>();
+  writer.start(wire::Opcode::kEndpointResponse, wire::Psn(request.bth->psn().value() & 0xFFFF));
+  eeth.set_operation(erth.operation());
+  eeth.timestamp.set(erth.time.echo());
+}
+
 // Only an address can lead a question back to the node that asks it.
 bool leaves_the_node(const EndpointOperations::Question& question) {
   return question.carriage && question.carriage->encapsulation != wire::Encapsulation::kNone;
@@ -28,7 +40,8 @@ bool leaves_the_node(const EndpointOperations::Question& question) {
 
 }  // namespace
 
-void EndpointOperations::on_request(const wire::Packet& request, path::Plane plane, Instant now) {
+void EndpointOperations::on_request(const wire::Packet& request, path::Plane plane,
+                                    const std::optional<wire::MacAddress>& gateway, Instant now) {
   const auto& erth = request.control<wire::Erth>();
   if (erth.operation() > EndpointOperation::kEvProbe || !request.source().is_unicast()) {
     return context_.counters.drop(Drop::kMalformed);
@@ -42,18 +55,44 @@ void EndpointOperations::on_request(const wire::Packet& request, path::Plane pla
     entry->report_expires = now + kReportLasts;
   }
 
+  const bool checks_path =
+      erth.operation() == EndpointOperation::kEvProbe &&
+      wire::find_path_check<wire::Erth, wire::PathCheckRequest>(request) != nullptr;
+  // The response to a path check leaves by the next hop that data would take.
+  const wire::MacAddress sender =
+      checks_path ? gateway.value_or(request.ethernet->source) : request.ethernet->source;
   path::RemoteNode way_back;
-  way_back.set_next_hop(plane, settings.has_fixed_next_hop(plane)
-                                   ? settings.links[plane].destination
-                                   : request.ethernet->source);
+  way_back.set_next_hop(
+      plane, settings.has_fixed_next_hop(plane) ? settings.links[plane].destination : sender);
   Peer asker(context_, way_back, {request.source(), wire::kEndpointQpn});
-  asker.send_control<wire::Eeth>(asker.way_back(plane, request.entropy()), asker.control_class(),
-                                 [&](wire::FrameWriter& writer, wire::Eeth& eeth) {
-                                   writer.start(wire::Opcode::kEndpointResponse,
-                                                wire::Psn(request.bth->psn().value() & 0xFFFF));
-                                   eeth.set_operation(erth.operation());
-                                   eeth.timestamp.set(erth.time.echo());
-                                 });
+  if (checks_path) return answer_path_check(request, plane, gateway, asker);
+  asker.send_control<wire::Eeth>(
+      asker.way_back(plane, request.entropy()), asker.control_class(),
+      [&](wire::FrameWriter& writer, wire::Eeth& eeth) { start_response(writer, eeth, request); });
+}
+
+// The response is padded only to the request's length, so a forged request amplifies nothing.
+void EndpointOperations::answer_path_check(const wire::Packet& request, path::Plane plane,
+                                           const std::optional<wire::MacAddress>& gateway,
+                                           Peer& asker) {
+  const Settings& settings = context_.settings;
+  constexpr size_t kHeaders = sizeof(wire::Eeth) + sizeof(wire::PathCheckResponse);
+  const size_t size =
+      std::clamp(wire::body_size(request), kHeaders, settings.largest_path_mtu + kWriteHeaders);
+  const auto write = [&](wire::FrameWriter& writer) {
+    start_response(writer, writer.append<wire::Eeth>(), request);
+    auto& check = writer.append<wire::PathCheckResponse>();
+    check.planes = settings.planes();
+    check.plane = plane;
+    check.next_hop = settings.has_fixed_next_hop(plane) || gateway ? wire::NextHopState::kKnown
+                     : settings.port_addresses[plane].gateway ? wire::NextHopState::kGatewaySilent
+                                                              : wire::NextHopState::kOnLink;
+    check.path_mtu.set(static_cast<uint16_t>(settings.largest_path_mtu));
+    check.mac = settings.links[plane].source;
+    writer.append_payload(kZeros.data(), size - kHeaders);
+  };
+  if (!asker.send(asker.way_back(plane, request.entropy()), asker.data_class(false), size, write))
+    context_.counters.drop(Drop::kNoTransmitRoom);
 }
 
 void EndpointOperations::on_response(const wire::Packet& response, path::Plane plane, Instant now) {
@@ -64,7 +103,22 @@ void EndpointOperations::on_response(const wire::Packet& response, path::Plane p
       asked_[index].of != response.source()) {
     return context_.counters.drop(Drop::kStrayResponse);
   }
-  answers_.push_back({index, plane, now - std::exchange(asked_[index].at, kNever)});
+  answers_.push_back(
+      {index, plane, now - std::exchange(asked_[index].at, kNever), facts_in(response, plane)});
+}
+
+std::optional<EndpointOperations::PeerFacts> EndpointOperations::facts_in(
+    const wire::Packet& response, path::Plane plane) const {
+  const auto* check = wire::find_path_check<wire::Eeth, wire::PathCheckResponse>(response);
+  if (check == nullptr) return std::nullopt;
+  // Where we too find the peer on the link, the router answers for both ends, as with proxy ARP.
+  const Settings& settings = context_.settings;
+  const bool is_routed =
+      response.ethernet->source != check->mac &&
+      (settings.has_fixed_next_hop(plane) || settings.port_addresses[plane].gateway);
+  return PeerFacts{check->planes, check->plane, check->path_mtu.get(), response.bth->p_key.get(),
+                   check->next_hop == wire::NextHopState::kGatewaySilent ||
+                       (check->next_hop == wire::NextHopState::kOnLink && is_routed)};
 }
 
 void EndpointOperations::set_lost_ports(path::PlaneSet lost) {
@@ -132,9 +186,6 @@ bool EndpointOperations::ask(size_t index, const Question& question, Instant now
 
 bool EndpointOperations::send_request(const Question& question, path::RemoteNode& node, uint16_t id,
                                       Instant now) {
-  static constexpr std::array<uint8_t, wire::kFrameCapacity> kZeros{};
-  constexpr size_t kWriteHeaders =
-      sizeof(wire::Meth) + sizeof(wire::Tseth) + sizeof(wire::Reth) + sizeof(wire::ImmDt);
   const size_t padding = question.as_long_as_write
                              ? *question.as_long_as_write + kWriteHeaders - sizeof(wire::Erth)
                              : 0;
@@ -148,16 +199,24 @@ bool EndpointOperations::send_request(const Question& question, path::RemoteNode
       question.dscp ? wire::TrafficClass::of(*question.dscp, wire::Ecn::kNotCapable)
       : is_status   ? peer.control_class()
                     : peer.data_class(false);
-  return peer.send(question.carriage ? path::Ev{question.path, question.plane}
-                                     : peer.evs().next_on(question.plane),
-                   traffic_class, sizeof(wire::Erth) + padding, [&](wire::FrameWriter& writer) {
-                     writer.start(wire::Opcode::kEndpointRequest, wire::Psn(id));
-                     auto& erth = writer.append<wire::Erth>();
-                     erth.operation_bits = static_cast<uint8_t>(question.operation);
-                     erth.port_status.set(question.port_status << context_.settings.first_port_bit);
-                     if (!is_status) erth.time.stamp(now.time_since_epoch().count());
-                     writer.append_payload(kZeros.data(), padding);
-                   });
+  path::Ev ev = question.carriage ? path::Ev{question.path, question.plane}
+                                  : peer.evs().next_on(question.plane);
+  // A denied path may well be dead, and no data takes it.
+  if (question.checks_path) {
+    if (const path::Ev& allowed = peer.next_allowed(question.plane, ev); allowed.plane == ev.plane)
+      ev = allowed;
+  }
+  return peer.send(ev, traffic_class, sizeof(wire::Erth) + padding, [&](wire::FrameWriter& writer) {
+    writer.start(wire::Opcode::kEndpointRequest, wire::Psn(id));
+    auto& erth = writer.append<wire::Erth>();
+    erth.operation_bits = static_cast<uint8_t>(question.operation);
+    erth.port_status.set(question.port_status << context_.settings.first_port_bit);
+    if (!is_status) erth.time.stamp(now.time_since_epoch().count());
+    const bool has_check = question.checks_path && padding > 0;
+    if (has_check) writer.append<wire::PathCheckRequest>();
+    writer.append_payload(kZeros.data(),
+                          padding - (has_check ? sizeof(wire::PathCheckRequest) : 0));
+  });
 }
 
 }  // namespace mrc::transport

@@ -8,6 +8,8 @@
 
 namespace mrc::transport {
 
+class Peer;
+
 // Port status updates and EV probes, which pass between nodes and belong to no QP.
 class EndpointOperations {
  public:
@@ -20,16 +22,30 @@ class EndpointOperations {
     std::optional<uint8_t> dscp;
     uint32_t port_status = 0;
     std::optional<uint32_t> as_long_as_write;  // of this payload
+    bool checks_path = false;                  // The probe asks for a response of its own length.
+  };
+  // What the response to a path check tells of the responder.
+  struct PeerFacts {
+    uint8_t planes;
+    path::Plane plane;  // The request arrived on this one.
+    uint32_t path_mtu;
+    uint16_t p_key;
+    // A router forwarded the response, or the responder has a gateway, yet it cannot find a next
+    // hop for data of its own.
+    bool lacks_next_hop;
   };
   struct Answer {
     size_t question;
     path::Plane plane;
     Duration round_trip;
+    std::optional<PeerFacts> peer;
   };
 
   explicit EndpointOperations(Context& context) : context_(context) {}
 
-  void on_request(const wire::Packet& request, path::Plane plane, Instant now);
+  // `gateway` is the MAC of that plane's gateway, if it has one that has answered.
+  void on_request(const wire::Packet& request, path::Plane plane,
+                  const std::optional<wire::MacAddress>& gateway, Instant now);
   void on_response(const wire::Packet& response, path::Plane plane, Instant now);
   // The ports that have had a link and have none now.
   void set_lost_ports(path::PlaneSet lost);
@@ -44,6 +60,9 @@ class EndpointOperations {
   const std::vector<Answer>& answers() const { return answers_; }
 
  private:
+  void answer_path_check(const wire::Packet& request, path::Plane plane,
+                         const std::optional<wire::MacAddress>& gateway, Peer& asker);
+  std::optional<PeerFacts> facts_in(const wire::Packet& response, path::Plane plane) const;
   bool send_request(const Question& question, path::RemoteNode& node, uint16_t id, Instant now);
   bool tell_status(const wire::IpAddress& address, path::RemoteNode& node, Instant now);
 

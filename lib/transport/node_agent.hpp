@@ -36,7 +36,7 @@ class NodeAgent {
       return prober_ ? prober_->on_return(packet, now)
                      : context_.counters.drop(Drop::kStrayResponse);
     }
-    endpoint_.on_request(packet, plane, now);
+    endpoint_.on_request(packet, plane, neighbours_.gateway(plane), now);
     due_ = std::min(due_, now + 100ms);  // it may have brought a report that lapses
   }
 

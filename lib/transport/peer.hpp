@@ -45,6 +45,9 @@ class Peer : Pinned {
   // which is known to have just worked. Valid until the next call.
   const path::Ev& way_back(path::Plane plane, wire::Entropy entropy);
 
+  // The next EV that data may take, on that plane if it has one; else `otherwise`.
+  const path::Ev& next_allowed(path::Plane plane, const path::Ev& otherwise);
+
   // The planes that take data now; those that have a link and a next hop at all; and those whose
   // port the peer says it has lost.
   path::PlaneSet open_planes() const { return planes_among(context_.outbox.open()); }
@@ -96,7 +99,6 @@ class Peer : Pinned {
   }
 
   const path::Ev* mirror(path::Plane plane, wire::Entropy entropy);
-  const path::Ev& next_allowed(path::Plane plane, const path::Ev& otherwise);
 
   wire::FrameTemplate headers_;
   Context& context_;

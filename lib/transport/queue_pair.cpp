@@ -15,11 +15,6 @@ bool is_response(wire::Opcode opcode) {
          opcode == wire::Opcode::kNack;
 }
 
-// The top bit is membership: two limited members may not talk to each other.
-bool p_keys_match(uint16_t ours, uint16_t theirs) {
-  return ((ours ^ theirs) & 0x7FFF) == 0 && ((ours | theirs) & 0x8000) != 0;
-}
-
 }  // namespace
 
 QueuePair::QueuePair(Context& context, uint32_t number, Setup setup)
@@ -29,13 +24,13 @@ QueuePair::QueuePair(Context& context, uint32_t number, Setup setup)
       sends_(setup_.limits, setup_.signal_all, *setup_.send_completions, number),
       receives_(setup_.limits, *setup_.receive_completions, number) {}
 
-void QueuePair::modify(const QpChange& change, uint32_t largest_path_mtu) {
+void QueuePair::modify(const QpChange& change) {
   const QpAttributes next = attributes_.changed(change);
   const ibv_qp_state to = next.verbs.qp_state;
   if (to >= IBV_QPS_INIT && to <= IBV_QPS_RTS && state() != IBV_QPS_RTS) check_profiles(next);
   if (to != state()) {
     if (to == IBV_QPS_RTR) {
-      check_peer(next, largest_path_mtu);
+      check_peer(next);
       start_receiving(next);
     }
     if (to == IBV_QPS_RTS) start_sending(next);
@@ -88,7 +83,7 @@ QpStatus QueuePair::status() const {
   return status;
 }
 
-void QueuePair::check_peer(const QpAttributes& attributes, uint32_t largest_path_mtu) const {
+void QueuePair::check_peer(const QpAttributes& attributes) const {
   const Settings& settings = context_.settings;
   const Peer::Identity peer = identity_of_peer(attributes);
   settings.check_peer_address(peer.address);
@@ -100,12 +95,12 @@ void QueuePair::check_peer(const QpAttributes& attributes, uint32_t largest_path
         "the fabric has no path from {} to {}; on a rail-only one, connect NICs of the same rail",
         settings.address.to_string(), peer.address.to_string());
   }
-  if (attributes.path_mtu() > largest_path_mtu) {
+  if (attributes.path_mtu() > settings.largest_path_mtu) {
     throw Error(EINVAL, "path MTU {} needs a port MTU of {}; raise the ports' mtu, or use {}",
                 attributes.path_mtu(),
                 wire::FrameTemplate::packet_size(settings.routing.encapsulation(),
                                                  settings.address.is_v4(), attributes.path_mtu()),
-                largest_path_mtu);
+                settings.largest_path_mtu);
   }
   if (peer.carriage && peer.carriage->encapsulation > settings.routing.encapsulation()) {
     const size_t needed = wire::FrameTemplate::packet_size(
@@ -238,7 +233,7 @@ std::optional<Drop> QueuePair::screen(const wire::Packet& packet) const {
   // Reliability packets carry a provisioned value there instead of the partition's key.
   const bool has_p_key =
       packet.bth->opcode < wire::Opcode::kSack || packet.bth->opcode > wire::Opcode::kProbe;
-  if (has_p_key && !p_keys_match(context_.settings.p_key, packet.bth->p_key.get()))
+  if (has_p_key && !wire::p_keys_match(context_.settings.p_key, packet.bth->p_key.get()))
     return Drop::kBadPKey;
   if (is_response(packet.bth->opcode) && !requester_) return Drop::kWrongState;
   return std::nullopt;

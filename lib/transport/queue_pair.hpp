@@ -38,7 +38,7 @@ class QueuePair : Pinned {
   const Setup& setup() const { return setup_; }
 
   // Throws an Error, and changes nothing, if the change is not allowed.
-  void modify(const QpChange& change, uint32_t largest_path_mtu);
+  void modify(const QpChange& change);
   // After the context's policy has changed. A profile that has gone from it stays in use.
   void follow_policy();
   QpStatus status() const;
@@ -68,7 +68,7 @@ class QueuePair : Pinned {
  private:
   void check_profiles(const QpAttributes& attributes) const;
   Peer::Identity identity_of_peer(const QpAttributes& attributes) const;
-  void check_peer(const QpAttributes& attributes, uint32_t largest_path_mtu) const;
+  void check_peer(const QpAttributes& attributes) const;
   void start_receiving(const QpAttributes& attributes);
   void start_sending(const QpAttributes& attributes);
   void disconnect();

@@ -1,7 +1,7 @@
 #include "wire/address.hpp"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 
@@ -40,6 +40,12 @@ std::string IpAddress::to_string() const {
   std::array<char, INET6_ADDRSTRLEN> text{};
   if (is_v4()) return inet_ntop(AF_INET, v4().data(), text.data(), text.size());
   return inet_ntop(AF_INET6, bytes.data(), text.data(), text.size());
+}
+
+IpAddress link_local_address(const MacAddress& mac) {
+  const auto& b = mac.bytes;
+  return {{0xFE, 0x80, 0, 0, 0, 0, 0, 0, static_cast<uint8_t>(b[0] ^ 2), b[1], b[2], 0xFF, 0xFE,
+           b[3], b[4], b[5]}};
 }
 
 }  // namespace mrc::wire

@@ -38,4 +38,7 @@ struct IpAddress {
   }
 };
 
+// The fe80:: address that a host forms from its MAC.
+IpAddress link_local_address(const MacAddress& mac);
+
 }  // namespace mrc::wire

@@ -5,12 +5,6 @@
 namespace mrc::wire {
 namespace {
 
-constexpr size_t outer_size(Encapsulation encapsulation) {
-  if (encapsulation == Encapsulation::kNone) return 0;
-  const bool srh = encapsulation == Encapsulation::kSrv6WithSrh;
-  return sizeof(Ipv6Header) + (srh ? sizeof(Srh) + sizeof(IpAddress) : 0);
-}
-
 Ipv6Header ipv6_header(const Route& route, const IpAddress& destination, uint8_t next_header) {
   Ipv6Header header{};
   header.next_header = next_header;
@@ -71,12 +65,6 @@ FrameTemplate::FrameTemplate(const Route& route)
   bth.p_key.set(route.p_key);
   bth.destination_qp.set(route.destination_qp);
   append(bth);
-}
-
-size_t FrameTemplate::packet_size(Encapsulation encapsulation, bool ipv4, size_t payload) {
-  return outer_size(encapsulation) + (ipv4 ? sizeof(Ipv4Header) : sizeof(Ipv6Header)) +
-         sizeof(UdpHeader) + sizeof(Bth) + sizeof(Meth) + sizeof(Tseth) + sizeof(Reth) +
-         sizeof(ImmDt) + payload + kIcrcSize;
 }
 
 }  // namespace mrc::wire

@@ -44,10 +44,20 @@ class FrameTemplate {
   explicit FrameTemplate(const Route& route);
 
   // The size of the largest IP packet that carries `payload` bytes: what a port's MTU must allow.
-  static size_t packet_size(Encapsulation encapsulation, bool ipv4, size_t payload);
+  static constexpr size_t packet_size(Encapsulation encapsulation, bool ipv4, size_t payload) {
+    return outer_size(encapsulation) + (ipv4 ? sizeof(Ipv4Header) : sizeof(Ipv6Header)) +
+           sizeof(UdpHeader) + sizeof(Bth) + sizeof(Meth) + sizeof(Tseth) + sizeof(Reth) +
+           sizeof(ImmDt) + payload + kIcrcSize;
+  }
 
  private:
   friend class FrameWriter;
+
+  static constexpr size_t outer_size(Encapsulation encapsulation) {
+    if (encapsulation == Encapsulation::kNone) return 0;
+    const bool srh = encapsulation == Encapsulation::kSrv6WithSrh;
+    return sizeof(Ipv6Header) + (srh ? sizeof(Srh) + sizeof(IpAddress) : 0);
+  }
 
   alignas(32) std::array<uint8_t, 128> bytes_{};
   uint8_t inner_offset_ = 0;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "wire/frame.hpp"
+#include "wire/multicast.hpp"
 
 namespace mrc::wire {
 namespace {
@@ -207,25 +208,13 @@ uint32_t write_arp(uint8_t* frame, const Link& link, const NeighbourMessage& mes
   return padded_size(frame, next);
 }
 
-// The group of those whose address ends as `sought` does, or of all nodes.
-IpAddress multicast_group(const std::optional<IpAddress>& sought) {
-  IpAddress group{{0xFF, 0x02}};
-  group.bytes[15] = 1;
-  if (!sought) return group;
-  group.bytes[11] = 1;
-  group.bytes[12] = 0xFF;
-  std::copy_n(&sought->bytes[13], 3, &group.bytes[13]);
-  return group;
-}
-
 uint32_t write_discovery(uint8_t* frame, Link link, const NeighbourMessage& message) {
   const bool asks = message.kind == Kind::kQuestion;
   const bool to_all = link.destination == MacAddress::broadcast();
   IpAddress destination = message.target;
   if (to_all) {
-    destination = multicast_group(asks ? std::optional(message.target) : std::nullopt);
-    link.destination = {{0x33, 0x33}};
-    std::copy_n(&destination.bytes[12], 4, &link.destination.bytes[2]);
+    destination = asks ? solicited_node_group(message.target) : kAllNodes;
+    link.destination = multicast_mac(destination);
   }
   uint8_t* next = put_link(frame, link, kEtherTypeIpv6);
   auto& ip = put_header<Ipv6Header>(next);
@@ -296,12 +285,6 @@ uint32_t write_ping_reply(uint8_t* frame, const Link& link, const NeighbourMessa
   icmp.checksum.set(0);
   icmp.checksum.set(icmp_checksum({next, end}, ipv6));
   return padded_size(frame, end);
-}
-
-IpAddress link_local_address(const MacAddress& mac) {
-  const auto& b = mac.bytes;
-  return {{0xFE, 0x80, 0, 0, 0, 0, 0, 0, static_cast<uint8_t>(b[0] ^ 2), b[1], b[2], 0xFF, 0xFE,
-           b[3], b[4], b[5]}};
 }
 
 }  // namespace mrc::wire

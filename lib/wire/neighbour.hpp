@@ -30,6 +30,4 @@ std::optional<NeighbourMessage> parse_neighbour(std::span<const uint8_t> frame);
 uint32_t write_neighbour(uint8_t* frame, const Link& link, const NeighbourMessage& message);
 uint32_t write_ping_reply(uint8_t* frame, const Link& link, const NeighbourMessage& ping);
 
-IpAddress link_local_address(const MacAddress& mac);
-
 }  // namespace mrc::wire

@@ -53,6 +53,11 @@ constexpr size_t kIcrcSize = 4;
 // What both ends count a packet as, for congestion control.
 constexpr uint32_t nominal_size(uint32_t udp_length) { return udp_length + 40; }
 
+// The top bit is membership: two limited members may not talk to each other.
+constexpr bool p_keys_match(uint16_t ours, uint16_t theirs) {
+  return ((ours ^ theirs) & 0x7FFF) == 0 && ((ours | theirs) & 0x8000) != 0;
+}
+
 struct Bth {
   static constexpr uint8_t kAckRequest = 0x80;
   static constexpr uint8_t kRetransmission = 0x20;

@@ -2,7 +2,7 @@
 // does not exist, so an engine parses each and checks its iCRC, and does no more.
 //
 // usage: hand_over CORE CORE
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <memory>
@@ -66,7 +66,7 @@ struct Replay final : engine::Port, wire::FramePool {
 
 struct BenchEngine {
   BenchEngine(engine::Exchange& exchange, unsigned index)
-      : engine(context, port, {&port}, wire::kMaxPathMtu, exchange, index) {}
+      : engine(context, port, {&port}, exchange, index) {}
 
   // Of the polls that moved any.
   double nanoseconds_per_frame() {

@@ -6,7 +6,7 @@
 // and cycles are the time over that of an addition.
 //
 // usage: packet_cost MESSAGE_BYTES
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <ucontext.h>
 
 #include <algorithm>
@@ -61,8 +61,7 @@ struct BenchEnd {  // NOLINT(clang-analyzer-optin.performance.Padding): in order
   BenchEnd(uint8_t number, wire::FramePool& pool, uint32_t size)
       : buffer(size),
         context(end_settings(number), memory, directory, pool, number),
-        engine(context, pool, {&ports[0], &ports[1], &ports[2], &ports[3]}, wire::kMaxPathMtu,
-               exchange, 0),
+        engine(context, pool, {&ports[0], &ports[1], &ports[2], &ports[3]}, exchange, 0),
         region(memory, {kDomain, buffer.data(), size, 0, IBV_ACCESS_REMOTE_WRITE}),
         qp(engine, {kDomain,
                     {kDepth, 0, 1, 0, 0},

@@ -3,7 +3,7 @@
 // complete.
 //
 // usage: silence CORE CORE
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 

@@ -7,6 +7,8 @@
 #include "support/catch.hpp"
 
 using mrc::control::parse_document;
+using mrc::test::complaint_of;
+using mrc::test::mentions;
 
 TEST_CASE("a JSON number is refused by an integer that cannot hold it") {
   const auto byte_of = [](const char* text) {
@@ -14,7 +16,7 @@ TEST_CASE("a JSON number is refused by an integer that cannot hold it") {
   };
   CHECK(byte_of("[255]") == 255);
   for (const char* text : {"[256]", "[-1]", "[1.5]", "[3e89]", "[true]", R"(["1"])"})
-    CHECK_THROWS_WITH(byte_of(text), Catch::Contains("a whole number from 0 to 255"));
+    CHECK(mentions(complaint_of([&] { byte_of(text); }), "a whole number from 0 to 255"));
 }
 
 TEST_CASE("a JSON document's depth and keys are limited, whatever its strings hold") {
@@ -22,10 +24,10 @@ TEST_CASE("a JSON document's depth and keys are limited, whatever its strings ho
     return std::string(depth, '[') + R"("\"[{\\")" + std::string(depth, ']');
   };
   CHECK(parse_document(nested(16)).is_array());
-  CHECK_THROWS_WITH(parse_document(nested(17)), Catch::Contains("too deeply"));
+  CHECK(mentions(complaint_of([&] { parse_document(nested(17)); }), "too deeply"));
 
   std::string object = R"({"::":{"inner":0})";
   for (int key = 1; key < 1024; ++key) object += fmt::format(R"(,"{}":0)", key);
   CHECK(parse_document(object + "}").size() == 1024);
-  CHECK_THROWS_WITH(parse_document(object + R"(,"last":0})"), Catch::Contains("1024 keys"));
+  CHECK(mentions(complaint_of([&] { parse_document(object + R"(,"last":0})"); }), "1024 keys"));
 }

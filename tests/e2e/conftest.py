@@ -91,11 +91,11 @@ class Lab:
     def under(self, route, *command, **environment):
         return self.start(self.programs / "mrc", "run", "--via", route, *command, **environment)
 
-    def await_listener(self, server):
-        listening = f":{self.port:04X} 0+:0000 0A"
+    def await_listener(self, server, port=None):
+        listening = f":{port or self.port:04X} 0+:0000 0A"
         deadline = time.monotonic() + 30
         while not any(re.search(listening, table.read_text())
-                      for table in pathlib.Path("/proc/net").glob("tcp*")):
+                      for table in pathlib.Path(f"/proc/{server.popen.pid}/net").glob("tcp*")):
             assert server.popen.poll() is None and time.monotonic() < deadline, server.output
             time.sleep(0.005)
 
@@ -131,3 +131,12 @@ def lab(tmp_path):
     made = Lab(tmp_path)
     yield made
     made.close()
+
+
+@pytest.fixture
+def net(lab):
+    """Hosts a and b, with no cables yet."""
+    from network import Network  # That module imports this one.
+    network = Network(lab)
+    network.add_hosts("a", "b")
+    return network

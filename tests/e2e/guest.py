@@ -78,7 +78,7 @@ def make_initramfs(kernel, directory):
 
 
 class Guest:
-    def __init__(self, directory, *devices):
+    def __init__(self, directory, *devices, iommu=True):
         kernel = unpacked_kernel()
         self.monitor = socket.socket(socket.AF_UNIX)
         self.monitor.settimeout(60)
@@ -86,7 +86,8 @@ class Guest:
             "timeout", "1800", *qemu(), "-accel", "tcg", "-cpu", "max", "-smp", "2",
             "-m", "2048", "-display", "none", "-no-reboot", "-nic", "none", "-serial", "stdio",
             "-monitor", f"unix:{directory}/monitor,server,nowait",
-            "-M", "q35,kernel-irqchip=split", "-device", "intel-iommu,intremap=on,caching-mode=on",
+            "-M", "q35,kernel-irqchip=split",
+            *(["-device", "intel-iommu,intremap=on,caching-mode=on"] if iommu else []),
             "-kernel", next(kernel.glob("boot/vmlinuz-*")),
             "-initrd", make_initramfs(kernel, directory),
             "-append", "console=ttyS0 loglevel=1 intel_iommu=on iommu=pt panic=-1",

@@ -5,6 +5,8 @@ import subprocess
 import pytest
 from conftest import BUILD
 
+ADDRESSES = {4: "192.0.2.{}", 6: "fd00::{}"}
+
 
 class Network:
     def __init__(self, lab):
@@ -76,3 +78,34 @@ class Network:
 
     def transfer(self, flags="-n 100"):
         return self.finish(self.start_transfer(flags))
+
+
+def join(net, topology, family=6, mtu=9000, port="", device=""):
+    """Gives hosts a and b two planes, "back to back" or through a "bridge" or a "router"."""
+    if topology == "back to back":
+        for plane in (0, 1):
+            net.cable("a", f"p{plane}", "b", f"p{plane}", mtu)
+    else:
+        net.add_hosts("middle")
+    if topology == "bridge":
+        net.plug_into_bridge("middle", "ab", mtu)
+    for number, host in enumerate("ab", 1):
+        address = ADDRESSES[family].format(number)
+        ports = [port, port]
+        if topology == "router":
+            ports = [route(net, host, f"{number}{plane}", plane, address, family, mtu)
+                     for plane in (0, 1)]
+        net.configure(host, address, ports, device)
+
+
+def route(net, host, subnet, plane, address, family, mtu):
+    """Cables a port to the router, which keeps each plane's routes apart. Returns its keys."""
+    own, gateway, length = ((f"10.{subnet}.0.1", f"10.{subnet}.0.254", 24) if family == 4 else
+                            (f"fd{subnet}::1", f"fd{subnet}::ff", 64))
+    net.cable(host, f"p{plane}", "middle", f"{host}{plane}", mtu)
+    net.shell(f"""cd /proc/sys/net; echo 1 >ipv4/ip_forward; echo 1 >ipv6/conf/all/forwarding
+        echo 0 >ipv4/conf/all/rp_filter; echo 0 >ipv4/conf/{host}{plane}/rp_filter
+        ip address add {gateway}/{length} dev {host}{plane} {'nodad' if family == 6 else ''}
+        ip address add fe80::ff/64 dev {host}{plane} nodad
+        ip route add {address} via {own} metric {plane + 1}""", "middle")
+    return f'address = "{own}/{length}"\nnext_hop = "{gateway}"'

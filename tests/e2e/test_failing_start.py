@@ -19,7 +19,7 @@ def test_one_failure_after_another(lab, port, what, expected):
     if what == "allocations":
         command.append(1 if FULL else 16)
     elif not FULL:
-        command += ["rte_eth_dev_start", "rte_mempool_set_ops_byname", "pthread_create"]
+        command += ["rte_eth_dev_start", "rte_mempool_register_ops", "pthread_create"]
     if port:
         (lab.directory / "mrc.toml").write_text(f'{DEVICE}"{port}"')
         lab.environment.update(MRC_CONFIG="mrc.toml", MRC_FAULT="loss=1%", MRC_PCAP="frames.pcap")
@@ -29,6 +29,8 @@ def test_one_failure_after_another(lab, port, what, expected):
         command = network.enter + command
     process = lab.start(*command, MRC_LOG="off", MRC_TEST_SEED=SEED)
     assert process.wait(600) == 0 and expected in process.output, process.output
+    # DPDK 26.03 has no room for our kind of mempool.
+    assert what != "calls" or "rte_mempool_register_ops: works" in process.output, process.output
     summary = re.search(r"(\d+) failures, and the device worked after (\d+)", process.output)
     print(summary[0])
     assert int(summary[1]) > int(summary[2]) > 0

@@ -1,4 +1,5 @@
 """Bad input is named, and nothing hangs."""
+import os
 import pathlib
 import random
 import re
@@ -7,7 +8,8 @@ import socket
 import time
 
 import pytest
-from conftest import FULL, SEED
+from conftest import BUILD, FULL, SEED
+from operations import await_status
 
 
 @pytest.mark.parametrize("tool, flags, named", [
@@ -158,3 +160,21 @@ def test_the_survivor_of_a_kill_exits_with_a_message(lab):
         ends[turn % 2].wait()
     lab.run("bw", "-n 10")
     assert not list(pathlib.Path("/dev/shm").glob(f"mrc-*/{lab.environment['MRC_LINK']}*"))
+
+
+def test_a_blocked_stderr_does_not_hold_up_the_engine(lab):
+    """The warning about a failed QP goes to a full pipe, and the process still answers."""
+    os.mkfifo(lab.directory / "stderr")
+    pipe = os.open(lab.directory / "stderr", os.O_RDWR | os.O_NONBLOCK)
+    try:
+        server = lab.tool("bw", "--run_infinitely --bind_source_ip 127.0.0.1")
+        client = lab.start("sh", "-c", 'exec "$@" 2>stderr', "-", BUILD / "mrc_write_bw", "-p",
+                           lab.port, "--run_infinitely", "127.0.0.1")
+        client.await_output("#bytes")
+        with pytest.raises(BlockingIOError):
+            while True:
+                os.write(pipe, b" ")
+        server.popen.send_signal(signal.SIGSTOP)
+        await_status(lab, client, lambda status: status["counters"]["qp_errors"] == 1)
+    finally:
+        os.close(pipe)

@@ -83,11 +83,11 @@ def test_a_wrong_address_and_a_pulled_cable(guest):
 
 
 def test_the_calls_that_only_a_pci_port_meets_may_fail(guest):
-    calls = ["rte_eth_dev_callback_register", "rte_eth_promiscuous_disable",
-             "rte_eth_allmulticast_enable", "rte_eth_dev_flow_ctrl_get"]
+    calls = ["rte_eth_dev_callback_register", "rte_eth_dev_set_mtu", "rte_eth_promiscuous_disable",
+             "rte_eth_dev_set_mc_addr_list", "rte_eth_dev_flow_ctrl_get"]
     guest.run("mrc init 00:05.0 --address fd00::1 --config one.toml")
     output = guest.run(f"MRC_CONFIG=one.toml {BUILD}/tests/failing_start calls {' '.join(calls)}")
-    assert re.findall(r"^(rte_\w+): ", output, re.M) == calls
+    assert list(dict.fromkeys(re.findall(r"^(rte_\w+): ", output, re.M))) == calls
 
 
 def await_log(guest, pattern):

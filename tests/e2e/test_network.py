@@ -4,47 +4,8 @@ import re
 
 import pytest
 from conftest import BUILD
-from network import Network
+from network import ADDRESSES, join
 from operations import await_status
-
-ADDRESSES = {4: "192.0.2.{}", 6: "fd00::{}"}
-
-
-@pytest.fixture
-def net(lab):
-    network = Network(lab)
-    network.add_hosts("a", "b")
-    return network
-
-
-def join(net, topology, family=6, mtu=9000, port="", device=""):
-    if topology == "back to back":
-        for plane in (0, 1):
-            net.cable("a", f"p{plane}", "b", f"p{plane}", mtu)
-    else:
-        net.add_hosts("middle")
-    if topology == "bridge":
-        net.plug_into_bridge("middle", "ab", mtu)
-    for number, host in enumerate("ab", 1):
-        address = ADDRESSES[family].format(number)
-        ports = [port, port]
-        if topology == "router":
-            ports = [route(net, host, f"{number}{plane}", plane, address, family, mtu)
-                     for plane in (0, 1)]
-        net.configure(host, address, ports, device)
-
-
-def route(net, host, subnet, plane, address, family, mtu):
-    """Cables a port to the router, which keeps each plane's routes apart. Returns its keys."""
-    own, gateway, length = ((f"10.{subnet}.0.1", f"10.{subnet}.0.254", 24) if family == 4 else
-                            (f"fd{subnet}::1", f"fd{subnet}::ff", 64))
-    net.cable(host, f"p{plane}", "middle", f"{host}{plane}", mtu)
-    net.shell(f"""cd /proc/sys/net; echo 1 >ipv4/ip_forward; echo 1 >ipv6/conf/all/forwarding
-        echo 0 >ipv4/conf/all/rp_filter; echo 0 >ipv4/conf/{host}{plane}/rp_filter
-        ip address add {gateway}/{length} dev {host}{plane} {'nodad' if family == 6 else ''}
-        ip address add fe80::ff/64 dev {host}{plane} nodad
-        ip route add {address} via {own} metric {plane + 1}""", "middle")
-    return f'address = "{own}/{length}"\nnext_hop = "{gateway}"'
 
 
 def shares(totals, counter="packets_sent"):
@@ -79,6 +40,8 @@ def test_srv6_with_vlan_tags_through_a_bridge(net):
     net.configure("b", "fd00::2", ["vlan = 8"] * 2, 'routing = "srv6"')
     server = net.tool("a", "mrc_write_bw")
     server.await_output("Waiting")
+    # A NIC that filters VLANs would otherwise drop the tag.
+    assert "promiscuity 1" in net.shell("ip -d link show p0", "a")
     doctor = net.tool("b", "mrc", "doctor", "--peer", "fd00::1")
     assert doctor.wait() == 1 and "is not found on the link" in doctor.output, doctor.output
 
@@ -151,40 +114,6 @@ def test_the_bare_link(net, tool, flags):
             for host, server in (("a", []), ("b", ["10.255.0.1"]))]
     assert [end.wait() for end in ends] == [0, 0], ends[0].output + ends[1].output
     assert float(ends[0].output) == float(ends[1].output) > 0
-
-
-def test_init_then_doctor(net):
-    join(net, "bridge")
-    for host in "ab":
-        refused = net.tool(host, "mrc", "init", "p0", "p1")
-        assert refused.wait() == 2 and "--force" in refused.output
-        assert net.tool(host, "mrc", "init", "p0", "p1", "--force").wait() == 0
-    config = (net.lab.directory / "a.toml").read_text()
-    wrong = net.tool("a", "mrc", "init", "p0", "p7", "--force")
-    assert wrong.wait() == 2 and "p7" in wrong.output
-    assert (net.lab.directory / "a.toml").read_text() == config
-    net.transfer()
-
-    net.tool("a", "mrc_write_bw").await_output("Waiting")
-    peer = re.search(r'address = "(.*)"', config)[1]
-    doctor = net.tool("b", "mrc", "doctor", "--peer", peer, "--report")
-    assert doctor.wait() == 0 and doctor.output.count("small and full frames") == 2, doctor.output
-    report = (net.lab.directory / "mrc-report.txt").read_text()
-    assert 'device = "p1"' in report and "small and full frames" in report
-
-    net.shell("ip link set b0 mtu 3000", "middle")
-    net.shell("ip link set p1 down", "b")
-    doctor = net.tool("b", "mrc", "doctor", "--peer", peer)
-    assert doctor.wait() == 1, doctor.output
-    assert "set mtu = 2140" in doctor.output and "ip link set p1 up" in doctor.output
-
-
-def test_doctor_names_a_gateway_that_does_not_answer(net):
-    join(net, "router")
-    net.shell("ip address flush dev a1", "middle")
-    doctor = net.tool("a", "mrc", "doctor")
-    assert doctor.wait() == 1, doctor.output
-    assert "fd10::ff is at" in doctor.output and "fd11::ff does not answer" in doctor.output
 
 
 def test_without_the_capability(net):

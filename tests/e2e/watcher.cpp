@@ -4,7 +4,7 @@
 // usage: watcher SEED ROUNDS [unordered]
 // Exits 0 if no byte was ever stale, and 3 if one was. `unordered` makes the watching QP an MRC
 // one.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <mrc.h>
 #include <sys/socket.h>
 #include <sys/wait.h>

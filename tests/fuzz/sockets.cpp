@@ -115,6 +115,7 @@ std::vector<std::string> requests() {
       R"({"do":"start-map","every_t1":true,"patience":9})",
       R"({"do":"take-map","least_pairs":1})",
       R"({"do":"try-plane","peer":null,"plane":1,"payload":64})",
+      R"({"do":"check-path","peer":"fd00::9","plane":1,"payload":64,"probes":2,"timeout_ms":1})",
       R"({"do":"events","since":0})",
       R"({"do":"inquire","probe":true,"dscp":1,"timeout":9,"questions":[{"to":"fd00::1","ev":"p0/7","mode":4,"status":0}]})",
       follow.dump()};

@@ -63,6 +63,17 @@ struct Server {
     link(pci(address + "/iommu_group"), host.root / "groups/7");
   }
 
+  void become_cloud_instance() {
+    remove(pci("0000:3b:00.0/iommu_group"));
+    host.is_virtual_machine = true;
+  }
+
+  void bind_to_uio(const std::string& address) const {
+    link(pci(address + "/driver"), "igb_uio");
+    write(pci(address + "/uio/uio0/dev"), "");
+    write("dev/uio0", "");
+  }
+
   // The warnings and failures, a line each.
   std::string complaints() const {
     auto findings = host::check_set_up(host, config);
@@ -76,8 +87,12 @@ struct Server {
     return text;
   }
 
-  host::Host host{fs::temp_directory_path() / fmt::format("mrc-host-{}", getpid()), 8 << 20, true,
-                  true};
+  host::Host host{fs::temp_directory_path() / fmt::format("mrc-host-{}", getpid()),
+                  8 << 20,
+                  true,
+                  true,
+                  true,
+                  false};
   config::DeviceConfig config = config::parse_device_config(R"(
       device = {address = "fd00::1", cores = [2]}
       port = [{device = "3b:00.0", speed = "100G"}, {device = "3b:00.1", speed = "100G"},
@@ -91,13 +106,37 @@ struct PlantedFault {
   const char* remedy;
 };
 
-const std::array<PlantedFault, 17> kPlantedFaults{{
+const std::array<PlantedFault, 23> kPlantedFaults{{
     {[](Server& s) { s.remove(Server::pci("0000:3b:00.1")); }, "no Ethernet device at 0000:3b:00.1",
      "0000:3b:00.0, 0000:5e:00.0"},
     {[](Server& s) { s.link(Server::pci("0000:3b:00.0/driver"), "ice"); }, "bound to ice",
      "driver_override"},
     {[](Server& s) { s.remove(Server::pci("0000:3b:00.0/iommu_group")); }, "IOMMU is off",
      "intel_iommu=on"},
+    {[](Server& s) { s.become_cloud_instance(); }, "the next run will say which", "modprobe vfio"},
+    {[](Server& s) {
+       s.become_cloud_instance();
+       s.write("sys/module/vfio/parameters/enable_unsafe_noiommu_mode", "N");
+     },
+     "needs VFIO's no-IOMMU mode;", "enable_unsafe_noiommu_mode"},
+    {[](Server& s) {
+       s.become_cloud_instance();
+       s.write("sys/module/vfio/refcnt", "0");
+       s.write(Server::pci("0000:3b:00.0/irq"), "0");
+     },
+     "dpdk-kmods-dkms", "modprobe igb_uio"},
+    {[](Server& s) {
+       s.bind_to_uio("0000:3b:00.0");
+       s.host.may_see_physical_addresses = false;
+     },
+     "physical addresses", "root"},
+    {[](Server& s) {
+       s.bind_to_uio("0000:3b:00.0");
+       s.write("groups/7/type", "DMA-FQ");
+     },
+     "which igb_uio cannot program", "vfio-pci"},
+    {[](Server& s) { s.write(Server::pci("0000:3b:00.0/vendor"), "0x1d0f"); }, "write combining",
+     "wc_activate=1"},
     {[](Server& s) {
        s.write("groups/7/devices/0000:5e:00.0", "");
        s.config.ports.erase(s.config.ports.begin());
@@ -147,4 +186,15 @@ TEST_CASE("a sound host draws no complaint, and each fault draws one, with its r
     CHECK((mentions(complaints, fault.named) && mentions(complaints, fault.remedy)));
     CHECK(std::count(complaints.begin(), complaints.end(), '\n') == 1);
   }
+}
+
+TEST_CASE("a cloud instance without an IOMMU may use igb_uio, or VFIO's no-IOMMU mode") {
+  Server server;
+  server.host.is_virtual_machine = true;
+  server.bind_to_uio("0000:3b:00.0");
+  server.write(Server::pci("0000:3b:00.0/vendor"), "0x1d0f");
+  server.remove(Server::pci("0000:3b:00.0/iommu_group"));
+  server.remove("dev/vfio/7");
+  server.write("dev/vfio/noiommu-7", "");
+  CHECK(server.complaints().empty());
 }

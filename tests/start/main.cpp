@@ -4,7 +4,7 @@
 //   failing_start calls [NAME...]       fails each call of system_calls.cpp, or each of those named
 #include <dlfcn.h>
 #include <execinfo.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <mrc_ext.h>
 #include <sys/mman.h>
 #include <sys/wait.h>

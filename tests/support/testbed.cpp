@@ -82,8 +82,7 @@ Node::Node(const Fabric& fabric, Host& host, int number)
     : memory(host.memory),
       context(settings_of(fabric, number % 2), memory, host.directory, pool,
               2 * fabric.seed + number % 2, fabric.deferred_capacity),
-      engine(context, pool, make_ports(*this, fabric.planes), wire::kMaxPathMtu, host.exchange,
-             number / 2) {}
+      engine(context, pool, make_ports(*this, fabric.planes), host.exchange, number / 2) {}
 
 wire::Packet Flight::packet() const {
   wire::Packet parsed;

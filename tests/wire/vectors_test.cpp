@@ -103,15 +103,14 @@ struct Addressee {
                transport::QueuePair::Setup{{}, {}, false, {}, &cq, &cq, [](const auto&) {}});
     ibv_qp_attr attr{};
     attr.qp_state = IBV_QPS_INIT;
-    qp->modify({&attr, IBV_QP_STATE}, kMaxPathMtu);
+    qp->modify({&attr, IBV_QP_STATE});
     attr.qp_state = IBV_QPS_RTR;
     attr.path_mtu = IBV_MTU_256;
     attr.rq_psn = packet.bth->psn().value();
     attr.ah_attr.is_global = 1;
     attr.ah_attr.grh.dgid = std::bit_cast<ibv_gid>(packet.source());
     qp->modify(
-        {&attr, IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN},
-        kMaxPathMtu);
+        {&attr, IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN});
   }
 
   Packet last_answer() {

@@ -1,0 +1,204 @@
+#include "mrc/peer_checks.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <string>
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace mrc::cli {
+namespace {
+
+using control::Json;
+using Verdict = host::Finding::Verdict;
+
+// Each probe takes a random EV, and this many meet nearly all of a plane's 32 to 64.
+constexpr uint32_t kProbes = 200;
+// Up to this many lost probes are a warning. More are a failure.
+constexpr uint32_t kMostLost = 4;
+constexpr Duration kEchoTimeout = 1500ms;
+
+constexpr uint32_t kSearchProbes = 8;
+constexpr Duration kSearchTimeout = 250ms;
+
+// What came back from a run of probes of one size.
+struct Echoes {
+  uint32_t lost;
+  Json peer;  // It is null unless the peer described itself, and so answered at full length.
+};
+
+class PeerChecks {
+ public:
+  PeerChecks(PortOwner& owner, const config::DeviceConfig& config, const wire::IpAddress& peer,
+             uint32_t plane)
+      : owner_(owner), config_(config), peer_(peer), plane_(plane) {}
+
+  std::vector<host::Finding> run();
+
+ private:
+  Json ask(const char* verb, uint32_t payload, Json request);
+  Echoes echo(uint32_t payload, uint32_t probes, Duration patience);
+
+  bool check_reachable();
+  bool check_settings(const Json& peer);
+  void check_full_frames(const Echoes& small);
+  void report_mtu(uint32_t payload);
+  void report_loss(const Echoes& small, const Echoes& full, uint32_t payload);
+  void add(Verdict verdict, const std::string& text, std::string remedy = "",
+           const char* subject = "peer");
+
+  PortOwner& owner_;
+  const config::DeviceConfig& config_;
+  const wire::IpAddress peer_;
+  const uint32_t plane_;
+  std::string next_hop_;
+  std::vector<host::Finding> findings_;
+};
+
+std::vector<host::Finding> PeerChecks::run() {
+  if (check_reachable()) {
+    const Echoes small = echo(0, kProbes, kEchoTimeout);
+    if (small.peer.is_null() || check_settings(small.peer)) check_full_frames(small);
+  }
+  return std::move(findings_);
+}
+
+void PeerChecks::add(Verdict verdict, const std::string& text, std::string remedy,
+                     const char* subject) {
+  findings_.push_back({verdict, subject,
+                       fmt::format("plane {}: {} {}", plane_, peer_.to_string(), text),
+                       std::move(remedy)});
+}
+
+Json PeerChecks::ask(const char* verb, uint32_t payload, Json request) {
+  request.update(
+      {{"do", verb}, {"peer", peer_.to_string()}, {"plane", plane_}, {"payload", payload}});
+  try {
+    return owner_.call(request);
+  } catch (const Error& error) {
+    throw Error(error.code(), "--peer: {}", error.what());
+  }
+}
+
+Echoes PeerChecks::echo(uint32_t payload, uint32_t probes, Duration patience) {
+  try {
+    const Json echoes =
+        ask("check-path", payload, {{"probes", probes}, {"timeout_ms", patience / 1ms}});
+    return {probes - echoes.at("answered").get<uint32_t>(), echoes.value("peer", Json())};
+  } catch (const Error& error) {
+    // A job of an earlier release has the ports, and refuses the request in one of these ways.
+    if (error.code() != EOPNOTSUPP && error.code() != EPERM) throw;
+    return {ask("try-plane", payload, Json::object()).at("answered") == true ? 0 : probes, {}};
+  }
+}
+
+bool PeerChecks::check_reachable() {
+  const Json trial = ask("try-plane", 0, Json::object());
+  next_hop_ = trial.at("next_hop");
+  const std::string start_peer =
+      "run mrc_write_bw there meanwhile, as only a running device answers";
+  if (next_hop_.empty()) {
+    add(Verdict::kFailure, "is not found on the link",
+        start_peer +
+            "; check that both ends have this plane, on one vlan; if the peer is behind a "
+            "router, give the port a next_hop",
+        "neighbour");
+  } else if (trial.at("answered") != true) {
+    add(Verdict::kFailure, "does not answer by way of " + next_hop_,
+        start_peer + "; check the routes both ways, and that routing and udp_port agree");
+  }
+  return findings_.empty();
+}
+
+// Probes pass where these differ, but a QP's packets do not.
+bool PeerChecks::check_settings(const Json& peer) {
+  if (const uint16_t p_key = peer.at("p_key");
+      !wire::p_keys_match(config_.transport.p_key, p_key)) {
+    add(Verdict::kFailure,
+        fmt::format("has the p_key {:#06x}, which does not match our {:#06x}", p_key,
+                    config_.transport.p_key),
+        "give both configs one p_key, with its top bit set");
+  }
+  if (const uint32_t planes = peer.at("planes"); planes != config_.planes()) {
+    add(Verdict::kFailure,
+        fmt::format("has {} planes, and this host has {}", planes, config_.planes()),
+        "list the same planes in both configs, in the same order");
+  }
+  if (peer.at("lacks_next_hop") == true) {
+    add(Verdict::kFailure, "has no next hop for data to this host",
+        "give its port the next_hop of a gateway that answers; mrc doctor there checks that");
+  }
+  return findings_.empty();
+}
+
+void PeerChecks::check_full_frames(const Echoes& small) {
+  const uint32_t ours = config_.largest_path_mtu();
+  const uint32_t theirs = small.peer.is_null() ? ours : small.peer.at("path_mtu").get<uint32_t>();
+  const uint32_t payload = std::min(ours, theirs);
+  const Echoes full = echo(payload, kProbes, kEchoTimeout);
+  if (full.lost == kProbes && small.lost < kProbes / 2) return report_mtu(payload);
+  if (full.lost > 0 || small.lost > 0) report_loss(small, full, payload);
+
+  if (full.peer.is_null() && full.lost < kProbes) {
+    add(Verdict::kWarning, "receives full frames, but it is not shown that they come back",
+        "upgrade mrc at both ends, or also run mrc doctor --peer there");
+  }
+  if (theirs < ours) {
+    add(Verdict::kWarning, fmt::format("has a path MTU of {}, and this host has {}", theirs, ours),
+        fmt::format("raise its ports' MTU, or set mtu = {} here; until then verbs programs must be "
+                    "told to use {}, as with ib_write_bw -m {}",
+                    theirs + config_.header_bytes(), theirs, theirs));
+  }
+  if (!full.peer.is_null() && full.peer.at("plane") != plane_) {
+    add(Verdict::kWarning,
+        fmt::format("receives it on its plane {}", full.peer.at("plane").get<uint32_t>()),
+        "check the cables and routes, and that both configs list the ports in the same order");
+  }
+  if (findings_.empty())
+    add(Verdict::kOk,
+        fmt::format("answers small and full frames by way of {}, and they pass both ways",
+                    next_hop_));
+}
+
+// No frame with that payload came back. A bisection finds the largest that does.
+void PeerChecks::report_mtu(uint32_t payload) {
+  const uint32_t headers = config_.header_bytes();
+  uint32_t passes = 0;
+  for (uint32_t fails = payload; fails - passes > 4;) {
+    const uint32_t middle = (passes + fails) / 8 * 4;
+    (echo(middle, kSearchProbes, kSearchTimeout).lost < kSearchProbes ? passes : fails) = middle;
+  }
+  // A plain probe gets a small response, and so tells the two directions apart.
+  const bool arrives = ask("try-plane", payload, Json::object()).at("answered") == true;
+  add(Verdict::kFailure,
+      fmt::format("answers small frames, but not IP packets of {} bytes: the MTU {} is about {}",
+                  payload + headers, arrives ? "on the way back" : "of the path", passes + headers),
+      fmt::format("raise the MTU of the switches and both NICs to {} or more, or set mtu = {} on "
+                  "the port at both ends",
+                  payload + headers,
+                  std::bit_floor(std::max(passes, wire::kMinPathMtu)) + headers));
+}
+
+void PeerChecks::report_loss(const Echoes& small, const Echoes& full, uint32_t payload) {
+  const uint32_t size = payload + config_.header_bytes();
+  const bool is_by_size = small.lost == 0 && full.lost > kMostLost;
+  add(std::max(small.lost, full.lost) > kMostLost ? Verdict::kFailure : Verdict::kWarning,
+      fmt::format("does not answer {} of {} small frames, and {} of {} IP packets of {} bytes",
+                  small.lost, kProbes, full.lost, kProbes, size),
+      fmt::format(
+          "{}look for errors and drops in the counters of the plane's NICs and switches; "
+          "in a planned fabric, mrc map names the link",
+          is_by_size ? fmt::format("check that every path has an MTU of {} or more; ", size) : ""));
+}
+
+}  // namespace
+
+std::vector<host::Finding> check_peer(PortOwner& owner, const config::DeviceConfig& config,
+                                      const wire::IpAddress& peer, uint32_t plane) {
+  return PeerChecks(owner, config, peer, plane).run();
+}
+
+}  // namespace mrc::cli

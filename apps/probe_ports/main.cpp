@@ -1,0 +1,17 @@
+// mrc-probe-ports: starts the device's ports and ends, which leaves a note of their MTUs. libmrc
+// runs it; see lib/engine/port_mtus.hpp.
+#include <mrc_ext.h>
+
+#include <cstdlib>
+
+int main() {
+  // The capture file is the calling program's. That program also reports any failure, when it
+  // starts the ports itself.
+  unsetenv("MRC_PCAP");
+  setenv("MRC_LOG", "off", 1);
+  int count = 0;
+  ibv_device** devices = ibv_get_device_list(&count);
+  ibv_context* context = count > 0 ? ibv_open_device(devices[count - 1]) : nullptr;
+  mrc_ext_device_info info{};
+  return context != nullptr && mrc_ext_query_device(context, &info, sizeof info) == 0 ? 0 : 1;
+}

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "dpdk/ethdev_port.hpp"
+#include "dpdk/port_monitor.hpp"
+#include "dpdk/transmit_watchdog.hpp"
+
+namespace mrc::dpdk {
+
+// A PCI NIC's port. It starts with the largest MTU that the NIC takes, and starts again when its
+// driver asks for a reset or the NIC stops sending. The plane's link is down meanwhile, so QPs use
+// the other planes.
+class PciPort final : public EthdevPort {
+ public:
+  PciPort(const config::DeviceConfig& device, path::Plane plane, PortMonitor& monitor);
+  ~PciPort() override;
+
+  MbufPool::Needs needs() const override;
+  void open(Pools pools) override;
+  void refresh_link() override;
+  engine::PortLosses losses() override;
+  void close() override;
+
+ private:
+  struct Framing {
+    uint32_t mtu = 0;
+    bool scatter = false;  // The driver may spread a frame over several mbufs.
+  };
+  enum class Health : uint8_t {
+    kWorking,
+    kNeedsReset,  // We must reset and restart the port, as with iavf and ENA.
+    kRecovering,  // The driver restarts it, as bnxt does, and takes no calls meanwhile.
+    kRecovered,
+    kFailed,  // The driver has given up, and we have not yet said so.
+    kGone,
+  };
+
+  static int on_event(uint16_t id, rte_eth_event_type event, void* port, void* result);
+
+  std::vector<Framing> framings_to_try() const;
+  void bring_up(const Framing& framing);
+  void fit_rings_to_pool(unsigned free_before_start);
+  void choose_frames_to_receive();
+  void reset();
+  void restore_mac();
+  void follow_health();
+  void watch_transmit(bool has_link);
+  void update_losses();
+
+  const transport::Settings settings_;
+  const uint32_t header_bytes_;
+  const path::Plane plane_;
+  PortMonitor& monitor_;
+  std::optional<NetworkInterface> shared_with_kernel_;
+  std::optional<PacketSocket> kernel_frames_;
+  Pools pools_;
+  Framing framing_;
+  std::atomic<Health> health_ = Health::kWorking;
+
+  // DPDK's control calls on one port must not overlap. This also guards the members of this
+  // paragraph.
+  std::timed_mutex control_;
+  Instant next_reset_ = kLongAgo;
+  bool reset_failed_ = false;
+  TransmitWatchdog watchdog_;
+  Instant next_watchdog_sample_ = kLongAgo;
+  uint64_t frames_received_ = 0;
+  engine::PortLosses last_read_;  // A reset starts the NIC's counters again.
+
+  std::mutex losses_mutex_;
+  engine::PortLosses losses_;
+};
+
+}  // namespace mrc::dpdk
