@@ -58,7 +58,7 @@ subdir('drivers')
 subdir('apps')
 
 # What users run lands at the top of the build directory. libmrc finds the driver beside itself.
-dpdk_driver = shared_module('mrc-dpdk', dpdk_sources,
+dpdk_driver = shared_module('mrc-dpdk', dpdk_sources, packet_sources,
   include_directories: driver_headers,
   dependencies: [base, dpdk],
   # It is loaded with none of libmrc's symbols in sight.
@@ -73,12 +73,11 @@ if cxx.has_member('struct ibv_qp_ex', 'wr_flush', prefix: '#include <infiniband/
   verbs_arguments += '-DMRC_VERBS_HAVE_FLUSH'
 endif
 
-libmrc = shared_library('mrc', api_sources, verbs_sources,
-  include_directories: driver_headers,
+libmrc = shared_library('mrc', objects_sources, mrc_api_sources, verbs_api_sources,
   cpp_args: verbs_arguments,
   dependencies: [control, ibverbs],
   link_args: [
-    '-Wl,--version-script=' + meson.project_source_root() / verbs_map,
+    '-Wl,--version-script=' + verbs_map,
     '-Wl,-z,nodelete',
     # Our own ibv_* names mean our functions, also where libibverbs was loaded first.
     '-Wl,-Bsymbolic-functions',
@@ -101,9 +100,9 @@ foreach abi : ['34', '57']
   endif
   provider_directory = get_option('libdir') / 'libibverbs'
   provider_file = 'libmrc-rdmav@0@.so'.format(abi)
-  provider = shared_module('mrc-rdmav' + abi, 'drivers/verbs/plugin.c',
+  provider = shared_module('mrc-rdmav' + abi, plugin_sources,
     c_args: '-DMRC_REGISTER_DRIVER=verbs_register_driver_' + abi,
-    include_directories: driver_headers,
+    include_directories: lib_headers,
     dependencies: [ibverbs, dl],
     build_rpath: '$ORIGIN',
     install: true,
@@ -153,9 +152,9 @@ alias_target('tools', tools, dpdk_driver, standin, provider)
 if get_option('tests')
   subdir('tests')
   alias_target('benchmarks',
-    executable('core_distance', 'tests/bench/core_distance.cpp', dependencies: threads),
-    executable('hand_over', 'tests/bench/hand_over.cpp', dependencies: core),
-    executable('packet_cost', 'tests/bench/packet_cost.cpp', dependencies: sim),
-    executable('silence', 'tests/bench/silence.cpp', dependencies: [mrc, perf]),
+    executable('core_distance', 'bench/core_distance.cpp', dependencies: threads),
+    executable('hand_over', 'bench/hand_over.cpp', dependencies: core),
+    executable('packet_cost', 'bench/packet_cost.cpp', dependencies: sim),
+    executable('silence', 'bench/silence.cpp', dependencies: [mrc, perf]),
   )
 endif

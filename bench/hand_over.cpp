@@ -84,7 +84,7 @@ struct BenchEngine {
   Replay port;
   transport::MemoryTable memory{1};
   transport::Directory directory;
-  transport::Context context{bench_settings(), memory, directory, port, 1};
+  transport::EngineShared context{bench_settings(), memory, directory, port, 1};
   engine::Engine engine;
 };
 

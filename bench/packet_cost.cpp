@@ -92,11 +92,11 @@ struct BenchEnd {  // NOLINT(clang-analyzer-optin.performance.Padding): in order
   transport::MemoryTable memory{1};
   transport::Directory directory;
   engine::Exchange exchange{1};
-  transport::Context context;
+  transport::EngineShared context;
   engine::Engine engine;
   transport::MemoryRegion region;
   transport::CompletionQueue cq{kDepth, [](auto /*event*/) {}};
-  engine::Qp qp;
+  engine::ScheduledQp qp;
 };
 
 class Pair {  // NOLINT(clang-analyzer-optin.performance.Padding): likewise

@@ -10,7 +10,7 @@ import tempfile
 import time
 from typing import IO, Callable, Iterator, Sequence
 
-ROOT = pathlib.Path(__file__).resolve().parents[2]
+ROOT = pathlib.Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 CORES = [str(core) for core in sorted(os.sched_getaffinity(0))[:2]]
 ENVIRONMENT = {**os.environ, "MRC_CONFIG": "default", "MRC_FAULT": "",

@@ -49,8 +49,8 @@ double microseconds_to_write(Endpoint& endpoint) {
 }
 
 void fall_silent(int socket, bool writes) {
-  const timeval patience{10, 0};
-  setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  const timeval timeout{10, 0};
+  setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
   const Options options;
   Endpoint endpoint(options);
   const Endpoint::Remote& own = endpoint.identity();

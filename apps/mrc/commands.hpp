@@ -16,9 +16,9 @@ struct DecodeOptions {
 };
 int decode(const DecodeOptions& options);
 
-enum class Route : uint8_t { kAuto, kPreload, kStandin, kProvider };
+enum class RunRoute : uint8_t { kAuto, kPreload, kStandin, kProvider };
 struct RunOptions {
-  Route route = Route::kAuto;
+  RunRoute route = RunRoute::kAuto;
   std::vector<std::string> faults;
   std::string pcap;
   std::vector<std::string> command;

@@ -3,12 +3,12 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/units.hpp"
 #include "common/printable.hpp"
 #include "common/stop_signal.hpp"
-#include "config/units.hpp"
-#include "control/controller.hpp"
-#include "control/policy.hpp"
-#include "control/status.hpp"
+#include "control/client/controller.hpp"
+#include "control/model/policy.hpp"
+#include "control/server/status.hpp"
 #include "mrc/operations.hpp"
 
 namespace mrc::cli {

@@ -7,11 +7,11 @@
 #include <sstream>
 #include <type_traits>
 
+#include "base/units.hpp"
 #include "common/printable.hpp"
-#include "config/units.hpp"
-#include "control/controller.hpp"
-#include "control/evs.hpp"
-#include "control/rules.hpp"
+#include "control/client/controller.hpp"
+#include "control/model/evs.hpp"
+#include "control/model/rules.hpp"
 #include "mrc/operations.hpp"
 
 namespace mrc::cli {

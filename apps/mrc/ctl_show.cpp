@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/printable.hpp"
-#include "control/controller.hpp"
+#include "control/client/controller.hpp"
 #include "mrc/operations.hpp"
 
 namespace mrc::cli {

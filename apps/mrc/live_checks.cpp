@@ -29,7 +29,7 @@ class RunningPorts {
     }
     if (owner_->process() != getpid())
       pass("ports", fmt::format("process {} has them, and is asked", owner_->process()));
-    owner_->call({{"do", "await-links"}}, control::kLongestLinkWait + control::kPatience);
+    owner_->call({{"do", "await-links"}}, control::kLongestLinkWait + control::kTimeout);
     planes_ = owner_->call({{"do", "status"}}).at("planes");
     if (planes_.size() != config_.ports.size()) {
       fail("ports", fmt::format("it has {} planes, unlike the config", planes_.size()),

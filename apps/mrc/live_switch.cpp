@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "engine/driver.hpp"
 #include "mrc/plan_configs.hpp"
 #include "mrc/plan_links.hpp"
+#include "runtime/driver.hpp"
 #include "wire/neighbour.hpp"
 
 namespace mrc::cli {
@@ -30,7 +30,7 @@ std::unique_ptr<engine::Nic> open_attachments(
     config.ports.push_back(
         config::parse_device_config(text, "--port " + each.host.name()).ports.at(0));
   }
-  return engine::open_nic(
+  return runtime::open_nic(
       {config, kMostInside + kMostWaiting * attachments.size(), [] { return false; }},
       reinterpret_cast<const void*>(&mrc_query_version));
 }

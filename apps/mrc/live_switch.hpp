@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "engine/nic.hpp"
 #include "fabric/network.hpp"
+#include "ports/nic.hpp"
 
 namespace mrc::cli {
 

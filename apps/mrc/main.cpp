@@ -37,10 +37,10 @@ CLI::App* add_decode(CLI::App& app, DecodeOptions& options) {
 
 CLI::App* add_run(CLI::App& app, RunOptions& options) {
   CLI::App* command = app.add_subcommand("run", "Run a verbs program with mrc0 among its devices");
-  static const std::map<std::string, Route> routes{{"auto", Route::kAuto},
-                                                   {"preload", Route::kPreload},
-                                                   {"standin", Route::kStandin},
-                                                   {"provider", Route::kProvider}};
+  static const std::map<std::string, RunRoute> routes{{"auto", RunRoute::kAuto},
+                                                      {"preload", RunRoute::kPreload},
+                                                      {"standin", RunRoute::kStandin},
+                                                      {"provider", RunRoute::kProvider}};
   command
       ->add_option_function<std::string>(
           "--via", [&options](const std::string& name) { options.route = routes.at(name); },

@@ -8,10 +8,10 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/units.hpp"
 #include "common/stop_signal.hpp"
-#include "config/units.hpp"
-#include "control/controller.hpp"
-#include "control/policy.hpp"
+#include "control/client/controller.hpp"
+#include "control/model/policy.hpp"
 #include "mrc/map_report.hpp"
 #include "mrc/operations.hpp"
 #include "mrc/port_owner.hpp"
@@ -28,16 +28,16 @@ constexpr uint32_t kLeastPairs = 3;
 // This node's prober, in whichever process has the ports. It stops when this goes.
 class Agent {
  public:
-  explicit Agent(const MapOptions& options) : patience_(options.patience) {
+  explicit Agent(const MapOptions& options) : timeout_(options.timeout) {
     const auto target = control::Target::current();
     control::plan_in(target.config);
-    if (patience_ > control::kMostPatience * transport::LoopProber::kInterval)
-      throw Error(EINVAL, "--patience may be {}ms at most", control::kMostPatience);
+    if (timeout_ > control::kLongestTimeout * transport::LoopProber::kInterval)
+      throw Error(EINVAL, "--patience may be {}ms at most", control::kLongestTimeout);
     owner_.emplace(target);
     owner_->call({{"do", "start-map"},
                   {"every_t1", options.every_t1},
-                  {"patience", patience_ / transport::LoopProber::kInterval}},
-                 control::kLongestLinkWait + control::kPatience);
+                  {"patience", timeout_ / transport::LoopProber::kInterval}},
+                 control::kLongestLinkWait + control::kTimeout);
   }
 
   // What has been judged since the last time. Nothing if it was stopped.
@@ -49,7 +49,7 @@ class Agent {
         {"do", "take-map"},
         {"least_pairs",
          std::max<int64_t>(duration / transport::LoopProber::kInterval / 2, kLeastPairs)}};
-    const Duration wait = duration + std::exchange(patience_, 0ns);
+    const Duration wait = duration + std::exchange(timeout_, 0ns);
     try {
       for (Duration left = wait; left > 0ns; left -= kLongestPause) {
         if (!sleep_unless_stopped(std::min(left, kLongestPause))) return std::nullopt;
@@ -70,7 +70,7 @@ class Agent {
   }
 
  private:
-  Duration patience_;  // still to be waited before the first probe is judged
+  Duration timeout_;  // still to be waited before the first probe is judged
   std::optional<PortOwner> owner_;
 };
 
@@ -115,7 +115,7 @@ Json encode(const Map& map) {
     return names;
   };
   Json findings = Json::array();
-  for (const mapper::Finding& finding : map.findings) {
+  for (const mapper::FabricFinding& finding : map.findings) {
     findings.push_back({{"condition", to_string(finding.condition)},
                         {"suspects", names_of(finding.suspects)},
                         {"or_all_of", names_of(finding.or_all_of)},
@@ -132,7 +132,7 @@ void deny_faults(const Map& map, const control::Target& target) {
     throw Error(EINVAL, "--deny: these results are of another fabric than this device's");
   const control::State stored = stored_state(target);
   std::vector<std::string> names;
-  for (const mapper::Finding& finding : map.findings) {
+  for (const mapper::FabricFinding& finding : map.findings) {
     std::string name = finding.suspects[0].name(map.survey.plan);
     if (!stored.denied.contains(name)) names.push_back(std::move(name));
   }
@@ -177,13 +177,13 @@ class Reporter {
  private:
   void print_if_changed(const Map& map) {
     std::string gist;
-    for (const mapper::Finding& finding : map.findings)
+    for (const mapper::FabricFinding& finding : map.findings)
       gist += to_string(finding.condition) + map.suspects_of(finding);
     if (std::exchange(last_gist_, gist) == gist) return;
     fmt::print("{}{}\n",
                options_.follow ? fmt::format("{:%FT%TZ}  ", fmt::gmtime(std::time(nullptr))) : "",
                map.coverage());
-    for (const mapper::Finding& finding : map.findings)
+    for (const mapper::FabricFinding& finding : map.findings)
       fmt::print("  {:9} {}\n", to_string(finding.condition), map.describe(finding));
     if (map.findings.empty()) fmt::print("  no fault\n");
   }

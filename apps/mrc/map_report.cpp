@@ -18,7 +18,7 @@ struct Reading {
   uint64_t probes = 0;
   uint64_t lost = 0;
   Duration least_rtt = Duration::max();
-  const mapper::Finding* finding = nullptr;
+  const mapper::FabricFinding* finding = nullptr;
 };
 using Readings = std::map<Part, Reading>;
 
@@ -32,7 +32,7 @@ Readings readings_of(const Map& map) {
       reading.least_rtt = std::min(reading.least_rtt, sighting.tally.least_rtt);
     }
   }
-  for (const mapper::Finding& finding : map.findings) {
+  for (const mapper::FabricFinding& finding : map.findings) {
     for (const Part& part : finding.suspects) {
       if (readings[part].finding == nullptr) readings[part].finding = &finding;
     }
@@ -101,7 +101,7 @@ std::string Map::coverage() const {
                      links.size(), survey.plan.cables());
 }
 
-std::string Map::suspects_of(const mapper::Finding& finding) const {
+std::string Map::suspects_of(const mapper::FabricFinding& finding) const {
   std::string text;
   for (const Part& part : finding.suspects)
     text +=
@@ -111,14 +111,14 @@ std::string Map::suspects_of(const mapper::Finding& finding) const {
   return text;
 }
 
-std::string Map::describe(const mapper::Finding& finding) const {
-  if (finding.condition == mapper::Finding::Condition::kDead) return suspects_of(finding);
+std::string Map::describe(const mapper::FabricFinding& finding) const {
+  if (finding.condition == mapper::FabricFinding::Condition::kDead) return suspects_of(finding);
   return fmt::format("{}: {:.2g}% of round trips lost", suspects_of(finding), 100 * finding.loss);
 }
 
 std::string Map::page() const {
   std::vector<std::pair<std::string, std::string>> summary{{"Probed", coverage()}};
-  for (const mapper::Finding& finding : findings)
+  for (const mapper::FabricFinding& finding : findings)
     summary.emplace_back(to_string(finding.condition), describe(finding));
   if (findings.empty()) summary.emplace_back("Faults", "none");
   std::string body =

@@ -10,14 +10,14 @@ namespace mrc::cli {
 
 struct Map {
   control::Survey survey;
-  std::vector<mapper::Finding> findings;
+  std::vector<mapper::FabricFinding> findings;
   bool is_simulated = false;
 
   // What was probed, and from where.
   std::string coverage() const;
   // Without its condition or its loss.
-  std::string suspects_of(const mapper::Finding& finding) const;
-  std::string describe(const mapper::Finding& finding) const;
+  std::string suspects_of(const mapper::FabricFinding& finding) const;
+  std::string describe(const mapper::FabricFinding& finding) const;
   std::string page() const;
 };
 

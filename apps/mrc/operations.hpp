@@ -54,7 +54,7 @@ int show_status(const StatOptions& options);
 
 struct MapOptions {
   Duration duration = 2s;
-  Duration patience = 250ms;
+  Duration timeout = 250ms;
   bool follow = false;
   bool every_t1 = false;
   bool json = false;

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "config/units.hpp"
+#include "base/units.hpp"
 #include "mrc/arguments.hpp"
 #include "mrc/operations.hpp"
 
@@ -197,8 +197,7 @@ void add_map(CLI::App& app, Action& chosen) {
       add_action(app, "map", "Probe the fabric, and name what is at fault", chosen, map_fabric);
   add_config_option(command);
   add_time(command, "-D,--duration", options.duration, "Probe for so long (default: 2s)");
-  add_time(command, "--patience", options.patience,
-           "Until a probe counts as lost (default: 250ms)");
+  add_time(command, "--patience", options.timeout, "Until a probe counts as lost (default: 250ms)");
   CLI::Option* follow =
       command.add_flag("-f,--follow", options.follow, "Go on, and print each change");
   command.add_flag("--all", options.every_t1, "Probe every T1, and not just this node's share");

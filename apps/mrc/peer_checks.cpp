@@ -40,7 +40,7 @@ class PeerChecks {
 
  private:
   Json ask(const char* verb, uint32_t payload, Json request);
-  Echoes echo(uint32_t payload, uint32_t probes, Duration patience);
+  Echoes echo(uint32_t payload, uint32_t probes, Duration timeout);
 
   bool check_reachable();
   bool check_settings(const Json& peer);
@@ -83,10 +83,10 @@ Json PeerChecks::ask(const char* verb, uint32_t payload, Json request) {
   }
 }
 
-Echoes PeerChecks::echo(uint32_t payload, uint32_t probes, Duration patience) {
+Echoes PeerChecks::echo(uint32_t payload, uint32_t probes, Duration timeout) {
   try {
     const Json echoes =
-        ask("check-path", payload, {{"probes", probes}, {"timeout_ms", patience / 1ms}});
+        ask("check-path", payload, {{"probes", probes}, {"timeout_ms", timeout / 1ms}});
     return {probes - echoes.at("answered").get<uint32_t>(), echoes.value("peer", Json())};
   } catch (const Error& error) {
     // A job of an earlier release has the ports, and refuses the request in one of these ways.
@@ -96,8 +96,8 @@ Echoes PeerChecks::echo(uint32_t payload, uint32_t probes, Duration patience) {
 }
 
 bool PeerChecks::check_reachable() {
-  const Json trial = ask("try-plane", 0, Json::object());
-  next_hop_ = trial.at("next_hop");
+  const Json plane_check = ask("try-plane", 0, Json::object());
+  next_hop_ = plane_check.at("next_hop");
   const std::string start_peer =
       "run mrc_write_bw there meanwhile, as only a running device answers";
   if (next_hop_.empty()) {
@@ -106,7 +106,7 @@ bool PeerChecks::check_reachable() {
             "; check that both ends have this plane, on one vlan; if the peer is behind a "
             "router, give the port a next_hop",
         "neighbour");
-  } else if (trial.at("answered") != true) {
+  } else if (plane_check.at("answered") != true) {
     add(Verdict::kFailure, "does not answer by way of " + next_hop_,
         start_peer + "; check the routes both ways, and that routing and udp_port agree");
   }

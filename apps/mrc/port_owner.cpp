@@ -28,8 +28,8 @@ PortOwner::PortOwner(const control::Target& target) {
   if (!channel_) throw Error(EIO, "this process has no socket; the warning above says why");
 }
 
-control::Json PortOwner::call(const control::Json& request, Duration patience) {
-  return channel_->call(request, patience);
+control::Json PortOwner::call(const control::Json& request, Duration timeout) {
+  return channel_->call(request, timeout);
 }
 
 }  // namespace mrc::cli

@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "control/controller.hpp"
+#include "control/client/controller.hpp"
 
 namespace mrc::cli {
 
@@ -16,11 +16,11 @@ class PortOwner {
   explicit PortOwner(const control::Target& target);
 
   pid_t process() const { return channel_->peer().pid; }
-  control::Json call(const control::Json& request, Duration patience = control::kPatience);
+  control::Json call(const control::Json& request, Duration timeout = control::kTimeout);
 
  private:
   std::unique_ptr<ibv_context, int (*)(ibv_context*)> verbs_{nullptr, ibv_close_device};
-  std::optional<control::Channel> channel_;
+  std::optional<control::ControlSocket> channel_;
 };
 
 }  // namespace mrc::cli

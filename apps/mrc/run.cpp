@@ -87,9 +87,9 @@ int run(const RunOptions& options) {
   check_settings();
 
   // Each covers what the other misses: a program that dlopens verbs, and one with an RPATH.
-  if (options.route == Route::kAuto || options.route == Route::kPreload) use_preloading();
-  if (options.route == Route::kAuto || options.route == Route::kStandin) use_standin();
-  if (options.route == Route::kProvider) use_provider();
+  if (options.route == RunRoute::kAuto || options.route == RunRoute::kPreload) use_preloading();
+  if (options.route == RunRoute::kAuto || options.route == RunRoute::kStandin) use_standin();
+  if (options.route == RunRoute::kProvider) use_provider();
 
   std::vector<char*> arguments;
   arguments.reserve(options.command.size() + 1);

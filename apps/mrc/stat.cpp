@@ -8,7 +8,7 @@
 #include "base/files.hpp"
 #include "common/printable.hpp"
 #include "common/stop_signal.hpp"
-#include "control/controller.hpp"
+#include "control/client/controller.hpp"
 #include "mrc/operations.hpp"
 #include "mrc/stat_views.hpp"
 #include "mrc/terminal.hpp"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "control/json.hpp"
+#include "control/model/json.hpp"
 
 namespace mrc::cli {
 

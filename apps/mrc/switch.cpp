@@ -32,7 +32,7 @@ constexpr const char* kCommands =
 Instant clock_time() { return std::chrono::steady_clock::now(); }
 
 // Keeps a second switch off these sockets, and removes them at the end.
-class Sockets : Pinned {
+class Sockets : NonMovable {
  public:
   Sockets()
       : lock_path_(switch_socket({}) + ".lock"),

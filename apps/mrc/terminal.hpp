@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/pinned.hpp"
+#include "base/non_movable.hpp"
 
 namespace mrc::cli {
 
@@ -13,7 +13,7 @@ namespace mrc::cli {
 std::string aligned(const std::vector<std::vector<std::string>>& rows, size_t left);
 
 // Shows one page after another: in place on a terminal, and otherwise one below the other.
-class LiveView : Pinned {
+class LiveView : NonMovable {
  public:
   LiveView();
   ~LiveView();

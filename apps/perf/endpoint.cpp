@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "config/units.hpp"
+#include "base/units.hpp"
 #include "perf/clock.hpp"
 #include "perf/tcp.hpp"
 
@@ -125,12 +125,12 @@ std::vector<std::string> Endpoint::await_planes(const std::function<void()>& mea
       if (plane.link_up == 0) down.emplace_back(plane.device);
     }
     const bool none = down.size() == info_.planes;
-    const Duration patience = none && trains ? kTrainingTime : kLinkTime;
-    if (!down.empty() && now() - start < patience) continue;
+    const Duration timeout = none && trains ? kTrainingTime : kLinkTime;
+    if (!down.empty() && now() - start < timeout) continue;
     if (!none) return down;
     throw Error(ENETDOWN,
                 "no plane has a link after {} s ({}); check the cables and the peer's ports",
-                patience / 1s, fmt::join(down, ", "));
+                timeout / 1s, fmt::join(down, ", "));
   }
 }
 

@@ -11,7 +11,7 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/random.hpp"
-#include "config/units.hpp"
+#include "base/units.hpp"
 
 namespace mrc::perf {
 namespace {

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "config/units.hpp"
+#include "base/units.hpp"
 
 namespace mrc::perf {
 namespace {
@@ -32,9 +32,9 @@ constexpr std::array<std::pair<const char*, const char*>, 8> kRefused{{
     {"--odp", "there is no on-demand paging"},
 }};
 
-class Parser {
+class OptionParser {
  public:
-  explicit Parser(Tool tool) : app_(description(tool), name_of(tool)) {
+  explicit OptionParser(Tool tool) : app_(description(tool), name_of(tool)) {
     options_.tool = tool;
     if (tool == Tool::kLatency) {
       size_ = "2";
@@ -356,7 +356,7 @@ void check_cores(const std::string& text) {
 }
 
 std::optional<Options> parse_options(Tool tool, int argc, const char* const* argv) {
-  return Parser(tool).parse(argc, argv);
+  return OptionParser(tool).parse(argc, argv);
 }
 
 }  // namespace mrc::perf

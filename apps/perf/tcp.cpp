@@ -101,10 +101,10 @@ UniqueFd accept_one(const UniqueFd& listener) {
 }
 
 UniqueFd connect_to(const std::string& host, uint16_t port, const std::string& from,
-                    Duration patience) {
+                    Duration timeout) {
   const Addresses addresses = resolve(host, port);
   int error = 0;
-  for (const Instant end = std::chrono::steady_clock::now() + patience;
+  for (const Instant end = std::chrono::steady_clock::now() + timeout;
        std::chrono::steady_clock::now() < end; wait_for(-1, 0, 20ms)) {
     for (const addrinfo* to = addresses.get(); to != nullptr; to = to->ai_next) {
       UniqueFd socket = open_socket(to->ai_family);

@@ -13,7 +13,7 @@ UniqueFd listen_on(const std::string& address, uint16_t port);
 UniqueFd accept_one(const UniqueFd& listener);
 // Keeps trying, since scripts start both ends at once.
 UniqueFd connect_to(const std::string& host, uint16_t port, const std::string& from,
-                    Duration patience = 5s);
+                    Duration timeout = 5s);
 
 std::string peer_name(const UniqueFd& socket);
 // False if the time ran out.

@@ -9,7 +9,7 @@
 #include "dpdk/kernel_port.hpp"
 #include "dpdk/memif_keeper.hpp"
 #include "dpdk/pci_port.hpp"
-#include "engine/driver.hpp"
+#include "runtime/driver.hpp"
 
 namespace mrc::dpdk {
 namespace {
@@ -18,14 +18,14 @@ constexpr Duration kLinkCheckInterval = 20ms;
 constexpr Duration kConnectingInterval = 1ms;
 
 // That an engine may hold, apart from those in the ports' rings.
-size_t frames_in_engine(const engine::NicRequest& request) {
+size_t frames_in_engine(const runtime::NicRequest& request) {
   constexpr size_t kPerQueue = 320;
   return request.extra_frames + (request.config.ports.size() + 2) * kPerQueue;
 }
 
 class DpdkNic final : public engine::Nic {
  public:
-  explicit DpdkNic(const engine::NicRequest& request) {
+  explicit DpdkNic(const runtime::NicRequest& request) {
     const auto& configs = request.config.ports;
     InterruptGate* gate = nullptr;
     if (std::any_of(configs.begin(), configs.end(), is_memif)) {
@@ -77,7 +77,7 @@ class DpdkNic final : public engine::Nic {
   }
 
  private:
-  void make_pools(const engine::NicRequest& request) {
+  void make_pools(const runtime::NicRequest& request) {
     MbufPool::Needs all{frames_in_engine(request)};
     for (const auto& port : ports_) {
       const MbufPool::Needs needs = port->needs();
@@ -97,7 +97,7 @@ class DpdkNic final : public engine::Nic {
   bool needs_spinning_ = false;
 };
 
-std::unique_ptr<engine::Nic> open_ports(const engine::NicRequest& request) {
+std::unique_ptr<engine::Nic> open_ports(const runtime::NicRequest& request) {
   size_t frames = frames_in_engine(request);
   for (const config::PortConfig& port : request.config.ports) {
     if (port.kind != config::PortConfig::Kind::kVirtual || is_memif(port)) continue;
@@ -111,4 +111,4 @@ std::unique_ptr<engine::Nic> open_ports(const engine::NicRequest& request) {
 }  // namespace mrc::dpdk
 
 extern "C" __attribute__((visibility("default")))
-const mrc::engine::Driver mrc_dpdk_driver{MRC_VERSION, mrc::dpdk::open_ports};
+const mrc::runtime::Driver mrc_dpdk_driver{MRC_VERSION, mrc::dpdk::open_ports};

@@ -19,7 +19,7 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/thread.hpp"
-#include "config/units.hpp"
+#include "base/units.hpp"
 
 namespace mrc::dpdk {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "dpdk/interrupt_gate.hpp"
 #include "dpdk/mbuf_pool.hpp"
-#include "dpdk/packet_socket.hpp"
 #include "engine/port.hpp"
+#include "packet/packet_socket.hpp"
 
 namespace mrc::dpdk {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "transport/settings.hpp"
+#include "link/settings.hpp"
 
 namespace mrc::dpdk {
 

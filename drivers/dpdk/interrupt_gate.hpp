@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "base/pinned.hpp"
+#include "base/non_movable.hpp"
 
 namespace mrc::dpdk {
 
@@ -14,7 +14,7 @@ namespace mrc::dpdk {
 // once, under any burst in progress. So we park the thread in an alarm callback of our own, and
 // let it go round its loop only while we leave the ports alone. The gate is never destroyed,
 // because the thread never ends.
-class InterruptGate : Pinned {
+class InterruptGate : NonMovable {
  public:
   // Returns with the thread parked.
   static InterruptGate& install();

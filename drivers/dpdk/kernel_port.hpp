@@ -6,9 +6,9 @@
 #include <span>
 
 #include "config/device_config.hpp"
-#include "dpdk/packet_socket.hpp"
 #include "dpdk/physical_port.hpp"
 #include "dpdk/port_monitor.hpp"
+#include "packet/packet_socket.hpp"
 
 namespace mrc::dpdk {
 

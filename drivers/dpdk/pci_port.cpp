@@ -201,7 +201,7 @@ int PciPort::on_event(uint16_t /*id*/, rte_eth_event_type event, void* port, voi
 
 void PciPort::refresh_link() {
   const std::lock_guard held(control_);
-  follow_health();
+  apply_health_change();
   const auto link = health_ == Health::kWorking ? read_link() : std::nullopt;
   if (link && config_.speed_mbps == 0 && link->link_speed != RTE_ETH_SPEED_NUM_UNKNOWN)
     speed_mbps_ = link->link_speed;
@@ -233,7 +233,7 @@ void PciPort::watch_transmit(bool has_link) {
 }
 
 // Each step is marked as done before it is taken, so that an event during the step is not lost.
-void PciPort::follow_health() {
+void PciPort::apply_health_change() {
   const auto advance = [this](Health from, Health to) {
     return health_.compare_exchange_strong(from, to);
   };

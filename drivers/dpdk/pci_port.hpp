@@ -47,7 +47,7 @@ class PciPort final : public EthdevPort {
   void choose_frames_to_receive();
   void reset();
   void restore_mac();
-  void follow_health();
+  void apply_health_change();
   void watch_transmit(bool has_link);
   void update_losses();
 

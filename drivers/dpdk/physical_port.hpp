@@ -5,12 +5,12 @@
 #include <span>
 
 #include "dpdk/mbuf_pool.hpp"
-#include "engine/nic.hpp"
+#include "ports/nic.hpp"
 
 namespace mrc::dpdk {
 
 // One plane's port, with a pair of queues for each engine.
-class PhysicalPort : Pinned {
+class PhysicalPort : NonMovable {
  public:
   virtual ~PhysicalPort() = default;
 

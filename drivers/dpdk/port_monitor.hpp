@@ -12,7 +12,7 @@ namespace mrc::dpdk {
 
 // The thread that polls the ports' links and resets their NICs. Either can take a firmware command
 // or the kernel's network lock, so neither may happen on an engine.
-class PortMonitor : Pinned {
+class PortMonitor : NonMovable {
  public:
   ~PortMonitor();
 

@@ -1,4 +1,4 @@
-#include "dpdk/packet_socket.hpp"
+#include "packet/packet_socket.hpp"
 
 #include <arpa/inet.h>
 #include <linux/filter.h>

@@ -13,7 +13,7 @@ namespace mrc::dpdk {
 
 // An AF_PACKET socket that hears what is addressed to an interface, except TCP. The kernel still
 // gets it all too.
-class PacketSocket : Pinned {
+class PacketSocket : NonMovable {
  public:
   PacketSocket(const NetworkInterface& interface, uint32_t mtu, uint16_t vlan, size_t ring_frames);
 

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "verbs/private_abi.h"
+#include "api/verbs/private_abi.h"
 
 /* The build names verbs_register_driver_N here, for the private ABI N of libibverbs. */
 void MRC_REGISTER_DRIVER(const struct verbs_driver* driver);

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/pinned.hpp"
+#include "base/non_movable.hpp"
 
 namespace mrc {
 
@@ -28,7 +28,7 @@ inline std::vector<unsigned> allowed_cores() {
 // Starts a thread that takes none of the application's signals.
 template <typename Function>
 std::thread start_library_thread(const char* name, Function body) {
-  struct SignalsBlocked : Pinned {
+  struct SignalsBlocked : NonMovable {
     sigset_t before{};
     SignalsBlocked() {
       sigset_t all;

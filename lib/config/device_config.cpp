@@ -12,8 +12,8 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/network_interface.hpp"
+#include "base/units.hpp"
 #include "config/transport_keys.hpp"
-#include "config/units.hpp"
 #include "path/ev_profile.hpp"
 
 namespace mrc::config {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "path/topology.hpp"
-#include "transport/settings.hpp"
+#include "link/settings.hpp"
+#include "topology/topology.hpp"
 #include "wire/frame.hpp"
 
 namespace mrc::config {

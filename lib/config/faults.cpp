@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/error.hpp"
-#include "config/units.hpp"
+#include "base/units.hpp"
 
 namespace mrc::config {
 namespace {

@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "config/units.hpp"
+#include "base/units.hpp"
 
 namespace mrc::config {
 namespace {

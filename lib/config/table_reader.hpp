@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "config/units.hpp"
+#include "base/units.hpp"
 
 namespace mrc::config {
 

@@ -20,7 +20,7 @@ void read_routing_mode(const TableReader& table, path::Routing& routing) {
     table.complain("srh", R"('srh' needs routing = "srv6")");
 }
 
-void read_congestion(const TableReader& table, congestion::Settings& settings) {
+void read_congestion(const TableReader& table, congestion::CcSettings& settings) {
   assign(settings.fixed, table.parsed("congestion", R"("nscc" or "fixed")",
                                       one_of<bool>({{"nscc", false}, {"fixed", true}})));
   if (const auto window = table.size("window", 4096, 1 << 30)) settings.window = *window;

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "config/table_reader.hpp"
-#include "path/topology.hpp"
-#include "transport/settings.hpp"
+#include "link/settings.hpp"
+#include "topology/topology.hpp"
 
 namespace mrc::config {
 
 // The keys "routing" and "srh".
 void read_routing_mode(const TableReader& table, path::Routing& routing);
-void read_congestion(const TableReader& table, congestion::Settings& settings);
+void read_congestion(const TableReader& table, congestion::CcSettings& settings);
 // The [clos] section, after the address and the routing.
 // Returns the whole plan but for its planes, if the section gives its sizes.
 std::optional<path::Topology> read_clos(const toml::table& table, transport::Settings& settings);

@@ -17,7 +17,7 @@ double nanoseconds(Duration time) { return static_cast<double>(time.count()); }
 
 }  // namespace
 
-Nscc::Nscc(const Settings& settings, unsigned planes, uint32_t packet_size)
+Nscc::Nscc(const CcSettings& settings, unsigned planes, uint32_t packet_size)
     : settings_(settings),
       packet_(packet_size),
       least_cap_(packet_ * settings.least_cap_per_plane * planes),
@@ -26,7 +26,7 @@ Nscc::Nscc(const Settings& settings, unsigned planes, uint32_t packet_size)
   set_window(cap_);
 }
 
-void Nscc::follow(const Settings& settings) {
+void Nscc::apply(const CcSettings& settings) {
   const bool has_new_base = settings.base_rtt && settings.base_rtt != settings_.base_rtt;
   settings_ = settings;
   base_is_known_ |= has_new_base;

@@ -23,7 +23,7 @@ struct Tuning {
 };
 
 // What a device is told about its network and its host.
-struct Settings {
+struct CcSettings {
   bool fixed = false;                // the window stays at its cap
   std::optional<uint32_t> window;    // in place of the computed cap
   std::optional<Duration> base_rtt;  // of the longest path; without it, the least that is measured
@@ -46,10 +46,10 @@ class Nscc {
     bool restore = false;
   };
 
-  Nscc(const Settings& settings, unsigned planes, uint32_t packet_size);
+  Nscc(const CcSettings& settings, unsigned planes, uint32_t packet_size);
 
   // The window keeps its size, as far as they allow.
-  void follow(const Settings& settings);
+  void apply(const CcSettings& settings);
 
   bool has_room(uint32_t after_sending = 0) const {
     return in_flight_ + after_sending < room_below_;
@@ -85,7 +85,7 @@ class Nscc {
   uint32_t unreported_ = 0;
 
   // Times are in nanoseconds.
-  Settings settings_;
+  CcSettings settings_;
   double packet_;
   double least_cap_;
   double base_ = 0;

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/time.hpp"
-#include "path/plane.hpp"
+#include "topology/plane.hpp"
 
 namespace mrc::congestion {
 

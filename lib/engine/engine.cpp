@@ -26,7 +26,7 @@ void prefetch_headers(const wire::Frame& frame) {
 
 }  // namespace
 
-Qp::Registration::Registration(Engine& owner, Qp& qp) : engine(owner) {
+ScheduledQp::Registration::Registration(Engine& owner, ScheduledQp& qp) : engine(owner) {
   const size_t count = engine.qps_.size() + 1;
   engine.touched_.reserve(count);
   engine.ready_.reserve(count);
@@ -36,58 +36,58 @@ Qp::Registration::Registration(Engine& owner, Qp& qp) : engine(owner) {
       &qp, [&](uint32_t qpn) { return owner.exchange_.owner_of(qpn) == owner.index_; });
 }
 
-Qp::Registration::~Registration() { engine.qps_.erase(number); }
+ScheduledQp::Registration::~Registration() { engine.qps_.erase(number); }
 
-Qp::Qp(Engine& engine, transport::QueuePair::Setup setup)
+ScheduledQp::ScheduledQp(Engine& engine, transport::QueuePair::Setup setup)
     : registration_(engine, *this),
-      protocol_(engine.context_, registration_.number, std::move(setup)) {}
+      protocol_(engine.shared_, registration_.number, std::move(setup)) {}
 
-Qp::~Qp() {
+ScheduledQp::~ScheduledQp() {
   Engine& engine = registration_.engine;
-  const auto is_this = [this](const Qp* qp) { return qp == this; };
+  const auto is_this = [this](const ScheduledQp* qp) { return qp == this; };
   if (touched_) engine.touched_.erase_if(is_this);
   if (ready_) engine.ready_.erase_if(is_this);
   if (ready_) engine.ready_for_loopback_.erase_if(is_this);
   engine.timers_.cancel(*this);
 }
 
-void Qp::modify(const transport::QpChange& change) {
+void ScheduledQp::modify(const transport::QpChange& change) {
   protocol_.modify(change);
   registration_.engine.touch(*this);
 }
 
-int Qp::post_send(const ibv_send_wr& request, Instant now) {
+int ScheduledQp::post_send(const ibv_send_wr& request, Instant now) {
   registration_.engine.touch(*this);
   return protocol_.post_send(request, now);
 }
 
-int Qp::post_all(std::span<const ibv_send_wr> requests, Instant now) {
+int ScheduledQp::post_all(std::span<const ibv_send_wr> requests, Instant now) {
   registration_.engine.touch(*this);
   return protocol_.post_all(requests, now);
 }
 
-int Qp::post_receive(const ibv_recv_wr& request, Instant now) {
+int ScheduledQp::post_receive(const ibv_recv_wr& request, Instant now) {
   if (protocol_.waiting_for_receive()) registration_.engine.touch(*this);
   return protocol_.post_receive(request, now);
 }
 
-Engine::Engine(transport::Context& context, wire::FramePool& pool, std::vector<Port*> ports,
+Engine::Engine(transport::EngineShared& shared, wire::FramePool& pool, std::vector<Port*> ports,
                Exchange& exchange, unsigned index)
-    : context_(context),
+    : shared_(shared),
       pool_(pool),
       ports_(std::move(ports)),
       exchange_(exchange),
       index_(index),
       alone_(exchange.engines() == 1),
-      qps_(context.random.next()) {
-  context_.outbox.set_link(Outbox::kLoopback, true);
-  if (index == 0) agent_.emplace(context);
+      qps_(shared.random.next()) {
+  shared_.outbox.set_link(Outbox::kLoopback, true);
+  if (index == 0) agent_.emplace(shared);
 }
 
 void Engine::set_policy(transport::Policy policy) {
-  context_.policy = std::move(policy);
-  qps_.each(0, SIZE_MAX, [this](Qp& qp) {
-    qp.protocol_.follow_policy();
+  shared_.policy = std::move(policy);
+  qps_.each(0, SIZE_MAX, [this](ScheduledQp& qp) {
+    qp.protocol_.apply_policy();
     touch(qp);
   });
 }
@@ -99,14 +99,14 @@ path::PlaneSet Engine::links() const {
     if (ports_[plane]->link().load(std::memory_order_relaxed))
       up.insert(static_cast<path::Plane>(plane));
   }
-  return up - context_.policy.disabled_ports;
+  return up - shared_.policy.disabled_ports;
 }
 
-void Engine::follow_links() {
+void Engine::apply_link_changes() {
   const path::PlaneSet up = links();
-  for (path::Plane plane = 0; up != context_.outbox.linked(); ++plane) {
-    if (up.contains(plane) == context_.outbox.link_up(plane)) continue;
-    context_.outbox.set_link(plane, up.contains(plane));
+  for (path::Plane plane = 0; up != shared_.outbox.linked(); ++plane) {
+    if (up.contains(plane) == shared_.outbox.link_up(plane)) continue;
+    shared_.outbox.set_link(plane, up.contains(plane));
     if (agent_) agent_->on_link(plane, up.contains(plane));
   }
 }
@@ -117,7 +117,7 @@ bool Engine::poll(Instant now) {
 }
 
 bool Engine::take_in(Instant now) {
-  follow_links();
+  apply_link_changes();
   size_t deepest = alone_ ? 0 : receive_lent(now);
   if (alone_ || make_room_to_lend()) deepest = std::max(deepest, receive(now));
   // The answer that a timer is waiting for may be in the backlog. A flood only slows the timers.
@@ -147,16 +147,17 @@ bool Engine::send_now(Instant now) {
 }
 
 Instant Engine::deadline() const {
-  if (!touched_.empty() || has_backlog() || links() != context_.outbox.linked()) return kLongAgo;
+  if (!touched_.empty() || has_pending_sends() || links() != shared_.outbox.linked())
+    return kLongAgo;
   for (unsigned from = 0; !alone_ && from < exchange_.engines(); ++from) {
     if (exchange_.ring(from, index_).unread() > 0) return kLongAgo;
   }
   Instant due = std::min(timers_.earliest(), agent_ ? agent_->deadline() : kNever);
   if (lending_blocked_) return std::min(due, last_pass_ + kRetryWhenStalled);
-  if (!context_.outbox.waiting(Outbox::kLoopback).empty()) return kLongAgo;
+  if (!shared_.outbox.waiting(Outbox::kLoopback).empty()) return kLongAgo;
 
   for (const Port* port : ports_) due = std::min(due, port->deadline());
-  const bool backlog = any_ready() || !context_.outbox.occupied().empty();
+  const bool backlog = any_ready() || !shared_.outbox.occupied().empty();
   return backlog ? std::min(due, last_pass_ + kRetryWhenStalled) : due;
 }
 
@@ -167,19 +168,18 @@ size_t Engine::receive(Instant now) {
   const size_t planes = ports_.size();
   size_t count = 0;
   size_t longest = 0;
-  context_.backlog = 0;
+  shared_.backlog = 0;
   for (size_t plane = 0; plane < planes; ++plane) {
     starts[plane] = count;
     const size_t got = ports_[plane]->receive(std::span(frames).subspan(count, kReceiveBurst), now);
-    if (got > 0 && context_.policy.disabled_ports.contains(static_cast<path::Plane>(plane)))
+    if (got > 0 && shared_.policy.disabled_ports.contains(static_cast<path::Plane>(plane)))
         [[unlikely]] {
-      context_.counters.drop(Drop::kLinkDown, got);
+      shared_.counters.drop(Drop::kLinkDown, got);
       pool_.release(std::span(frames).subspan(count, got));
       continue;
     }
     count += got;
-    if (got == kReceiveBurst)
-      context_.backlog = std::max(context_.backlog, ports_[plane]->backlog());
+    if (got == kReceiveBurst) shared_.backlog = std::max(shared_.backlog, ports_[plane]->backlog());
     longest = std::max(longest, got);
   }
   starts[planes] = count;
@@ -212,18 +212,18 @@ size_t Engine::receive(Instant now) {
 }
 
 size_t Engine::receive_loopback(std::span<wire::Frame> frames) {
-  const std::span<wire::Frame> waiting = context_.outbox.waiting(Outbox::kLoopback);
+  const std::span<wire::Frame> waiting = shared_.outbox.waiting(Outbox::kLoopback);
   if (waiting.empty()) return 0;
   const size_t count = std::min(waiting.size(), frames.size());
   std::copy_n(waiting.begin(), count, frames.begin());
-  context_.outbox.taken(Outbox::kLoopback, count);
+  shared_.outbox.taken(Outbox::kLoopback, count);
   return count;
 }
 
 size_t Engine::receive_lent(Instant now) {
   size_t longest = 0;
   for (unsigned from = 0; from < exchange_.engines(); ++from) {
-    context_.backlog = static_cast<uint8_t>(
+    shared_.backlog = static_cast<uint8_t>(
         std::min<size_t>(exchange_.ring(from, index_).unread() * 4 / HandOverRing::kCapacity, 3));
     const auto read = [&](const HandOverRing::Entry& lent) {
       dispatch(lent.frame, lent.plane, now);
@@ -242,7 +242,7 @@ bool Engine::make_room_to_lend() {
     ring.reclaim(pool_);
     blocked |= ring.room() < kMostReceived;
   }
-  if (blocked && !lending_blocked_) ++context_.counters.hand_over_full;
+  if (blocked && !lending_blocked_) ++shared_.counters.hand_over_full;
   lending_blocked_ = blocked;
   return !blocked;
 }
@@ -251,11 +251,11 @@ bool Engine::make_room_to_lend() {
 bool Engine::lend(const wire::Frame& frame, path::Plane plane) {
   wire::Packet packet;
   const bool is_mrc =
-      wire::parse(frame.bytes(), context_.settings.dialect, packet) == wire::ParseResult::kOk;
+      wire::parse(frame.bytes(), shared_.settings.dialect, packet) == wire::ParseResult::kOk;
   const unsigned owner = is_mrc ? exchange_.owner_of(packet.bth->destination_qp.get()) : 0;
   if (owner == index_) return false;
   exchange_.ring(index_, owner).push({frame, plane});
-  ++context_.counters.frames_handed_over;
+  ++shared_.counters.frames_handed_over;
   return true;
 }
 
@@ -266,13 +266,13 @@ void Engine::publish_lent() {
 }
 
 std::optional<Drop> Engine::screen(const wire::Packet& packet, path::Plane plane) const {
-  const Settings& settings = context_.settings;
+  const Settings& settings = shared_.settings;
   if (packet.in_transit()) return Drop::kInTransit;
   if (packet.destination() != settings.address ||
       (packet.vlan != nullptr ? packet.vlan->id() : 0) != settings.links[plane].vlan) {
     return Drop::kWrongDestination;
   }
-  if (packet.trim == wire::Trim::kNone && !packet.icrc_ok(context_.placed_through))
+  if (packet.trim == wire::Trim::kNone && !packet.icrc_ok(shared_.placed_through))
     return Drop::kBadIcrc;
   if (packet.bth->version() != 0) return Drop::kBadVersion;
   if (!wire::in_mrc_space(packet.bth->opcode)) return Drop::kNotMrc;
@@ -282,42 +282,42 @@ std::optional<Drop> Engine::screen(const wire::Packet& packet, path::Plane plane
 [[gnu::noinline, gnu::flatten]] void Engine::dispatch(const wire::Frame& frame, path::Plane plane,
                                                       Instant now) {
   wire::Packet packet;
-  switch (wire::parse(frame.bytes(), context_.settings.dialect, packet)) {
+  switch (wire::parse(frame.bytes(), shared_.settings.dialect, packet)) {
     case wire::ParseResult::kOk: break;
-    case wire::ParseResult::kTruncated: return context_.counters.drop(Drop::kTruncated);
-    case wire::ParseResult::kMalformed: return context_.counters.drop(Drop::kMalformed);
+    case wire::ParseResult::kTruncated: return shared_.counters.drop(Drop::kTruncated);
+    case wire::ParseResult::kMalformed: return shared_.counters.drop(Drop::kMalformed);
     case wire::ParseResult::kNotMrc: return agent_->on_other_frame(frame.bytes(), plane, now);
   }
-  if (const auto drop = screen(packet, plane)) return context_.counters.drop(*drop);
+  if (const auto drop = screen(packet, plane)) return shared_.counters.drop(*drop);
 
   const uint32_t qpn = packet.bth->destination_qp.get();
-  if (Qp* qp = qps_.find(qpn)) {
+  if (ScheduledQp* qp = qps_.find(qpn)) {
     touch(*qp);
     return qp->protocol_.receive(packet, plane, now);
   }
-  if (qpn != wire::kEndpointQpn) return context_.counters.drop(Drop::kUnknownQp);
+  if (qpn != wire::kEndpointQpn) return shared_.counters.drop(Drop::kUnknownQp);
   agent_->on_endpoint_packet(packet, plane, now);
 }
 
-void Engine::touch(Qp& qp) {
+void Engine::touch(ScheduledQp& qp) {
   if (!std::exchange(qp.touched_, true)) touched_.push(&qp);
 }
 
 void Engine::settle_touched() {
   while (!touched_.empty()) {
-    Qp& qp = *touched_.pop();
+    ScheduledQp& qp = *touched_.pop();
     qp.touched_ = false;
     qp.protocol_.flush_answers();
     schedule(qp);
   }
 }
 
-void Engine::schedule(Qp& qp) {
+void Engine::schedule(ScheduledQp& qp) {
   timers_.arm_by(qp, qp.protocol_.deadline());
   queue_if_ready(qp);
 }
 
-void Engine::queue_if_ready(Qp& qp) {
+void Engine::queue_if_ready(ScheduledQp& qp) {
   if (!qp.ready_ && qp.protocol_.wants_to_send()) {
     qp.ready_ = true;
     (qp.protocol_.is_looped() ? ready_for_loopback_ : ready_).push(&qp);
@@ -328,7 +328,7 @@ void Engine::run_timers(Instant now) {
   if (agent_ && agent_->deadline() <= now) agent_->on_timer(now);
   // No more at once than the outbox has room for probes.
   for (size_t fired = 0; fired < kSendBurst && timers_.earliest() <= now; ++fired) {
-    Qp& qp = timers_.pop();
+    ScheduledQp& qp = timers_.pop();
     qp.protocol_.on_timer(now);
     touch(qp);
   }
@@ -342,11 +342,11 @@ bool Engine::serve_ready(Instant now) {
 }
 
 // While the queues are closed the QPs keep their places, so whoever was next is first again.
-size_t Engine::serve(Ring<Qp*>& ready, path::PlaneSet queues, Instant now) {
+size_t Engine::serve(Ring<ScheduledQp*>& ready, path::PlaneSet queues, Instant now) {
   size_t sent = 0;
   for (size_t turns = ready.size();
-       turns > 0 && sent < kSendBurst && !(context_.outbox.open() & queues).empty(); --turns) {
-    Qp& qp = *ready.pop();
+       turns > 0 && sent < kSendBurst && !(shared_.outbox.open() & queues).empty(); --turns) {
+    ScheduledQp& qp = *ready.pop();
     qp.ready_ = false;
     sent += qp.protocol_.transmit(kSendBurst, now);
     queue_if_ready(qp);
@@ -356,7 +356,7 @@ size_t Engine::serve(Ring<Qp*>& ready, path::PlaneSet queues, Instant now) {
 }
 
 bool Engine::flush(Instant now) {
-  Outbox& outbox = context_.outbox;
+  Outbox& outbox = shared_.outbox;
   bool sent = false;
   for (const path::Plane plane : outbox.occupied() - path::PlaneSet::only(Outbox::kLoopback)) {
     const std::span<wire::Frame> waiting = outbox.waiting(plane);
@@ -364,9 +364,9 @@ bool Engine::flush(Instant now) {
     if (outbox.link_up(plane)) {
       taken = ports_[plane]->transmit(waiting, now);
       sent |= taken > 0;
-      context_.counters.transmit_ring_full += taken < waiting.size() ? 1 : 0;
+      shared_.counters.transmit_ring_full += taken < waiting.size() ? 1 : 0;
     } else {
-      context_.counters.drop(Drop::kLinkDown, taken);
+      shared_.counters.drop(Drop::kLinkDown, taken);
       pool_.release(waiting);
     }
     outbox.taken(plane, taken);

@@ -8,7 +8,7 @@
 #include "engine/exchange.hpp"
 #include "engine/port.hpp"
 #include "engine/timer_heap.hpp"
-#include "transport/node_agent.hpp"
+#include "node/node_agent.hpp"
 #include "transport/queue_pair.hpp"
 
 namespace mrc::engine {
@@ -16,10 +16,10 @@ namespace mrc::engine {
 class Engine;
 
 // A QP that an engine serves for as long as it lives.
-class Qp : Pinned {
+class ScheduledQp : NonMovable {
  public:
-  Qp(Engine& engine, transport::QueuePair::Setup setup);
-  ~Qp();
+  ScheduledQp(Engine& engine, transport::QueuePair::Setup setup);
+  ~ScheduledQp();
 
   const transport::QueuePair& protocol() const { return protocol_; }
 
@@ -31,18 +31,18 @@ class Qp : Pinned {
 
  private:
   friend class Engine;
-  friend class TimerHeap<Qp>;
+  friend class TimerHeap<ScheduledQp>;
 
   // Its own member, so that the number is given back if the QP cannot be built.
-  struct Registration : Pinned {
-    Registration(Engine& owner, Qp& qp);
+  struct Registration : NonMovable {
+    Registration(Engine& owner, ScheduledQp& qp);
     ~Registration();
     Engine& engine;
     uint32_t number;
   };
 
   Registration registration_;
-  size_t timer_slot = TimerHeap<Qp>::kUnarmed;
+  size_t timer_slot = TimerHeap<ScheduledQp>::kUnarmed;
   bool touched_ = false;
   bool ready_ = false;
   transport::QueuePair protocol_;
@@ -50,13 +50,13 @@ class Qp : Pinned {
 
 // The poll loop: moves frames between ports and QPs, a burst at a time, and runs the timers. It
 // neither allocates nor reads a clock, so tests run it in virtual time.
-class Engine : Pinned {
+class Engine : NonMovable {
  public:
   // The most frames taken from one port, and sent by one QP, in a row.
   static constexpr size_t kReceiveBurst = 16;
   static constexpr size_t kSendBurst = 32;
 
-  Engine(transport::Context& context, wire::FramePool& pool, std::vector<Port*> ports,
+  Engine(transport::EngineShared& shared, wire::FramePool& pool, std::vector<Port*> ports,
          Exchange& exchange, unsigned index);
 
   // Receives, answers, runs timers and sends. Returns whether any frame moved.
@@ -67,17 +67,17 @@ class Engine : Pinned {
   // As send_now(), but what has just been posted leaves ahead of any answers.
   bool send_posted(Instant now);
   // Whether QPs are queueing for a turn, and getting it.
-  bool has_backlog() const { return any_ready() && !stalled_; }
+  bool has_pending_sends() const { return any_ready() && !stalled_; }
   // When poll() has something to do, if nothing arrives before.
   Instant deadline() const;
 
   // Only the first engine has one.
   transport::NodeAgent& agent() { return *agent_; }
-  const transport::Counters& counters() const { return context_.counters; }
+  const transport::Counters& counters() const { return shared_.counters; }
   // As IdTable::each().
   template <typename Visit>
   bool each_qp(size_t first, size_t count, Visit visit) const {
-    return qps_.each(first, count, [&](const Qp& qp) { visit(qp.protocol()); });
+    return qps_.each(first, count, [&](const ScheduledQp& qp) { visit(qp.protocol()); });
   }
   // Running QPs follow it from their next packet on.
   void set_policy(transport::Policy policy);
@@ -85,10 +85,10 @@ class Engine : Pinned {
 
  private:
   friend class BareLink;
-  friend class Qp;
+  friend class ScheduledQp;
 
   path::PlaneSet links() const;
-  void follow_links();
+  void apply_link_changes();
   size_t receive(Instant now);
   size_t receive_loopback(std::span<wire::Frame> frames);
   size_t receive_lent(Instant now);
@@ -97,17 +97,17 @@ class Engine : Pinned {
   void publish_lent();
   void dispatch(const wire::Frame& frame, path::Plane plane, Instant now);
   std::optional<transport::Drop> screen(const wire::Packet& packet, path::Plane plane) const;
-  void touch(Qp& qp);
+  void touch(ScheduledQp& qp);
   void settle_touched();
-  void schedule(Qp& qp);
-  void queue_if_ready(Qp& qp);
+  void schedule(ScheduledQp& qp);
+  void queue_if_ready(ScheduledQp& qp);
   void run_timers(Instant now);
   bool serve_ready(Instant now);
-  size_t serve(Ring<Qp*>& ready, path::PlaneSet queues, Instant now);
+  size_t serve(Ring<ScheduledQp*>& ready, path::PlaneSet queues, Instant now);
   bool any_ready() const { return !ready_.empty() || !ready_for_loopback_.empty(); }
   bool flush(Instant now);
 
-  transport::Context& context_;
+  transport::EngineShared& shared_;
   wire::FramePool& pool_;
   std::vector<Port*> ports_;
   Exchange& exchange_;
@@ -118,11 +118,11 @@ class Engine : Pinned {
   bool stalled_ = false;  // QPs are ready, but the last pass could send nothing
   Instant last_pass_ = kLongAgo;
   unsigned polls_without_timers_ = 0;
-  transport::IdTable<Qp, 24> qps_;
-  Ring<Qp*> touched_;  // their answers, timer and place in `ready_` may be out of date
-  Ring<Qp*> ready_;    // they have something to send, and take turns
-  Ring<Qp*> ready_for_loopback_;
-  TimerHeap<Qp> timers_;
+  transport::IdTable<ScheduledQp, 24> qps_;
+  Ring<ScheduledQp*> touched_;  // their answers, timer and place in `ready_` may be out of date
+  Ring<ScheduledQp*> ready_;    // they have something to send, and take turns
+  Ring<ScheduledQp*> ready_for_loopback_;
+  TimerHeap<ScheduledQp> timers_;
 };
 
 }  // namespace mrc::engine

@@ -8,14 +8,14 @@
 #include <vector>
 
 #include "engine/doorbell.hpp"
-#include "path/plane.hpp"
+#include "topology/plane.hpp"
 #include "wire/frame.hpp"
 
 namespace mrc::engine {
 
 // Lends frames from one engine to another. They are neither copied nor given away: the lender
 // takes them back when they have been read, so each engine's pool stays its own.
-class HandOverRing : Pinned {
+class HandOverRing : NonMovable {
  public:
   static constexpr size_t kCapacity = 512;
   struct Entry {
@@ -55,7 +55,7 @@ class HandOverRing : Pinned {
 };
 
 // What a device's engines have between them: a ring for each ordered pair, and a doorbell each.
-class Exchange : Pinned {
+class Exchange : NonMovable {
  public:
   explicit Exchange(unsigned engines)
       : engines_(engines), rings_(engines > 1 ? engines * engines : 0), own_doorbells_(engines) {

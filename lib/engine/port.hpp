@@ -9,7 +9,7 @@
 namespace mrc::engine {
 
 // One engine's queues on one plane's Ethernet port. An engine's ports share its FramePool.
-class Port : Pinned {
+class Port : NonMovable {
  public:
   // The driver may change `link` at any time, from any thread.
   explicit Port(const std::atomic<bool>& link) : link_(link) {}

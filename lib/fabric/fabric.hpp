@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "config/table_reader.hpp"
-#include "path/topology.hpp"
-#include "transport/settings.hpp"
+#include "link/settings.hpp"
+#include "topology/topology.hpp"
 
 namespace mrc::fabric {
 

@@ -12,7 +12,7 @@ namespace mrc::fabric {
 
 // A fabric's switches and links at work on real frames. They store and forward, with no other
 // delay. It reads no clock, so it serves the simulator and the live switch alike.
-class Network : Pinned {
+class Network : NonMovable {
  public:
   class Edge {
    public:

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "base/time.hpp"
+#include "link/settings.hpp"
 #include "path/remote_node.hpp"
-#include "transport/settings.hpp"
 
 namespace mrc::transport {
 
@@ -18,7 +18,7 @@ struct Lookup {
 
 // The nodes that a device's QPs are connected to. Entries come and go only while no engine runs.
 // An entry's `node` is for every engine, and the rest for the one that has the NodeAgent.
-class Directory : Pinned {
+class Directory : NonMovable {
  public:
   struct Entry {
     path::RemoteNode node;
@@ -35,7 +35,7 @@ class Directory : Pinned {
   using Entries = std::map<wire::IpAddress, Entry, ByBytes>;
 
   // Keeps a node in the directory.
-  class Hold : Pinned {
+  class Hold : NonMovable {
    public:
     Hold(Directory& directory, const Settings& settings, const wire::IpAddress& address)
         : directory_(directory), place_(directory.entries_.try_emplace(address).first) {

@@ -6,21 +6,21 @@
 #include <vector>
 
 #include "base/time.hpp"
-#include "transport/deferred_work.hpp"
-#include "transport/directory.hpp"
-#include "transport/memory_region.hpp"
-#include "transport/outbox.hpp"
-#include "transport/policy.hpp"
-#include "transport/settings.hpp"
+#include "link/directory.hpp"
+#include "link/outbox.hpp"
+#include "link/policy.hpp"
+#include "link/settings.hpp"
+#include "queues/deferred_work.hpp"
+#include "queues/memory_region.hpp"
 
 namespace mrc::transport {
 
 // Everything outside itself that a QP touches. It holds no port and no clock. Each engine has its
 // own; they share the regions and the directory.
-struct Context : Pinned {
-  Context(Settings device_settings, const MemoryTable& regions, Directory& nodes,
-          wire::FramePool& pool, uint64_t seed,
-          size_t deferred_capacity = DeferredPool::kDefaultCapacity)
+struct EngineShared : NonMovable {
+  EngineShared(Settings device_settings, const MemoryTable& regions, Directory& nodes,
+               wire::FramePool& pool, uint64_t seed,
+               size_t deferred_capacity = DeferredPool::kDefaultCapacity)
       : settings(std::move(device_settings)),
         memory(regions),
         directory(nodes),

@@ -1,4 +1,4 @@
-#include "transport/outbox.hpp"
+#include "link/outbox.hpp"
 
 #include <algorithm>
 

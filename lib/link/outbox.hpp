@@ -3,15 +3,15 @@
 #include <array>
 #include <span>
 
-#include "path/plane.hpp"
-#include "transport/counters.hpp"
+#include "link/counters.hpp"
+#include "topology/plane.hpp"
 #include "wire/frame.hpp"
 
 namespace mrc::transport {
 
 // Where QPs leave finished frames for the engine to send: a queue for each plane, and one for
 // frames to this very device. Empty buffers are taken from the pool a burst at a time.
-class Outbox : Pinned {
+class Outbox : NonMovable {
  public:
   using QueueIndex = uint8_t;
   static constexpr QueueIndex kLoopback = path::kMaxPlanes;

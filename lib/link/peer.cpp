@@ -1,4 +1,4 @@
-#include "transport/peer.hpp"
+#include "link/peer.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -10,9 +10,9 @@ wire::Route route_to(const Settings& settings, const Peer::Identity& peer) {
   wire::Route route;
   route.source = settings.address;
   route.destination = peer.address;
-  if (peer.carriage) {
-    route.encapsulation = peer.carriage->encapsulation;
-    route.segments_left = peer.carriage->segments_left;
+  if (peer.outer_headers) {
+    route.encapsulation = peer.outer_headers->encapsulation;
+    route.segments_left = peer.outer_headers->segments_left;
   } else {
     route.encapsulation = settings.routing.encapsulation();
     route.carrier = route.segment =
@@ -31,34 +31,34 @@ wire::TrafficClass class_of_data(uint8_t asked_for, uint8_t otherwise) {
 
 }  // namespace
 
-Peer::Peer(Context& context, path::RemoteNode& node, const Identity& identity,
+Peer::Peer(EngineShared& shared, path::RemoteNode& node, const Identity& identity,
            std::shared_ptr<const EvPlan> plan)
-    : headers_(route_to(context.settings, identity)),
-      context_(context),
+    : headers_(route_to(shared.settings, identity)),
+      shared_(shared),
       node_(node),
       identity_(identity),
-      is_self_(identity.address == context.settings.address && !identity.over_the_wire),
-      data_class_(class_of_data(identity.dscp, context.settings.dscp_data)),
-      resend_class_(class_of_data(identity.dscp, context.settings.dscp_resend)),
-      reach_(context.reach_of(identity.address)),
+      is_self_(identity.address == shared.settings.address && !identity.over_the_wire),
+      data_class_(class_of_data(identity.dscp, shared.settings.dscp_data)),
+      resend_class_(class_of_data(identity.dscp, shared.settings.dscp_resend)),
+      reach_(shared.reach_of(identity.address)),
       plan_(std::move(plan)),
-      evs_(profile(), context.random) {}
+      evs_(profile(), shared.random) {}
 
-void Peer::follow(std::shared_ptr<const EvPlan> plan) {
+void Peer::apply(std::shared_ptr<const EvPlan> plan) {
   plan_ = std::move(plan);
-  evs_.follow(profile());
+  evs_.apply(profile());
 }
 
 const path::Ev& Peer::way_back(path::Plane plane, wire::Entropy entropy) {
   const path::Ev* mirrored = mirror(plane, entropy);
   const path::Ev& ev = mirrored != nullptr ? *mirrored : evs_.next_on(plane);
-  const bool is_fine = context_.policy.denylist.empty() ? !ev.denied : paths(profile()).allows(ev);
+  const bool is_fine = shared_.policy.denylist.empty() ? !ev.denied : paths(profile()).allows(ev);
   return is_fine ? ev : next_allowed(plane, ev);
 }
 
 const path::Ev* Peer::mirror(path::Plane plane, wire::Entropy entropy) {
-  if (reach_ == path::Reach::kT0 || identity_.carriage) return nullptr;
-  const path::Routing& routing = context_.settings.routing;
+  if (reach_ == path::Reach::kT0 || identity_.outer_headers) return nullptr;
+  const path::Routing& routing = shared_.settings.routing;
   const path::Uplinks uplinks = path::uplinks_in(entropy);
   if (uplinks.t1 >= routing.clos->t1s ||
       (reach_ == path::Reach::kT2 && uplinks.t2 >= routing.clos->t2s))

@@ -4,40 +4,40 @@
 #include <memory>
 #include <optional>
 
-#include "transport/context.hpp"
+#include "link/engine_shared.hpp"
 #include "wire/frame_writer.hpp"
 
 namespace mrc::transport {
 
 // The way to one remote QP: its prebuilt headers, its EVs and its next hop on each plane.
-class Peer : Pinned {
+class Peer : NonMovable {
  public:
   struct Identity {
     wire::IpAddress address;
     uint32_t qpn;
-    uint8_t hop_limit = 0;                   // 0: the default
-    uint8_t dscp = 0;                        // for data; 0: the device's
-    std::optional<path::Carriage> carriage;  // where the EVs are whole paths
-    bool over_the_wire = false;              // even to this very node
+    uint8_t hop_limit = 0;                            // 0: the default
+    uint8_t dscp = 0;                                 // for data; 0: the device's
+    std::optional<path::OuterHeaders> outer_headers;  // where the EVs are whole paths
+    bool over_the_wire = false;                       // even to this very node
   };
 
   // Without a plan it has the config file's EVs.
-  Peer(Context& context, path::RemoteNode& node, const Identity& identity,
+  Peer(EngineShared& shared, path::RemoteNode& node, const Identity& identity,
        std::shared_ptr<const EvPlan> plan = nullptr);
 
   const std::shared_ptr<const EvPlan>& plan() const { return plan_; }
   // Its EVs must travel as those before did.
-  void follow(std::shared_ptr<const EvPlan> plan);
+  void apply(std::shared_ptr<const EvPlan> plan);
 
   const wire::IpAddress& address() const { return identity_.address; }
   bool is_self() const { return is_self_; }
   uint32_t qpn() const { return identity_.qpn; }
-  const path::EvProfile& profile() const { return profile_in(plan_ ? *plan_ : context_.profiles); }
+  const path::EvProfile& profile() const { return profile_in(plan_ ? *plan_ : shared_.profiles); }
   const path::EvProfile& profile_in(const EvPlan& plan) const {
     return plan[std::min(static_cast<size_t>(reach_), plan.size() - 1)];
   }
   path::PathsToPeer paths(const path::EvProfile& profile) const {
-    return {profile, context_.policy.denylist, path::Location::of(context_.settings.address),
+    return {profile, shared_.policy.denylist, path::Location::of(shared_.settings.address),
             path::Location::of(identity_.address)};
   }
   path::EvRotation& evs() { return evs_; }
@@ -50,13 +50,13 @@ class Peer : Pinned {
 
   // The planes that take data now; those that have a link and a next hop at all; and those whose
   // port the peer says it has lost.
-  path::PlaneSet open_planes() const { return planes_among(context_.outbox.open()); }
-  path::PlaneSet linked_planes() const { return planes_among(context_.outbox.linked()); }
+  path::PlaneSet open_planes() const { return planes_among(shared_.outbox.open()); }
+  path::PlaneSet linked_planes() const { return planes_among(shared_.outbox.linked()); }
   path::PlaneSet reported_down() const { return node_.reported_down(); }
 
   wire::TrafficClass data_class(bool resend) const { return resend ? resend_class_ : data_class_; }
   wire::TrafficClass control_class() const {
-    return wire::TrafficClass::of(context_.settings.dscp_control, wire::Ecn::kNotCapable);
+    return wire::TrafficClass::of(shared_.settings.dscp_control, wire::Ecn::kNotCapable);
   }
 
   // The sender of a frame from the peer will do as the next hop until that is found.
@@ -68,13 +68,13 @@ class Peer : Pinned {
   template <typename Write>
   bool send(const path::Ev& ev, wire::TrafficClass traffic_class, size_t body_size, Write write) {
     const Outbox::QueueIndex queue = is_self_ ? Outbox::kLoopback : ev.plane;
-    uint8_t* buffer = context_.outbox.buffer_for(queue);
+    uint8_t* buffer = shared_.outbox.buffer_for(queue);
     if (buffer == nullptr || !node_.resolved().contains(ev.plane)) return false;
-    wire::FrameWriter writer(buffer, context_.settings.links[is_self_ ? 0 : ev.plane], headers_,
+    wire::FrameWriter writer(buffer, shared_.settings.links[is_self_ ? 0 : ev.plane], headers_,
                              ev.bits, traffic_class, body_size);
     writer.ethernet().destination = node_.next_hop(ev.plane);
     write(writer);
-    context_.outbox.commit(queue, writer.finish());
+    shared_.outbox.commit(queue, writer.finish());
     return true;
   }
 
@@ -86,8 +86,8 @@ class Peer : Pinned {
       fill(writer, writer.append<Header>());
     });
     if (!sent) {
-      context_.counters.drop(node_.resolved().contains(ev.plane) ? Drop::kNoTransmitRoom
-                                                                 : Drop::kNoNextHop);
+      shared_.counters.drop(node_.resolved().contains(ev.plane) ? Drop::kNoTransmitRoom
+                                                                : Drop::kNoNextHop);
     }
     return sent;
   }
@@ -101,7 +101,7 @@ class Peer : Pinned {
   const path::Ev* mirror(path::Plane plane, wire::Entropy entropy);
 
   wire::FrameTemplate headers_;
-  Context& context_;
+  EngineShared& shared_;
   path::RemoteNode& node_;
   Identity identity_;
   bool is_self_;

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
+#include "link/settings.hpp"
 #include "path/denylist.hpp"
-#include "transport/settings.hpp"
 
 namespace mrc::transport {
 
@@ -27,7 +27,7 @@ inline EvPlan deal_evs(const Settings& settings, path::Plane planes, Random& ran
 // means what the config file says.
 struct Policy {
   std::map<uint64_t, std::shared_ptr<const EvPlan>> ev_profiles;
-  std::map<uint64_t, congestion::Settings> cc_profiles;
+  std::map<uint64_t, congestion::CcSettings> cc_profiles;
   path::Denylist denylist;
   path::PlaneSet disabled_ports;
 

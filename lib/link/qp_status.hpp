@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "base/time.hpp"
-#include "path/plane.hpp"
+#include "topology/plane.hpp"
 #include "wire/address.hpp"
 
 namespace mrc::transport {

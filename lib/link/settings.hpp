@@ -29,7 +29,7 @@ struct Settings {
   uint8_t first_port_bit = 0;                     // of a port status mask
   uint32_t port_mtu = UINT32_MAX;                 // the least
   uint32_t largest_path_mtu = wire::kMaxPathMtu;  // that fits every port
-  congestion::Settings congestion;
+  congestion::CcSettings congestion;
   uint16_t send_burst = 64;  // data packets that may wait for one port
   // One per plane. A broadcast destination means that the next hop is to be found.
   std::vector<wire::Link> links;

@@ -12,7 +12,7 @@
 namespace mrc::mapper {
 namespace {
 
-using Condition = Finding::Condition;
+using Condition = FabricFinding::Condition;
 using path::LoopTally;
 
 constexpr size_t kFewLinks = 3;
@@ -47,8 +47,8 @@ Verdict as_flapping(const LoopTally& tally) {
 // Pairs of which one probe came back are unaffected by outages. As the logarithm of the share that
 // survives, the losses along a loop add up.
 LoopLosses random_losses(const LoopTally& tally) {
-  const double exposure = 2 * intact_pairs(tally) + 1;
-  return {exposure, exposure * std::log1p(tally.halved / exposure)};
+  const double close_hook = 2 * intact_pairs(tally) + 1;
+  return {close_hook, close_hook * std::log1p(tally.halved / close_hook)};
 }
 
 class PlaneDiagnosis {
@@ -67,7 +67,7 @@ class PlaneDiagnosis {
     is_dark_.resize(loops_.size());
   }
 
-  void add_to(std::vector<Finding>& findings) {
+  void add_to(std::vector<FabricFinding>& findings) {
     for (const Suspects& suspects : cover(loops_through_, verdicts(as_dead))) {
       findings.push_back(finding(Condition::kDead, suspects, 1));
     }
@@ -129,8 +129,8 @@ class PlaneDiagnosis {
     return {links.begin(), links.end()};
   }
 
-  Finding finding(Condition condition, const Suspects& suspects, double loss) const {
-    Finding made{.condition = condition, .loss = loss};
+  FabricFinding finding(Condition condition, const Suspects& suspects, double loss) const {
+    FabricFinding made{.condition = condition, .loss = loss};
     for (const size_t part : suspects) made.suspects.push_back(parts_[part]);
     if (!made.suspects[0].uplink) {
       if (auto links = links_to(suspects[0]); links.size() <= kFewLinks)
@@ -153,11 +153,11 @@ const char* to_string(Condition condition) {
   return kNames.at(static_cast<size_t>(condition));
 }
 
-std::vector<Finding> diagnose(const control::Survey& survey) {
-  std::vector<Finding> findings;
+std::vector<FabricFinding> diagnose(const control::Survey& survey) {
+  std::vector<FabricFinding> findings;
   for (path::Plane plane = 0; plane < survey.plan.planes; ++plane)
     PlaneDiagnosis(survey, plane).add_to(findings);
-  std::ranges::stable_sort(findings, {}, &Finding::condition);
+  std::ranges::stable_sort(findings, {}, &FabricFinding::condition);
   return findings;
 }
 

@@ -7,7 +7,7 @@
 
 namespace mrc::mapper {
 
-struct Finding {
+struct FabricFinding {
   enum class Condition : uint8_t { kDead, kFlapping, kLossy };
 
   Condition condition;
@@ -18,9 +18,9 @@ struct Finding {
   double loss;  // the share that it takes of the probes that go there and back
 };
 
-const char* to_string(Finding::Condition condition);
+const char* to_string(FabricFinding::Condition condition);
 
 // By condition, and then by plane.
-std::vector<Finding> diagnose(const control::Survey& survey);
+std::vector<FabricFinding> diagnose(const control::Survey& survey);
 
 }  // namespace mrc::mapper

@@ -68,7 +68,7 @@ class LossFitter {
   std::vector<bool> doubted_with(size_t cause, double rate) const {
     std::vector<bool> too_clean(loops_.size());
     for (const auto& [loop, times] : causes_[cause])
-      too_clean[loop] = 4 * loops_[loop].lost < loops_[loop].exposure * times * rate;
+      too_clean[loop] = 4 * loops_[loop].lost < loops_[loop].close_hook * times * rate;
     std::vector<bool> doubted(causes_.size());
     for (size_t other = 0; other < causes_.size(); ++other) {
       doubted[other] = std::ranges::any_of(causes_[other], [&](const Crossing& crossing) -> bool {
@@ -93,7 +93,7 @@ class LossFitter {
     for (const auto& [loop, times] : causes_[cause]) {
       const double before = std::exchange(expected_[loop], expected_[loop] + times * rate);
       if (loops_[loop].lost > 0) evidence += loops_[loop].lost * std::log(expected_[loop] / before);
-      evidence -= loops_[loop].exposure * times * rate;
+      evidence -= loops_[loop].close_hook * times * rate;
     }
     return evidence;
   }
@@ -106,7 +106,7 @@ class LossFitter {
       double bend = 0;
       for (const auto& [loop, times] : causes_[cause]) {
         const double share = times / (expected_[loop] + times * rate);
-        slope += loops_[loop].lost * share - loops_[loop].exposure * times;
+        slope += loops_[loop].lost * share - loops_[loop].close_hook * times;
         bend += loops_[loop].lost * share * share;
       }
       if (slope <= 1e-4 * bend * (rate + kBackground)) break;

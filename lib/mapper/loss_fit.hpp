@@ -15,7 +15,7 @@ struct Crossing {
 };
 
 struct LoopLosses {
-  double exposure = 0;  // in probes; at 0 the loop says nothing
+  double close_hook = 0;  // in probes; at 0 the loop says nothing
   double lost = 0;
 };
 

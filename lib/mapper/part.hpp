@@ -5,7 +5,7 @@
 #include <tuple>
 #include <vector>
 
-#include "control/survey.hpp"
+#include "mapper/survey.hpp"
 
 namespace mrc::mapper {
 

@@ -1,4 +1,4 @@
-#include "control/survey.hpp"
+#include "mapper/survey.hpp"
 
 #include <nlohmann/json.hpp>
 

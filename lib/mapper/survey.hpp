@@ -4,14 +4,14 @@
 #include <vector>
 
 #include "config/device_config.hpp"
-#include "control/json.hpp"
+#include "control/model/json.hpp"
+#include "node/loop_prober.hpp"
 #include "path/loop.hpp"
-#include "transport/loop_prober.hpp"
 
 namespace mrc::control {
 
 constexpr int kSurveyFormat = 1;
-constexpr uint32_t kMostPatience = 2000;  // in rounds
+constexpr uint32_t kLongestTimeout = 2000;  // in rounds
 
 struct Survey {
   struct Sighting {

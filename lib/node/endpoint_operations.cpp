@@ -1,10 +1,10 @@
-#include "transport/endpoint_operations.hpp"
+#include "node/endpoint_operations.hpp"
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
-#include "transport/peer.hpp"
+#include "link/peer.hpp"
 #include "wire/path_check.hpp"
 
 namespace mrc::transport {
@@ -34,8 +34,9 @@ void start_response(wire::FrameWriter& writer, wire::Eeth& eeth, const wire::Pac
 }
 
 // Only an address can lead a question back to the node that asks it.
-bool leaves_the_node(const EndpointOperations::Question& question) {
-  return question.carriage && question.carriage->encapsulation != wire::Encapsulation::kNone;
+bool leaves_the_node(const EndpointOperations::EndpointRequest& question) {
+  return question.outer_headers &&
+         question.outer_headers->encapsulation != wire::Encapsulation::kNone;
 }
 
 }  // namespace
@@ -44,12 +45,12 @@ void EndpointOperations::on_request(const wire::Packet& request, path::Plane pla
                                     const std::optional<wire::MacAddress>& gateway, Instant now) {
   const auto& erth = request.control<wire::Erth>();
   if (erth.operation() > EndpointOperation::kEvProbe || !request.source().is_unicast()) {
-    return context_.counters.drop(Drop::kMalformed);
+    return shared_.counters.drop(Drop::kMalformed);
   }
-  const Settings& settings = context_.settings;
-  Directory::Entry* entry = context_.directory.find(request.source());
+  const Settings& settings = shared_.settings;
+  Directory::Entry* entry = shared_.directory.find(request.source());
   if (entry != nullptr && erth.operation() == EndpointOperation::kPortStatus) {
-    ++context_.counters.port_updates_received;
+    ++shared_.counters.port_updates_received;
     const auto working = path::PlaneSet::of_mask(erth.port_status.get() >> settings.first_port_bit);
     entry->node.set_reported_down(path::PlaneSet::first(settings.planes()) - working);
     entry->report_expires = now + kReportLasts;
@@ -64,7 +65,7 @@ void EndpointOperations::on_request(const wire::Packet& request, path::Plane pla
   path::RemoteNode way_back;
   way_back.set_next_hop(
       plane, settings.has_fixed_next_hop(plane) ? settings.links[plane].destination : sender);
-  Peer asker(context_, way_back, {request.source(), wire::kEndpointQpn});
+  Peer asker(shared_, way_back, {request.source(), wire::kEndpointQpn});
   if (checks_path) return answer_path_check(request, plane, gateway, asker);
   asker.send_control<wire::Eeth>(
       asker.way_back(plane, request.entropy()), asker.control_class(),
@@ -75,7 +76,7 @@ void EndpointOperations::on_request(const wire::Packet& request, path::Plane pla
 void EndpointOperations::answer_path_check(const wire::Packet& request, path::Plane plane,
                                            const std::optional<wire::MacAddress>& gateway,
                                            Peer& asker) {
-  const Settings& settings = context_.settings;
+  const Settings& settings = shared_.settings;
   constexpr size_t kHeaders = sizeof(wire::Eeth) + sizeof(wire::PathCheckResponse);
   const size_t size =
       std::clamp(wire::body_size(request), kHeaders, settings.largest_path_mtu + kWriteHeaders);
@@ -92,7 +93,7 @@ void EndpointOperations::answer_path_check(const wire::Packet& request, path::Pl
     writer.append_payload(kZeros.data(), size - kHeaders);
   };
   if (!asker.send(asker.way_back(plane, request.entropy()), asker.data_class(false), size, write))
-    context_.counters.drop(Drop::kNoTransmitRoom);
+    shared_.counters.drop(Drop::kNoTransmitRoom);
 }
 
 void EndpointOperations::on_response(const wire::Packet& response, path::Plane plane, Instant now) {
@@ -101,7 +102,7 @@ void EndpointOperations::on_response(const wire::Packet& response, path::Plane p
   const size_t index = (id - first_inquiry_id_) % kUpdateId;
   if (index >= asked_.size() || asked_[index].at == kNever ||
       asked_[index].of != response.source()) {
-    return context_.counters.drop(Drop::kStrayResponse);
+    return shared_.counters.drop(Drop::kStrayResponse);
   }
   answers_.push_back(
       {index, plane, now - std::exchange(asked_[index].at, kNever), facts_in(response, plane)});
@@ -112,7 +113,7 @@ std::optional<EndpointOperations::PeerFacts> EndpointOperations::facts_in(
   const auto* check = wire::find_path_check<wire::Eeth, wire::PathCheckResponse>(response);
   if (check == nullptr) return std::nullopt;
   // Where we too find the peer on the link, the router answers for both ends, as with proxy ARP.
-  const Settings& settings = context_.settings;
+  const Settings& settings = shared_.settings;
   const bool is_routed =
       response.ethernet->source != check->mac &&
       (settings.has_fixed_next_hop(plane) || settings.port_addresses[plane].gateway);
@@ -134,13 +135,13 @@ Instant EndpointOperations::run(Instant now) {
     next_round_ = quick ? now + kQuickRepeat : lost_.empty() ? kNever : now + kSlowRepeat;
   }
   Instant due = next_round_;
-  for (auto& [address, entry] : context_.directory.entries()) {
+  for (auto& [address, entry] : shared_.directory.entries()) {
     if (now >= entry.report_expires) {
       entry.node.set_reported_down({});
       entry.report_expires = kNever;
     }
     due = std::min(due, entry.report_expires);
-    if (entry.told_in_round == round_ || address == context_.settings.address) continue;
+    if (entry.told_in_round == round_ || address == shared_.settings.address) continue;
     if (tell_status(address, entry.node, now)) {
       entry.told_in_round = round_;
     } else {
@@ -153,16 +154,16 @@ Instant EndpointOperations::run(Instant now) {
 // On every plane that may work. Returns false if one had no room.
 bool EndpointOperations::tell_status(const wire::IpAddress& address, path::RemoteNode& node,
                                      Instant now) {
-  const path::PlaneSet planes = context_.outbox.linked() & node.resolved();
-  if (!(planes - context_.outbox.open()).empty()) return false;
-  const unsigned status = (path::PlaneSet::first(context_.settings.planes()) - lost_).mask();
+  const path::PlaneSet planes = shared_.outbox.linked() & node.resolved();
+  if (!(planes - shared_.outbox.open()).empty()) return false;
+  const unsigned status = (path::PlaneSet::first(shared_.settings.planes()) - lost_).mask();
   for (const path::Plane plane : planes) {
-    const Question update{.to = address,
-                          .plane = plane,
-                          .operation = EndpointOperation::kPortStatus,
-                          .port_status = status};
+    const EndpointRequest update{.to = address,
+                                 .plane = plane,
+                                 .operation = EndpointOperation::kPortStatus,
+                                 .port_status = status};
     if (send_request(update, node, ++last_id_ | kUpdateId, now))
-      ++context_.counters.port_updates_sent;
+      ++shared_.counters.port_updates_sent;
   }
   return true;
 }
@@ -174,33 +175,33 @@ void EndpointOperations::begin_inquiry(size_t questions) {
   asked_.assign(questions, {});
 }
 
-bool EndpointOperations::ask(size_t index, const Question& question, Instant now) {
-  const bool has_room = context_.outbox.open().contains(question.plane) ||
-                        (question.to == context_.settings.address && !leaves_the_node(question));
-  if (!has_room || !send_request(question, context_.directory.find(question.to)->node,
+bool EndpointOperations::ask(size_t index, const EndpointRequest& question, Instant now) {
+  const bool has_room = shared_.outbox.open().contains(question.plane) ||
+                        (question.to == shared_.settings.address && !leaves_the_node(question));
+  if (!has_room || !send_request(question, shared_.directory.find(question.to)->node,
                                  (first_inquiry_id_ + index) % kUpdateId, now))
     return false;
   asked_[index] = {question.to, now};
   return true;
 }
 
-bool EndpointOperations::send_request(const Question& question, path::RemoteNode& node, uint16_t id,
-                                      Instant now) {
+bool EndpointOperations::send_request(const EndpointRequest& question, path::RemoteNode& node,
+                                      uint16_t id, Instant now) {
   const size_t padding = question.as_long_as_write
                              ? *question.as_long_as_write + kWriteHeaders - sizeof(wire::Erth)
                              : 0;
-  Peer peer(context_, node,
+  Peer peer(shared_, node,
             {.address = question.to,
              .qpn = wire::kEndpointQpn,
-             .carriage = question.carriage,
+             .outer_headers = question.outer_headers,
              .over_the_wire = leaves_the_node(question)});
   const bool is_status = question.operation == EndpointOperation::kPortStatus;
   const wire::TrafficClass traffic_class =
       question.dscp ? wire::TrafficClass::of(*question.dscp, wire::Ecn::kNotCapable)
       : is_status   ? peer.control_class()
                     : peer.data_class(false);
-  path::Ev ev = question.carriage ? path::Ev{question.path, question.plane}
-                                  : peer.evs().next_on(question.plane);
+  path::Ev ev = question.outer_headers ? path::Ev{question.path, question.plane}
+                                       : peer.evs().next_on(question.plane);
   // A denied path may well be dead, and no data takes it.
   if (question.checks_path) {
     if (const path::Ev& allowed = peer.next_allowed(question.plane, ev); allowed.plane == ev.plane)
@@ -210,7 +211,7 @@ bool EndpointOperations::send_request(const Question& question, path::RemoteNode
     writer.start(wire::Opcode::kEndpointRequest, wire::Psn(id));
     auto& erth = writer.append<wire::Erth>();
     erth.operation_bits = static_cast<uint8_t>(question.operation);
-    erth.port_status.set(question.port_status << context_.settings.first_port_bit);
+    erth.port_status.set(question.port_status << shared_.settings.first_port_bit);
     if (!is_status) erth.time.stamp(now.time_since_epoch().count());
     const bool has_check = question.checks_path && padding > 0;
     if (has_check) writer.append<wire::PathCheckRequest>();

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "transport/context.hpp"
+#include "link/engine_shared.hpp"
 #include "wire/packet.hpp"
 
 namespace mrc::transport {
@@ -13,11 +13,12 @@ class Peer;
 // Port status updates and EV probes, which pass between nodes and belong to no QP.
 class EndpointOperations {
  public:
-  struct Question {
+  struct EndpointRequest {
     wire::IpAddress to;
     path::Plane plane;
     wire::EndpointOperation operation = wire::EndpointOperation::kEvProbe;
-    std::optional<path::Carriage> carriage;  // with `path`; else any EV of the plane will do
+    std::optional<path::OuterHeaders>
+        outer_headers;  // with `path`; else any EV of the plane will do
     wire::PathBits path;
     std::optional<uint8_t> dscp;
     uint32_t port_status = 0;
@@ -34,14 +35,14 @@ class EndpointOperations {
     // hop for data of its own.
     bool lacks_next_hop;
   };
-  struct Answer {
+  struct EndpointResponse {
     size_t question;
     path::Plane plane;
     Duration round_trip;
     std::optional<PeerFacts> peer;
   };
 
-  explicit EndpointOperations(Context& context) : context_(context) {}
+  explicit EndpointOperations(EngineShared& shared) : shared_(shared) {}
 
   // `gateway` is the MAC of that plane's gateway, if it has one that has answered.
   void on_request(const wire::Packet& request, path::Plane plane,
@@ -55,18 +56,19 @@ class EndpointOperations {
   // One inquiry is followed at a time. Its nodes must be in the directory.
   void begin_inquiry(size_t questions);
   // False while there is no room or no next hop.
-  bool ask(size_t index, const Question& question, Instant now);
+  bool ask(size_t index, const EndpointRequest& question, Instant now);
   // In the order that they came.
-  const std::vector<Answer>& answers() const { return answers_; }
+  const std::vector<EndpointResponse>& answers() const { return answers_; }
 
  private:
   void answer_path_check(const wire::Packet& request, path::Plane plane,
                          const std::optional<wire::MacAddress>& gateway, Peer& asker);
   std::optional<PeerFacts> facts_in(const wire::Packet& response, path::Plane plane) const;
-  bool send_request(const Question& question, path::RemoteNode& node, uint16_t id, Instant now);
+  bool send_request(const EndpointRequest& question, path::RemoteNode& node, uint16_t id,
+                    Instant now);
   bool tell_status(const wire::IpAddress& address, path::RemoteNode& node, Instant now);
 
-  Context& context_;
+  EngineShared& shared_;
   uint16_t last_id_ = 0;
 
   path::PlaneSet lost_;
@@ -80,7 +82,7 @@ class EndpointOperations {
   };
   uint16_t first_inquiry_id_ = 0;
   std::vector<Asked> asked_;
-  std::vector<Answer> answers_;
+  std::vector<EndpointResponse> answers_;
 };
 
 }  // namespace mrc::transport

@@ -1,4 +1,4 @@
-#include "transport/loop_prober.hpp"
+#include "node/loop_prober.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -15,23 +15,23 @@ constexpr Duration kRetryPair = 20us;
 
 }  // namespace
 
-LoopProber::LoopProber(Context& context, std::vector<path::Loop> loops, uint32_t patience)
-    : context_(context),
+LoopProber::LoopProber(EngineShared& shared, std::vector<path::Loop> loops, uint32_t timeout)
+    : shared_(shared),
       loops_(std::move(loops)),
       tallies_(loops_.size()),
-      patience_(patience),
-      returned_(patience * loops_.size()),
-      node_(context.directory, context.settings, context.settings.address),
-      self_(context, node_.node(),
-            {.address = context.settings.address,
+      timeout_(timeout),
+      returned_(timeout * loops_.size()),
+      node_(shared.directory, shared.settings, shared.settings.address),
+      self_(shared, node_.node(),
+            {.address = shared.settings.address,
              .qpn = wire::kEndpointQpn,
-             .carriage = path::Carriage{wire::Encapsulation::kSrv6},
+             .outer_headers = path::OuterHeaders{wire::Encapsulation::kSrv6},
              .over_the_wire = true}),
-      name_(context.random.next()) {
+      name_(shared.random.next()) {
   evs_.reserve(loops_.size());
   for (const path::Loop& loop : loops_) {
     evs_.push_back(
-        {path::loop_path(context.settings.routing, context.settings.address, loop.plane, loop.t1),
+        {path::loop_path(shared.settings.routing, shared.settings.address, loop.plane, loop.t1),
          loop.plane});
   }
 }
@@ -47,8 +47,8 @@ void LoopProber::on_return(const wire::Packet& probe, Instant now) {
   std::memcpy(&label, probe.icrc - sizeof label, sizeof label);
   const uint32_t rounds_sent = round_ + (label.loop < next_loop_ ? 1 : 0);
   if (label.prober != name_ || label.loop >= loops_.size() ||
-      rounds_sent - label.round - 1 >= patience_) {
-    return context_.counters.drop(Drop::kStrayResponse);
+      rounds_sent - label.round - 1 >= timeout_) {
+    return shared_.counters.drop(Drop::kStrayResponse);
   }
   returned(label.round, label.loop) |= 1 << label.twin % 2;
   Duration& least = tallies_[label.loop].least_rtt;
@@ -62,7 +62,7 @@ void LoopProber::run(Instant now) {
       return;
     }
     const uint8_t oldest = std::exchange(returned(round_, next_loop_), 0);
-    if (round_ >= patience_) tallies_[next_loop_].add_pair(std::popcount(oldest));
+    if (round_ >= timeout_) tallies_[next_loop_].add_pair(std::popcount(oldest));
   }
   next_loop_ = 0;
   ++round_;
@@ -74,8 +74,8 @@ void LoopProber::run(Instant now) {
 // False if it must wait. On a plane that has no link the pair is lost.
 bool LoopProber::send_pair(uint16_t loop, Instant now) {
   const path::Ev& ev = evs_[loop];
-  if (!context_.outbox.link_up(ev.plane)) return true;
-  if (context_.outbox.waiting(ev.plane).size() >= kMostProbesQueued) return false;
+  if (!shared_.outbox.link_up(ev.plane)) return true;
+  if (shared_.outbox.waiting(ev.plane).size() >= kMostProbesQueued) return false;
   for (const uint16_t twin : {0, 1}) {
     const Label label{name_, now, round_, loop, twin};
     self_.send(ev, self_.control_class(), sizeof(wire::Erth) + sizeof label,

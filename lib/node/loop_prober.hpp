@@ -3,20 +3,20 @@
 #include <span>
 #include <vector>
 
+#include "link/peer.hpp"
 #include "path/loop.hpp"
-#include "transport/peer.hpp"
 
 namespace mrc::transport {
 
 // Sends a pair of EV probes round each loop every millisecond, and counts those that come back.
 // They are in the control class, so that congestion does not pass for a fault.
-class LoopProber : Pinned {
+class LoopProber : NonMovable {
  public:
   static constexpr Duration kInterval = 1ms;
 
   // A pair is judged once `patience` more rounds have left. Rounds, unlike time, stop while this
   // process has no core.
-  LoopProber(Context& context, std::vector<path::Loop> loops, uint32_t patience);
+  LoopProber(EngineShared& shared, std::vector<path::Loop> loops, uint32_t timeout);
 
   // Whether a request that came to the endpoint is one of a prober's.
   static bool sent(const wire::Packet& request, const wire::IpAddress& own);
@@ -41,14 +41,14 @@ class LoopProber : Pinned {
 
   bool send_pair(uint16_t loop, Instant now);
   uint8_t& returned(uint32_t round, size_t loop) {
-    return returned_[round % patience_ * loops_.size() + loop];
+    return returned_[round % timeout_ * loops_.size() + loop];
   }
 
-  Context& context_;
+  EngineShared& shared_;
   std::vector<path::Loop> loops_;
   std::vector<path::Ev> evs_;
   std::vector<path::LoopTally> tallies_;
-  uint32_t patience_;
+  uint32_t timeout_;
   std::vector<uint8_t> returned_;  // a bit for each probe of the rounds that are out
   Directory::Hold node_;
   Peer self_;

@@ -1,4 +1,4 @@
-#include "transport/neighbours.hpp"
+#include "node/neighbours.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -22,14 +22,14 @@ bool note_answer(Lookup& lookup, bool from_own_plane, Instant now) {
 }  // namespace
 
 bool Neighbours::is_ours(const wire::IpAddress& address, path::Plane plane) const {
-  const Settings& settings = context_.settings;
+  const Settings& settings = shared_.settings;
   return address == settings.address || address == settings.port_addresses[plane].own ||
          address == wire::link_local_address(settings.links[plane].source);
 }
 
 wire::IpAddress Neighbours::own_address_for(const wire::IpAddress& gateway,
                                             path::Plane plane) const {
-  const Settings& settings = context_.settings;
+  const Settings& settings = shared_.settings;
   const auto& own = settings.port_addresses[plane].own;
   if (own && own->is_v4() == gateway.is_v4()) return *own;
   return gateway.is_v4() ? settings.address
@@ -37,7 +37,7 @@ wire::IpAddress Neighbours::own_address_for(const wire::IpAddress& gateway,
 }
 
 bool Neighbours::on_message(const Message& message, path::Plane plane, Instant now) {
-  if (message.vlan != context_.settings.links[plane].vlan || is_ours(message.sender, plane))
+  if (message.vlan != shared_.settings.links[plane].vlan || is_ours(message.sender, plane))
     return false;
   const bool learned = message.kind != Message::Kind::kPing && learn(message, plane, now);
   if (message.kind == Message::Kind::kAnswer || !is_ours(message.target, plane)) return learned;
@@ -48,23 +48,23 @@ bool Neighbours::on_message(const Message& message, path::Plane plane, Instant n
     reply.plane = plane;
     std::swap(reply.sender, reply.target);
   }
-  if (!send(reply, message.sender_mac, plane)) context_.counters.drop(Drop::kNoTransmitRoom);
+  if (!send(reply, message.sender_mac, plane)) shared_.counters.drop(Drop::kNoTransmitRoom);
   return true;
 }
 
 bool Neighbours::learn(const Message& message, path::Plane plane, Instant now) {
-  const Settings& settings = context_.settings;
+  const Settings& settings = shared_.settings;
   if (settings.has_fixed_next_hop(plane)) return false;
   if (const auto& gateway = settings.port_addresses[plane].gateway) {
     if (message.sender != *gateway) return false;
     note_answer(gateway_lookups_[plane], true, now);
     if (std::exchange(gateways_[plane], message.sender_mac) == message.sender_mac) return true;
-    for (auto& [address, entry] : context_.directory.entries()) {
+    for (auto& [address, entry] : shared_.directory.entries()) {
       entry.node.set_next_hop(plane, message.sender_mac);
     }
     return true;
   }
-  Directory::Entry* entry = context_.directory.find(message.sender);
+  Directory::Entry* entry = shared_.directory.find(message.sender);
   if (entry == nullptr) return false;
   if (note_answer(entry->lookups[plane], message.plane.value_or(plane) == plane, now)) {
     entry->node.set_next_hop(plane, message.sender_mac);
@@ -74,9 +74,9 @@ bool Neighbours::learn(const Message& message, path::Plane plane, Instant now) {
 
 // The cable may lead elsewhere now, and switches have forgotten us.
 void Neighbours::on_link_up(path::Plane plane) {
-  const Settings& settings = context_.settings;
+  const Settings& settings = shared_.settings;
   gateway_lookups_[plane] = {};
-  for (auto& [address, entry] : context_.directory.entries()) entry.lookups[plane] = {};
+  for (auto& [address, entry] : shared_.directory.entries()) entry.lookups[plane] = {};
   if (settings.has_fixed_next_hop(plane)) return;
 
   Message announcement;
@@ -87,16 +87,16 @@ void Neighbours::on_link_up(path::Plane plane) {
 }
 
 Instant Neighbours::run(Instant now) {
-  const Settings& settings = context_.settings;
+  const Settings& settings = shared_.settings;
   Instant due = kNever;
   for (path::Plane plane = 0; plane < settings.planes(); ++plane) {
-    if (settings.has_fixed_next_hop(plane) || !context_.outbox.link_up(plane)) continue;
+    if (settings.has_fixed_next_hop(plane) || !shared_.outbox.link_up(plane)) continue;
     const auto& gateway = settings.port_addresses[plane].gateway;
     if (gateway) {
       due = std::min(due, ask_if_due(gateway_lookups_[plane], own_address_for(*gateway, plane),
                                      *gateway, plane, now));
     }
-    for (auto& [address, entry] : context_.directory.entries()) {
+    for (auto& [address, entry] : shared_.directory.entries()) {
       if (gateways_[plane]) entry.node.set_next_hop(plane, *gateways_[plane]);
       if (gateway || address == settings.address) continue;
       due = std::min(due, ask_if_due(entry.lookups[plane], settings.address, address, plane, now));
@@ -119,10 +119,10 @@ Instant Neighbours::ask_if_due(Lookup& lookup, const wire::IpAddress& as,
 
 // Only while the plane takes data, so that a flood of pings leaves room for acknowledgements.
 bool Neighbours::send(const Message& message, const wire::MacAddress& to, path::Plane plane) {
-  Outbox& outbox = context_.outbox;
+  Outbox& outbox = shared_.outbox;
   uint8_t* buffer = outbox.open().contains(plane) ? outbox.buffer_for(plane) : nullptr;
   if (buffer == nullptr) return false;
-  wire::Link link = context_.settings.links[plane];
+  wire::Link link = shared_.settings.links[plane];
   link.destination = to;
   outbox.commit(plane, message.kind == Message::Kind::kPing
                            ? wire::write_ping_reply(buffer, link, message)

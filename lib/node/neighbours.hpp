@@ -3,7 +3,7 @@
 #include <array>
 #include <optional>
 
-#include "transport/context.hpp"
+#include "link/engine_shared.hpp"
 #include "wire/neighbour.hpp"
 
 namespace mrc::transport {
@@ -12,7 +12,7 @@ namespace mrc::transport {
 // A next hop is kept until a better one is heard: whether it still works is for the QPs to judge.
 class Neighbours {
  public:
-  explicit Neighbours(Context& context) : context_(context) {}
+  explicit Neighbours(EngineShared& shared) : shared_(shared) {}
 
   // False if the message is not for us.
   bool on_message(const wire::NeighbourMessage& message, path::Plane plane, Instant now);
@@ -32,7 +32,7 @@ class Neighbours {
                      path::Plane plane, Instant now);
   bool send(const wire::NeighbourMessage& message, const wire::MacAddress& to, path::Plane plane);
 
-  Context& context_;
+  EngineShared& shared_;
   std::array<Lookup, path::kMaxPlanes> gateway_lookups_{};
   std::array<std::optional<wire::MacAddress>, path::kMaxPlanes> gateways_{};
 };

@@ -4,37 +4,37 @@
 #include <optional>
 #include <span>
 
-#include "transport/endpoint_operations.hpp"
-#include "transport/loop_prober.hpp"
-#include "transport/neighbours.hpp"
+#include "node/endpoint_operations.hpp"
+#include "node/loop_prober.hpp"
+#include "node/neighbours.hpp"
 
 namespace mrc::transport {
 
 // All that a device does as a node, and not for one QP. It runs on the first engine.
 class NodeAgent {
  public:
-  explicit NodeAgent(Context& context)
-      : context_(context), neighbours_(context), endpoint_(context) {}
+  explicit NodeAgent(EngineShared& shared)
+      : shared_(shared), neighbours_(shared), endpoint_(shared) {}
 
   [[gnu::noinline]] void on_other_frame(std::span<const uint8_t> frame, path::Plane plane,
                                         Instant now) {
     const auto message = wire::parse_neighbour(frame);
     if (!message || !neighbours_.on_message(*message, plane, now))
-      context_.counters.drop(Drop::kNotMrc);
+      shared_.counters.drop(Drop::kNotMrc);
   }
 
   // The packet is for the endpoint's QP number, and has passed its iCRC unless it is trimmed.
   [[gnu::noinline]] void on_endpoint_packet(const wire::Packet& packet, path::Plane plane,
                                             Instant now) {
-    if (packet.trim != wire::Trim::kNone) return context_.counters.drop(Drop::kTrimmed);
+    if (packet.trim != wire::Trim::kNone) return shared_.counters.drop(Drop::kTrimmed);
     switch (packet.bth->opcode) {
       case wire::Opcode::kEndpointResponse: return endpoint_.on_response(packet, plane, now);
       case wire::Opcode::kEndpointRequest: break;
-      default: return context_.counters.drop(Drop::kStrayResponse);
+      default: return shared_.counters.drop(Drop::kStrayResponse);
     }
-    if (LoopProber::sent(packet, context_.settings.address)) {
+    if (LoopProber::sent(packet, shared_.settings.address)) {
       return prober_ ? prober_->on_return(packet, now)
-                     : context_.counters.drop(Drop::kStrayResponse);
+                     : shared_.counters.drop(Drop::kStrayResponse);
     }
     endpoint_.on_request(packet, plane, neighbours_.gateway(plane), now);
     due_ = std::min(due_, now + 100ms);  // it may have brought a report that lapses
@@ -46,9 +46,9 @@ class NodeAgent {
       ever_linked_.insert(plane);
       neighbours_.on_link_up(plane);
     } else {
-      ++context_.counters.planes[plane].links_lost;
+      ++shared_.counters.planes[plane].links_lost;
     }
-    endpoint_.set_lost_ports(ever_linked_ - context_.outbox.linked());
+    endpoint_.set_lost_ports(ever_linked_ - shared_.outbox.linked());
     due_ = kLongAgo;
   }
 
@@ -57,7 +57,7 @@ class NodeAgent {
   }
   void on_timer(Instant now) {
     if (own_deadline() <= now) {
-      context_.directory.mark_seen();
+      shared_.directory.mark_seen();
       due_ = std::min(neighbours_.run(now), endpoint_.run(now));
     }
     if (prober_ && prober_->deadline() <= now) prober_->run(now);
@@ -70,9 +70,9 @@ class NodeAgent {
   EndpointOperations& endpoint() { return endpoint_; }
 
  private:
-  Instant own_deadline() const { return context_.directory.has_news() ? kLongAgo : due_; }
+  Instant own_deadline() const { return shared_.directory.has_news() ? kLongAgo : due_; }
   std::optional<LoopProber> prober_;
-  Context& context_;
+  EngineShared& shared_;
   Neighbours neighbours_;
   EndpointOperations endpoint_;
   path::PlaneSet ever_linked_;

@@ -1,4 +1,4 @@
-#include "api/boundary.hpp"
+#include "objects/boundary.hpp"
 
 #include <array>
 #include <atomic>

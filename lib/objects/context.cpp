@@ -1,7 +1,7 @@
-#include "api/context.hpp"
+#include "objects/context.hpp"
 
-#include "api/cq.hpp"
-#include "api/qp.hpp"
+#include "objects/cq.hpp"
+#include "objects/qp.hpp"
 
 namespace mrc::api {
 namespace {
@@ -12,14 +12,14 @@ Context*& owner_slot(ibv_context& verbs) { return *reinterpret_cast<Context**>(&
 
 }  // namespace
 
-void EventDebt::acknowledge(uint32_t count) {
+void UnackedEvents::acknowledge(uint32_t count) {
   pthread_mutex_lock(&mutex_);
   acknowledged_ += count;
   pthread_cond_broadcast(&changed_);
   pthread_mutex_unlock(&mutex_);
 }
 
-void EventDebt::await_settled() const {
+void UnackedEvents::await_settled() const {
   timespec deadline{};
   clock_gettime(CLOCK_REALTIME, &deadline);
   deadline.tv_sec += kSecondsToAcknowledge;
@@ -54,21 +54,21 @@ bool Context::close(Context& context) {
     return true;
   }
   const auto held = context.device_.lock();
-  for (const auto& end : context.exposures_) end();
+  for (const auto& end : context.close_hooks_) end();
   return false;
 }
 
 int Context::next_event(ibv_async_event& event) {
   const int error = device_.forked() ? EPERM : events_.pop([&](const Event& next) {
-    next.debt->incur();
+    next.unacked->incur();
     event = next.what;
   });
   if (error != 0) errno = error;
   return error == 0 ? 0 : -1;
 }
 
-void Context::withdraw_events(const EventDebt& debt) {
-  events_.erase_if([&](const Event& event) { return event.debt == &debt; });
+void Context::withdraw_events(const UnackedEvents& unacked) {
+  events_.erase_if([&](const Event& event) { return event.unacked == &unacked; });
 }
 
 }  // namespace mrc::api

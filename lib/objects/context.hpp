@@ -7,15 +7,15 @@
 #include <list>
 #include <utility>
 
-#include "api/event_queue.hpp"
-#include "engine/device.hpp"
+#include "objects/event_queue.hpp"
+#include "runtime/device.hpp"
 
 namespace mrc::api {
 
 // Counts the objects that depend on another, which cannot be destroyed while there are any.
-class Dependents : Pinned {
+class Dependents : NonMovable {
  public:
-  class Hold : Pinned {
+  class Hold : NonMovable {
    public:
     explicit Hold(Dependents& dependents) : dependents_(dependents) { ++dependents_.count_; }
     ~Hold() { --dependents_.count_; }
@@ -37,9 +37,9 @@ class Dependents : Pinned {
 
 // The events of one object that the application has been given. It acknowledges them in the verbs
 // structure's own fields, which libibverbs also writes.
-class EventDebt {
+class UnackedEvents {
  public:
-  EventDebt(pthread_mutex_t& mutex, pthread_cond_t& changed, uint32_t& acknowledged)
+  UnackedEvents(pthread_mutex_t& mutex, pthread_cond_t& changed, uint32_t& acknowledged)
       : mutex_(mutex), changed_(changed), acknowledged_(acknowledged) {}
 
   void incur() { ++reported_; }
@@ -55,11 +55,11 @@ class EventDebt {
 };
 
 // What ibv_open_device and mrc_create_context each give: a home for objects and their events.
-class Context : Pinned {
+class Context : NonMovable {
  public:
   struct Event {
     ibv_async_event what;
-    EventDebt* debt;
+    UnackedEvents* unacked;
   };
 
   explicit Context(ibv_context& verbs) : verbs_(verbs) {}
@@ -74,11 +74,11 @@ class Context : Pinned {
   static bool close(Context& context);
 
   // An object that reaches the network, for as long as this lives. Needs the device's lock.
-  class Exposure : Pinned {
+  class CloseHook : NonMovable {
    public:
-    Exposure(Context& owner, std::function<void()> end)
-        : list_(owner.exposures_), place_(list_.insert(list_.end(), std::move(end))) {}
-    ~Exposure() { list_.erase(place_); }
+    CloseHook(Context& owner, std::function<void()> end)
+        : list_(owner.close_hooks_), place_(list_.insert(list_.end(), std::move(end))) {}
+    ~CloseHook() { list_.erase(place_); }
 
    private:
     std::list<std::function<void()>>& list_;
@@ -86,20 +86,20 @@ class Context : Pinned {
   };
 
   ibv_context& verbs() const { return verbs_; }
-  engine::Device& device() const { return device_; }
+  runtime::Device& device() const { return device_; }
   Dependents& dependents() { return dependents_; }
 
   int event_fd() const { return events_.fd(); }
   void raise(const Event& event) { events_.push(event); }
   // Returns 0, or -1 and errno.
   int next_event(ibv_async_event& event);
-  void withdraw_events(const EventDebt& debt);
+  void withdraw_events(const UnackedEvents& unacked);
 
  private:
   ibv_context& verbs_;
-  engine::Device& device_ = engine::Device::instance();
+  runtime::Device& device_ = runtime::Device::instance();
   Dependents dependents_;
-  std::list<std::function<void()>> exposures_;
+  std::list<std::function<void()>> close_hooks_;
   EventQueue<Event> events_;
 };
 

@@ -1,32 +1,33 @@
-#include "api/cq.hpp"
+#include "objects/cq.hpp"
 
 #include <mutex>
 #include <utility>
 
-#include "api/boundary.hpp"
-#include "api/limits.hpp"
+#include "objects/boundary.hpp"
+#include "objects/limits.hpp"
 
 namespace mrc::api {
 
-Channel::Channel(Context& owner) : ibv_comp_channel{}, on_context_(owner.dependents()) {
+CompletionChannel::CompletionChannel(Context& owner)
+    : ibv_comp_channel{}, on_context_(owner.dependents()) {
   context = &owner.verbs();
   fd = events_.fd();
 }
 
-void Channel::destroy(Channel& channel) {
+void CompletionChannel::destroy(CompletionChannel& channel) {
   channel.dependents_.require_none("the completion channel");
   delete &channel;
 }
 
-Channel* Channel::from(ibv_comp_channel* channel) {
+CompletionChannel* CompletionChannel::from(ibv_comp_channel* channel) {
   if (channel != nullptr && Context::behind(channel->context) == nullptr) {
     throw Error(EINVAL, "the completion channel belongs to another device");
   }
-  return static_cast<Channel*>(channel);
+  return static_cast<CompletionChannel*>(channel);
 }
 
-int Channel::next_event(Cq*& cq) {
-  const int error = engine::Device::instance().forked() ? EPERM : events_.pop([&](Cq* next) {
+int CompletionChannel::next_event(Cq*& cq) {
+  const int error = runtime::Device::instance().forked() ? EPERM : events_.pop([&](Cq* next) {
     next->notifications().incur();
     cq = next;
   });
@@ -40,10 +41,10 @@ Cq::Cq(Context& owner, const Request& request)
       on_context_(owner.dependents()),
       notifications_(mutex, cond, comp_events_completed),
       async_events_(mutex, cond, async_events_completed),
-      polled_engine_(owner.device().workers().data()),
+      polled_engine_(owner.device().slots().data()),
       queue_(
           static_cast<size_t>(request.entries), [this](auto event) { on_event(event); },
-          owner.device().workers().size() > 1) {
+          owner.device().slots().size() > 1) {
   context = &owner.verbs();
   channel = request.channel;
   cq_context = request.user_context;
@@ -65,7 +66,7 @@ void Cq::destroy(Cq& cq) {
   cq.dependents_.require_none("the CQ");
   cq.ev_events_.reset();
   if (cq.channel != nullptr) {
-    static_cast<Channel*>(cq.channel)->events_.erase_if([&](const Cq* subject) {
+    static_cast<CompletionChannel*>(cq.channel)->events_.erase_if([&](const Cq* subject) {
       return subject == &cq;
     });
   }
@@ -75,9 +76,8 @@ void Cq::destroy(Cq& cq) {
   delete &cq;
 }
 
-void Cq::add_feeder(engine::Worker& worker, bool may_linger) {
-  polled_engine_ =
-      !std::exchange(has_feeder_, true) || polled_engine_ == &worker ? &worker : nullptr;
+void Cq::add_feeder(runtime::EngineSlot& slot, bool may_linger) {
+  polled_engine_ = !std::exchange(has_feeder_, true) || polled_engine_ == &slot ? &slot : nullptr;
   may_linger_ |= may_linger;
 }
 
@@ -102,7 +102,7 @@ void Cq::on_event(transport::CompletionQueue::Event event) {
   if (event == transport::CompletionQueue::Event::kOverrun) {
     owner_.raise({{{.cq = plain()}, IBV_EVENT_CQ_ERR}, &async_events_});
   } else if (channel != nullptr) {
-    static_cast<Channel*>(channel)->events_.push(this);
+    static_cast<CompletionChannel*>(channel)->events_.push(this);
   }
 }
 
@@ -111,18 +111,18 @@ int Cq::poll(ibv_cq* cq, int capacity, ibv_wc* completions) noexcept {
   const int error = or_errno("poll_cq", [&] {
     Cq& self = from(&required(cq, "cq"));
     if (capacity < 0 || (capacity > 0 && completions == nullptr)) return EINVAL;
-    const engine::Device& device = self.owner_.device();
+    const runtime::Device& device = self.owner_.device();
     device.refuse_forked();
-    engine::Worker* worker = self.polled_engine_.load(std::memory_order_relaxed);
+    runtime::EngineSlot* slot = self.polled_engine_.load(std::memory_order_relaxed);
     const auto held =
-        worker != nullptr ? device.lock(*worker) : std::unique_lock<engine::EngineLock>();
-    engine::Runner* runner = worker != nullptr ? worker->runner.get() : nullptr;
+        slot != nullptr ? device.lock(*slot) : std::unique_lock<runtime::EngineLock>();
+    runtime::Runner* runner = slot != nullptr ? slot->runner.get() : nullptr;
 
     if (runner != nullptr && self.queue_.empty()) runner->poll();
     const auto polled = self.queue_.poll({completions, static_cast<size_t>(capacity)});
     count = polled.count;
     if (runner != nullptr && polled.armed) {
-      runner->hand_over();
+      runner->wake_background();
     } else if (runner != nullptr && self.may_linger_ && polled.drained_a_send_queue) {
       runner->linger(self.queue_);
     }
@@ -134,13 +134,13 @@ int Cq::poll(ibv_cq* cq, int capacity, ibv_wc* completions) noexcept {
 int Cq::request_notification(ibv_cq* cq, int solicited_only) noexcept {
   return or_errno("req_notify_cq", [&] {
     Cq& self = from(&required(cq, "cq"));
-    const engine::Device& device = self.owner_.device();
+    const runtime::Device& device = self.owner_.device();
     device.refuse_forked();
-    engine::Worker* worker = self.polled_engine_.load(std::memory_order_relaxed);
+    runtime::EngineSlot* slot = self.polled_engine_.load(std::memory_order_relaxed);
     const auto held =
-        worker != nullptr ? device.lock(*worker) : std::unique_lock<engine::EngineLock>();
+        slot != nullptr ? device.lock(*slot) : std::unique_lock<runtime::EngineLock>();
     self.queue_.arm(solicited_only != 0);
-    if (worker != nullptr && worker->runner) worker->runner->hand_over();
+    if (slot != nullptr && slot->runner) slot->runner->wake_background();
   });
 }
 

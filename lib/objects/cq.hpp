@@ -4,20 +4,20 @@
 #include <memory>
 #include <optional>
 
-#include "api/context.hpp"
-#include "api/cq_reader.hpp"
-#include "api/ev_event_queue.hpp"
+#include "objects/context.hpp"
+#include "objects/cq_reader.hpp"
+#include "objects/ev_event_queue.hpp"
 
 namespace mrc::api {
 
 class Cq;
 
-class Channel : public ibv_comp_channel, Pinned {
+class CompletionChannel : public ibv_comp_channel, NonMovable {
  public:
-  explicit Channel(Context& owner);
-  static void destroy(Channel& channel);
+  explicit CompletionChannel(Context& owner);
+  static void destroy(CompletionChannel& channel);
   // Null stays null. Throws if it is another device's.
-  static Channel* from(ibv_comp_channel* channel);
+  static CompletionChannel* from(ibv_comp_channel* channel);
 
   // Returns 0, or -1 and errno.
   int next_event(Cq*& cq);
@@ -31,12 +31,12 @@ class Channel : public ibv_comp_channel, Pinned {
 };
 
 // An ibv_cq_ex begins with the fields of an ibv_cq, so one object serves as both.
-class Cq : public ibv_cq_ex, Pinned {
+class Cq : public ibv_cq_ex, NonMovable {
  public:
   struct Request {
     int64_t entries;
     void* user_context;
-    Channel* channel;
+    CompletionChannel* channel;
     int64_t vector;
   };
 
@@ -53,7 +53,7 @@ class Cq : public ibv_cq_ex, Pinned {
   void resize(int64_t entries);
   // A QP of that engine completes into it; polls may linger for a plain QP's sends. Needs the
   // device's lock.
-  void add_feeder(engine::Worker& worker, bool may_linger);
+  void add_feeder(runtime::EngineSlot& slot, bool may_linger);
 
   // In place of completions. Without `has_state` they are as before version 1.0.1.
   void carry_ev_events(bool has_state);
@@ -62,8 +62,8 @@ class Cq : public ibv_cq_ex, Pinned {
   CqReader& reader() { return reader_; }
   transport::CompletionQueue& queue() { return queue_; }
   Dependents& dependents() { return dependents_; }
-  EventDebt& notifications() { return notifications_; }
-  EventDebt& async_events() { return async_events_; }
+  UnackedEvents& notifications() { return notifications_; }
+  UnackedEvents& async_events() { return async_events_; }
 
  private:
   Cq(Context& owner, const Request& request);
@@ -73,12 +73,12 @@ class Cq : public ibv_cq_ex, Pinned {
   Dependents::Hold on_context_;
   std::optional<Dependents::Hold> on_channel_;
   Dependents dependents_;
-  EventDebt notifications_;
-  EventDebt async_events_;
+  UnackedEvents notifications_;
+  UnackedEvents async_events_;
   CqReader reader_;
   // The engine that a poll runs. With several feeders there is none: one thread would do the work
   // of all.
-  std::atomic<engine::Worker*> polled_engine_;
+  std::atomic<runtime::EngineSlot*> polled_engine_;
   bool has_feeder_ = false;
   bool may_linger_ = false;
   transport::CompletionQueue queue_;

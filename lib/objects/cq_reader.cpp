@@ -1,6 +1,6 @@
-#include "api/cq_reader.hpp"
+#include "objects/cq_reader.hpp"
 
-#include "api/cq.hpp"
+#include "objects/cq.hpp"
 
 namespace mrc::api {
 namespace {

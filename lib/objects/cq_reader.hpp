@@ -4,12 +4,12 @@
 
 #include <mutex>
 
-#include "base/pinned.hpp"
+#include "base/non_movable.hpp"
 
 namespace mrc::api {
 
 // Reads a CQ one completion at a time, from ibv_start_poll to ibv_end_poll.
-class CqReader : Pinned {
+class CqReader : NonMovable {
  public:
   // The IBV_WC_EX_WITH_* fields that it gives.
   static constexpr uint64_t kFields = IBV_WC_STANDARD_FLAGS;

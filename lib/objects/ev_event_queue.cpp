@@ -1,4 +1,4 @@
-#include "api/ev_event_queue.hpp"
+#include "objects/ev_event_queue.hpp"
 
 #include <fmt/format.h>
 
@@ -8,9 +8,9 @@
 
 #include "base/log.hpp"
 #include "base/thread.hpp"
-#include "control/controller.hpp"
-#include "control/evs.hpp"
-#include "control/service.hpp"
+#include "control/client/controller.hpp"
+#include "control/model/evs.hpp"
+#include "control/server/service.hpp"
 
 namespace mrc::api {
 
@@ -18,7 +18,7 @@ EvEventQueue::EvEventQueue(size_t capacity, bool has_state, std::function<void()
     : event_size_(has_state ? sizeof(mrc_ctl_ev_event) : offsetof(mrc_ctl_ev_event, state)),
       on_event_(std::move(on_event)),
       events_(capacity) {
-  control::EventFollower follower(control::target_of(engine::Device::instance()));
+  control::EventFollower follower(control::target_of(runtime::Device::instance()));
   thread_ = start_library_thread("mrc-events", [this, follower = std::move(follower)]() mutable {
     try {
       while (!stopping_) {

@@ -8,13 +8,13 @@
 #include <optional>
 #include <thread>
 
-#include "base/pinned.hpp"
+#include "base/non_movable.hpp"
 #include "base/ring.hpp"
 
 namespace mrc::api {
 
 // The EV events behind a CQ. A thread of its own fetches them from the processes on the device.
-class EvEventQueue : Pinned {
+class EvEventQueue : NonMovable {
  public:
   // `on_event` is called on that thread.
   EvEventQueue(size_t capacity, bool has_state, std::function<void()> on_event);

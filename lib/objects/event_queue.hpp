@@ -8,14 +8,14 @@
 #include <mutex>
 
 #include "base/error.hpp"
-#include "base/pinned.hpp"
+#include "base/non_movable.hpp"
 #include "base/unique_fd.hpp"
 
 namespace mrc::api {
 
 // Events for the application, behind a descriptor that is readable exactly while there are some.
 template <typename Event>
-class EventQueue : Pinned {
+class EventQueue : NonMovable {
  public:
   EventQueue() {
     std::array<int, 2> ends{};

@@ -1,4 +1,4 @@
-#include "api/memory.hpp"
+#include "objects/memory.hpp"
 
 #include <sys/mman.h>
 
@@ -6,8 +6,8 @@
 #include <memory>
 #include <utility>
 
-#include "api/boundary.hpp"
-#include "api/limits.hpp"
+#include "objects/boundary.hpp"
+#include "objects/limits.hpp"
 
 namespace mrc::api {
 namespace {
@@ -86,7 +86,7 @@ Mr* Mr::create(Pd& domain, const Range& range, unsigned access) {
 void Mr::bind(Pd& domain, const Range& range, unsigned access) {
   check_access(access);
   fault_in(range, (access & IBV_ACCESS_LOCAL_WRITE) != 0);
-  engine::Device& device = domain.owner().device();
+  runtime::Device& device = domain.owner().device();
   const auto held = device.lock();
   const transport::MemoryRegion::Extent extent{
       domain.id(), static_cast<uint8_t*>(range.start), range.length,
@@ -98,7 +98,7 @@ void Mr::bind(Pd& domain, const Range& range, unsigned access) {
       throw Error(ENOMEM, "the device has its {} memory regions; deregister some", kMaxRegions);
     }
     auto region = std::make_unique<transport::MemoryRegion>(device.memory(), extent);
-    exposure_.emplace(domain.owner(), [this] { region_.reset(); });
+    close_hook_.emplace(domain.owner(), [this] { region_.reset(); });
     region_ = std::move(region);
   }
   on_domain_.emplace(domain.dependents());

@@ -4,11 +4,11 @@
 #include <memory>
 #include <optional>
 
-#include "api/context.hpp"
+#include "objects/context.hpp"
 
 namespace mrc::api {
 
-class Pd : public ibv_pd, Pinned {
+class Pd : public ibv_pd, NonMovable {
  public:
   static Pd* create(Context& owner);
   static void destroy(Pd& pd);
@@ -27,7 +27,7 @@ class Pd : public ibv_pd, Pinned {
   Dependents dependents_;
 };
 
-class Mr : public ibv_mr, Pinned {
+class Mr : public ibv_mr, NonMovable {
  public:
   struct Range {
     void* start;
@@ -55,7 +55,7 @@ class Mr : public ibv_mr, Pinned {
   [[maybe_unused]] std::array<uint8_t, 256> zeros_{};
   uint64_t iova_ = 0;  // as given, even if the region is zero-based
   std::optional<Dependents::Hold> on_domain_;
-  std::optional<Context::Exposure> exposure_;
+  std::optional<Context::CloseHook> close_hook_;
   std::unique_ptr<transport::MemoryRegion> region_;
 };
 

@@ -1,11 +1,11 @@
-#include "api/qp.hpp"
+#include "objects/qp.hpp"
 
 #include <span>
 
-#include "api/boundary.hpp"
-#include "api/limits.hpp"
 #include "base/log.hpp"
-#include "control/service.hpp"
+#include "control/server/service.hpp"
+#include "objects/boundary.hpp"
+#include "objects/limits.hpp"
 
 namespace mrc::api {
 namespace {
@@ -46,19 +46,19 @@ Qp::Qp(Context& owner, const Request& request)
     : ibv_qp_ex{},
       mark_(request.operations ? kExtendedMark : 0),
       owner_(owner),
-      worker_(owner.device().least_loaded_worker()),
+      slot_(owner.device().least_loaded_slot()),
       request_(request),
       holds_{Dependents::Hold(owner.dependents()), Dependents::Hold(request.domain.dependents()),
              Dependents::Hold(request.send_cq.dependents()),
              Dependents::Hold(request.receive_cq.dependents())},
       async_events_(qp_base.mutex, qp_base.cond, qp_base.events_completed),
-      qp_(*worker_.engine, {request.domain.id(), request.limits, request.signal_all,
-                            request.ordering, &request.send_cq.queue(), &request.receive_cq.queue(),
-                            [this](const auto& failure) { on_failure(failure); }}),
-      exposure_(request.domain.owner(), [this] { reset(); }) {
+      qp_(*slot_.engine, {request.domain.id(), request.limits, request.signal_all, request.ordering,
+                          &request.send_cq.queue(), &request.receive_cq.queue(),
+                          [this](const auto& failure) { on_failure(failure); }}),
+      close_hook_(request.domain.owner(), [this] { reset(); }) {
   SendBatch::install(*this);
-  request.send_cq.add_feeder(worker_, request.ordering == transport::Ordering::kRc);
-  request.receive_cq.add_feeder(worker_, false);
+  request.send_cq.add_feeder(slot_, request.ordering == transport::Ordering::kRc);
+  request.receive_cq.add_feeder(slot_, false);
   qp_base.context = &owner.verbs();
   qp_base.qp_context = request.user_context;
   qp_base.pd = &request.domain;
@@ -73,7 +73,7 @@ Qp::Qp(Context& owner, const Request& request)
 
 Qp* Qp::create(Context& owner, const Request& request) {
   check_request(request);
-  engine::Device& device = owner.device();
+  runtime::Device& device = owner.device();
   const auto held = device.lock();
   control::start(device);
   if (device.qp_count() >= kMaxQps) {
@@ -83,7 +83,7 @@ Qp* Qp::create(Context& owner, const Request& request) {
 }
 
 void Qp::destroy(Qp& qp) {
-  engine::Device& device = qp.owner_.device();
+  runtime::Device& device = qp.owner_.device();
   {
     // Silenced first, so that no event can follow those that are waited for.
     const auto held = device.lock();
@@ -96,26 +96,26 @@ void Qp::destroy(Qp& qp) {
 }
 
 void Qp::reset() {
-  worker_.runner->send_answers();
+  slot_.runner->send_answers();
   const ibv_qp_attr to_reset{};
   qp_.modify({&to_reset, IBV_QP_STATE});
 }
 
 void Qp::on_failure(const transport::QueuePair::Failure& failure) {
-  worker_.lock.warn_after_unlock(fmt::format("QP {:#08x} to {} failed: {}", qp_base.qp_num,
-                                             qp_.protocol().attributes().peer().address.to_string(),
-                                             failure.cause));
+  slot_.lock.warn_after_unlock(fmt::format("QP {:#08x} to {} failed: {}", qp_base.qp_num,
+                                           qp_.protocol().attributes().peer().address.to_string(),
+                                           failure.cause));
   if (failure.event) owner_.raise({{{.qp = &qp_base}, *failure.event}, &async_events_});
 }
 
 void Qp::modify(const transport::QpChange& change) {
-  engine::Device& device = owner_.device();
+  runtime::Device& device = owner_.device();
   auto held = device.lock();
-  worker_.runner->send_answers();
+  slot_.runner->send_answers();
   const ibv_qp_state before = qp_.protocol().state();
   qp_.modify(change);
   qp_base.state = qp_.protocol().state();
-  device.workers()[0].runner->left_work();  // there may be a new peer to look for
+  device.slots()[0].runner->left_work();  // there may be a new peer to look for
   if (mrc_qp_hint* hint = qp_.protocol().attributes().mrc.qp_hint) {
     on_hint_.emplace(reinterpret_cast<Hint*>(hint)->dependents);
   } else {
@@ -137,19 +137,19 @@ transport::QpAttributes Qp::attributes() {
 // A busy pipeline has no use for the time, and reading the clock costs as much as a post.
 std::optional<Instant> Qp::time_to_send() const {
   if (qp_.protocol().packets_outstanding() >= kBusyPipeline) return std::nullopt;
-  return engine::Runner::now();
+  return runtime::Runner::now();
 }
 
 void Qp::after_posting(std::optional<Instant> now) const {
-  engine::Runner& runner = *worker_.runner;
+  runtime::Runner& runner = *slot_.runner;
   runner.on_post();
-  if (now && !worker_.engine->has_backlog()) runner.send_now(*now);
+  if (now && !slot_.engine->has_pending_sends()) runner.send_now(*now);
   runner.left_work();
 }
 
 int Qp::post_all(std::span<const ibv_send_wr> requests) noexcept {
   const int error = or_errno("ibv_wr_complete", [&] {
-    const auto held = owner_.device().lock(worker_);
+    const auto held = owner_.device().lock(slot_);
     const auto now = time_to_send();
     const int refusal = qp_.post_all(requests, now.value_or(kLongAgo));
     after_posting(now);
@@ -161,7 +161,7 @@ int Qp::post_all(std::span<const ibv_send_wr> requests) noexcept {
 int Qp::post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) noexcept {
   return post_list("post_send", first, refused, [&](ibv_send_wr*& next) {
     Qp& self = from(&required(qp, "qp"));
-    const auto held = self.owner_.device().lock(self.worker_);
+    const auto held = self.owner_.device().lock(self.slot_);
     const auto now = self.time_to_send();
     int error = 0;
     while (next != nullptr && (error = self.qp_.post_send(*next, now.value_or(kLongAgo))) == 0)
@@ -178,13 +178,13 @@ int Qp::post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) noexcep
 int Qp::post_receive(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** refused) noexcept {
   return post_list("post_recv", first, refused, [&](ibv_recv_wr*& next) {
     Qp& self = from(&required(qp, "qp"));
-    const auto held = self.owner_.device().lock(self.worker_);
+    const auto held = self.owner_.device().lock(self.slot_);
     // Only an immediate that was waiting needs the time, and an answer.
     const bool awaited = self.qp_.protocol().waiting_for_receive();
-    const Instant now = awaited ? engine::Runner::now() : kLongAgo;
+    const Instant now = awaited ? runtime::Runner::now() : kLongAgo;
     int error = 0;
     while (next != nullptr && (error = self.qp_.post_receive(*next, now)) == 0) next = next->next;
-    if (awaited) self.worker_.runner->send_now(now);
+    if (awaited) self.slot_.runner->send_now(now);
     return error;
   });
 }

@@ -4,14 +4,14 @@
 #include <optional>
 #include <span>
 
-#include "api/cq.hpp"
-#include "api/memory.hpp"
-#include "api/send_batch.hpp"
+#include "objects/cq.hpp"
+#include "objects/memory.hpp"
+#include "objects/send_batch.hpp"
 
 namespace mrc::api {
 
 // What a program says about its traffic. QPs refer to it; nothing acts on it.
-struct Hint : Pinned {
+struct Hint : NonMovable {
   Hint(Context& context, const mrc_qp_hint_attr& initial)
       : owner(context), on_context(context.dependents()), attributes(initial) {}
 
@@ -22,7 +22,7 @@ struct Hint : Pinned {
 };
 
 // An ibv_qp_ex begins with an ibv_qp, so one object serves as both.
-class Qp : public ibv_qp_ex, Pinned {
+class Qp : public ibv_qp_ex, NonMovable {
  public:
   struct Request {
     Pd& domain;
@@ -52,10 +52,10 @@ class Qp : public ibv_qp_ex, Pinned {
   void modify(const transport::QpChange& change);
   transport::QpAttributes attributes();
   const Request& request() const { return request_; }
-  engine::Worker& worker() const { return worker_; }
+  runtime::EngineSlot& slot() const { return slot_; }
   // Needs that worker's lock.
   const transport::QueuePair& protocol() const { return qp_.protocol(); }
-  EventDebt& async_events() { return async_events_; }
+  UnackedEvents& async_events() { return async_events_; }
   // That the bare link has moved, so that it goes on where it stopped.
   uint64_t& bare_bytes() { return bare_bytes_; }
 
@@ -70,14 +70,14 @@ class Qp : public ibv_qp_ex, Pinned {
   // libibverbs looks for kExtendedMark right behind the ibv_qp_ex.
   [[maybe_unused]] uint32_t mark_;
   Context& owner_;
-  engine::Worker& worker_;
+  runtime::EngineSlot& slot_;
   Request request_;
   std::array<Dependents::Hold, 4> holds_;
   std::optional<Dependents::Hold> on_hint_;
-  EventDebt async_events_;
+  UnackedEvents async_events_;
   SendBatch batch_;
-  engine::Qp qp_;
-  Context::Exposure exposure_;
+  engine::ScheduledQp qp_;
+  Context::CloseHook close_hook_;
   uint64_t bare_bytes_ = 0;
 };
 

@@ -1,9 +1,9 @@
-#include "api/send_batch.hpp"
+#include "objects/send_batch.hpp"
 
 #include <utility>
 
-#include "api/boundary.hpp"
-#include "api/qp.hpp"
+#include "objects/boundary.hpp"
+#include "objects/qp.hpp"
 
 namespace mrc::api {
 namespace {

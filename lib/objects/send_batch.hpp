@@ -6,13 +6,13 @@
 #include <span>
 #include <vector>
 
-#include "base/pinned.hpp"
+#include "base/non_movable.hpp"
 
 namespace mrc::api {
 
 // The requests that a program builds with the ibv_wr_* calls, from ibv_wr_start until they are
 // posted together or dropped. Those calls return nothing, so the first fault is kept for the end.
-class SendBatch : Pinned {
+class SendBatch : NonMovable {
  public:
   // Fills in the QP's ibv_wr_* operations.
   static void install(ibv_qp_ex& qp);

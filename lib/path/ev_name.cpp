@@ -38,7 +38,7 @@ wire::PathBits EvName::bits(EvFormat format, const Routing& routing) const {
           segment};
 }
 
-Carriage EvName::carriage(EvFormat format) const {
+OuterHeaders EvName::outer_headers(EvFormat format) const {
   const auto [carrier, segment] = std::bit_cast<Addresses>(value);
   if (format != EvFormat::kAddress) return {};
   if (segment == wire::IpAddress{}) return {wire::Encapsulation::kSrv6};

@@ -17,11 +17,11 @@ enum class EvFormat : uint8_t {
 };
 
 // How an EV that is a whole path travels.
-struct Carriage {
+struct OuterHeaders {
   wire::Encapsulation encapsulation = wire::Encapsulation::kNone;
   uint8_t segments_left = 0;
 
-  bool operator==(const Carriage&) const = default;
+  bool operator==(const OuterHeaders&) const = default;
 };
 
 struct EvName {
@@ -31,7 +31,7 @@ struct EvName {
   static EvName of(Plane plane, const wire::PathBits& bits, EvFormat format,
                    wire::EntropyOrder order);
   wire::PathBits bits(EvFormat format, const Routing& routing) const;
-  Carriage carriage(EvFormat format) const;
+  OuterHeaders outer_headers(EvFormat format) const;
   bool fits(EvFormat format) const;
 
   // "p0/0xc001c001", "p1/fcbb:bb00:2400:6401::", or two addresses with a + between.

@@ -89,7 +89,7 @@ EvProfile::EvProfile(const Routing& routing, Plane planes, bool ipv4, Reach reac
 
 EvProfile::EvProfile(const Routing& routing, Plane planes, EvFormat format,
                      std::span<const EvName> names)
-    : carriage_(names.front().carriage(format)),
+    : outer_headers_(names.front().outer_headers(format)),
       format_(format),
       order_(routing.entropy_order),
       planes_(planes),

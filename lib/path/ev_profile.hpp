@@ -55,7 +55,7 @@ class EvProfile {
   const Terms& terms() const { return terms_; }
   void set_terms(const Terms& terms) { terms_ = terms; }
   // Nothing where its EVs fill in each peer's template.
-  const std::optional<Carriage>& carriage() const { return carriage_; }
+  const std::optional<OuterHeaders>& outer_headers() const { return outer_headers_; }
   EvName name_of(const Ev& ev) const { return EvName::of(ev.plane, ev.bits, format_, order_); }
   // In a Clos, the one path to a peer on the same T0 has no name of its own.
   bool names_its_evs() const { return names_its_evs_; }
@@ -76,7 +76,7 @@ class EvProfile {
   void number_places(size_t per_plane_with_backups);
 
   Terms terms_;
-  std::optional<Carriage> carriage_;
+  std::optional<OuterHeaders> outer_headers_;
   EvFormat format_ = EvFormat::kEntropy;
   wire::EntropyOrder order_;
   bool names_its_evs_ = true;
@@ -98,7 +98,7 @@ class EvRotation {
     }
   }
 
-  void follow(const EvProfile& profile) { profile_ = &profile; }
+  void apply(const EvProfile& profile) { profile_ = &profile; }
 
   const Ev& next(PlaneSet usable) {
     last_plane_ = usable.after(last_plane_);

@@ -31,7 +31,7 @@ EvSet::EvSet(const EvProfile& profile, bool spray, Random& random)
   if (!spray) only_ = profile.at(last_plane_, walks_[last_plane_].position).index;
 }
 
-void EvSet::follow(const PathsToPeer& paths) {
+void EvSet::apply(const PathsToPeer& paths) {
   const EvProfile& profile = paths.profile;
   const bool is_another = profile_ != &profile;
   if (is_another ||
@@ -143,7 +143,7 @@ EvSet::Change EvSet::on_loss(EvIndex ev, Instant sent_at, Duration round_trip, I
   return Change::kSuspected;
 }
 
-std::optional<EvSet::Probe> EvSet::take_due_probe(Instant delivered_through, Duration patience,
+std::optional<EvSet::Probe> EvSet::take_due_probe(Instant delivered_through, Duration timeout,
                                                   Instant now) {
   if (now < next_probe_) return std::nullopt;
   const auto earliest =
@@ -163,9 +163,9 @@ std::optional<EvSet::Probe> EvSet::take_due_probe(Instant delivered_through, Dur
   const bool hurry = entry.state == State::kSuspect && !peer_is_silent;
   const Duration last_wait = entry.due - entry.since;
   entry.due =
-      now + (hurry ? patience
-                   : std::max(patience, peer_is_silent ? std::min<Duration>(2 * last_wait, 50ms)
-                                                       : kProbeInterval));
+      now + (hurry ? timeout
+                   : std::max(timeout, peer_is_silent ? std::min<Duration>(2 * last_wait, 50ms)
+                                                      : kProbeInterval));
   entry.since = now;
   entry.awaiting = true;
   entry.generation = (entry.generation + 1) % 8;

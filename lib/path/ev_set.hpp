@@ -26,7 +26,7 @@ class EvSet {
 
   // Before the first packet, so that a QP that never sends stays small; and after that whenever the
   // paths change. It may allocate. Health is kept unless the profile is another.
-  void follow(const PathsToPeer& paths);
+  void apply(const PathsToPeer& paths);
   bool in_use() const { return in_use_; }
   const EvProfile& profile() const { return *profile_; }
 
@@ -73,7 +73,7 @@ class EvSet {
   Instant next_probe() const { return next_probe_; }
   // `delivered_through` is when the newest packet known to have arrived was sent: a probe is lost
   // only if the peer was there to answer it.
-  std::optional<Probe> take_due_probe(Instant delivered_through, Duration patience, Instant now);
+  std::optional<Probe> take_due_probe(Instant delivered_through, Duration timeout, Instant now);
   Change on_probe_answered(uint16_t id, Instant now);
 
  private:

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/time.hpp"
-#include "path/topology.hpp"
+#include "topology/topology.hpp"
 
 namespace mrc::path {
 

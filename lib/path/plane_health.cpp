@@ -14,13 +14,13 @@ Duration PlaneHealth::backed_off(Duration wait, unsigned attempts) {
   return std::max(wait, std::min(wait * (1 << std::min(attempts, 16U)), kLongestBackoff));
 }
 
-Duration PlaneHealth::longest_patience() const {
+Duration PlaneHealth::longest_timeout() const {
   Duration measured{};
   for (Plane plane = 0; plane < count_; ++plane) {
     if (avoided_.contains(plane) || planes_[plane].delivered_through == kLongAgo) continue;
-    measured = std::max(measured, planes_[plane].rtt.patience());
+    measured = std::max(measured, planes_[plane].rtt.timeout());
   }
-  return measured > 0ns ? measured : RttEstimator().patience();
+  return measured > 0ns ? measured : RttEstimator().timeout();
 }
 
 Duration PlaneHealth::excess_queueing(Plane plane) const {
@@ -81,7 +81,7 @@ Instant PlaneHealth::probe_due(Plane plane, Instant waiting_since) const {
   const unsigned counted =
       state.unanswered - std::min({state.strikes, state.unanswered, kStrikesToAvoid});
   const unsigned doublings = counted > 0 ? counted - 1 : 0;
-  return std::max(waiting_since, state.last_probe) + backed_off(state.rtt.patience(), doublings);
+  return std::max(waiting_since, state.last_probe) + backed_off(state.rtt.timeout(), doublings);
 }
 
 bool PlaneHealth::judge(Plane plane, Instant now) {

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "path/plane.hpp"
 #include "path/rtt_estimator.hpp"
+#include "topology/plane.hpp"
 
 namespace mrc::path {
 
@@ -18,7 +18,7 @@ class PlaneHealth {
   PlaneSet avoided() const { return avoided_; }
   const RttEstimator& rtt(Plane plane) const { return planes_[plane].rtt; }
   Duration least_rtt() const { return least_rtt_; }
-  Duration longest_patience() const;
+  Duration longest_timeout() const;
   // By how much its queues are longer than those of the best plane in use.
   Duration excess_queueing(Plane plane) const;
   Instant delivered_through_any() const;

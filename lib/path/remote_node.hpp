@@ -4,14 +4,14 @@
 #include <atomic>
 #include <cstring>
 
-#include "base/pinned.hpp"
-#include "path/plane.hpp"
+#include "base/non_movable.hpp"
+#include "topology/plane.hpp"
 #include "wire/address.hpp"
 
 namespace mrc::path {
 
 // How to reach another node on each plane. All QPs to it share this, whatever their engine.
-class RemoteNode : Pinned {
+class RemoteNode : NonMovable {
  public:
   // The planes whose next hop is known, and those whose port the node says it has lost.
   PlaneSet resolved() const { return PlaneSet::of_mask(resolved_.load(std::memory_order_acquire)); }

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "path/clos.hpp"
+#include "topology/clos.hpp"
 #include "wire/frame_template.hpp"
 
 namespace mrc::path {

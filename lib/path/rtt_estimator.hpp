@@ -25,7 +25,7 @@ class RttEstimator {
   Duration smoothed() const { return smoothed_; }
 
   // How long an answer may take before it is worth asking again.
-  Duration patience() const {
+  Duration timeout() const {
     return smoothed_ + std::max({4 * deviation_, smoothed_ / 4, kLeastSlack});
   }
 

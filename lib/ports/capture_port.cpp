@@ -1,4 +1,4 @@
-#include "engine/capture_port.hpp"
+#include "ports/capture_port.hpp"
 
 #include <stdio_ext.h>
 

@@ -1,4 +1,4 @@
-#include "engine/fault_port.hpp"
+#include "ports/fault_port.hpp"
 
 #include <algorithm>
 #include <array>

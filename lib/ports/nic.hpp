@@ -3,7 +3,7 @@
 #include <string>
 
 #include "engine/port.hpp"
-#include "path/plane.hpp"
+#include "topology/plane.hpp"
 #include "wire/address.hpp"
 
 namespace mrc::engine {
@@ -24,7 +24,7 @@ struct PortLosses {
 
 // What a driver supplies: the ports of one device. An engine may use its own pool and ports while
 // the others run.
-class Nic : Pinned {
+class Nic : NonMovable {
  public:
   virtual ~Nic() = default;
 

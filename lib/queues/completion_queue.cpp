@@ -1,4 +1,4 @@
-#include "transport/completion_queue.hpp"
+#include "queues/completion_queue.hpp"
 
 #include <algorithm>
 #include <utility>

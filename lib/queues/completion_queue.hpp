@@ -8,7 +8,7 @@
 #include <span>
 #include <utility>
 
-#include "base/pinned.hpp"
+#include "base/non_movable.hpp"
 #include "base/ring.hpp"
 
 namespace mrc::transport {
@@ -35,7 +35,7 @@ class QueueSlots {
 };
 
 // The lock of the engine that feeds it guards it. Where a device has several, it has its own too.
-class CompletionQueue : Pinned {
+class CompletionQueue : NonMovable {
  public:
   enum class Event : uint8_t { kNotification, kOverrun };
   using Listener = std::function<void(Event)>;

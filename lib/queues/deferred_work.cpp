@@ -1,9 +1,9 @@
-#include "transport/deferred_work.hpp"
+#include "queues/deferred_work.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "transport/placement.hpp"
+#include "queues/placement.hpp"
 
 namespace mrc::transport {
 

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "transport/receive_queue.hpp"
+#include "queues/receive_queue.hpp"
 #include "wire/psn.hpp"
 
 namespace mrc::transport {
@@ -29,7 +29,7 @@ struct DeferredWork {
 };
 
 // A device's supply of DeferredWork. Its pages stay untouched until they are needed.
-class DeferredPool : Pinned {
+class DeferredPool : NonMovable {
  public:
   static constexpr size_t kDefaultCapacity = 1 << 16;
 
@@ -47,7 +47,7 @@ class DeferredPool : Pinned {
 };
 
 // One QP's DeferredWork, in PSN order.
-class DeferredList : Pinned {
+class DeferredList : NonMovable {
  public:
   explicit DeferredList(DeferredPool& pool) : pool_(pool) {}
   ~DeferredList();

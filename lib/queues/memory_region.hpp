@@ -4,8 +4,8 @@
 
 #include <span>
 
-#include "base/pinned.hpp"
-#include "transport/id_table.hpp"
+#include "base/non_movable.hpp"
+#include "queues/id_table.hpp"
 
 namespace mrc::transport {
 
@@ -24,7 +24,7 @@ class Sink {
 };
 
 // Memory that may be reached by key for as long as this object lives.
-class MemoryRegion : Pinned {
+class MemoryRegion : NonMovable {
  public:
   struct Extent {
     DomainId domain;

@@ -1,4 +1,4 @@
-#include "transport/placement.hpp"
+#include "queues/placement.hpp"
 
 #include <atomic>
 #include <cstring>

@@ -2,7 +2,7 @@
 
 #include <cerrno>
 
-#include "transport/completion_queue.hpp"
+#include "queues/completion_queue.hpp"
 
 namespace mrc::transport {
 
@@ -13,7 +13,7 @@ struct Immediate {
 };
 
 // Posted receives. An immediate uses one only for its completion, so its buffers are not kept.
-class ReceiveQueue : Pinned {
+class ReceiveQueue : NonMovable {
  public:
   ReceiveQueue(const ibv_qp_cap& limits, CompletionQueue& completions, uint32_t qpn)
       : depth_(limits.max_recv_wr),

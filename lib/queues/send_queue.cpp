@@ -1,4 +1,4 @@
-#include "transport/send_queue.hpp"
+#include "queues/send_queue.hpp"
 
 #include <algorithm>
 #include <bit>

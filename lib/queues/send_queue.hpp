@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "transport/completion_queue.hpp"
+#include "queues/completion_queue.hpp"
 
 namespace mrc::transport {
 
@@ -27,7 +27,7 @@ struct SendRequest {
 };
 
 // The work requests that have been posted and not completed, indexed from 0 in posting order.
-class SendQueue : Pinned {
+class SendQueue : NonMovable {
  public:
   SendQueue(const ibv_qp_cap& limits, bool signal_all, CompletionQueue& completions, uint32_t qpn);
   ~SendQueue() { completions_.forget(slots_); }

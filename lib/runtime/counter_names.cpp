@@ -1,4 +1,4 @@
-#include "engine/counter_names.hpp"
+#include "runtime/counter_names.hpp"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 #include <span>
 #include <string_view>
 
-namespace mrc::engine {
+namespace mrc::runtime {
 namespace {
 
 using transport::PlaneCounters;
@@ -61,7 +61,7 @@ constexpr std::array<std::pair<const char*, uint64_t PlaneCounters::*>, 6> kByPl
 std::vector<std::pair<std::string, uint64_t>> named_counters(Device& device) {
   device.refuse_forked();
   // A NIC's counters take a firmware command, so they are read before the engines are stopped.
-  std::array<PortLosses, path::kMaxPlanes> port_losses{};
+  std::array<engine::PortLosses, path::kMaxPlanes> port_losses{};
   for (path::Plane plane = 0; plane < device.config().planes(); ++plane)
     port_losses[plane] = device.nic().losses(plane);
 
@@ -70,8 +70,8 @@ std::vector<std::pair<std::string, uint64_t>> named_counters(Device& device) {
   const auto add = [&](std::string_view name, uint64_t value) { list.emplace_back(name, value); };
   const auto add_sum = [&](std::string_view name, auto value_of) {
     uint64_t sum = 0;
-    for (const Worker& worker : device.workers())
-      sum += std::invoke(value_of, worker.context->counters);
+    for (const EngineSlot& slot : device.slots())
+      sum += std::invoke(value_of, slot.shared->counters);
     add(name, sum);
   };
 
@@ -81,8 +81,8 @@ std::vector<std::pair<std::string, uint64_t>> named_counters(Device& device) {
   for (const auto& [name, member] : kTotals) add_sum(name, member);
 
   decltype(Counters::evs_used) evs;
-  for (size_t engine = 0; engine < device.workers().size(); ++engine) {
-    const Counters& counters = device.workers()[engine].context->counters;
+  for (size_t engine = 0; engine < device.slots().size(); ++engine) {
+    const Counters& counters = device.slots()[engine].shared->counters;
     evs |= counters.evs_used;
     add(fmt::format("engine{}.packets_sent", engine), counters.total(&PlaneCounters::packets_sent));
     add(fmt::format("engine{}.packets_received", engine),
@@ -90,12 +90,12 @@ std::vector<std::pair<std::string, uint64_t>> named_counters(Device& device) {
   }
   add("evs_used", evs.count());
 
-  for (path::Plane plane = 0; plane < device.context().settings.planes(); ++plane) {
+  for (path::Plane plane = 0; plane < device.shared().settings.planes(); ++plane) {
     for (const auto& counter : kByPlane) {
       add_sum(fmt::format("plane{}.{}", plane, counter.first),
               [&](const Counters& of) { return of.planes[plane].*counter.second; });
     }
-    const PortLosses& losses = port_losses[plane];
+    const engine::PortLosses& losses = port_losses[plane];
     add(fmt::format("plane{}.nic_missed", plane), losses.missed);
     add(fmt::format("plane{}.nic_no_buffer", plane), losses.no_buffer);
     add(fmt::format("plane{}.nic_errors", plane), losses.errors);
@@ -107,4 +107,4 @@ std::vector<std::pair<std::string, uint64_t>> named_counters(Device& device) {
   return list;
 }
 
-}  // namespace mrc::engine
+}  // namespace mrc::runtime

@@ -1,4 +1,4 @@
-#include "engine/device.hpp"
+#include "runtime/device.hpp"
 
 #include <sys/random.h>
 
@@ -16,12 +16,12 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/thread.hpp"
-#include "config/units.hpp"
-#include "engine/driver.hpp"
-#include "engine/port_mtus.hpp"
+#include "base/units.hpp"
 #include "host/checks.hpp"
+#include "runtime/driver.hpp"
+#include "runtime/port_mtus.hpp"
 
-namespace mrc::engine {
+namespace mrc::runtime {
 namespace {
 
 uint64_t secret() {
@@ -35,7 +35,7 @@ uint64_t secret() {
 // DPDK seldom says what is wrong with the host, so the checks do. Most only explain a failure. But
 // denied its device, or the memory for DMA, a driver carries on with a dead port, so those come
 // first.
-std::unique_ptr<Nic> open_or_explain(const NicRequest& request) {
+std::unique_ptr<engine::Nic> open_or_explain(const NicRequest& request) {
   const auto findings = host::check_set_up(host::Host::current(), request.config);
   const auto refuse_for = [&](std::optional<std::string_view> subject) {
     for (const host::Finding& finding : findings) {
@@ -84,8 +84,8 @@ Device& Device::instance() {
 Device::Device()
     : link_name_(config::config_path() ? std::nullopt : std::optional(config::local_link_name())),
       config_(config::current_device_config()),
-      workers_(config_.engines()),
-      all_locks_(workers_),
+      slots_(config_.engines()),
+      all_locks_(slots_),
       faults_(config::parse_faults(environment("MRC_FAULT").value_or(""), config_.ports.size())),
       seed_(fault_seed()),
       memory_(secret()) {}
@@ -101,7 +101,7 @@ Device::Lock Device::lock() {
 
 // A child may have the device if its parent has not started it. The parent's claim stays its own.
 void Device::after_fork() {
-  EngineLock& first = workers_[0].lock;
+  EngineLock& first = slots_[0].lock;
   const bool was_free = !first.wanted() && first.try_lock();
   if (!was_free || nic_ || start_failure_) forked_ = true;
   if (link_ && !forked_) std::exchange(link_, nullptr)->abandon();
@@ -136,9 +136,9 @@ void Device::start() {
   if (auto path = environment("MRC_PCAP")) {
     if (const size_t at = path->find("{pid}"); at != std::string::npos)
       path->replace(at, 5, std::to_string(getpid()));
-    capture_ =
-        std::make_unique<CaptureFile>(*path, std::chrono::system_clock::now().time_since_epoch() -
-                                                 Runner::now().time_since_epoch());
+    capture_ = std::make_unique<engine::CaptureFile>(
+        *path,
+        std::chrono::system_clock::now().time_since_epoch() - Runner::now().time_since_epoch());
   }
   try {
     open_ports();
@@ -151,7 +151,7 @@ void Device::start() {
 }
 
 void Device::open_ports() {
-  size_t held_frames = (workers_.size() - 1) * HandOverRing::kCapacity;
+  size_t held_frames = (slots_.size() - 1) * engine::HandOverRing::kCapacity;
   for (const config::Faults& faults : faults_) held_frames += faults.frames_held();
   nic_ =
       open_or_explain({config_, held_frames, [this] { return !link_ || link_->peer_present(); }});
@@ -161,7 +161,7 @@ void Device::open_ports() {
   transport::Settings settings = config_.transport;
   double megabits = 0;
   for (config::PortConfig& port : config_.ports) {
-    const PortInfo& info = nic_->info(settings.planes());
+    const engine::PortInfo& info = nic_->info(settings.planes());
     port.mtu = info.mtu;
     settings.port_mtu = std::min(settings.port_mtu, port.mtu);
     megabits += assumed_speed_mbps(port, nic_->speed_mbps(settings.planes()));
@@ -170,36 +170,37 @@ void Device::open_ports() {
   }
   settings.largest_path_mtu = config_.largest_path_mtu();
   if (megabits > 0) settings.congestion.bytes_per_second = megabits * 1e6 / 8;
-  fault_epoch_ = std::make_unique<FaultEpoch>(settings.dialect);
-  exchange_ = std::make_unique<Exchange>(config_.engines());
+  fault_epoch_ = std::make_unique<engine::FaultEpoch>(settings.dialect);
+  exchange_ = std::make_unique<engine::Exchange>(config_.engines());
   if (link_) exchange_->replace_doorbell(0, link_->own_doorbell());
 
-  for (unsigned index = 0; index < workers_.size(); ++index) build_worker(index, settings);
-  for (unsigned index = 0; index < workers_.size(); ++index) start_runner(index);
+  for (unsigned index = 0; index < slots_.size(); ++index) build_engine(index, settings);
+  for (unsigned index = 0; index < slots_.size(); ++index) start_runner(index);
 }
 
-void Device::build_worker(unsigned index, const transport::Settings& settings) {
-  Worker& worker = workers_[index];
+void Device::build_engine(unsigned index, const transport::Settings& settings) {
+  EngineSlot& slot = slots_[index];
   wire::FramePool& pool = nic_->pool(index);
-  std::vector<Port*> ports;
+  std::vector<engine::Port*> ports;
   for (path::Plane plane = 0; plane < settings.planes(); ++plane) {
-    Port* port = &nic_->port(index, plane);
+    engine::Port* port = &nic_->port(index, plane);
     if (faults_[plane].any()) {
       // The two ends of a link may be given one seed, and must not fail in step.
       const uint64_t own_seed =
           mix(seed_) + index * path::kMaxPlanes + plane + mix(settings.address.bytes.back());
-      port = worker.wrappers
-                 .emplace_back(std::make_unique<FaultPort>(*port, pool, faults_[plane],
-                                                           *fault_epoch_, own_seed))
+      port = slot.wrappers
+                 .emplace_back(std::make_unique<engine::FaultPort>(*port, pool, faults_[plane],
+                                                                   *fault_epoch_, own_seed))
                  .get();
     }
     if (capture_)
-      port = worker.wrappers.emplace_back(std::make_unique<CapturePort>(*port, *capture_)).get();
+      port =
+          slot.wrappers.emplace_back(std::make_unique<engine::CapturePort>(*port, *capture_)).get();
     ports.push_back(port);
   }
-  worker.context =
-      std::make_unique<transport::Context>(settings, memory_, directory_, pool, secret());
-  worker.engine = std::make_unique<Engine>(*worker.context, pool, ports, *exchange_, index);
+  slot.shared =
+      std::make_unique<transport::EngineShared>(settings, memory_, directory_, pool, secret());
+  slot.engine = std::make_unique<engine::Engine>(*slot.shared, pool, ports, *exchange_, index);
 }
 
 void Device::start_runner(unsigned index) {
@@ -214,8 +215,8 @@ void Device::start_runner(unsigned index) {
   setup.ring_fill_time = ring_fill_time();
   if (index == 0 && (capture_ || nic_->needs_maintenance()))
     setup.maintain = [this](Instant now) { return maintain(now); };
-  Worker& worker = workers_[index];
-  worker.runner = std::make_unique<Runner>(*worker.engine, worker.lock, std::move(setup));
+  EngineSlot& slot = slots_[index];
+  slot.runner = std::make_unique<Runner>(*slot.engine, slot.lock, std::move(setup));
 }
 
 // How soon full frames at line rate overflow a receive ring that is not polled. A virtual device
@@ -232,15 +233,16 @@ Duration Device::ring_fill_time() const {
   return shortest;
 }
 
-Worker& Device::least_loaded_worker() {
-  return *std::min_element(workers_.begin(), workers_.end(), [](const Worker& a, const Worker& b) {
-    return a.engine->qp_count() < b.engine->qp_count();
-  });
+EngineSlot& Device::least_loaded_slot() {
+  return *std::min_element(slots_.begin(), slots_.end(),
+                           [](const EngineSlot& a, const EngineSlot& b) {
+                             return a.engine->qp_count() < b.engine->qp_count();
+                           });
 }
 
 size_t Device::qp_count() const {
   size_t count = 0;
-  for (const Worker& worker : workers_) count += worker.engine->qp_count();
+  for (const EngineSlot& slot : slots_) count += slot.engine->qp_count();
   return count;
 }
 
@@ -262,7 +264,7 @@ void Device::await_link(Lock& held) {
 
 // On the first engine's thread, which has that one's lock.
 Duration Device::maintain(Instant now) {
-  WorkersLock others(workers().subspan(1));
+  AllEnginesLock others(slots().subspan(1));
   const std::lock_guard held(others);
   if (capture_) capture_->flush();
   return nic_->maintain(now);
@@ -275,11 +277,11 @@ void Device::at_exit() {
   log::write_deferred();
   if (started_device_ == this) nic_->stop_monitoring();
   std::array<std::unique_lock<EngineLock>, config::kMostCores> held;
-  for (size_t index = 0; index < workers_.size(); ++index) {
-    Worker& worker = workers_[index];
-    if (!worker.lock.try_lock_for(100ms)) return;
-    held[index] = std::unique_lock(worker.lock, std::adopt_lock);
-    if (worker.runner) worker.runner->stop();
+  for (size_t index = 0; index < slots_.size(); ++index) {
+    EngineSlot& slot = slots_[index];
+    if (!slot.lock.try_lock_for(100ms)) return;
+    held[index] = std::unique_lock(slot.lock, std::adopt_lock);
+    if (slot.runner) slot.runner->stop();
   }
   if (capture_) capture_->flush();
   if (link_) link_->leave();
@@ -291,4 +293,4 @@ void Device::close_ports() {
   if (device != nullptr && !device->forked()) device->nic_->close();
 }
 
-}  // namespace mrc::engine
+}  // namespace mrc::runtime

@@ -11,20 +11,20 @@
 
 #include "config/device_config.hpp"
 #include "config/faults.hpp"
-#include "engine/capture_port.hpp"
-#include "engine/fault_port.hpp"
-#include "engine/local_link.hpp"
-#include "engine/nic.hpp"
-#include "engine/worker.hpp"
+#include "ports/capture_port.hpp"
+#include "ports/fault_port.hpp"
+#include "ports/nic.hpp"
+#include "runtime/engine_slot.hpp"
+#include "runtime/local_link.hpp"
 
-namespace mrc::engine {
+namespace mrc::runtime {
 
 // The process's one MRC device. It comes to life in three steps, each as late as possible: its
 // configuration is read, it claims its address, and its ports start. DPDK cannot be started twice,
 // so the device then stays until the process ends.
-class Device : Pinned {
+class Device : NonMovable {
  public:
-  using Lock = std::unique_lock<WorkersLock>;
+  using Lock = std::unique_lock<AllEnginesLock>;
 
   // Reads the environment and the config file on the first call. Throws if they are wrong.
   static Device& instance();
@@ -36,12 +36,12 @@ class Device : Pinned {
   }
 
   // Both throw if forked(). Posting and polling stop one engine; everything below stops them all.
-  std::unique_lock<EngineLock> lock(Worker& worker) const {
+  std::unique_lock<EngineLock> lock(EngineSlot& slot) const {
     refuse_forked();
-    return std::unique_lock(worker.lock);
+    return std::unique_lock(slot.lock);
   }
   Lock lock();
-  std::span<Worker> workers() { return workers_; }
+  std::span<EngineSlot> slots() { return slots_; }
 
   // Until claim(), a default device's address and ports are placeholders.
   const config::DeviceConfig& config() const { return config_; }
@@ -61,19 +61,19 @@ class Device : Pinned {
   // Gives a default link whose other end has just started a moment to connect. It lets go of the
   // lock meanwhile.
   void await_link(Lock& held);
-  Worker& least_loaded_worker();
+  EngineSlot& least_loaded_slot();
   size_t qp_count() const;
-  const transport::Context& context() const { return *workers_[0].context; }
-  Nic& nic() { return *nic_; }
+  const transport::EngineShared& shared() const { return *slots_[0].shared; }
+  engine::Nic& nic() { return *nic_; }
   bool link_up(path::Plane plane) const {
-    return nic_->port(0, plane).link() && !context().policy.disabled_ports.contains(plane);
+    return nic_->port(0, plane).link() && !shared().policy.disabled_ports.contains(plane);
   }
 
  private:
   Device();
   [[noreturn]] static void refuse();
   void open_ports();
-  void build_worker(unsigned index, const transport::Settings& settings);
+  void build_engine(unsigned index, const transport::Settings& settings);
   void start_runner(unsigned index);
   Duration ring_fill_time() const;
   Duration maintain(Instant now);
@@ -86,8 +86,8 @@ class Device : Pinned {
   std::atomic<bool> forked_ = false;
   std::optional<std::string> link_name_;  // of the default device
   config::DeviceConfig config_;
-  std::vector<Worker> workers_;
-  WorkersLock all_locks_;
+  std::vector<EngineSlot> slots_;
+  AllEnginesLock all_locks_;
   std::vector<config::Faults> faults_;
   uint64_t seed_;
   transport::MemoryTable memory_;
@@ -98,10 +98,10 @@ class Device : Pinned {
   bool started_ = false;
   std::exception_ptr start_failure_;
   Instant stop_awaiting_link_ = kNever;
-  std::unique_ptr<CaptureFile> capture_;
-  std::unique_ptr<Nic> nic_;
-  std::unique_ptr<FaultEpoch> fault_epoch_;
-  std::unique_ptr<Exchange> exchange_;
+  std::unique_ptr<engine::CaptureFile> capture_;
+  std::unique_ptr<engine::Nic> nic_;
+  std::unique_ptr<engine::FaultEpoch> fault_epoch_;
+  std::unique_ptr<engine::Exchange> exchange_;
 };
 
-}  // namespace mrc::engine
+}  // namespace mrc::runtime

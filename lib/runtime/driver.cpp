@@ -1,4 +1,4 @@
-#include "engine/driver.hpp"
+#include "runtime/driver.hpp"
 
 #include <dlfcn.h>
 
@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 
-namespace mrc::engine {
+namespace mrc::runtime {
 
 std::filesystem::path beside_libmrc(const char* file, const void* in_libmrc) {
   Dl_info library{};
@@ -17,7 +17,7 @@ std::filesystem::path beside_libmrc(const char* file, const void* in_libmrc) {
   return std::filesystem::weakly_canonical(library.dli_fname, ignored).parent_path() / file;
 }
 
-std::unique_ptr<Nic> open_nic(const NicRequest& request, const void* in_libmrc) {
+std::unique_ptr<engine::Nic> open_nic(const NicRequest& request, const void* in_libmrc) {
   const std::filesystem::path path = beside_libmrc("libmrc-dpdk.so", in_libmrc);
   void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (module == nullptr) {
@@ -31,4 +31,4 @@ std::unique_ptr<Nic> open_nic(const NicRequest& request, const void* in_libmrc) 
   return driver->open(request);
 }
 
-}  // namespace mrc::engine
+}  // namespace mrc::runtime

@@ -5,9 +5,9 @@
 #include <memory>
 
 #include "config/device_config.hpp"
-#include "engine/nic.hpp"
+#include "ports/nic.hpp"
 
-namespace mrc::engine {
+namespace mrc::runtime {
 
 struct NicRequest {
   const config::DeviceConfig& config;
@@ -18,7 +18,7 @@ struct NicRequest {
 // What the driver's module exports, as `mrc_dpdk_driver`.
 struct Driver {
   const char* version;
-  std::unique_ptr<Nic> (*open)(const NicRequest& request);
+  std::unique_ptr<engine::Nic> (*open)(const NicRequest& request);
 };
 
 // The path of a file in libmrc's directory. A program that has this code linked in gives the
@@ -27,6 +27,6 @@ std::filesystem::path beside_libmrc(const char* file, const void* in_libmrc = nu
 
 // Loads the DPDK driver from beside libmrc and opens the ports. A
 // program that only lists devices thus never loads DPDK. Works once in a process.
-std::unique_ptr<Nic> open_nic(const NicRequest& request, const void* in_libmrc = nullptr);
+std::unique_ptr<engine::Nic> open_nic(const NicRequest& request, const void* in_libmrc = nullptr);
 
-}  // namespace mrc::engine
+}  // namespace mrc::runtime

@@ -5,34 +5,34 @@
 #include <span>
 #include <vector>
 
-#include "engine/runner.hpp"
+#include "runtime/runner.hpp"
 
-namespace mrc::engine {
+namespace mrc::runtime {
 
 // One of a device's engines, with all that is its alone. Its lock guards the rest, which exists
 // once the device has started.
-struct Worker : Pinned {
+struct EngineSlot : NonMovable {
   EngineLock lock;
-  std::vector<std::unique_ptr<Port>> wrappers;
-  std::unique_ptr<transport::Context> context;
-  std::unique_ptr<Engine> engine;
+  std::vector<std::unique_ptr<engine::Port>> wrappers;
+  std::unique_ptr<transport::EngineShared> shared;
+  std::unique_ptr<engine::Engine> engine;
   std::unique_ptr<Runner> runner;
 };
 
 // Stops a run of engines. Their locks are always taken in this order.
-class WorkersLock {
+class AllEnginesLock {
  public:
-  explicit WorkersLock(std::span<Worker> workers) : workers_(workers) {}
+  explicit AllEnginesLock(std::span<EngineSlot> slots) : slots_(slots) {}
 
   void lock() {
-    for (Worker& worker : workers_) worker.lock.lock();
+    for (EngineSlot& slot : slots_) slot.lock.lock();
   }
   void unlock() {
-    for (Worker& worker : workers_) worker.lock.unlock();
+    for (EngineSlot& slot : slots_) slot.lock.unlock();
   }
 
  private:
-  std::span<Worker> workers_;
+  std::span<EngineSlot> slots_;
 };
 
-}  // namespace mrc::engine
+}  // namespace mrc::runtime

@@ -1,4 +1,4 @@
-#include "engine/inquiry.hpp"
+#include "runtime/inquiry.hpp"
 
 #include <algorithm>
 #include <deque>
@@ -8,17 +8,18 @@
 
 #include "base/error.hpp"
 
-namespace mrc::engine {
+namespace mrc::runtime {
 namespace {
 
-struct Unlocked : Pinned {
+struct Unlocked : NonMovable {
   explicit Unlocked(Device::Lock& held) : lock(held) { lock.unlock(); }
   ~Unlocked() { lock.lock(); }
   Device::Lock& lock;
 };
 
-void check_trial(const config::DeviceConfig& config, const std::optional<wire::IpAddress>& peer,
-                 uint32_t plane, uint32_t payload) {
+void check_probe_arguments(const config::DeviceConfig& config,
+                           const std::optional<wire::IpAddress>& peer, uint32_t plane,
+                           uint32_t payload) {
   check_limit("plane", plane, 0, config.planes() - 1);
   check_limit("payload", payload, 0, config.largest_path_mtu());
   if (!peer) return;
@@ -32,24 +33,24 @@ void check_trial(const config::DeviceConfig& config, const std::optional<wire::I
 // caller must keep the peer in the directory, or its next hop is forgotten again.
 void settle_next_hop(Device& device, const wire::IpAddress& peer, path::Plane plane) {
   constexpr Duration kTimeout = 100ms;
-  const Question probe{.to = peer, .plane = plane};
+  const EndpointRequest probe{.to = peer, .plane = plane};
   inquire(device, {&probe, 1}, kTimeout);
 }
 
 }  // namespace
 
-std::vector<Answer> inquire(Device& device, std::span<const Question> questions, Duration patience,
-                            Duration gap) {
+std::vector<EndpointResponse> inquire(Device& device, std::span<const EndpointRequest> questions,
+                                      Duration timeout, Duration gap) {
   static std::timed_mutex one_at_a_time;
   const std::unique_lock turn(one_at_a_time, std::chrono::system_clock::now() + 5s);
   if (!turn) throw Error(EAGAIN, "other endpoint operations are under way; try again");
 
   auto held = device.lock();
-  Worker& first = device.workers()[0];
+  EngineSlot& first = device.slots()[0];
   transport::EndpointOperations& endpoint = first.engine->agent().endpoint();
   std::deque<transport::Directory::Hold> nodes;
-  for (const Question& question : questions) {
-    nodes.emplace_back(first.context->directory, first.context->settings, question.to);
+  for (const EndpointRequest& question : questions) {
+    nodes.emplace_back(first.shared->directory, first.shared->settings, question.to);
   }
   std::vector<size_t> unsent(questions.size());
   std::iota(unsent.begin(), unsent.end(), 0);
@@ -65,9 +66,9 @@ std::vector<Answer> inquire(Device& device, std::span<const Question> questions,
       return true;
     });
     first.runner->send_now(now);
-    if (endpoint.answers().size() == questions.size() || now - start >= patience)
+    if (endpoint.answers().size() == questions.size() || now - start >= timeout)
       return endpoint.answers();
-    if (now - start > 200us) first.runner->hand_over();
+    if (now - start > 200us) first.runner->wake_background();
     held.unlock();
     // Most answers take microseconds, which a nap would add to.
     now - start > 200us ? std::this_thread::sleep_for(200us) : std::this_thread::yield();
@@ -75,64 +76,65 @@ std::vector<Answer> inquire(Device& device, std::span<const Question> questions,
   }
 }
 
-Trial try_plane(Device& device, const std::optional<wire::IpAddress>& peer, uint32_t plane,
-                uint32_t payload, Duration patience) {
+PlaneCheck try_plane(Device& device, const std::optional<wire::IpAddress>& peer, uint32_t plane,
+                     uint32_t payload, Duration timeout) {
   constexpr Duration kProbeInterval = 100ms;
   auto held = device.lock();
-  check_trial(device.config(), peer, plane, payload);
-  Worker& first = device.workers()[0];
-  const transport::Settings& settings = first.context->settings;
-  const Question probe{.to = peer.value_or(settings.address),
-                       .plane = static_cast<path::Plane>(plane),
-                       .as_long_as_write = payload};
-  const transport::Directory::Hold node(first.context->directory, settings, probe.to);
+  check_probe_arguments(device.config(), peer, plane, payload);
+  EngineSlot& first = device.slots()[0];
+  const transport::Settings& settings = first.shared->settings;
+  const EndpointRequest probe{.to = peer.value_or(settings.address),
+                              .plane = static_cast<path::Plane>(plane),
+                              .as_long_as_write = payload};
+  const transport::Directory::Hold node(first.shared->directory, settings, probe.to);
 
   if (peer) {
     const Unlocked meanwhile(held);
     settle_next_hop(device, *peer, probe.plane);
   }
 
-  Trial trial;
-  for (const Instant end = Runner::now() + patience;;) {
-    trial.next_hop = first.engine->agent().neighbours().gateway(probe.plane);
+  PlaneCheck plane_check;
+  for (const Instant end = Runner::now() + timeout;;) {
+    plane_check.next_hop = first.engine->agent().neighbours().gateway(probe.plane);
     if (settings.has_fixed_next_hop(probe.plane) ||
         (peer && node.node().resolved().contains(probe.plane)))
-      trial.next_hop = node.node().next_hop(probe.plane);
+      plane_check.next_hop = node.node().next_hop(probe.plane);
     const Duration left = end - Runner::now();
-    if (trial.round_trip > 0ns || left <= 0ns || (!peer && trial.next_hop)) return trial;
+    if (plane_check.round_trip > 0ns || left <= 0ns || (!peer && plane_check.next_hop))
+      return plane_check;
     first.runner->left_work();
     const Unlocked meanwhile(held);
-    if (!trial.next_hop) {
+    if (!plane_check.next_hop) {
       std::this_thread::sleep_for(1ms);
     } else if (const auto answers = inquire(device, {&probe, 1}, std::min(left, kProbeInterval));
                !answers.empty()) {
-      trial.round_trip = std::max(answers[0].round_trip, 1ns);
+      plane_check.round_trip = std::max(answers[0].round_trip, 1ns);
     }
   }
 }
 
 PathCheck check_path(Device& device, const wire::IpAddress& peer, uint32_t plane, uint32_t payload,
-                     uint32_t probes, Duration patience) {
+                     uint32_t probes, Duration timeout) {
   // The probes are paced, so that they overflow no queue by themselves.
   constexpr Duration kGap = 200us;
   constexpr uint32_t kMostProbes = 1000;
-  check_trial(device.config(), peer, plane, payload);
+  check_probe_arguments(device.config(), peer, plane, payload);
   check_limit("probes", probes, 1, kMostProbes);
-  const std::vector<Question> questions(probes, {.to = peer,
-                                                 .plane = static_cast<path::Plane>(plane),
-                                                 .as_long_as_write = payload,
-                                                 .checks_path = true});
+  const std::vector<EndpointRequest> questions(probes, {.to = peer,
+                                                        .plane = static_cast<path::Plane>(plane),
+                                                        .as_long_as_write = payload,
+                                                        .checks_path = true});
   auto held = device.lock();
-  transport::Context& shared = *device.workers()[0].context;
+  transport::EngineShared& shared = *device.slots()[0].shared;
   const transport::Directory::Hold node(shared.directory, shared.settings, peer);
   const Unlocked meanwhile(held);
   settle_next_hop(device, peer, questions[0].plane);
   PathCheck check;
-  for (const Answer& answer : inquire(device, questions, patience, kGap)) {
+  for (const EndpointResponse& answer : inquire(device, questions, timeout, kGap)) {
     ++check.answered;
     check.peer = answer.peer;
   }
   return check;
 }
 
-}  // namespace mrc::engine
+}  // namespace mrc::runtime

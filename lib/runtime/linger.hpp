@@ -6,7 +6,7 @@
 
 #include "base/time.hpp"
 
-namespace mrc::engine {
+namespace mrc::runtime {
 
 // Decides whether a poll should keep the engine running for a moment, though it has a completion.
 //
@@ -57,4 +57,4 @@ class Linger {
   unsigned penalty_ = 0;
 };
 
-}  // namespace mrc::engine
+}  // namespace mrc::runtime

@@ -1,4 +1,4 @@
-#include "engine/local_link.hpp"
+#include "runtime/local_link.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -10,7 +10,7 @@
 #include "base/files.hpp"
 #include "config/device_config.hpp"
 
-namespace mrc::engine {
+namespace mrc::runtime {
 namespace {
 
 constexpr std::string_view kLinkSuffix = ".link";
@@ -104,4 +104,4 @@ void LocalLink::leave() noexcept {
   }
 }
 
-}  // namespace mrc::engine
+}  // namespace mrc::runtime

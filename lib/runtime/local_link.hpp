@@ -4,15 +4,15 @@
 #include <memory>
 #include <string>
 
-#include "base/pinned.hpp"
+#include "base/non_movable.hpp"
 #include "base/unique_fd.hpp"
 #include "engine/doorbell.hpp"
 
-namespace mrc::engine {
+namespace mrc::runtime {
 
 // This process's claim on one of the two nodes of a link within this host. The claim is a lock on
 // a file that only its user can reach, so it ends with the process, however that ends.
-class LocalLink : Pinned {
+class LocalLink : NonMovable {
  public:
   // Throws EBUSY if both nodes are taken.
   explicit LocalLink(const std::string& name);
@@ -24,8 +24,8 @@ class LocalLink : Pinned {
   // The planes' sockets lie at this path plus a suffix.
   const std::string& path() const { return path_; }
 
-  Doorbell& own_doorbell() { return (*doorbells_)[node_]; }
-  Doorbell& peer_doorbell() { return (*doorbells_)[1 - node_]; }
+  engine::Doorbell& own_doorbell() { return (*doorbells_)[node_]; }
+  engine::Doorbell& peer_doorbell() { return (*doorbells_)[1 - node_]; }
   bool peer_present() const;
 
   // Gives up the node, and removes the link's files unless the peer still uses them.
@@ -34,7 +34,7 @@ class LocalLink : Pinned {
   void abandon() { file_ = UniqueFd(); }
 
  private:
-  using Doorbells = std::array<Doorbell, 2>;
+  using Doorbells = std::array<engine::Doorbell, 2>;
 
   std::string directory_;
   std::string path_;
@@ -44,4 +44,4 @@ class LocalLink : Pinned {
   std::unique_ptr<Doorbells, void (*)(Doorbells*)> doorbells_;
 };
 
-}  // namespace mrc::engine
+}  // namespace mrc::runtime

@@ -1,4 +1,4 @@
-#include "engine/port_mtus.hpp"
+#include "runtime/port_mtus.hpp"
 
 #include <spawn.h>
 #include <sys/wait.h>
@@ -16,11 +16,11 @@
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/network_interface.hpp"
-#include "config/units.hpp"
-#include "engine/driver.hpp"
+#include "base/units.hpp"
 #include "host/pci_device.hpp"
+#include "runtime/driver.hpp"
 
-namespace mrc::engine {
+namespace mrc::runtime {
 namespace {
 
 using config::DeviceConfig;
@@ -64,7 +64,7 @@ void run_probe() {
 
 }  // namespace
 
-void note_port_mtus(const DeviceConfig& config, const Nic& nic) {
+void note_port_mtus(const DeviceConfig& config, const engine::Nic& nic) {
   try {
     for (path::Plane plane = 0; plane < config.planes(); ++plane) {
       if (const PortConfig& port = config.ports[plane]; port.kind == PortConfig::Kind::kPci)
@@ -93,4 +93,4 @@ uint32_t expected_path_mtu(const DeviceConfig& config) {
   return expected.largest_path_mtu();
 }
 
-}  // namespace mrc::engine
+}  // namespace mrc::runtime

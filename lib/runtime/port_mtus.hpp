@@ -8,15 +8,15 @@
 #pragma once
 
 #include "config/device_config.hpp"
-#include "engine/nic.hpp"
+#include "ports/nic.hpp"
 
-namespace mrc::engine {
+namespace mrc::runtime {
 
 // `config` is what the ports were opened with.
-void note_port_mtus(const config::DeviceConfig& config, const Nic& nic);
+void note_port_mtus(const config::DeviceConfig& config, const engine::Nic& nic);
 
 // The largest path MTU that the ports will carry. The first call on a host can take seconds. A port
 // that cannot be started is taken at its config's word.
 uint32_t expected_path_mtu(const config::DeviceConfig& config);
 
-}  // namespace mrc::engine
+}  // namespace mrc::runtime

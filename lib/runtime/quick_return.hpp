@@ -6,7 +6,7 @@
 
 #include "base/time.hpp"
 
-namespace mrc::engine {
+namespace mrc::runtime {
 
 // Decides whether a poll that brought a message may return before that is acknowledged.
 //
@@ -46,4 +46,4 @@ class QuickReturn {
   bool answers_wait_ = false;
 };
 
-}  // namespace mrc::engine
+}  // namespace mrc::runtime

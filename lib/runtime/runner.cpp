@@ -1,4 +1,4 @@
-#include "engine/runner.hpp"
+#include "runtime/runner.hpp"
 
 #include <fmt/format.h>
 #include <sched.h>
@@ -11,7 +11,7 @@
 #include "base/log.hpp"
 #include "base/thread.hpp"
 
-namespace mrc::engine {
+namespace mrc::runtime {
 namespace {
 
 // An application that polled this recently is taken to be in a polling loop.
@@ -58,7 +58,7 @@ Duration Runner::longest_standby(const Setup& setup) {
   return std::clamp(setup.ring_fill_time / 2 - kPollingGap, kPollingGap, kLongestStandby);
 }
 
-Runner::Runner(Engine& engine, EngineLock& lock, Setup setup)
+Runner::Runner(engine::Engine& engine, EngineLock& lock, Setup setup)
     : engine_(engine),
       lock_(lock),
       setup_(std::move(setup)),
@@ -71,7 +71,7 @@ Runner::~Runner() {
   {
     const std::lock_guard held(lock_);
     stopping_ = true;
-    hand_over();
+    wake_background();
   }
   thread_.join();
 }
@@ -79,7 +79,7 @@ Runner::~Runner() {
 void Runner::stop() {
   send_answers();
   stopping_ = true;
-  hand_over();
+  wake_background();
   thread_.detach();
 }
 
@@ -128,7 +128,7 @@ void Runner::linger(const transport::CompletionQueue& queue) {
     }
     linger_.on_timed_out();
   }
-  if (linger_.program_watches_memory()) hand_over();
+  if (linger_.program_watches_memory()) wake_background();
 }
 
 void Runner::give_way() {
@@ -148,7 +148,7 @@ void Runner::send_now(Instant time) {
   left_work();
 }
 
-void Runner::hand_over() {
+void Runner::wake_background() {
   last_application_poll_ = kLongAgo;
   standby_doorbell_.ring_under_lock();
   doorbell_.ring_under_lock();
@@ -211,4 +211,4 @@ void Runner::sleep(std::unique_lock<EngineLock>& held, Instant time) {
   held.lock();
 }
 
-}  // namespace mrc::engine
+}  // namespace mrc::runtime

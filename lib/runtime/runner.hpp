@@ -11,14 +11,14 @@
 
 #include "engine/doorbell.hpp"
 #include "engine/engine.hpp"
-#include "engine/linger.hpp"
-#include "engine/quick_return.hpp"
+#include "runtime/linger.hpp"
+#include "runtime/quick_return.hpp"
 
-namespace mrc::engine {
+namespace mrc::runtime {
 
 // Whoever holds this may touch the engine and all it points to. The application comes first: the
 // background thread stands back when it sees a caller waiting.
-class EngineLock : Pinned {
+class EngineLock : NonMovable {
  public:
   void lock() {
     if (mutex_.try_lock()) return;
@@ -27,9 +27,9 @@ class EngineLock : Pinned {
     waiting_.fetch_sub(1, std::memory_order_relaxed);
   }
   bool try_lock() { return mutex_.try_lock(); }
-  bool try_lock_for(Duration patience) {
+  bool try_lock_for(Duration timeout) {
     waiting_.fetch_add(1, std::memory_order_relaxed);
-    const bool locked = mutex_.try_lock_until(std::chrono::system_clock::now() + patience);
+    const bool locked = mutex_.try_lock_until(std::chrono::system_clock::now() + timeout);
     waiting_.fetch_sub(1, std::memory_order_relaxed);
     return locked;
   }
@@ -54,11 +54,11 @@ class EngineLock : Pinned {
 
 // Runs an engine in real time. A thread that polls a CQ runs it itself; a background thread takes
 // over when the application stops calling.
-class Runner : Pinned {
+class Runner : NonMovable {
  public:
   struct Setup {
-    Doorbell* doorbell = nullptr;
-    Doorbell* peer_doorbell =
+    engine::Doorbell* doorbell = nullptr;
+    engine::Doorbell* peer_doorbell =
         nullptr;  // null unless the peer shares memory with us, and rings ours
     bool always_spin = false;
     Duration ring_fill_time = Duration::max();  // An unpolled receive ring overflows after this.
@@ -66,7 +66,7 @@ class Runner : Pinned {
     std::function<Duration(Instant)> maintain;  // if any; returns how soon to be called again
   };
 
-  Runner(Engine& engine, EngineLock& lock, Setup setup);
+  Runner(engine::Engine& engine, EngineLock& lock, Setup setup);
   ~Runner();
 
   // The longest that the background thread sleeps between checks that the application still polls.
@@ -92,7 +92,7 @@ class Runner : Pinned {
   }
   void left_work() { doorbell_.ring_under_lock(); }
   // The application is about to sleep, so the background thread must not wait to notice.
-  void hand_over();
+  void wake_background();
   // For the end of the process, in place of destruction: it does not wait for the thread.
   void stop();
 
@@ -106,11 +106,11 @@ class Runner : Pinned {
   void give_way();
   uint64_t messages_received() const { return engine_.counters().messages_received; }
 
-  Engine& engine_;
+  engine::Engine& engine_;
   EngineLock& lock_;
   Setup setup_;
-  Doorbell standby_doorbell_;
-  Doorbell& doorbell_;
+  engine::Doorbell standby_doorbell_;
+  engine::Doorbell& doorbell_;
   std::atomic<Instant> last_application_poll_ = kLongAgo;
   Linger linger_;
   QuickReturn quick_return_;
@@ -123,4 +123,4 @@ class Runner : Pinned {
   std::thread thread_;
 };
 
-}  // namespace mrc::engine
+}  // namespace mrc::runtime

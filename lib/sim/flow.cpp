@@ -11,7 +11,7 @@ namespace {
 constexpr transport::DomainId kOnlyDomain{1};
 constexpr uint64_t kEndlessSize = uint64_t{1} << 56;
 
-transport::QueuePair::Setup qp_setup(Host& host, uint32_t sends, uint32_t receives,
+transport::QueuePair::Setup qp_setup(SimulatedHost& host, uint32_t sends, uint32_t receives,
                                      const char*& failure) {
   return {kOnlyDomain,
           {sends, receives, 1, 0, 0},
@@ -41,8 +41,8 @@ Stage::Stage(const Scenario& scenario)
   for (uint8_t& byte : noise) byte = static_cast<uint8_t>(random.next());
 }
 
-Flow::Flow(const Scenario& scenario, size_t number, Stage& stage, Host& sender, Host& receiver,
-           bool has_own_series)
+Flow::Flow(const Scenario& scenario, size_t number, Stage& stage, SimulatedHost& sender,
+           SimulatedHost& receiver, bool has_own_series)
     : plan_(scenario.flows[number]),
       number_(number),
       stage_(stage),
@@ -59,8 +59,8 @@ Flow::Flow(const Scenario& scenario, size_t number, Stage& stage, Host& sender, 
   for (size_t i = 0; plan_.fed_by && i < depth(plan_); ++i) post_receive({});
 }
 
-void Flow::connect(engine::Qp& qp, const Host& peer, const engine::Qp& peer_qp,
-                   const Scenario& scenario) const {
+void Flow::connect(engine::ScheduledQp& qp, const SimulatedHost& peer,
+                   const engine::ScheduledQp& peer_qp, const Scenario& scenario) const {
   ibv_qp_attr verbs{};
   verbs.path_mtu = IBV_MTU_4096;
   verbs.dest_qp_num = peer_qp.protocol().number();

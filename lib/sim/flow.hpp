@@ -41,10 +41,10 @@ struct Stage {
 };
 
 // A QP at each end, and the program that drives them. Its requests' ids are its number.
-class Flow final : transport::Sink, Pinned {
+class Flow final : transport::Sink, NonMovable {
  public:
-  Flow(const Scenario& scenario, size_t number, Stage& stage, Host& sender, Host& receiver,
-       bool has_own_series);
+  Flow(const Scenario& scenario, size_t number, Stage& stage, SimulatedHost& sender,
+       SimulatedHost& receiver, bool has_own_series);
   // The most completions that it can have waiting at one end.
   static size_t depth(const FlowPlan& plan) { return plan.posted / Stage::kMessage + 2; }
 
@@ -67,8 +67,8 @@ class Flow final : transport::Sink, Pinned {
  private:
   void take(uint64_t address, std::span<const uint8_t> bytes) override;
   const uint8_t* content_at(uint64_t offset) const;
-  void connect(engine::Qp& qp, const Host& peer, const engine::Qp& peer_qp,
-               const Scenario& scenario) const;
+  void connect(engine::ScheduledQp& qp, const SimulatedHost& peer,
+               const engine::ScheduledQp& peer_qp, const Scenario& scenario) const;
   void post_receive(Instant now);
 
   const FlowPlan plan_;
@@ -76,8 +76,8 @@ class Flow final : transport::Sink, Pinned {
   Stage& stage_;
   transport::MemoryRegion source_;
   transport::MemoryRegion target_;
-  engine::Qp sending_;
-  engine::Qp receiving_;
+  engine::ScheduledQp sending_;
+  engine::ScheduledQp receiving_;
   std::optional<Series> series_;
   uint64_t posted_ = 0;
   uint64_t completed_ = 0;

@@ -33,22 +33,22 @@ bool HeapFrames::allocate(std::span<wire::Frame> frames) {
   return true;
 }
 
-Host::Host(const Scenario& scenario, uint32_t number, size_t completions, fabric::Network& network,
-           wire::FramePool& pool, const Tap& tap)
+SimulatedHost::SimulatedHost(const Scenario& scenario, uint32_t number, size_t completions,
+                             fabric::Network& network, wire::FramePool& pool, const Tap& tap)
     : network_(network),
       pool_(pool),
       tap_(tap),
       memory_(mix(scenario.seed) + number),
-      context_(settings_for(scenario, number), memory_, directory_, pool,
-               mix(mix(scenario.seed) ^ number), kDeferredPerHost),
-      engine_(context_, pool, make_ports(number, context_.settings.planes()), exchange_, 0),
+      shared_(settings_for(scenario, number), memory_, directory_, pool,
+              mix(mix(scenario.seed) ^ number), kDeferredPerHost),
+      engine_(shared_, pool, make_ports(number, shared_.settings.planes()), exchange_, 0),
       completions_(completions, [](auto /*event*/) {}) {
   for (const SlowHost& slow : scenario.slow_hosts) {
     if (slow.host == number) slow_ = slow;
   }
 }
 
-std::vector<engine::Port*> Host::make_ports(uint32_t number, path::Plane planes) {
+std::vector<engine::Port*> SimulatedHost::make_ports(uint32_t number, path::Plane planes) {
   std::vector<engine::Port*> ports(planes);
   for (path::Plane plane = 0; plane < planes; ++plane) {
     ports[plane] = &ports_.emplace_back(*this, fabric::Node{fabric::Tier::kHost, plane, number});
@@ -56,7 +56,7 @@ std::vector<engine::Port*> Host::make_ports(uint32_t number, path::Plane planes)
   return ports;
 }
 
-void Host::take_in(path::Plane plane, const wire::Frame& frame) {
+void SimulatedHost::take_in(path::Plane plane, const wire::Frame& frame) {
   Ring<wire::Frame>& inbox = ports_[plane].inbox;
   if (slow_ && inbox.size() >= slow_->ring) {
     ++ring_drops_;
@@ -66,14 +66,14 @@ void Host::take_in(path::Plane plane, const wire::Frame& frame) {
   inbox.push(frame);
 }
 
-void Host::poll(Instant now) {
+void SimulatedHost::poll(Instant now) {
   engine_.poll(now);
   if (slow_)
     busy_until_ = now + from_seconds(static_cast<double>(std::exchange(bytes_taken_, 0)) * 8 /
                                      slow_->bits_per_second);
 }
 
-size_t Host::Port::receive(std::span<wire::Frame> frames, Instant now) {
+size_t SimulatedHost::Port::receive(std::span<wire::Frame> frames, Instant now) {
   if (room_at <= now) room_at = kNever;
   const size_t count = std::min(frames.size(), inbox.size());
   for (wire::Frame& frame : frames.first(count)) {
@@ -84,7 +84,7 @@ size_t Host::Port::receive(std::span<wire::Frame> frames, Instant now) {
 }
 
 // It has no transmit ring, so a frame's time of sending is when it was made, or nearly.
-size_t Host::Port::transmit(std::span<wire::Frame> frames, Instant now) {
+size_t SimulatedHost::Port::transmit(std::span<wire::Frame> frames, Instant now) {
   size_t taken = 0;
   if (host.network_.idle_from(self) <= now) {
     do {
@@ -96,7 +96,7 @@ size_t Host::Port::transmit(std::span<wire::Frame> frames, Instant now) {
   return taken;
 }
 
-uint8_t Host::Port::backlog() {
+uint8_t SimulatedHost::Port::backlog() {
   return host.slow_ ? static_cast<uint8_t>(std::min<size_t>(inbox.size() * 4 / host.slow_->ring, 3))
                     : 0;
 }

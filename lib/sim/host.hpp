@@ -29,19 +29,19 @@ class HeapFrames final : public wire::FramePool {
 };
 
 // The production engine, on ports of a simulated network.
-class Host : Pinned {
+class SimulatedHost : NonMovable {
  public:
   using Tap = std::function<void(const wire::Frame&, Instant)>;
 
   // `tap` sees each frame that it sends, unless it is empty.
-  Host(const Scenario& scenario, uint32_t number, size_t completions, fabric::Network& network,
-       wire::FramePool& pool, const Tap& tap);
+  SimulatedHost(const Scenario& scenario, uint32_t number, size_t completions,
+                fabric::Network& network, wire::FramePool& pool, const Tap& tap);
 
   engine::Engine& engine() { return engine_; }
-  transport::Context& context() { return context_; }
+  transport::EngineShared& shared() { return shared_; }
   transport::MemoryTable& memory() { return memory_; }
   transport::CompletionQueue& completions() { return completions_; }
-  const wire::IpAddress& address() const { return context_.settings.address; }
+  const wire::IpAddress& address() const { return shared_.settings.address; }
   uint64_t ring_drops() const { return ring_drops_; }
 
   void take_in(path::Plane plane, const wire::Frame& frame);
@@ -51,7 +51,7 @@ class Host : Pinned {
 
  private:
   struct Port final : engine::Port {
-    Port(Host& owner, fabric::Node node) : engine::Port(up), host(owner), self(node) {}
+    Port(SimulatedHost& owner, fabric::Node node) : engine::Port(up), host(owner), self(node) {}
 
     size_t receive(std::span<wire::Frame> frames, Instant now) override;
     size_t transmit(std::span<wire::Frame> frames, Instant now) override;
@@ -59,7 +59,7 @@ class Host : Pinned {
     uint8_t backlog() override;
 
     std::atomic<bool> up = true;
-    Host& host;
+    SimulatedHost& host;
     fabric::Node self;
     Ring<wire::Frame> inbox;
     Instant room_at = kNever;  // while a frame waits for the link
@@ -77,7 +77,7 @@ class Host : Pinned {
 
   transport::MemoryTable memory_;
   transport::Directory directory_;
-  transport::Context context_;
+  transport::EngineShared shared_;
   engine::Exchange exchange_{1};
   std::deque<Port> ports_;
   engine::Engine engine_;

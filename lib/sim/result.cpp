@@ -135,7 +135,7 @@ Document Simulation::result() {
   }
   const Document goodput = gigabits(stage_.goodput, stage_.now);
   return {{"title", scenario_.title},
-          {"context", scenario_.context},
+          {"context", scenario_.shared},
           {"simulated", true},
           {"seed", scenario_.seed},
           {"fabric",

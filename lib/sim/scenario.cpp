@@ -22,7 +22,7 @@ using config::TableReader;
 constexpr double kBytesPerHost = 200e3;
 constexpr double kBytesPerFlow = 40e3;
 
-enum class Pattern : uint8_t { kFlow, kPermutation, kIncast, kRing, kAllToAll };
+enum class TrafficPattern : uint8_t { kFlow, kPermutation, kIncast, kRing, kAllToAll };
 
 // Refuses, before anything large is made, what would not fit.
 class MemoryBudget {
@@ -71,21 +71,21 @@ class WorkloadReader {
         R"("flow", "permutation", "incast", "ring-all-reduce" or "all-to-all")";
     const auto pattern =
         table_.parsed("kind", kKinds,
-                      config::one_of<Pattern>({{"flow", Pattern::kFlow},
-                                               {"permutation", Pattern::kPermutation},
-                                               {"incast", Pattern::kIncast},
-                                               {"ring-all-reduce", Pattern::kRing},
-                                               {"all-to-all", Pattern::kAllToAll}}));
+                      config::one_of<TrafficPattern>({{"flow", TrafficPattern::kFlow},
+                                                      {"permutation", TrafficPattern::kPermutation},
+                                                      {"incast", TrafficPattern::kIncast},
+                                                      {"ring-all-reduce", TrafficPattern::kRing},
+                                                      {"all-to-all", TrafficPattern::kAllToAll}}));
     if (!pattern) table_.expect("kind", kKinds);
-    if (pattern == Pattern::kFlow) return add(host("from"), host("to"), model_);
+    if (pattern == TrafficPattern::kFlow) return add(host("from"), host("to"), model_);
 
-    const std::vector<uint32_t> hosts = members(pattern == Pattern::kIncast ? 1 : 2);
+    const std::vector<uint32_t> hosts = members(pattern == TrafficPattern::kIncast ? 1 : 2);
     const auto count = static_cast<double>(hosts.size());
-    budget_.spend(count * (pattern == Pattern::kAllToAll ? count : 1) * kBytesPerFlow, table_,
-                  "kind");
-    if (pattern == Pattern::kPermutation) return add_permutation(hosts);
-    if (pattern == Pattern::kRing) return add_ring(hosts);
-    const auto receivers = pattern == Pattern::kIncast ? std::vector{host("to")} : hosts;
+    budget_.spend(count * (pattern == TrafficPattern::kAllToAll ? count : 1) * kBytesPerFlow,
+                  table_, "kind");
+    if (pattern == TrafficPattern::kPermutation) return add_permutation(hosts);
+    if (pattern == TrafficPattern::kRing) return add_ring(hosts);
+    const auto receivers = pattern == TrafficPattern::kIncast ? std::vector{host("to")} : hosts;
     for (size_t from = 0; from < hosts.size(); ++from) {
       for (size_t step = 1; step <= receivers.size(); ++step) {
         const uint32_t to = receivers[(from + step) % receivers.size()];
@@ -187,7 +187,7 @@ Scenario read_scenario(const std::string& path, const Variation& variation) {
                           "transport", "workload", "slow_host", "fault"});
   Scenario scenario;
   scenario.title = file.text("title").value_or(std::filesystem::path(path).stem());
-  scenario.context = file.text("context").value_or("");
+  scenario.shared = file.text("context").value_or("");
   scenario.seed = variation.seed.value_or(file.integer("seed", 0, INT64_MAX).value_or(1));
   scenario.duration = file.duration("duration");
   scenario.sample = file.duration("sample");

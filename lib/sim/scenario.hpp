@@ -31,7 +31,7 @@ struct SlowHost {
 
 struct Scenario {
   std::string title;
-  std::string context;  // what others have published, to read beside the result
+  std::string shared;  // what others have published, to read beside the result
   uint64_t seed = 1;
   std::optional<Duration> duration;  // nothing: until every flow is done
   std::optional<Duration> sample;

@@ -44,8 +44,8 @@ void Simulation::seat_hosts() {
   }
   for (uint32_t number = 0; number < seats_.size(); ++number) {
     if (completions[number] == 0 && !scenario_.maps) continue;
-    seats_[number].host =
-        std::make_unique<Host>(scenario_, number, completions[number], network_, pool_, tap_);
+    seats_[number].host = std::make_unique<SimulatedHost>(scenario_, number, completions[number],
+                                                          network_, pool_, tap_);
     seats_[number].host->poll(kOrigin - 1ms);
     if (scenario_.maps) start_probing(number);
   }
@@ -54,11 +54,11 @@ void Simulation::seat_hosts() {
 void Simulation::start_probing(uint32_t number) {
   const path::Topology& plan = scenario_.fabric.topology;
   // Two rounds may be a moment apart.
-  const auto patience =
+  const auto timeout =
       static_cast<uint32_t>(2 + scenario_.fabric.base_rtt() / transport::LoopProber::kInterval);
-  Host& host = *seats_[number].host;
+  SimulatedHost& host = *seats_[number].host;
   host.engine().agent().prober().emplace(
-      host.context(), path::loops_of(plan, plan.location(number), false), patience);
+      host.shared(), path::loops_of(plan, plan.location(number), false), timeout);
   wake(number, kOrigin);
 }
 
@@ -71,7 +71,7 @@ control::Survey Simulation::survey() {
 }
 
 void Simulation::on_arrival(fabric::Node host, const wire::Frame& frame, Instant now) {
-  Host* receiver = seats_[host.index].host.get();
+  SimulatedHost* receiver = seats_[host.index].host.get();
   if (receiver == nullptr) return pool_.release({&frame, 1});
   receiver->take_in(host.plane, frame);
   wake(host.index, std::max(now, receiver->deadline()));
@@ -95,7 +95,7 @@ void Simulation::drive(size_t flow, Instant now) {
 }
 
 void Simulation::run_host(uint32_t number, Instant now) {
-  Host& host = *seats_[number].host;
+  SimulatedHost& host = *seats_[number].host;
   seats_[number].wakes = kNever;
   host.poll(now);
   for (ibv_wc completion{}; host.completions().poll({&completion, 1}).count == 1;) {

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "control/survey.hpp"
+#include "mapper/survey.hpp"
 #include "sim/ev_watch.hpp"
 #include "sim/flow.hpp"
 
@@ -29,7 +29,7 @@ class Simulation final : fabric::Network::Edge {
   static constexpr Instant kOrigin{1s};
 
   struct Seat {
-    std::unique_ptr<Host> host;  // only where one has something to do
+    std::unique_ptr<SimulatedHost> host;  // only where one has something to do
     Instant wakes = kNever;
   };
   using Alarm = std::pair<Instant, uint32_t>;
@@ -56,7 +56,7 @@ class Simulation final : fabric::Network::Edge {
   Stage stage_;
   fabric::Network network_;
   EvWatch watch_;
-  Host::Tap tap_;
+  SimulatedHost::Tap tap_;
   std::vector<Seat> seats_;
   std::deque<Flow> flows_;
   std::vector<std::optional<size_t>> fed_flows_;  // in a ring, each flow's next

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "path/plane.hpp"
+#include "topology/plane.hpp"
 #include "wire/address.hpp"
 
 namespace mrc::path {

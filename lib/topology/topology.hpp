@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "path/clos.hpp"
+#include "topology/clos.hpp"
 
 namespace mrc::path {
 

@@ -3,8 +3,8 @@
 #include <infiniband/verbs.h>
 #include <mrc_ext.h>
 
-#include "transport/responder.hpp"
-#include "transport/retry_timer.hpp"
+#include "transport/requester/retry_timer.hpp"
+#include "transport/responder/responder.hpp"
 
 namespace mrc::transport {
 

@@ -17,8 +17,8 @@ bool is_response(wire::Opcode opcode) {
 
 }  // namespace
 
-QueuePair::QueuePair(Context& context, uint32_t number, Setup setup)
-    : context_(context),
+QueuePair::QueuePair(EngineShared& shared, uint32_t number, Setup setup)
+    : shared_(shared),
       number_(number),
       setup_(std::move(setup)),
       sends_(setup_.limits, setup_.signal_all, *setup_.send_completions, number),
@@ -48,29 +48,29 @@ void QueuePair::check_profiles(const QpAttributes& attributes) const {
                   id);
     }
   };
-  check("EV", attributes.mrc.profile.ev_profile_id, context_.policy.ev_profiles);
-  check("CC", attributes.mrc.profile.cc_profile_id, context_.policy.cc_profiles);
+  check("EV", attributes.mrc.profile.ev_profile_id, shared_.policy.ev_profiles);
+  check("CC", attributes.mrc.profile.cc_profile_id, shared_.policy.cc_profiles);
 }
 
 Peer::Identity QueuePair::identity_of_peer(const QpAttributes& attributes) const {
   Peer::Identity peer = attributes.peer();
-  if (const auto plan = context_.policy.ev_profile(attributes.mrc.profile.ev_profile_id))
-    peer.carriage = plan->front().carriage();
+  if (const auto plan = shared_.policy.ev_profile(attributes.mrc.profile.ev_profile_id))
+    peer.outer_headers = plan->front().outer_headers();
   return peer;
 }
 
-void QueuePair::follow_policy() {
+void QueuePair::apply_policy() {
   if (!peer_) return;
   auto plan = peer_->plan();
-  if (const auto next = context_.policy.ev_profile(attributes_.mrc.profile.ev_profile_id);
-      plan && next && next->front().carriage() == plan->front().carriage()) {
+  if (const auto next = shared_.policy.ev_profile(attributes_.mrc.profile.ev_profile_id);
+      plan && next && next->front().outer_headers() == plan->front().outer_headers()) {
     plan = next;
   }
-  if (requester_) requester_->follow(plan ? peer_->profile_in(*plan) : peer_->profile());
-  peer_->follow(plan);
+  if (requester_) requester_->apply(plan ? peer_->profile_in(*plan) : peer_->profile());
+  peer_->apply(plan);
   if (!requester_ || !cc_profile_) return;
-  const auto found = context_.policy.cc_profiles.find(*cc_profile_);
-  if (found != context_.policy.cc_profiles.end()) requester_->follow(found->second);
+  const auto found = shared_.policy.cc_profiles.find(*cc_profile_);
+  if (found != shared_.policy.cc_profiles.end()) requester_->apply(found->second);
 }
 
 QpStatus QueuePair::status() const {
@@ -84,7 +84,7 @@ QpStatus QueuePair::status() const {
 }
 
 void QueuePair::check_peer(const QpAttributes& attributes) const {
-  const Settings& settings = context_.settings;
+  const Settings& settings = shared_.settings;
   const Peer::Identity peer = identity_of_peer(attributes);
   settings.check_peer_address(peer.address);
   if (const auto& clos = settings.routing.clos;
@@ -102,9 +102,9 @@ void QueuePair::check_peer(const QpAttributes& attributes) const {
                                                  settings.address.is_v4(), attributes.path_mtu()),
                 settings.largest_path_mtu);
   }
-  if (peer.carriage && peer.carriage->encapsulation > settings.routing.encapsulation()) {
+  if (peer.outer_headers && peer.outer_headers->encapsulation > settings.routing.encapsulation()) {
     const size_t needed = wire::FrameTemplate::packet_size(
-        peer.carriage->encapsulation, settings.address.is_v4(), attributes.path_mtu());
+        peer.outer_headers->encapsulation, settings.address.is_v4(), attributes.path_mtu());
     if (needed > settings.port_mtu) {
       throw Error(
           EINVAL,
@@ -120,13 +120,13 @@ void QueuePair::check_peer(const QpAttributes& attributes) const {
 }
 
 void QueuePair::start_receiving(const QpAttributes& attributes) {
-  auto node = std::make_unique<Directory::Hold>(context_.directory, context_.settings,
+  auto node = std::make_unique<Directory::Hold>(shared_.directory, shared_.settings,
                                                 attributes.peer().address);
   auto peer =
-      std::make_unique<Peer>(context_, node->node(), identity_of_peer(attributes),
-                             context_.policy.ev_profile(attributes.mrc.profile.ev_profile_id));
+      std::make_unique<Peer>(shared_, node->node(), identity_of_peer(attributes),
+                             shared_.policy.ev_profile(attributes.mrc.profile.ev_profile_id));
   responder_ = std::make_unique<Responder>(
-      context_, *peer, receives_,
+      shared_, *peer, receives_,
       Responder::Parameters{
           .qpn = number_,
           .domain = setup_.domain,
@@ -143,7 +143,7 @@ void QueuePair::start_receiving(const QpAttributes& attributes) {
 
 void QueuePair::start_sending(const QpAttributes& attributes) {
   requester_ = std::make_unique<Requester>(
-      context_, *peer_, sends_,
+      shared_, *peer_, sends_,
       Requester::Parameters{.qpn = number_,
                             .domain = setup_.domain,
                             .path_mtu = attributes.path_mtu(),
@@ -153,8 +153,8 @@ void QueuePair::start_sending(const QpAttributes& attributes) {
                             .retry = attributes.retry_policy(),
                             .dynamic_mpr = (attributes.mrc.cap & MRC_QP_CAP_DYNAMIC_MPR) != 0});
   const uint64_t id = attributes.mrc.profile.cc_profile_id;
-  cc_profile_ = context_.policy.cc_profiles.contains(id) ? std::optional(id) : std::nullopt;
-  if (cc_profile_) requester_->follow(context_.policy.cc_profiles.at(id));
+  cc_profile_ = shared_.policy.cc_profiles.contains(id) ? std::optional(id) : std::nullopt;
+  if (cc_profile_) requester_->apply(shared_.policy.cc_profiles.at(id));
 }
 
 void QueuePair::disconnect() {
@@ -191,7 +191,7 @@ void QueuePair::notice_failure() {
   } else {
     failure = {responder_->failure()->event, responder_->failure()->cause};
   }
-  ++context_.counters.qp_errors;
+  ++shared_.counters.qp_errors;
   enter_error();
   setup_.on_failure(failure);
 }
@@ -233,21 +233,21 @@ std::optional<Drop> QueuePair::screen(const wire::Packet& packet) const {
   // Reliability packets carry a provisioned value there instead of the partition's key.
   const bool has_p_key =
       packet.bth->opcode < wire::Opcode::kSack || packet.bth->opcode > wire::Opcode::kProbe;
-  if (has_p_key && !wire::p_keys_match(context_.settings.p_key, packet.bth->p_key.get()))
+  if (has_p_key && !wire::p_keys_match(shared_.settings.p_key, packet.bth->p_key.get()))
     return Drop::kBadPKey;
   if (is_response(packet.bth->opcode) && !requester_) return Drop::kWrongState;
   return std::nullopt;
 }
 
 void QueuePair::receive(const wire::Packet& packet, path::Plane plane, Instant now) {
-  if (const auto drop = screen(packet)) return context_.counters.drop(*drop);
+  if (const auto drop = screen(packet)) return shared_.counters.drop(*drop);
   if (state() == IBV_QPS_ERR) {
-    context_.counters.drop(Drop::kWrongState);
+    shared_.counters.drop(Drop::kWrongState);
     return responder_->repeat_failure(plane);
   }
   peer_->heard_from(plane, packet.ethernet->source);
   if (packet.trim != wire::Trim::kNone) {
-    context_.counters.drop(Drop::kTrimmed);
+    shared_.counters.drop(Drop::kTrimmed);
     if (wire::is_write(packet.bth->opcode)) responder_->on_trimmed(packet, plane);
     return;
   }

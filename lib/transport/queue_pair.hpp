@@ -6,14 +6,14 @@
 #include <span>
 
 #include "transport/qp_attributes.hpp"
-#include "transport/requester.hpp"
-#include "transport/responder.hpp"
+#include "transport/requester/requester.hpp"
+#include "transport/responder/responder.hpp"
 
 namespace mrc::transport {
 
 // One end of a connection. It is given work requests, packets and the time, and gives back frames
 // (to the outbox), completions and a deadline. It does no I/O.
-class QueuePair : Pinned {
+class QueuePair : NonMovable {
  public:
   struct Failure {
     std::optional<ibv_event_type> event;  // for faults that no completion reports
@@ -30,7 +30,7 @@ class QueuePair : Pinned {
     std::function<void(const Failure&)> on_failure;
   };
 
-  QueuePair(Context& context, uint32_t number, Setup setup);
+  QueuePair(EngineShared& shared, uint32_t number, Setup setup);
 
   uint32_t number() const { return number_; }
   ibv_qp_state state() const { return attributes_.verbs.qp_state; }
@@ -40,7 +40,7 @@ class QueuePair : Pinned {
   // Throws an Error, and changes nothing, if the change is not allowed.
   void modify(const QpChange& change);
   // After the context's policy has changed. A profile that has gone from it stays in use.
-  void follow_policy();
+  void apply_policy();
   QpStatus status() const;
   const path::EvSet* ev_set() const { return requester_ ? &requester_->ev_set() : nullptr; }
 
@@ -78,7 +78,7 @@ class QueuePair : Pinned {
   std::optional<Drop> screen(const wire::Packet& packet) const;
   void dispatch(const wire::Packet& packet, path::Plane plane, Instant now);
 
-  Context& context_;
+  EngineShared& shared_;
   uint32_t number_;
   std::unique_ptr<Directory::Hold> node_;  // from RTR on
   std::unique_ptr<Peer> peer_;             // from RTR on

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "base/pinned.hpp"
+#include "base/non_movable.hpp"
 
 namespace mrc::wire {
 
@@ -20,7 +20,7 @@ struct Frame {
 };
 
 // Called once per burst.
-class FramePool : Pinned {
+class FramePool : NonMovable {
  public:
   virtual ~FramePool() = default;
 

@@ -19,9 +19,9 @@ constexpr size_t control_header_size(Opcode opcode) {
   }
 }
 
-class Parser {
+class FrameParser {
  public:
-  Parser(std::span<const uint8_t> frame, const Dialect& dialect, Packet& packet)
+  FrameParser(std::span<const uint8_t> frame, const Dialect& dialect, Packet& packet)
       : next_(frame.data()),
         end_(frame.data() + frame.size()),
         dialect_(dialect),
@@ -165,7 +165,7 @@ bool Packet::icrc_ok(const uint8_t* warm) const {
 }
 
 ParseResult parse(std::span<const uint8_t> frame, const Dialect& dialect, Packet& packet) {
-  return Parser(frame, dialect, packet).ethernet();
+  return FrameParser(frame, dialect, packet).ethernet();
 }
 
 }  // namespace mrc::wire

@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-#include "base/pinned.hpp"
+#include "base/non_movable.hpp"
 #include "base/time.hpp"
 #include "support/catch.hpp"
 
@@ -23,7 +23,7 @@ Owned<T> own(T* object, int (*destroy)(T*)) {
   return {object, destroy};
 }
 
-struct OpenDevice : Pinned {
+struct OpenDevice : NonMovable {
   static constexpr int kAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
   static constexpr size_t kHalf = 1 << 20;
   static constexpr int kRtrMask =

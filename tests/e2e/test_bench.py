@@ -6,7 +6,7 @@ import sys
 import pytest
 from conftest import BUILD, FULL, ROOT
 
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(ROOT))
 
 from bench.results import judge_all  # noqa: E402
 from bench.table import MESSAGES, WRITES  # noqa: E402

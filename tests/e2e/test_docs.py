@@ -11,7 +11,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_the_tests_that_are_cited_exist(page):
     rows = [line.split("|")[-2] for line in (ROOT / "docs" / page).read_text().splitlines()
             if line.startswith("|")]
-    sources = "".join(path.read_text() for path in (ROOT / "tests").glob("*/*test*.*p*")
+    sources = "".join(path.read_text() for path in (ROOT / "tests").glob("**/*test*.*p*")
                       if path.suffix in (".cpp", ".py"))
     cited = [f'"{name}' for row in rows for name in re.findall('"(.*?)"', row)]
     cited += [f"def test_{name}(" for row in rows for name in re.findall(r"`(\w+_\w+)`", row)

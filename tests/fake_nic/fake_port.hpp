@@ -19,7 +19,7 @@
 #include <string>
 #include <vector>
 
-#include "base/pinned.hpp"
+#include "base/non_movable.hpp"
 #include "base/time.hpp"
 #include "base/unique_fd.hpp"
 #include "wire/address.hpp"
@@ -47,7 +47,7 @@ struct Habits {
 };
 
 // Its cable leads from bus 0a to the same function on bus 0b, and is a pair of Unix sockets.
-class FakePort : Pinned {
+class FakePort : NonMovable {
  public:
   FakePort(uint16_t id, std::string address);
 

@@ -3,10 +3,10 @@
 
 #include "base/error.hpp"
 #include "config/faults.hpp"
-#include "control/channel.hpp"
-#include "control/evs.hpp"
-#include "control/policy.hpp"
-#include "control/store.hpp"
+#include "control/model/control_socket.hpp"
+#include "control/model/evs.hpp"
+#include "control/model/policy.hpp"
+#include "control/model/store.hpp"
 #include "fuzz/targets.hpp"
 #include "mapper/diagnosis.hpp"
 #include "sim/simulation.hpp"
@@ -133,7 +133,7 @@ void read_survey(Input input) {
   } catch (const control::Json::exception&) {
     return;
   }
-  for (const mapper::Finding& finding : mapper::diagnose(survey)) {
+  for (const mapper::FabricFinding& finding : mapper::diagnose(survey)) {
     expect(!finding.suspects.empty() && finding.loss >= 0 && finding.loss <= 1,
            "a finding makes sense");
   }

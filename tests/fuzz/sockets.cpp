@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "control/controller.hpp"
+#include "control/client/controller.hpp"
 #include "fuzz/targets.hpp"
 #include "perf/handshake.hpp"
 #include "perf/report.hpp"

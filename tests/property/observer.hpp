@@ -12,7 +12,7 @@ namespace mrc::test {
 //
 // Each byte that it writes is its message's number XOR a hash of its address, so any byte of the
 // target tells who wrote it.
-class Observer : Pinned {
+class Observer : NonMovable {
  public:
   static constexpr size_t kTargetSize = 16 << 10;
   static constexpr size_t kMemorySize = 256 << 10;

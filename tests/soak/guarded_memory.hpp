@@ -7,13 +7,13 @@
 #include <span>
 
 #include "base/error.hpp"
-#include "base/pinned.hpp"
+#include "base/non_movable.hpp"
 
 namespace mrc::soak {
 
 // Registered memory that touches an unmapped page at one end, and has one within a page of the
 // other.
-class GuardedMemory : Pinned {
+class GuardedMemory : NonMovable {
  public:
   GuardedMemory(ibv_pd* pd, size_t size, bool flush_with_end)
       : mapped_size_((size + kPage - 1) / kPage * kPage + 2 * kPage),

@@ -3,12 +3,12 @@
 #include <cstdint>
 #include <utility>
 
-#include "base/pinned.hpp"
+#include "base/non_movable.hpp"
 
 namespace mrc::test {
 
 // While one of these is the innermost, this thread's calls of operator new add to `*count`.
-class CountAllocations : Pinned {
+class CountAllocations : NonMovable {
  public:
   explicit CountAllocations(uint64_t* count) : outer_(std::exchange(current(), count)) {}
   ~CountAllocations() { current() = outer_; }

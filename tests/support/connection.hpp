@@ -22,7 +22,7 @@ struct Terms {
   unsigned mrc_mask = 0;
 };
 
-class End : Pinned {
+class End : NonMovable {
  public:
   static constexpr transport::DomainId kDomain{1};
   static constexpr uint64_t kIova = 0x100000;
@@ -48,7 +48,7 @@ class End : Pinned {
   Bytes memory;
   std::optional<transport::MemoryRegion> region;
   transport::CompletionQueue cq;
-  std::optional<engine::Qp> qp;
+  std::optional<engine::ScheduledQp> qp;
   std::vector<ibv_wc> sent;
   std::vector<ibv_wc> received;
   std::vector<ibv_event_type> events;
@@ -60,7 +60,7 @@ class End : Pinned {
 };
 
 // `a` on node 0 and `b` on node 1, connected. The memory of `a` holds noise, and that of `b` zeros.
-struct Connection : Pinned {
+struct Connection : NonMovable {
   explicit Connection(const Terms& terms = {}, const Fabric& fabric = {})
       : Connection(terms, terms, fabric) {}
   Connection(const Terms& of_a, const Terms& of_b, const Fabric& fabric = {});
@@ -76,7 +76,7 @@ struct Connection : Pinned {
 };
 
 // Plays one end of a Connection by hand. All that the other end sends is kept, and not delivered.
-class Impostor : Pinned {
+class Impostor : NonMovable {
  public:
   struct Write {
     wire::Opcode opcode = wire::Opcode::kWriteOnly;

@@ -61,7 +61,7 @@ struct Fabric {
 };
 
 // What a host's engines share.
-struct Host : Pinned {
+struct Host : NonMovable {
   Host(const Fabric& fabric, int number)
       : memory(mix(fabric.seed) + number), exchange(fabric.engines) {}
 
@@ -71,7 +71,7 @@ struct Host : Pinned {
 };
 
 // One engine. The even numbers are on one host, and the odd ones on the other.
-struct Node : Pinned {
+struct Node : NonMovable {
   Node(const Fabric& fabric, Host& host, int number);
 
   const wire::IpAddress& address() const { return context.settings.address; }
@@ -82,7 +82,7 @@ struct Node : Pinned {
 
   HeapPool pool;
   transport::MemoryTable& memory;
-  transport::Context context;
+  transport::EngineShared context;
   std::vector<std::unique_ptr<TestPort>> ports;
   engine::Engine engine;
   Instant stalled_until = kLongAgo;  // as if it had lost its core
@@ -105,7 +105,7 @@ struct Flight {
   void set_traffic_class(wire::TrafficClass traffic_class);
 };
 
-class Testbed : Pinned {
+class Testbed : NonMovable {
  public:
   explicit Testbed(const Fabric& fabric = {});
 

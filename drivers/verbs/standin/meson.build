@@ -1,3 +1,6 @@
+# The stand-in for libibverbs, which loads libmrc ahead of the real library.
+may_use = []
+
 # Every version that libibverbs has or may come to have, so that upgrading it breaks nothing. A
 # symbol that it lacks is still reported as missing.
 versions = ''

@@ -1,15 +1,15 @@
-#include "engine/bare_link.hpp"
+#include "api/mrc/bare_link.hpp"
 
 #include <array>
 #include <cstring>
 
-#include "transport/placement.hpp"
+#include "queues/placement.hpp"
 
 namespace mrc::engine {
 
 BareLink::BareLink(Engine& engine, path::RemoteNode& node, const wire::IpAddress& peer,
                    std::span<uint8_t> buffer, uint32_t payload, uint64_t start)
-    : peer_(engine.context_, node, {peer, kQpn}),
+    : peer_(engine.shared_, node, {peer, kQpn}),
       engine_(engine),
       buffer_(buffer),
       payload_(payload),
@@ -17,7 +17,7 @@ BareLink::BareLink(Engine& engine, path::RemoteNode& node, const wire::IpAddress
   const auto size_with = [&](wire::Encapsulation encapsulation) {
     return wire::FrameTemplate::packet_size(encapsulation, peer.is_v4(), 0);
   };
-  outer_size_ = size_with(engine.context_.settings.routing.encapsulation()) -
+  outer_size_ = size_with(engine.shared_.settings.routing.encapsulation()) -
                 size_with(wire::Encapsulation::kNone);
   inner_size_ = (peer.is_v4() ? sizeof(wire::Ipv4Header) : sizeof(wire::Ipv6Header)) +
                 sizeof(wire::UdpHeader);
@@ -37,8 +37,8 @@ BareLink::BareLink(Engine& engine, path::RemoteNode& node, const wire::IpAddress
   for (; frames < most_frames && !planes.empty(); ++frames) {
     const path::Ev& ev = peer_.evs().next(planes);
     if (!peer_.send(ev, peer_.data_class(false), kHeaders + payload_, write)) break;
-    ++engine_.context_.counters.planes[ev.plane].packets_sent;
-    engine_.context_.counters.evs_used[ev.index] = true;
+    ++engine_.shared_.counters.planes[ev.plane].packets_sent;
+    engine_.shared_.counters.evs_used[ev.index] = true;
   }
   engine_.flush(now);
   return frames * payload_;
@@ -78,21 +78,21 @@ size_t BareLink::receive(path::Plane plane, Instant now) {
 }
 
 bool BareLink::take(const wire::Frame& frame, path::Plane plane) {
-  transport::Context& context = engine_.context_;
-  const size_t tag = context.settings.links[plane].vlan != 0 ? sizeof(wire::VlanTag) : 0;
+  transport::EngineShared& shared = engine_.shared_;
+  const size_t tag = shared.settings.links[plane].vlan != 0 ? sizeof(wire::VlanTag) : 0;
   const uint8_t* inner = frame.data + sizeof(wire::EthernetHeader) + tag + outer_size_;
   const uint8_t* payload = inner + inner_size_ + sizeof(wire::Bth) + kHeaders;
   const uint8_t* icrc = payload + (payload_ + 3) / 4 * 4;
   const auto* bth = reinterpret_cast<const wire::Bth*>(inner + inner_size_);
   if (icrc + wire::kIcrcSize != frame.data + frame.size || bth->destination_qp.get() != kQpn)
     return false;
-  const uint32_t sum = wire::icrc(inner, static_cast<size_t>(icrc - inner), context.placed_through);
+  const uint32_t sum = wire::icrc(inner, static_cast<size_t>(icrc - inner), shared.placed_through);
   const uint64_t offset = (reinterpret_cast<const wire::Reth*>(payload) - 1)->address.get();
   if (std::memcmp(&sum, icrc, sizeof sum) != 0 || offset > buffer_.size() - payload_) return false;
   transport::place(&buffer_[offset], payload, payload_);
-  context.placed_through = &buffer_[offset] + payload_;
+  shared.placed_through = &buffer_[offset] + payload_;
   last_label_ = bth->psn();
-  ++context.counters.planes[plane].packets_received;
+  ++shared.counters.planes[plane].packets_received;
   return true;
 }
 

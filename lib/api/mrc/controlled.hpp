@@ -1,8 +1,8 @@
 #pragma once
 
-#include "api/handles.hpp"
-#include "control/controller.hpp"
-#include "control/service.hpp"
+#include "api/mrc/handles.hpp"
+#include "control/client/controller.hpp"
+#include "control/server/service.hpp"
 
 namespace mrc::api {
 

@@ -1,12 +1,12 @@
 // mrc.h: completion queues and channels.
-#include "api/handles.hpp"
+#include "api/mrc/handles.hpp"
 
 using namespace mrc::api;
 
 MRC_EXPORT int mrc_create_comp_channel(mrc_context* context, mrc_comp_channel** channel) {
   return or_minus_one(__func__, [&] {
     mrc_comp_channel*& result = required(channel, "channel");
-    result = handle(new Channel(required(context, "context")));
+    result = handle(new CompletionChannel(required(context, "context")));
   });
 }
 
@@ -15,7 +15,7 @@ MRC_EXPORT int mrc_get_comp_channel_fd(mrc_comp_channel* channel, int* fd) {
 }
 
 MRC_EXPORT int mrc_destroy_comp_channel(mrc_comp_channel* channel) {
-  return or_errno(__func__, [&] { Channel::destroy(object(channel)); });
+  return or_errno(__func__, [&] { CompletionChannel::destroy(object(channel)); });
 }
 
 MRC_EXPORT mrc_cq* mrc_create_cq(mrc_context* context, int cqe, void* cq_context,

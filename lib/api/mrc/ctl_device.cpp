@@ -3,8 +3,8 @@
 
 #include <array>
 
-#include "api/controlled.hpp"
-#include "control/rules.hpp"
+#include "api/mrc/controlled.hpp"
+#include "control/model/rules.hpp"
 
 using namespace mrc;
 using namespace mrc::api;
@@ -114,7 +114,7 @@ MRC_EXPORT int mrc_ctl_poll_ev_event(mrc_cq* cq, int num_entries, mrc_ctl_ev_eve
   const int error = or_errno(__func__, [&] {
     EvEventQueue* queue = object(cq).ev_events();
     if (queue == nullptr) throw Error(EINVAL, "that CQ is not from mrc_ctl_create_ev_event_cq");
-    engine::Device::instance().refuse_forked();
+    runtime::Device::instance().refuse_forked();
     count = queue->poll(events, control::array_of(events, num_entries, "events", SIZE_MAX).size());
   });
   return error != 0 ? -error : static_cast<int>(count);

@@ -5,9 +5,9 @@
 #include <set>
 #include <span>
 
-#include "api/controlled.hpp"
-#include "control/evs.hpp"
-#include "control/rules.hpp"
+#include "api/mrc/controlled.hpp"
+#include "control/model/evs.hpp"
+#include "control/model/rules.hpp"
 
 using namespace mrc;
 using namespace mrc::api;
@@ -36,8 +36,8 @@ Json questions_of(std::span<const mrc_ctl_ep_req> requests, bool probe, path::Pl
   return questions;
 }
 
-control::Channel owner_of(const wire::IpAddress& address, const control::Target& target,
-                          engine::Device& device) {
+control::ControlSocket owner_of(const wire::IpAddress& address, const control::Target& target,
+                                runtime::Device& device) {
   auto owner = find_owner(target, address);
   if (!owner) {
     auto held = device.lock();
@@ -66,7 +66,7 @@ MRC_EXPORT int mrc_ctl_ep_batch_send_wait(mrc_context* context, uint8_t dscp, mr
     if (control::number_in(op) > MRC_CTL_EP_OP_PORT_STATUS_UPDATE)
       throw Error(ENOTSUP, "there are EV probes and port status updates only");
     check_limit("dscp", dscp, 0, 63);
-    check_limit("count", count, 1, control::kMostQuestions);
+    check_limit("count", count, 1, control::kMostRequests);
     const std::span batch(&required(requests, "requests"), static_cast<size_t>(count));
     const std::span results(&required(responses, "responses"), batch.size());
     const bool probe = op == MRC_CTL_EP_OP_EV_PROBE;
@@ -78,7 +78,7 @@ MRC_EXPORT int mrc_ctl_ep_batch_send_wait(mrc_context* context, uint8_t dscp, mr
 
     const Json reply = owner_of(address_of(batch[0].sgid), target, context->device())
                            .call(request, Duration(timeout_ns) + control::kLongestLinkWait +
-                                              2 * control::kPatience);
+                                              2 * control::kTimeout);
     for (const Json& answer : reply.at("answers")) {
       const size_t question = answer.at("question");
       if (question >= batch.size() || answered == count)

@@ -3,9 +3,9 @@
 #include <span>
 #include <utility>
 
-#include "api/controlled.hpp"
-#include "control/evs.hpp"
-#include "control/rules.hpp"
+#include "api/mrc/controlled.hpp"
+#include "control/model/evs.hpp"
+#include "control/model/rules.hpp"
 
 using namespace mrc;
 using namespace mrc::api;

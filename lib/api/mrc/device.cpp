@@ -1,6 +1,6 @@
 // mrc.h: versions, devices, contexts and their events.
-#include "api/handles.hpp"
-#include "api/limits.hpp"
+#include "api/mrc/handles.hpp"
+#include "objects/limits.hpp"
 
 using namespace mrc::api;
 

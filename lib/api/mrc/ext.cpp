@@ -5,8 +5,8 @@
 #include <cstring>
 #include <utility>
 
-#include "api/handles.hpp"
-#include "engine/counter_names.hpp"
+#include "api/mrc/handles.hpp"
+#include "runtime/counter_names.hpp"
 
 using namespace mrc::api;
 
@@ -15,7 +15,7 @@ namespace {
 template <typename Query>
 int query_started(const char* call, ibv_context* context, Query query) {
   return or_minus_one(call, [&] {
-    mrc::engine::Device& device = started_device(context);
+    mrc::runtime::Device& device = started_device(context);
     const auto held = device.lock();
     return query(device);
   });
@@ -30,10 +30,10 @@ void copy_out(const Info& known, Info* info, size_t size) {
 }  // namespace
 
 MRC_EXPORT int mrc_ext_query_device(ibv_context* context, mrc_ext_device_info* info, size_t size) {
-  return query_started(__func__, context, [&](const mrc::engine::Device& device) {
-    const mrc::transport::Settings& settings = device.context().settings;
+  return query_started(__func__, context, [&](const mrc::runtime::Device& device) {
+    const mrc::transport::Settings& settings = device.shared().settings;
     copy_out({mrc::path::to_string(settings.routing.mode), device.link_identity().c_str(),
-              settings.planes(), static_cast<uint32_t>(device.context().profiles.back().size()),
+              settings.planes(), static_cast<uint32_t>(device.shared().profiles.back().size()),
               device.config().header_bytes(), device.config().engines()},
              info, size);
   });
@@ -41,8 +41,8 @@ MRC_EXPORT int mrc_ext_query_device(ibv_context* context, mrc_ext_device_info* i
 
 MRC_EXPORT int mrc_ext_query_plane(ibv_context* context, uint32_t plane, mrc_ext_plane_info* info,
                                    size_t size) {
-  return query_started(__func__, context, [&](mrc::engine::Device& device) {
-    mrc::check_limit("plane", plane, 0, device.context().settings.planes() - 1);
+  return query_started(__func__, context, [&](mrc::runtime::Device& device) {
+    mrc::check_limit("plane", plane, 0, device.shared().settings.planes() - 1);
     const auto index = static_cast<mrc::path::Plane>(plane);
     const mrc::engine::PortInfo& port = device.nic().info(index);
     copy_out({port.device.c_str(), port.driver.c_str(), port.mtu, device.nic().speed_mbps(index),
@@ -53,7 +53,7 @@ MRC_EXPORT int mrc_ext_query_plane(ibv_context* context, uint32_t plane, mrc_ext
 
 MRC_EXPORT int mrc_ext_query_counters(ibv_context* context, mrc_ext_counter* counters, int* count) {
   return or_minus_one(__func__, [&] {
-    const auto list = mrc::engine::named_counters(started_device(context));
+    const auto list = mrc::runtime::named_counters(started_device(context));
     const int room = std::exchange(required(count, "count"), static_cast<int>(list.size()));
     if (room < *count) return E2BIG;
     mrc_ext_counter* next = &required(counters, "counters");

@@ -5,8 +5,8 @@
 #include <span>
 #include <utility>
 
-#include "api/handles.hpp"
-#include "engine/bare_link.hpp"
+#include "api/mrc/bare_link.hpp"
+#include "api/mrc/handles.hpp"
 
 using namespace mrc;
 using namespace mrc::api;
@@ -16,30 +16,29 @@ namespace {
 // Calls `run` with the link and its runner, while the QP's engine stands still.
 template <typename Run>
 void on_bare_link(Qp& qp, void* buffer, size_t length, uint32_t payload, uint64_t start, Run run) {
-  engine::Device& device = qp.request().domain.owner().device();
-  engine::Worker& worker = qp.worker();
-  const auto held = device.lock(worker);
+  runtime::Device& device = qp.request().domain.owner().device();
+  runtime::EngineSlot& slot = qp.slot();
+  const auto held = device.lock(slot);
   const transport::QpAttributes& attributes = qp.protocol().attributes();
   const wire::IpAddress peer = attributes.peer().address;
-  if (device.workers().size() > 1)
-    throw Error(EINVAL, "the bare link has one engine; list one core");
-  if (qp.protocol().state() != IBV_QPS_RTS || peer == worker.context->settings.address) {
+  if (device.slots().size() > 1) throw Error(EINVAL, "the bare link has one engine; list one core");
+  if (qp.protocol().state() != IBV_QPS_RTS || peer == slot.shared->settings.address) {
     throw Error(EINVAL, "the bare link needs a QP in RTS, connected to another node");
   }
   check_limit("payload", payload, 1, attributes.path_mtu());
   if (buffer == nullptr || length == 0 || length % payload != 0) {
     throw Error(EINVAL, "{} bytes are not whole packets of {}", length, payload);
   }
-  const transport::Directory::Hold node(worker.context->directory, worker.context->settings, peer);
-  engine::BareLink link(*worker.engine, node.node(), peer, {static_cast<uint8_t*>(buffer), length},
+  const transport::Directory::Hold node(slot.shared->directory, slot.shared->settings, peer);
+  engine::BareLink link(*slot.engine, node.node(), peer, {static_cast<uint8_t*>(buffer), length},
                         payload, start);
-  run(link, *worker.runner);
+  run(link, *slot.runner);
 }
 
 // A frame that is not back by then is taken for lost.
 constexpr Duration kLongestRoundTrip = 20ms;
 
-std::optional<Duration> time_round_trip(engine::BareLink& link, engine::Runner& runner) {
+std::optional<Duration> time_round_trip(engine::BareLink& link, runtime::Runner& runner) {
   Instant sent;
   wire::Psn label;
   runner.run_instead([&](Instant now) {
@@ -50,7 +49,7 @@ std::optional<Duration> time_round_trip(engine::BareLink& link, engine::Runner& 
   std::optional<Duration> round_trip;
   for (bool waiting = true; waiting && !round_trip;) {
     runner.run_instead([&](Instant now) {
-      if (link.listen(now) == label) round_trip = engine::Runner::now() - sent;
+      if (link.listen(now) == label) round_trip = runtime::Runner::now() - sent;
       waiting = now - sent < kLongestRoundTrip;
       return false;
     });
@@ -65,9 +64,9 @@ MRC_EXPORT int mrc_ext_run_bare_link(mrc_qp* qp, int send, void* buffer, size_t 
   return or_minus_one(__func__, [&] {
     uint64_t& moved = required(bytes, "bytes") = 0;
     Qp& connection = object(qp);
-    const auto run = [&](engine::BareLink& link, engine::Runner& runner) {
+    const auto run = [&](engine::BareLink& link, runtime::Runner& runner) {
       runner.poll();
-      const Instant end = engine::Runner::now() + microseconds * 1us;
+      const Instant end = runtime::Runner::now() + microseconds * 1us;
       for (bool more = true; more;) {
         runner.run_instead([&](Instant now) {
           more = now < end;
@@ -86,8 +85,8 @@ MRC_EXPORT int mrc_ext_bounce_bare_link(mrc_qp* qp, void* buffer, uint32_t paylo
                                         uint32_t microseconds, uint32_t* round_trips_ns,
                                         size_t* count) {
   return or_minus_one(__func__, [&] {
-    const Instant end = engine::Runner::now() + microseconds * 1us;
-    const auto follow = [&](engine::BareLink& link, engine::Runner& runner) {
+    const Instant end = runtime::Runner::now() + microseconds * 1us;
+    const auto follow = [&](engine::BareLink& link, runtime::Runner& runner) {
       for (bool more = true; more;) {
         runner.run_instead([&](Instant now) {
           more = now < end;
@@ -96,10 +95,10 @@ MRC_EXPORT int mrc_ext_bounce_bare_link(mrc_qp* qp, void* buffer, uint32_t paylo
         });
       }
     };
-    const auto lead = [&](engine::BareLink& link, engine::Runner& runner) {
+    const auto lead = [&](engine::BareLink& link, runtime::Runner& runner) {
       runner.poll();
       const size_t room = std::exchange(required(count, "count"), 0);
-      while (*count < room && engine::Runner::now() < end) {
+      while (*count < room && runtime::Runner::now() < end) {
         if (const auto time = time_round_trip(link, runner)) {
           round_trips_ns[(*count)++] = std::min<int64_t>(time->count(), UINT32_MAX);
         }

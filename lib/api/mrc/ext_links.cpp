@@ -4,8 +4,8 @@
 #include <bit>
 #include <cstring>
 
-#include "api/handles.hpp"
-#include "engine/inquiry.hpp"
+#include "api/mrc/handles.hpp"
+#include "runtime/inquiry.hpp"
 
 using namespace mrc;
 using namespace mrc::api;
@@ -14,14 +14,15 @@ MRC_EXPORT int mrc_ext_probe_plane(ibv_context* context, const ibv_gid* peer, ui
                                    uint32_t payload, uint32_t timeout_ms,
                                    mrc_ext_probe_result* result) {
   return or_minus_one(__func__, [&] {
-    engine::Device& device = started_device(context);
+    runtime::Device& device = started_device(context);
     required(result, "result") = {};
-    const engine::Trial trial = engine::try_plane(
+    const runtime::PlaneCheck plane_check = runtime::try_plane(
         device,
         peer != nullptr ? std::optional(std::bit_cast<wire::IpAddress>(*peer)) : std::nullopt,
         plane, payload, timeout_ms * 1ms);
-    result->has_next_hop = trial.next_hop ? 1 : 0;
-    if (trial.next_hop) std::memcpy(result->next_hop, &*trial.next_hop, sizeof result->next_hop);
-    result->round_trip_ns = trial.round_trip.count();
+    result->has_next_hop = plane_check.next_hop ? 1 : 0;
+    if (plane_check.next_hop)
+      std::memcpy(result->next_hop, &*plane_check.next_hop, sizeof result->next_hop);
+    result->round_trip_ns = plane_check.round_trip.count();
   });
 }

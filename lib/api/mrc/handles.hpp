@@ -3,9 +3,9 @@
 
 #include <mrc.h>
 
-#include "api/boundary.hpp"
-#include "api/qp.hpp"
-#include "control/service.hpp"
+#include "control/server/service.hpp"
+#include "objects/boundary.hpp"
+#include "objects/qp.hpp"
 
 struct mrc_context : mrc::api::Context {
   explicit mrc_context(Context& parent) : Context(parent.verbs()), on_parent(parent.dependents()) {}
@@ -15,14 +15,14 @@ struct mrc_context : mrc::api::Context {
 
 namespace mrc::api {
 
-inline Channel& object(mrc_comp_channel* channel) {
-  return required(reinterpret_cast<Channel*>(channel), "channel");
+inline CompletionChannel& object(mrc_comp_channel* channel) {
+  return required(reinterpret_cast<CompletionChannel*>(channel), "channel");
 }
 inline Cq& object(mrc_cq* cq) { return required(reinterpret_cast<Cq*>(cq), "cq"); }
 inline Hint& object(mrc_qp_hint* hint) { return required(reinterpret_cast<Hint*>(hint), "hint"); }
 inline Qp& object(mrc_qp* qp) { return required(reinterpret_cast<Qp*>(qp), "qp"); }
 
-inline mrc_comp_channel* handle(Channel* channel) {
+inline mrc_comp_channel* handle(CompletionChannel* channel) {
   return reinterpret_cast<mrc_comp_channel*>(channel);
 }
 inline mrc_cq* handle(Cq* cq) { return reinterpret_cast<mrc_cq*>(cq); }
@@ -38,8 +38,8 @@ inline Context& our_context(ibv_context* verbs) {
 }
 
 // The context's device, which this starts if it has not started.
-inline engine::Device& started_device(ibv_context* verbs) {
-  engine::Device& device = our_context(verbs).device();
+inline runtime::Device& started_device(ibv_context* verbs) {
+  runtime::Device& device = our_context(verbs).device();
   const auto held = device.lock();
   control::start(device);
   return device;

@@ -1,7 +1,7 @@
 // mrc.h: queue pairs and their hints.
 #include <cstring>
 
-#include "api/handles.hpp"
+#include "api/mrc/handles.hpp"
 
 using namespace mrc;
 using namespace mrc::api;

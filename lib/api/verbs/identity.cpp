@@ -1,4 +1,4 @@
-#include "verbs/identity.hpp"
+#include "api/verbs/identity.hpp"
 
 #include <endian.h>
 
@@ -8,9 +8,9 @@
 #include <climits>
 #include <string_view>
 
-#include "api/boundary.hpp"
-#include "api/limits.hpp"
-#include "control/controller.hpp"
+#include "control/client/controller.hpp"
+#include "objects/boundary.hpp"
+#include "objects/limits.hpp"
 
 namespace mrc::verbs {
 namespace {
@@ -46,9 +46,9 @@ void describe_rate(uint64_t megabits, ibv_port_attr& port) {
 
 // A device that has started follows the stored state. One that cannot be read is for the
 // controller to report.
-bool is_disabled(engine::Device& device) {
+bool is_disabled(runtime::Device& device) {
   path::PlaneSet planes = path::PlaneSet::first(device.config().planes());
-  if (device.started()) return (planes - device.context().policy.disabled_ports).empty();
+  if (device.started()) return (planes - device.shared().policy.disabled_ports).empty();
   try {
     const control::State state = control::stored_state({device.config(), device.link_name()});
     for (const path::Plane plane : state.disabled_ports) planes.erase(plane);
@@ -90,7 +90,7 @@ ibv_device_attr device_attributes() {
 
 ibv_port_attr port_attributes(api::Context& context, uint32_t port) {
   check_limit("port_num", port, 1, 1);
-  engine::Device& device = context.device();
+  runtime::Device& device = context.device();
   const auto held = device.lock();
   const config::DeviceConfig& config = device.config();
   // The default device can always reach itself, and of ports that have not started nothing is
@@ -122,7 +122,7 @@ ibv_port_attr port_attributes(api::Context& context, uint32_t port) {
 ibv_gid gid(api::Context& context, uint32_t port, int64_t index) {
   check_limit("port_num", port, 1, 1);
   check_limit("the GID index", index, 0, transport::kGidCount - 1);
-  engine::Device& device = context.device();
+  runtime::Device& device = context.device();
   const auto held = device.lock();
   try {
     device.claim();

@@ -1,7 +1,7 @@
 // What verbs programs learn when they query the device.
 #pragma once
 
-#include "api/context.hpp"
+#include "objects/context.hpp"
 
 namespace mrc::verbs {
 

@@ -1,11 +1,11 @@
-#include "verbs/operations.hpp"
+#include "api/verbs/operations.hpp"
 
 #include <algorithm>
 #include <cstring>
 #include <optional>
 
-#include "api/boundary.hpp"
-#include "verbs/identity.hpp"
+#include "api/verbs/identity.hpp"
+#include "objects/boundary.hpp"
 
 namespace mrc::verbs {
 namespace {
@@ -48,8 +48,9 @@ ibv_cq_ex* create_extended_cq(ibv_context* context, ibv_cq_init_attr_ex* attribu
     refuse_others("wc_flags", init.wc_flags, CqReader::kFields);
     refuse_others("comp_mask", init.comp_mask, IBV_CQ_INIT_ATTR_MASK_FLAGS);
     if (init.comp_mask != 0) refuse_others("flags", init.flags, IBV_CREATE_CQ_ATTR_SINGLE_THREADED);
-    return Cq::create(*Context::behind(context),
-                      {init.cqe, init.cq_context, Channel::from(init.channel), init.comp_vector});
+    return Cq::create(
+        *Context::behind(context),
+        {init.cqe, init.cq_context, CompletionChannel::from(init.channel), init.comp_vector});
   });
 }
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "api/qp.hpp"
+#include "objects/qp.hpp"
 
 namespace mrc::verbs {
 

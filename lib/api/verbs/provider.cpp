@@ -9,13 +9,13 @@
 #include <mutex>
 #include <string>
 
-#include "api/boundary.hpp"
+#include "api/verbs/identity.hpp"
+#include "api/verbs/operations.hpp"
+#include "api/verbs/provider_layout.hpp"
+#include "api/verbs/real_library.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
-#include "verbs/identity.hpp"
-#include "verbs/operations.hpp"
-#include "verbs/provider_layout.hpp"
-#include "verbs/real_library.hpp"
+#include "objects/boundary.hpp"
 
 namespace mrc::verbs {
 namespace {

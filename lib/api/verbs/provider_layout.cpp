@@ -1,10 +1,10 @@
-#include "verbs/provider_layout.hpp"
+#include "api/verbs/provider_layout.hpp"
 
 #include <cstring>
 #include <string_view>
 
-#include "api/qp.hpp"
-#include "verbs/real_library.hpp"
+#include "api/verbs/real_library.hpp"
+#include "objects/qp.hpp"
 
 namespace mrc::verbs {
 namespace {

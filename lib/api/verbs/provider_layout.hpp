@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "verbs/private_abi.h"
+#include "api/verbs/private_abi.h"
 
 namespace mrc::verbs {
 

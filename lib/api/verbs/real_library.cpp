@@ -1,4 +1,4 @@
-#include "verbs/real_library.hpp"
+#include "api/verbs/real_library.hpp"
 
 #include <dlfcn.h>
 #include <unistd.h>

@@ -4,7 +4,7 @@
 #include <array>
 #include <memory>
 
-#include "verbs/private_abi.h"
+#include "api/verbs/private_abi.h"
 
 // verbs.h wraps these functions in macros of the same names.
 #undef ibv_query_port

@@ -4,11 +4,11 @@
 #include <memory>
 #include <string_view>
 
-#include "api/boundary.hpp"
+#include "api/verbs/identity.hpp"
+#include "api/verbs/operations.hpp"
+#include "api/verbs/real_library.hpp"
 #include "base/thread.hpp"
-#include "verbs/identity.hpp"
-#include "verbs/operations.hpp"
-#include "verbs/real_library.hpp"
+#include "objects/boundary.hpp"
 
 using namespace mrc::api;
 using namespace mrc::verbs;

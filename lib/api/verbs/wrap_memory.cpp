@@ -1,7 +1,7 @@
 // The libibverbs calls about protection domains and memory regions.
-#include "api/boundary.hpp"
-#include "api/memory.hpp"
-#include "verbs/real_library.hpp"
+#include "api/verbs/real_library.hpp"
+#include "objects/boundary.hpp"
+#include "objects/memory.hpp"
 
 using namespace mrc::api;
 

@@ -1,8 +1,8 @@
 // The libibverbs calls about CQs, their channels and QPs. Posting and polling are inline in
 // verbs.h, and reach us through the context.
-#include "api/boundary.hpp"
-#include "verbs/operations.hpp"
-#include "verbs/real_library.hpp"
+#include "api/verbs/operations.hpp"
+#include "api/verbs/real_library.hpp"
+#include "objects/boundary.hpp"
 
 using namespace mrc::api;
 
@@ -18,18 +18,19 @@ bool is_ours(const Object* object) {
 MRC_EXPORT ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
   Context* ours = Context::behind(context);
   if (ours == nullptr) return MRC_REAL(ibv_create_comp_channel)(context);
-  return or_null(__func__, [&] { return new Channel(*ours); });
+  return or_null(__func__, [&] { return new CompletionChannel(*ours); });
 }
 
 MRC_EXPORT int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
   if (!is_ours(channel)) return MRC_REAL(ibv_destroy_comp_channel)(channel);
-  return or_errno(__func__, [&] { Channel::destroy(static_cast<Channel&>(*channel)); });
+  return or_errno(__func__,
+                  [&] { CompletionChannel::destroy(static_cast<CompletionChannel&>(*channel)); });
 }
 
 MRC_EXPORT int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) {
   if (!is_ours(channel)) return MRC_REAL(ibv_get_cq_event)(channel, cq, cq_context);
   Cq* notified = nullptr;
-  if (static_cast<Channel*>(channel)->next_event(notified) != 0) return -1;
+  if (static_cast<CompletionChannel*>(channel)->next_event(notified) != 0) return -1;
   *cq = notified->plain();
   *cq_context = notified->cq_context;
   return 0;
@@ -41,7 +42,8 @@ MRC_EXPORT ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context
   if (ours == nullptr)
     return MRC_REAL(ibv_create_cq)(context, cqe, cq_context, channel, comp_vector);
   return or_null(__func__, [&] {
-    return Cq::create(*ours, {cqe, cq_context, Channel::from(channel), comp_vector})->plain();
+    return Cq::create(*ours, {cqe, cq_context, CompletionChannel::from(channel), comp_vector})
+        ->plain();
   });
 }
 

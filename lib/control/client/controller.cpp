@@ -1,4 +1,4 @@
-#include "control/controller.hpp"
+#include "control/client/controller.hpp"
 
 #include <nlohmann/json.hpp>
 #include <poll.h>
@@ -6,27 +6,27 @@
 #include <algorithm>
 #include <exception>
 
-#include "control/evs.hpp"
-#include "control/policy.hpp"
-#include "control/rules.hpp"
-#include "control/store.hpp"
+#include "control/model/evs.hpp"
+#include "control/model/policy.hpp"
+#include "control/model/rules.hpp"
+#include "control/model/store.hpp"
 
 namespace mrc::control {
 namespace {
 
 // A QP's headers are made once, so its profile must go on travelling in the same way.
-bool can_follow(const State& before, const State& after, const Target& target, uint64_t id) {
+bool can_apply(const State& before, const State& after, const Target& target, uint64_t id) {
   if (state_in(after.ev_profiles, id) != MRC_CTL_PROFILE_ONLINE) return false;
   const auto old_plan = plan_of(before, target.config, id);
   const auto new_plan = plan_of(after, target.config, id);
   return old_plan.empty() ||
-         (!new_plan.empty() && old_plan[0].carriage() == new_plan[0].carriage());
+         (!new_plan.empty() && old_plan[0].outer_headers() == new_plan[0].outer_headers());
 }
 
 void refuse_if_in_use(const State& before, const State& after, const Target& target) {
   std::map<std::string, std::set<uint64_t>> withdrawn;
   for (const auto& [id, profile] : before.ev_profiles) {
-    if (profile.online && !can_follow(before, after, target, id)) withdrawn["ev"].insert(id);
+    if (profile.online && !can_apply(before, after, target, id)) withdrawn["ev"].insert(id);
   }
   for (const auto& [id, profile] : before.cc_profiles) {
     if (profile.online && state_in(after.cc_profiles, id) != MRC_CTL_PROFILE_ONLINE)
@@ -92,7 +92,7 @@ std::vector<Json> ask_owners(const std::optional<std::string>& device, const Jso
   std::exception_ptr failure;
   for (const auto& path : find_sockets(device)) {
     try {
-      auto owner = Channel::open(path);
+      auto owner = ControlSocket::open(path);
       if (!owner || (process && process != owner->peer().pid)) continue;
       answers.emplace_back(owner->call(request))["pid"] = owner->peer().pid;
     } catch (const Error& error) {
@@ -103,10 +103,10 @@ std::vector<Json> ask_owners(const std::optional<std::string>& device, const Jso
   return answers;
 }
 
-std::optional<Channel> find_owner(const Target& target,
-                                  const std::optional<wire::IpAddress>& address) {
+std::optional<ControlSocket> find_owner(const Target& target,
+                                        const std::optional<wire::IpAddress>& address) {
   for (const auto& path : find_sockets(target.name())) {
-    auto owner = Channel::open(path);
+    auto owner = ControlSocket::open(path);
     if (owner &&
         (!address || owner->call({{"do", "identify"}}).at("address") == address->to_string()))
       return owner;
@@ -156,7 +156,7 @@ std::vector<EventFollower::Heard> EventFollower::listen() {
   for (const auto& path : paths) {
     if (sources_.contains(path)) continue;
     try {
-      auto channel = Channel::open(path);
+      auto channel = ControlSocket::open(path);
       if (!channel) continue;
       channel->send({{"do", "events"}, {"since", since_.time_since_epoch().count()}});
       sources_[path] = Source{std::move(*channel)};

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "control/channel.hpp"
-#include "control/event_log.hpp"
-#include "control/target.hpp"
+#include "control/model/control_socket.hpp"
+#include "control/model/event_log.hpp"
+#include "control/model/target.hpp"
 
 namespace mrc::control {
 
@@ -29,8 +29,8 @@ std::string set_denied(State& state, const Target& target, std::string_view name
 std::vector<Json> ask_owners(const std::optional<std::string>& device, const Json& request,
                              std::optional<pid_t> process = {});
 // The one that has this address, or any.
-std::optional<Channel> find_owner(const Target& target,
-                                  const std::optional<wire::IpAddress>& address = {});
+std::optional<ControlSocket> find_owner(const Target& target,
+                                        const std::optional<wire::IpAddress>& address = {});
 
 std::set<path::EvName> assumed_bad(const Target& target, uint64_t profile);
 
@@ -49,7 +49,7 @@ class EventFollower {
 
  private:
   struct Source {
-    Channel channel;
+    ControlSocket channel;
     std::optional<uint64_t> next_wanted;
   };
 

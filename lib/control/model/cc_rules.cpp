@@ -1,6 +1,6 @@
 #include <string_view>
 
-#include "control/transition.hpp"
+#include "control/model/transition.hpp"
 
 namespace mrc::control {
 

@@ -1,4 +1,4 @@
-#include "control/channel.hpp"
+#include "control/model/control_socket.hpp"
 
 #include <nlohmann/json.hpp>
 #include <poll.h>
@@ -76,31 +76,31 @@ Json parse_document(std::string_view text) {
   return Json::parse(text);
 }
 
-Channel::Channel(UniqueFd socket) : socket_(std::move(socket)) {
+ControlSocket::ControlSocket(UniqueFd socket) : socket_(std::move(socket)) {
   socklen_t size = sizeof peer_;
   if (getsockopt(fd(), SOL_SOCKET, SO_PEERCRED, &peer_, &size) != 0)
     throw Error(EIO, "cannot tell who is calling: {}", errno_text());
 }
 
-std::optional<Channel> Channel::open(const fs::path& path) {
+std::optional<ControlSocket> ControlSocket::open(const fs::path& path) {
   auto [made, address] = socket_for(path);
   if (made && connect(made.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0)
-    return Channel(std::move(made));
+    return ControlSocket(std::move(made));
   if (errno != ENOENT && errno != ECONNREFUSED)
     throw Error(EIO, "cannot reach {}: {}", path.string(), errno_text());
   unlink(path.c_str());
   return std::nullopt;
 }
 
-bool Channel::await(short event, Instant deadline) const {
+bool ControlSocket::await(short event, Instant deadline) const {
   pollfd wanted{fd(), event, 0};
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - time_now());
   return left > 0ms && poll(&wanted, 1, static_cast<int>(left.count())) != 0;
 }
 
-void Channel::send(const Json& document) {
+void ControlSocket::send(const Json& document) {
   const std::string line = text_of(document) + "\n";
-  const Instant deadline = time_now() + kPatience;
+  const Instant deadline = time_now() + kTimeout;
   for (size_t sent = 0; sent < line.size();) {
     const ssize_t count = ::send(fd(), &line[sent], line.size() - sent, MSG_NOSIGNAL);
     if (count < 0 && errno != EAGAIN) throw Error(ECONNRESET, "process {} has gone", peer_.pid);
@@ -110,8 +110,8 @@ void Channel::send(const Json& document) {
   }
 }
 
-Json Channel::receive(Duration patience) {
-  const Instant deadline = time_now() + patience;
+Json ControlSocket::receive(Duration timeout) {
+  const Instant deadline = time_now() + timeout;
   size_t end = received_.find('\n');
   while (end == std::string::npos) {
     std::array<char, 16384> piece;
@@ -131,9 +131,9 @@ Json Channel::receive(Duration patience) {
   return parse_document(line);
 }
 
-Json Channel::call(const Json& request, Duration patience) {
+Json ControlSocket::call(const Json& request, Duration timeout) {
   send(request);
-  Json answer = receive(patience);
+  Json answer = receive(timeout);
   if (answer.is_null()) throw Error(EIO, "process {} does not answer; is it stopped?", peer_.pid);
   if (answer.contains("error"))
     throw Error(answer.value("code", EIO), "{}", answer["error"].get<std::string>());
@@ -159,7 +159,7 @@ std::pair<UniqueFd, fs::path> make_socket(const std::string& device) {
   const fs::path directory = private_directory();
   for (const fs::path& left : entries_of(directory, kSocketPrefix, fs::file_type::socket)) {
     const auto process = static_cast<pid_t>(std::strtol(left.extension().c_str() + 1, nullptr, 10));
-    if (process > 0 && kill(process, 0) != 0 && errno == ESRCH) Channel::open(left);
+    if (process > 0 && kill(process, 0) != 0 && errno == ESRCH) ControlSocket::open(left);
   }
   // It gets its name once it listens, or it would be taken for a dead process's.
   const std::string name = fmt::format("{}{:x}.{}", socket_prefix(device),

@@ -12,23 +12,23 @@
 
 #include "base/time.hpp"
 #include "base/unique_fd.hpp"
-#include "control/json.hpp"
+#include "control/model/json.hpp"
 
 namespace mrc::control {
 
 constexpr size_t kLongestDocument = 32 << 20;
-constexpr Duration kPatience = 5s;
+constexpr Duration kTimeout = 5s;
 constexpr Duration kLongestLinkWait = 10s;  // for ports that have just started
-constexpr int kMostQuestions = 4096;
+constexpr int kMostRequests = 4096;
 
 // Refuses deep nesting, which would overflow the stack of whatever walks it.
 Json parse_document(std::string_view text);
 
-class Channel {
+class ControlSocket {
  public:
-  explicit Channel(UniqueFd socket);
+  explicit ControlSocket(UniqueFd socket);
   // Nothing if its process has gone. What that left behind is removed.
-  static std::optional<Channel> open(const std::filesystem::path& path);
+  static std::optional<ControlSocket> open(const std::filesystem::path& path);
 
   int fd() const { return socket_.get(); }
   const ucred& peer() const { return peer_; }
@@ -36,9 +36,9 @@ class Channel {
   // All throw ECONNRESET once the other end has gone.
   void send(const Json& document);
   // Null if none comes in time.
-  Json receive(Duration patience);
+  Json receive(Duration timeout);
   // Returns the answer, or throws the Error that it reports.
-  Json call(const Json& request, Duration patience = kPatience);
+  Json call(const Json& request, Duration timeout = kTimeout);
 
  private:
   bool await(short event, Instant deadline) const;

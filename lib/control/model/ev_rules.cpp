@@ -3,8 +3,8 @@
 #include <span>
 #include <utility>
 
-#include "control/evs.hpp"
-#include "control/transition.hpp"
+#include "control/model/evs.hpp"
+#include "control/model/transition.hpp"
 
 namespace mrc::control {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 constexpr unsigned kShapeBits =
     MRC_CTL_EV_PROFILE_MODE | MRC_CTL_EV_PROFILE_FMT_ID | MRC_CTL_EV_PROFILE_COUNT;
 
-void check_fields(const EvProfile& profile, const FormatProfile* format) {
+void check_fields(const StoredEvProfile& profile, const FormatProfile* format) {
   if (profile.mode == MRC_CTL_EV_MODE_GEN && profile.fields.empty())
     throw Error(EINVAL, "generated EVs need fields");
   if (format != nullptr && profile.fields.size() > format->widths.size()) {
@@ -39,7 +39,7 @@ void check_fields(const EvProfile& profile, const FormatProfile* format) {
   }
 }
 
-void check_online(const State& state, const EvProfile& profile) {
+void check_online(const State& state, const StoredEvProfile& profile) {
   if (state_in(state.formats, *profile.format) != MRC_CTL_PROFILE_ONLINE) {
     throw Error(EINVAL, "format {} must be ONLINE before a profile that has it", *profile.format);
   }
@@ -53,14 +53,15 @@ void check_online(const State& state, const EvProfile& profile) {
       throw Error(EINVAL, "an ONLINE profile has no unpopulated EV; fill them in with REPLACE_EV");
     if (!ev->fits(format))
       throw Error(EINVAL, "{} is not an EV of format {}", ev->to_string(), *profile.format);
-    if (ev->carriage(format) != evs.front()->carriage(format)) {
+    if (ev->outer_headers(format) != evs.front()->outer_headers(format)) {
       throw Error(EINVAL, "{} and {} differ in their use of the SRH; a profile's EVs must be alike",
                   ev->to_string(), evs.front()->to_string());
     }
   }
 }
 
-void set_attributes(EvProfile& profile, const mrc_ctl_ev_profile_attr& change, unsigned mask) {
+void set_attributes(StoredEvProfile& profile, const mrc_ctl_ev_profile_attr& change,
+                    unsigned mask) {
   if ((mask & MRC_CTL_EV_PROFILE_MODE) != 0) {
     const unsigned mode = number_in(change.ev_mode);
     profile.mode = std::has_single_bit(mode) && mode <= MRC_CTL_EV_MODE_GEN ? change.ev_mode
@@ -81,7 +82,7 @@ void set_attributes(EvProfile& profile, const mrc_ctl_ev_profile_attr& change, u
 }
 
 // Changes nothing if it throws.
-void apply_entry(const State& state, EvProfile& profile, path::Plane planes,
+void apply_entry(const State& state, StoredEvProfile& profile, path::Plane planes,
                  std::span<const MaybeEv> evs, bool replaces, const mrc_ctl_ev_op_entry& entry) {
   const unsigned wanted = number_in(entry.state);
   if (wanted != MRC_CTL_EV_GOOD && wanted != MRC_CTL_EV_DENIED && !(replaces && wanted == 0)) {
@@ -96,7 +97,7 @@ void apply_entry(const State& state, EvProfile& profile, path::Plane planes,
         subject && format != state.formats.end()) {
       const path::EvFormat kind = format_of(format->second.mode);
       if (!subject->fits(kind) ||
-          (profile.online && subject->carriage(kind) != evs[place]->carriage(kind))) {
+          (profile.online && subject->outer_headers(kind) != evs[place]->outer_headers(kind))) {
         throw Error(EINVAL, "{} does not fit format {}, or the SRH of the other EVs",
                     subject->to_string(), format->first);
       }
@@ -111,7 +112,7 @@ void apply_entry(const State& state, EvProfile& profile, path::Plane planes,
 
 // Returns the error of the entry that failed.
 std::optional<Error> operate(const State& state, const config::DeviceConfig& device, uint64_t id,
-                             EvProfile& profile, const mrc_ctl_ev_profile_attr& change) {
+                             StoredEvProfile& profile, const mrc_ctl_ev_profile_attr& change) {
   const auto& [op, entries, count] = change.ev_op;
   const bool replaces = number_in(op) == MRC_CTL_EV_OP_REPLACE_EV;
   if (!replaces && number_in(op) != MRC_CTL_EV_OP_MODIFY_EV_STATE)
@@ -138,7 +139,7 @@ uint32_t evs_taken(const State& state) {
   return taken;
 }
 
-void check(const State& state, const EvProfile& profile) {
+void check(const State& state, const StoredEvProfile& profile) {
   const bool is_auto = profile.mode == MRC_CTL_EV_MODE_AUTO;
   if (profile.mode == mrc_ctl_ev_mode{})
     throw Error(EINVAL, "an EV profile needs a mode: AUTO, EXP or GEN");
@@ -169,7 +170,7 @@ void modify(State& state, const config::DeviceConfig& device, uint64_t id,
   check_ev_mask(mask);
   const bool was_online = state_in(state.ev_profiles, id) == MRC_CTL_PROFILE_ONLINE;
   std::optional<Error> failure;
-  const auto apply = [&](EvProfile& profile, bool /*is_new*/) {
+  const auto apply = [&](StoredEvProfile& profile, bool /*is_new*/) {
     // It goes ONLINE last, once its EVs are in.
     const bool goes_online = std::exchange(profile.online, profile.online && was_online);
     set_attributes(profile, change, mask);

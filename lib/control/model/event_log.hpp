@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/pinned.hpp"
+#include "base/non_movable.hpp"
 #include "base/time.hpp"
 #include "path/ev_name.hpp"
 
@@ -22,7 +22,7 @@ struct EvEvent {
 };
 
 // A process's latest EV events. Adding one does not allocate.
-class EventLog : Pinned {
+class EventLog : NonMovable {
  public:
   void add(EvEvent event) {
     const std::lock_guard held(mutex_);
@@ -33,9 +33,9 @@ class EventLog : Pinned {
   }
 
   // Those from number `next` on that it still has, which moves on. It waits a while for one.
-  std::vector<EvEvent> read(uint64_t& next, Duration patience) {
+  std::vector<EvEvent> read(uint64_t& next, Duration timeout) {
     std::unique_lock held(mutex_);
-    grown_.wait_for(held, patience, [&] { return next < count_; });
+    grown_.wait_for(held, timeout, [&] { return next < count_; });
     if (count_ - next > events_.size()) next = count_ - events_.size();
     std::vector<EvEvent> events;
     while (next < count_) events.push_back(events_[next++ % events_.size()]);

@@ -1,10 +1,10 @@
-#include "control/evs.hpp"
+#include "control/model/evs.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 
-#include "control/rules.hpp"
+#include "control/model/rules.hpp"
 
 namespace mrc::control {
 namespace {
@@ -17,8 +17,8 @@ uint32_t spread_over(uint32_t mask, uint32_t number) {
 
 // A plane's n-th EV. It counts through the fields' ranges with each digit carried into the next, so
 // that every field is used evenly, and no EV comes twice before all have come.
-path::EvName generate(const EvProfile& profile, const FormatProfile& format, path::Plane plane,
-                      uint64_t nth, uint64_t seed) {
+path::EvName generate(const StoredEvProfile& profile, const FormatProfile& format,
+                      path::Plane plane, uint64_t nth, uint64_t seed) {
   path::EvName name{plane};
   size_t end = 0;
   uint64_t carried = 0;
@@ -45,7 +45,7 @@ uint64_t seed_of(const config::DeviceConfig& device, uint64_t id) {
   return mix(device.transport.ev_seed.value_or(0)) + id;
 }
 
-transport::EvPlan automatic_plan(const EvProfile& profile, const config::DeviceConfig& device,
+transport::EvPlan automatic_plan(const StoredEvProfile& profile, const config::DeviceConfig& device,
                                  uint64_t id) {
   transport::Settings settings = device.transport;
   if (profile.count != 0) settings.routing.ev_count = profile.count;
@@ -93,8 +93,8 @@ size_t place_of(std::span<const MaybeEv> evs, const mrc_ctl_ev& wanted) {
   return static_cast<size_t>(found - evs.begin());
 }
 
-std::vector<MaybeEv> whole_paths(const State& state, const EvProfile& profile, path::Plane planes,
-                                 uint64_t seed) {
+std::vector<MaybeEv> whole_paths(const State& state, const StoredEvProfile& profile,
+                                 path::Plane planes, uint64_t seed) {
   if (profile.mode == MRC_CTL_EV_MODE_EXP) return profile.explicit_evs;
   std::vector<MaybeEv> evs;
   const auto format = state.formats.find(*profile.format);
@@ -108,7 +108,7 @@ std::vector<MaybeEv> whole_paths(const State& state, const EvProfile& profile, p
 }
 
 std::vector<MaybeEv> evs_of(const State& state, const config::DeviceConfig& device, uint64_t id) {
-  const EvProfile& profile = state.ev_profiles.at(id);
+  const StoredEvProfile& profile = state.ev_profiles.at(id);
   if (profile.mode != MRC_CTL_EV_MODE_AUTO)
     return whole_paths(state, profile, device.planes(), seed_of(device, id));
   const transport::EvPlan plan = automatic_plan(profile, device, id);
@@ -118,7 +118,7 @@ std::vector<MaybeEv> evs_of(const State& state, const config::DeviceConfig& devi
 }
 
 transport::EvPlan plan_of(const State& state, const config::DeviceConfig& device, uint64_t id) {
-  const EvProfile& profile = state.ev_profiles.at(id);
+  const StoredEvProfile& profile = state.ev_profiles.at(id);
   transport::EvPlan plan;
   if (profile.mode == MRC_CTL_EV_MODE_AUTO) {
     plan = automatic_plan(profile, device, id);

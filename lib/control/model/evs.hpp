@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "config/device_config.hpp"
-#include "control/state.hpp"
-#include "transport/policy.hpp"
+#include "control/model/state.hpp"
+#include "link/policy.hpp"
 
 namespace mrc::control {
 
@@ -24,8 +24,8 @@ mrc_ctl_ev to_api(const MaybeEv& ev);
 size_t place_of(std::span<const MaybeEv> evs, const mrc_ctl_ev& wanted);
 
 // Of an explicit or generated profile. None are generated until the format has the fields.
-std::vector<MaybeEv> whole_paths(const State& state, const EvProfile& profile, path::Plane planes,
-                                 uint64_t seed);
+std::vector<MaybeEv> whole_paths(const State& state, const StoredEvProfile& profile,
+                                 path::Plane planes, uint64_t seed);
 // Of any profile. Those of AUTO include their backups.
 std::vector<MaybeEv> evs_of(const State& state, const config::DeviceConfig& device, uint64_t id);
 // Of one that is ONLINE. Empty if it has no EV on this device's planes.

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "control/evs.hpp"
-#include "control/transition.hpp"
+#include "control/model/evs.hpp"
+#include "control/model/transition.hpp"
 
 namespace mrc::control {
 

@@ -1,4 +1,4 @@
-#include "control/json.hpp"
+#include "control/model/json.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "control/rules.hpp"
+#include "control/model/rules.hpp"
 
 namespace mrc::control {
 namespace {
@@ -38,7 +38,7 @@ void keys(FormatProfile& format, auto key) {
   key("vendor", format.vendor);
 }
 
-void keys(EvProfile& profile, auto key) {
+void keys(StoredEvProfile& profile, auto key) {
   key("online", profile.online);
   key("mode", profile.mode);
   key("format", profile.format);

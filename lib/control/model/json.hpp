@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/checked_json.hpp"
-#include "control/state.hpp"
+#include "control/model/state.hpp"
 
 namespace mrc::control {
 

@@ -1,4 +1,4 @@
-#include "control/policy.hpp"
+#include "control/model/policy.hpp"
 
 #include <algorithm>
 #include <memory>
@@ -6,8 +6,8 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
-#include "config/units.hpp"
-#include "control/evs.hpp"
+#include "base/units.hpp"
+#include "control/model/evs.hpp"
 
 namespace mrc::control {
 namespace {
@@ -69,7 +69,7 @@ path::Denylist denylist_of(const State& state, const config::DeviceConfig& devic
   return denylist;
 }
 
-congestion::Settings settings_of(const CcProfile& profile, congestion::Settings settings) {
+congestion::CcSettings settings_of(const CcProfile& profile, congestion::CcSettings settings) {
   settings.fixed = !profile.nscc;
   const mrc_ctl_cc_nscc_cfg config = profile.config.value_or(mrc_ctl_cc_nscc_cfg{});
   const auto take = [](auto& setting, auto value) {
@@ -96,7 +96,7 @@ bool are_alike(const path::EvProfile& a, const path::EvProfile& b) {
   const auto is_same = [&](const path::Ev& of_a, const path::Ev& of_b) {
     return a.name_of(of_a) == b.name_of(of_b) && of_a.denied == of_b.denied;
   };
-  return a.terms() == b.terms() && a.carriage() == b.carriage() && a.size() == b.size() &&
+  return a.terms() == b.terms() && a.outer_headers() == b.outer_headers() && a.size() == b.size() &&
          std::ranges::equal(a.all(), b.all(), is_same);
 }
 
@@ -131,7 +131,7 @@ bool leaves_a_plane(const State& state, const config::DeviceConfig& device) {
 }
 
 transport::Policy policy_of(const State& state, const config::DeviceConfig& device,
-                            const congestion::Settings& congestion,
+                            const congestion::CcSettings& congestion,
                             const transport::Policy& before) {
   transport::Policy policy;
   policy.denylist = denylist_of(state, device);

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "config/device_config.hpp"
-#include "control/state.hpp"
-#include "transport/policy.hpp"
+#include "control/model/state.hpp"
+#include "link/policy.hpp"
 
 namespace mrc::control {
 
@@ -20,7 +20,7 @@ bool leaves_a_plane(const State& state, const config::DeviceConfig& device);
 // Profiles that are as in `before` are shared with it, and so keep their counts and their health.
 // What the config file no longer has a place for is left out.
 transport::Policy policy_of(const State& state, const config::DeviceConfig& device,
-                            const congestion::Settings& congestion,
+                            const congestion::CcSettings& congestion,
                             const transport::Policy& before);
 
 }  // namespace mrc::control

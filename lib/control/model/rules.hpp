@@ -5,7 +5,7 @@
 
 #include "base/error.hpp"
 #include "config/device_config.hpp"
-#include "control/state.hpp"
+#include "control/model/state.hpp"
 
 namespace mrc::control {
 
@@ -23,7 +23,7 @@ void modify(State& state, const config::DeviceConfig& device, uint64_t id,
 // Whether a profile makes sense for its state, as one that is read from a file may not.
 void check(const FormatProfile& format);
 void check(const CcProfile& profile);
-void check(const State& state, const EvProfile& profile);
+void check(const State& state, const StoredEvProfile& profile);
 
 uint32_t evs_taken(const State& state);
 

@@ -32,7 +32,7 @@ struct FormatProfile : Profile {
   std::vector<uint8_t> widths;
 };
 
-struct EvProfile : Profile {
+struct StoredEvProfile : Profile {
   mrc_ctl_ev_mode mode{};
   std::optional<uint64_t> format;
   uint32_t count = 0;  // with AUTO, 0 is the config file's
@@ -67,7 +67,7 @@ void each_nscc_field(mrc_ctl_cc_nscc_cfg& config, auto visit) {
 
 struct State {
   std::map<uint64_t, FormatProfile> formats;
-  std::map<uint64_t, EvProfile> ev_profiles;
+  std::map<uint64_t, StoredEvProfile> ev_profiles;
   std::map<uint64_t, CcProfile> cc_profiles;
   std::set<path::Plane> disabled_ports;
   std::set<std::string> denied;  // elements by their names in the plan, and EVs of any profile

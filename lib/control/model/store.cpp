@@ -1,4 +1,4 @@
-#include "control/store.hpp"
+#include "control/model/store.hpp"
 
 #include <fcntl.h>
 #include <nlohmann/json.hpp>
@@ -9,7 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "control/channel.hpp"
+#include "control/model/control_socket.hpp"
 
 namespace mrc::control {
 namespace {

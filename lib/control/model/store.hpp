@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "base/unique_fd.hpp"
-#include "control/state.hpp"
+#include "control/model/state.hpp"
 
 namespace mrc::control {
 

@@ -1,4 +1,4 @@
-#include "control/target.hpp"
+#include "control/model/target.hpp"
 
 #include <linux/capability.h>
 #include <unistd.h>

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "control/rules.hpp"
+#include "control/model/rules.hpp"
 
 namespace mrc::control {
 

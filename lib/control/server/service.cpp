@@ -1,4 +1,4 @@
-#include "control/service.hpp"
+#include "control/server/service.hpp"
 
 #include <nlohmann/json.hpp>
 #include <poll.h>
@@ -11,9 +11,9 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/thread.hpp"
-#include "control/conversation.hpp"
-#include "control/policy.hpp"
-#include "control/store.hpp"
+#include "control/model/policy.hpp"
+#include "control/model/store.hpp"
+#include "control/server/session.hpp"
 
 namespace mrc::control {
 namespace {
@@ -21,9 +21,9 @@ namespace {
 constexpr unsigned kMostCallers = 32;
 
 // Like the device, it lasts until the process ends.
-class Service final : Owner, Pinned {
+class Service final : Owner, NonMovable {
  public:
-  explicit Service(engine::Device& started)
+  explicit Service(runtime::Device& started)
       : Owner(started, {started.config(), started.link_name()}), file_(target.state_file()) {
     // The socket comes first: what is stored after the reading is then also sent to it.
     try {
@@ -39,11 +39,11 @@ class Service final : Owner, Pinned {
       throw;
     }
     // Last, as the engines outlive a Service that fails to start.
-    for (engine::Worker& worker : device.workers()) {
-      worker.context->on_ev_change = [this](const path::EvProfile& profile, const path::Ev& ev,
-                                            bool good) {
+    for (runtime::EngineSlot& slot : device.slots()) {
+      slot.shared->on_ev_change = [this](const path::EvProfile& profile, const path::Ev& ev,
+                                         bool good) {
         const auto& terms = profile.terms();
-        events.add({engine::Runner::now(), terms.id, profile.name_of(ev), good,
+        events.add({runtime::Runner::now(), terms.id, profile.name_of(ev), good,
                     good ? terms.reports_good : terms.reports_bad});
       };
     }
@@ -57,18 +57,18 @@ class Service final : Owner, Pinned {
   }
 
  private:
-  void follow(const State& state) override {
+  void apply(const State& state) override {
     const std::lock_guard turn(following_);
     const auto held = device.lock();
     install(state);
   }
 
   void install(const State& state) {
-    for (engine::Worker& worker : device.workers()) {
-      const transport::Context& context = *worker.context;
-      worker.engine->set_policy(
-          policy_of(state, target.config, context.settings.congestion, context.policy));
-      worker.runner->left_work();
+    for (runtime::EngineSlot& slot : device.slots()) {
+      const transport::EngineShared& shared = *slot.shared;
+      slot.engine->set_policy(
+          policy_of(state, target.config, shared.settings.congestion, shared.policy));
+      slot.runner->left_work();
     }
   }
 
@@ -107,7 +107,7 @@ class Service final : Owner, Pinned {
   void admit() {
     UniqueFd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (!socket) throw Error(errno, "cannot take a call: {}", errno_text());
-    Channel caller(std::move(socket));
+    ControlSocket caller(std::move(socket));
     if (caller.peer().uid != geteuid() && caller.peer().uid != 0) return;
     if (callers_.use_count() > kMostCallers)
       return caller.send(
@@ -130,12 +130,12 @@ class Service final : Owner, Pinned {
 
 }  // namespace
 
-Target target_of(engine::Device& device) {
+Target target_of(runtime::Device& device) {
   const auto held = device.lock();
   return {device.config(), device.link_name()};
 }
 
-void start(engine::Device& device) {
+void start(runtime::Device& device) {
   static Service* service = nullptr;
   device.start();
   if (service != nullptr) return;

@@ -1,4 +1,4 @@
-#include "control/conversation.hpp"
+#include "control/server/session.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -6,16 +6,16 @@
 #include <thread>
 
 #include "base/error.hpp"
-#include "control/evs.hpp"
-#include "control/status.hpp"
-#include "control/survey.hpp"
-#include "engine/inquiry.hpp"
+#include "control/model/evs.hpp"
+#include "control/server/status.hpp"
+#include "mapper/survey.hpp"
+#include "runtime/inquiry.hpp"
 
 namespace mrc::control {
 namespace {
 
 constexpr Duration kLongestSilence = 60s;
-constexpr Duration kTrialPatience = 1500ms;
+constexpr Duration kPlaneCheckTimeout = 1500ms;
 
 template <typename T>
 T parsed(const Json& text) {
@@ -24,8 +24,8 @@ T parsed(const Json& text) {
   return *value;
 }
 
-engine::Question question_of(const Json& request, const Json& each,
-                             const config::DeviceConfig& config) {
+runtime::EndpointRequest question_of(const Json& request, const Json& each,
+                                     const config::DeviceConfig& config) {
   const auto to = parsed<wire::IpAddress>(each.at("to"));
   const auto ev = parsed<path::EvName>(each.at("ev"));
   const path::EvFormat format =
@@ -38,19 +38,19 @@ engine::Question question_of(const Json& request, const Json& each,
           ev.plane,
           request.at("probe") == true ? wire::EndpointOperation::kEvProbe
                                       : wire::EndpointOperation::kPortStatus,
-          ev.carriage(format),
+          ev.outer_headers(format),
           ev.bits(format, settings.routing),
           static_cast<uint8_t>(request.at("dscp").get<unsigned>() % 64),
           each.at("status")};
 }
 
-class Conversation : Pinned {
+class ControlSession : NonMovable {
  public:
-  Conversation(Owner& owner, Channel& caller)
+  ControlSession(Owner& owner, ControlSocket& caller)
       : owner_(owner), device_(owner.device), caller_(caller) {}
-  ~Conversation() {
+  ~ControlSession() {
     if (!is_mapping_) return;
-    const std::lock_guard held(device_.workers()[0].lock);
+    const std::lock_guard held(device_.slots()[0].lock);
     prober().reset();
   }
 
@@ -80,13 +80,13 @@ class Conversation : Pinned {
           "process {} takes its state from {}; give it and the controller the same MRC_STATE_DIR",
           getpid(), own);
     }
-    owner_.follow(decode(request.at("state")));
+    owner_.apply(decode(request.at("state")));
     return Json::object();
   }
 
  private:
   std::optional<transport::LoopProber>& prober() {
-    return device_.workers()[0].engine->agent().prober();
+    return device_.slots()[0].engine->agent().prober();
   }
 
   // Only an error ends it. An empty list now and then shows whether the caller is still there.
@@ -107,15 +107,15 @@ class Conversation : Pinned {
   }
 
   Json inquire(const Json& request) {
-    if (request.at("questions").size() > size_t{kMostQuestions})
-      throw Error(EINVAL, "a batch has at most {} requests", kMostQuestions);
-    std::vector<engine::Question> questions;
+    if (request.at("questions").size() > size_t{kMostRequests})
+      throw Error(EINVAL, "a batch has at most {} requests", kMostRequests);
+    std::vector<runtime::EndpointRequest> questions;
     for (const Json& each : request.at("questions"))
       questions.push_back(question_of(request, each, owner_.target.config));
     await_links();
     Json answers = Json::array();
-    for (const engine::Answer& answer :
-         engine::inquire(device_, questions, Duration(request.at("timeout").get<uint32_t>()))) {
+    for (const runtime::EndpointResponse& answer :
+         runtime::inquire(device_, questions, Duration(request.at("timeout").get<uint32_t>()))) {
       answers.push_back({{"question", answer.question},
                          {"plane", answer.plane},
                          {"rtt", answer.round_trip.count()}});
@@ -125,18 +125,18 @@ class Conversation : Pinned {
 
   Json try_plane(const Json& request) {
     const Json& peer = request.at("peer");
-    const engine::Trial trial = engine::try_plane(
+    const runtime::PlaneCheck plane_check = runtime::try_plane(
         device_, peer.is_null() ? std::nullopt : std::optional(parsed<wire::IpAddress>(peer)),
-        request.at("plane"), request.at("payload"), kTrialPatience);
-    return {{"next_hop", trial.next_hop ? trial.next_hop->to_string() : ""},
-            {"answered", trial.round_trip > 0ns}};
+        request.at("plane"), request.at("payload"), kPlaneCheckTimeout);
+    return {{"next_hop", plane_check.next_hop ? plane_check.next_hop->to_string() : ""},
+            {"answered", plane_check.round_trip > 0ns}};
   }
 
   Json check_path(const Json& request) {
-    const engine::PathCheck check = engine::check_path(
+    const runtime::PathCheck check = runtime::check_path(
         device_, parsed<wire::IpAddress>(request.at("peer")), request.at("plane"),
         request.at("payload"), request.at("probes"),
-        std::min<Duration>(request.at("timeout_ms").get<uint32_t>() * 1ms, kTrialPatience));
+        std::min<Duration>(request.at("timeout_ms").get<uint32_t>() * 1ms, kPlaneCheckTimeout));
     Json answer{{"answered", check.answered}};
     if (const auto& peer = check.peer) {
       answer["peer"] = {{"planes", peer->planes},
@@ -156,15 +156,14 @@ class Conversation : Pinned {
       auto held = device_.lock();
       device_.await_link(held);
       for (path::Plane plane = 0; !owner_.target.link && plane < config.planes(); ++plane) {
-        const bool seeks_gateway =
-            config.transport.port_addresses[plane].gateway &&
-            !device_.workers()[0].engine->agent().neighbours().gateway(plane);
+        const bool seeks_gateway = config.transport.port_addresses[plane].gateway &&
+                                   !device_.slots()[0].engine->agent().neighbours().gateway(plane);
         if (!device_.link_up(plane) || seeks_gateway) return false;
       }
       return true;
     };
     while (!is_ready() &&
-           engine::Runner::now() < owner_.started_at + (trains ? kLongestLinkWait : 1s))
+           runtime::Runner::now() < owner_.started_at + (trains ? kLongestLinkWait : 1s))
       std::this_thread::sleep_for(2ms);
     return Json::object();
   }
@@ -173,13 +172,14 @@ class Conversation : Pinned {
     const config::DeviceConfig& config = owner_.target.config;
     auto loops = path::loops_of(plan_in(config), path::Location::of(config.transport.address),
                                 request.at("every_t1"));
-    const uint32_t patience = std::clamp(request.at("patience").get<uint32_t>(), 1U, kMostPatience);
+    const uint32_t timeout =
+        std::clamp(request.at("patience").get<uint32_t>(), 1U, kLongestTimeout);
     await_links();
     const auto held = device_.lock();
     if (prober()) throw Error(EBUSY, "another mrc map is probing from this node; end it first");
-    prober().emplace(*device_.workers()[0].context, std::move(loops), patience);
+    prober().emplace(*device_.slots()[0].shared, std::move(loops), timeout);
     is_mapping_ = true;
-    device_.workers()[0].runner->left_work();
+    device_.slots()[0].runner->left_work();
     return Json::object();
   }
 
@@ -187,7 +187,7 @@ class Conversation : Pinned {
   Json take_map(uint32_t least_pairs) {
     if (!is_mapping_) throw Error(EINVAL, "no probes are being sent");
     const config::DeviceConfig& config = owner_.target.config;
-    auto held = device_.lock(device_.workers()[0]);
+    auto held = device_.lock(device_.slots()[0]);
     if (prober()->tallies().back().pairs < least_pairs) return Json::object();
     const Survey survey = Survey::of(*config.plan, config.transport.address, *prober());
     prober()->clear_tallies();
@@ -196,16 +196,16 @@ class Conversation : Pinned {
   }
 
   Owner& owner_;
-  engine::Device& device_;
-  Channel& caller_;
+  runtime::Device& device_;
+  ControlSocket& caller_;
   bool is_mapping_ = false;
 };
 
 }  // namespace
 
-void converse(Owner& owner, Channel& caller) noexcept {
+void converse(Owner& owner, ControlSocket& caller) noexcept {
   try {
-    Conversation conversation(owner, caller);
+    ControlSession conversation(owner, caller);
     for (Json request; !(request = caller.receive(kLongestSilence)).is_null();) {
       Json answer;
       try {

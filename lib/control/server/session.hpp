@@ -2,21 +2,21 @@
 
 #include <utility>
 
-#include "control/channel.hpp"
-#include "control/event_log.hpp"
-#include "control/target.hpp"
-#include "engine/device.hpp"
+#include "control/model/control_socket.hpp"
+#include "control/model/event_log.hpp"
+#include "control/model/target.hpp"
+#include "runtime/device.hpp"
 
 namespace mrc::control {
 
 // The process that has the ports, as its callers see it.
 struct Owner {
-  Owner(engine::Device& started, Target its) : device(started), target(std::move(its)) {}
-  virtual void follow(const State& state) = 0;
+  Owner(runtime::Device& started, Target its) : device(started), target(std::move(its)) {}
+  virtual void apply(const State& state) = 0;
 
-  engine::Device& device;
+  runtime::Device& device;
   const Target target;
-  const Instant started_at = engine::Runner::now();
+  const Instant started_at = runtime::Runner::now();
   EventLog events;
 
  protected:
@@ -24,6 +24,6 @@ struct Owner {
 };
 
 // Answers one caller until it leaves, falls silent or talks nonsense.
-void converse(Owner& owner, Channel& caller) noexcept;
+void converse(Owner& owner, ControlSocket& caller) noexcept;
 
 }  // namespace mrc::control

@@ -1,4 +1,4 @@
-#include "control/status.hpp"
+#include "control/server/status.hpp"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "base/files.hpp"
-#include "engine/counter_names.hpp"
+#include "runtime/counter_names.hpp"
 
 namespace mrc::control {
 namespace {
@@ -19,12 +19,11 @@ namespace {
 using EvState = path::EvSet::State;
 
 template <typename Visit>
-void each_qp(engine::Device& device, Visit visit) {
+void each_qp(runtime::Device& device, Visit visit) {
   constexpr size_t kAtOnce = 128;
-  for (engine::Worker& worker : device.workers()) {
+  for (runtime::EngineSlot& slot : device.slots()) {
     for (size_t first = 0;; first += kAtOnce) {
-      if (const auto held = device.lock(worker); !worker.engine->each_qp(first, kAtOnce, visit))
-        break;
+      if (const auto held = device.lock(slot); !slot.engine->each_qp(first, kAtOnce, visit)) break;
       std::this_thread::sleep_for(10us);
     }
   }
@@ -116,11 +115,11 @@ Json describe(const transport::QpStatus& qp) {
 }
 
 // "plane2.packets_sent" goes to its plane, and "drop.bad_icrc" to the drops.
-void add_counters(engine::Device& device, Json& status) {
-  const auto counters = engine::named_counters(device);
-  const Instant time = engine::Runner::now();
+void add_counters(runtime::Device& device, Json& status) {
+  const auto counters = runtime::named_counters(device);
+  const Instant time = runtime::Runner::now();
   auto held = device.lock();
-  const path::PlaneSet disabled = device.context().policy.disabled_ports;
+  const path::PlaneSet disabled = device.shared().policy.disabled_ports;
   std::vector<std::pair<engine::PortInfo, bool>> ports;
   for (path::Plane plane = 0; plane < device.config().planes(); ++plane)
     ports.emplace_back(device.nic().info(plane), device.link_up(plane));
@@ -176,15 +175,15 @@ Json identity_of(const Target& target) {
           {"address", target.config.transport.address.to_string()}};
 }
 
-Json status_of(engine::Device& device, const Target& target, size_t most_qps) {
+Json status_of(runtime::Device& device, const Target& target, size_t most_qps) {
   Json status = identity_of(target);
   add_counters(device, status);
 
   EvTable evs;
-  for (engine::Worker& worker : device.workers()) {
-    auto held = device.lock(worker);
-    std::vector<transport::EvPlan> plans{worker.context->profiles};
-    for (const auto& [id, plan] : worker.context->policy.ev_profiles) plans.push_back(*plan);
+  for (runtime::EngineSlot& slot : device.slots()) {
+    auto held = device.lock(slot);
+    std::vector<transport::EvPlan> plans{slot.shared->profiles};
+    for (const auto& [id, plan] : slot.shared->policy.ev_profiles) plans.push_back(*plan);
     held.unlock();
     for (const transport::EvPlan& plan : plans) evs.add_loads(plan);
   }
@@ -208,7 +207,7 @@ Json status_of(engine::Device& device, const Target& target, size_t most_qps) {
   return status;
 }
 
-Json profiles_in_use(engine::Device& device) {
+Json profiles_in_use(runtime::Device& device) {
   std::set<uint64_t> ev;
   std::set<uint64_t> cc;
   each_qp(device, [&](const transport::QueuePair& qp) {

@@ -1,4 +1,4 @@
-#include "transport/packetizer.hpp"
+#include "transport/requester/packetizer.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -7,7 +7,7 @@
 namespace mrc::transport {
 
 const uint8_t* Packetizer::locate(const ibv_sge& element) const {
-  const MemoryRegion* region = context_.memory.find(element.lkey);
+  const MemoryRegion* region = shared_.memory.find(element.lkey);
   return region != nullptr ? region->locate(domain_, 0, element.addr, element.length) : nullptr;
 }
 
@@ -84,7 +84,7 @@ Packetizer::Outcome Packetizer::send(const Order& order, const path::Ev& ev, Ins
     return Outcome::kNoRoom;
   }
 
-  Counters& counters = context_.counters;
+  Counters& counters = shared_.counters;
   ++counters.planes[ev.plane].packets_sent;
   counters.planes[ev.plane].bytes_sent += payload;
   bytes_sent_ += payload;

@@ -4,8 +4,8 @@
 #include <array>
 #include <optional>
 
-#include "transport/peer.hpp"
-#include "transport/send_queue.hpp"
+#include "link/peer.hpp"
+#include "queues/send_queue.hpp"
 
 namespace mrc::transport {
 
@@ -22,9 +22,9 @@ class Packetizer {
   };
   enum class Outcome : uint8_t { kSent, kNoRoom, kBadLocalKey };
 
-  Packetizer(Context& context, Peer& peer, const SendQueue& queue, DomainId domain,
+  Packetizer(EngineShared& shared, Peer& peer, const SendQueue& queue, DomainId domain,
              uint32_t path_mtu, wire::Psn first_psn)
-      : context_(context),
+      : shared_(shared),
         peer_(peer),
         queue_(queue),
         domain_(domain),
@@ -67,7 +67,7 @@ class Packetizer {
   const uint8_t* locate(const ibv_sge& element) const;
   std::optional<size_t> gather(const Order& order, Pieces& pieces) const;
 
-  Context& context_;
+  EngineShared& shared_;
   Peer& peer_;
   const SendQueue& queue_;
   DomainId domain_;

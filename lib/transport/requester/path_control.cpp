@@ -1,4 +1,4 @@
-#include "transport/steering.hpp"
+#include "transport/requester/path_control.hpp"
 
 #include <algorithm>
 #include <optional>
@@ -13,53 +13,53 @@ constexpr uint32_t kWriteOverhead = sizeof(wire::UdpHeader) + sizeof(wire::Bth) 
 
 }  // namespace
 
-Steering::Steering(Context& context, const path::EvProfile& profile,
-                   const path::PlaneHealth& health, uint32_t path_mtu)
-    : context_(context),
+PathControl::PathControl(EngineShared& shared, const path::EvProfile& profile,
+                         const path::PlaneHealth& health, uint32_t path_mtu)
+    : shared_(shared),
       health_(health),
-      window_(context.settings.congestion, context.settings.planes(),
+      window_(shared.settings.congestion, shared.settings.planes(),
               wire::nominal_size(path_mtu + kWriteOverhead)),
-      evs_(profile, context.settings.routing.spray, context.random),
-      adapts_(!context.settings.congestion.fixed) {}
+      evs_(profile, shared.settings.routing.spray, shared.random),
+      adapts_(!shared.settings.congestion.fixed) {}
 
-void Steering::report(path::EvSet::Change change, path::EvIndex ev) {
+void PathControl::report(path::EvSet::Change change, path::EvIndex ev) {
   using Change = path::EvSet::Change;
-  Counters& counters = context_.counters;
+  Counters& counters = shared_.counters;
   counters.evs_suspected += change == Change::kSuspected ? 1 : 0;
   counters.evs_retired += change == Change::kRetired ? 1 : 0;
   counters.evs_restored += change == Change::kRestored ? 1 : 0;
-  if ((change == Change::kRetired || change == Change::kRestored) && context_.on_ev_change) {
-    context_.on_ev_change(evs_.profile(), evs_.profile().all()[ev], change == Change::kRestored);
+  if ((change == Change::kRetired || change == Change::kRestored) && shared_.on_ev_change) {
+    shared_.on_ev_change(evs_.profile(), evs_.profile().all()[ev], change == Change::kRestored);
   }
 }
 
 // An EV is as bad as its plane, unless it is out already or has never been used.
-void Steering::report_evs_of_planes() {
+void PathControl::report_evs_of_planes() {
   const path::PlaneSet before = std::exchange(reported_planes_, health_.avoided());
   for (const path::Ev& ev : evs_.profile().all()) {
-    if (context_.on_ev_change && before.contains(ev.plane) != reported_planes_.contains(ev.plane) &&
+    if (shared_.on_ev_change && before.contains(ev.plane) != reported_planes_.contains(ev.plane) &&
         ev.load.packets_sent > 0 && evs_.state(ev.index) < path::EvSet::State::kAssumedBad) {
-      context_.on_ev_change(evs_.profile(), ev, before.contains(ev.plane));
+      shared_.on_ev_change(evs_.profile(), ev, before.contains(ev.plane));
     }
   }
 }
 
 // The packet may have left under a larger profile.
-path::EvLoad& Steering::load_of(const SentPacket& packet) const {
+path::EvLoad& PathControl::load_of(const SentPacket& packet) const {
   const auto evs = evs_.profile().all();
   return evs[packet.ev < evs.size() ? packet.ev : packet.plane].load;
 }
 
-bool Steering::is_planes_own(path::Plane plane, Instant now) {
+bool PathControl::is_planes_own(path::Plane plane, Instant now) {
   return adapts_ && limits_.absorb(plane, health_.rtt(plane).smoothed(), now);
 }
 
-void Steering::on_lost(const SentPacket& packet, LossCause cause, Instant now) {
+void PathControl::on_lost(const SentPacket& packet, LossCause cause, Instant now) {
   on_left_network(packet);
   const bool trimmed = cause == LossCause::kTrimmed || cause == LossCause::kTrimmedLastHop;
   ++(trimmed ? load_of(packet).trims : load_of(packet).packets_lost);
   trims_ += trimmed ? 1 : 0;
-  context_.counters.trims += trimmed ? 1 : 0;
+  shared_.counters.trims += trimmed ? 1 : 0;
   switch (cause) {
     case LossCause::kTrimmed: evs_.on_congestion(packet.ev, true); [[fallthrough]];
     case LossCause::kTrimmedLastHop:
@@ -67,7 +67,7 @@ void Steering::on_lost(const SentPacket& packet, LossCause cause, Instant now) {
       return;
     case LossCause::kOvertaken:
       // A responder that is behind loses packets itself, whatever their path.
-      if (packet.sent_at > last_penalty_ + health_.longest_patience()) {
+      if (packet.sent_at > last_penalty_ + health_.longest_timeout()) {
         report(evs_.on_loss(packet.ev, packet.sent_at, window_.base_rtt(), now), packet.ev);
       }
       if (health_.excess_queueing(packet.plane) > window_.target_delay() / 4 &&
@@ -79,12 +79,12 @@ void Steering::on_lost(const SentPacket& packet, LossCause cause, Instant now) {
   }
 }
 
-void Steering::on_feedback(const SentPacket* trigger, wire::PathMark mark,
-                           congestion::Nscc::Feedback feedback, Instant now) {
+void PathControl::on_feedback(const SentPacket* trigger, wire::PathMark mark,
+                              congestion::Nscc::Feedback feedback, Instant now) {
   if (feedback.penalty > 0) last_penalty_ = now;
   feedback.marked = mark == wire::PathMark::kSkipOnce;
   ecn_echoes_ += feedback.marked ? 1 : 0;
-  context_.counters.ecn_echoes += feedback.marked ? 1 : 0;
+  shared_.counters.ecn_echoes += feedback.marked ? 1 : 0;
   if (trigger != nullptr) {
     path::EvLoad& load = load_of(*trigger);
     load.ecn_echoes += feedback.marked ? 1 : 0;
@@ -104,9 +104,9 @@ void Steering::on_feedback(const SentPacket* trigger, wire::PathMark mark,
   window_.on_feedback(feedback, now);
 }
 
-std::optional<path::EvSet::Probe> Steering::take_due_probe(Instant now) {
+std::optional<path::EvSet::Probe> PathControl::take_due_probe(Instant now) {
   const auto probe =
-      evs_.take_due_probe(health_.delivered_through_any(), health_.longest_patience(), now);
+      evs_.take_due_probe(health_.delivered_through_any(), health_.longest_timeout(), now);
   if (probe) report(probe->change, probe->ev->index);
   return probe;
 }

@@ -4,10 +4,10 @@
 
 #include "congestion/nscc.hpp"
 #include "congestion/plane_limits.hpp"
+#include "link/engine_shared.hpp"
 #include "path/ev_set.hpp"
 #include "path/plane_health.hpp"
-#include "transport/context.hpp"
-#include "transport/scoreboard.hpp"
+#include "transport/requester/scoreboard.hpp"
 
 namespace mrc::transport {
 
@@ -21,13 +21,13 @@ enum class LossCause : uint8_t {
 
 // How much a requester may send, and where. It takes each signal from the network to the narrowest
 // thing that explains it: an EV, a plane, or the QP's window.
-class Steering {
+class PathControl {
  public:
-  Steering(Context& context, const path::EvProfile& profile, const path::PlaneHealth& health,
-           uint32_t path_mtu);
+  PathControl(EngineShared& shared, const path::EvProfile& profile, const path::PlaneHealth& health,
+              uint32_t path_mtu);
 
-  void follow(const congestion::Settings& settings) {
-    window_.follow(settings);
+  void apply(const congestion::CcSettings& settings) {
+    window_.apply(settings);
     adapts_ = !settings.fixed;
   }
   uint64_t trims() const { return trims_; }
@@ -71,7 +71,7 @@ class Steering {
   void report(path::EvSet::Change change, path::EvIndex ev);
   path::EvLoad& load_of(const SentPacket& packet) const;
 
-  Context& context_;
+  EngineShared& shared_;
   uint64_t trims_ = 0;
   uint64_t ecn_echoes_ = 0;
   const path::PlaneHealth& health_;

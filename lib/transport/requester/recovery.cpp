@@ -1,4 +1,4 @@
-#include "transport/recovery.hpp"
+#include "transport/requester/recovery.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -23,21 +23,21 @@ bool bitmap_shows_missing(const DeliveryReport& report, PacketNumber number) {
 
 }  // namespace
 
-Recovery::Recovery(Context& context, const path::EvProfile& profile, uint32_t path_mtu)
-    : planes_(context.settings.planes()),
-      counters_(context.counters),
-      least_allowance_(context.settings.congestion.base_rtt.value_or(0ns)),
-      health_(planes_, 10 * context.settings.congestion.host_delay),
-      steering_(context, profile, health_, path_mtu) {}
+Recovery::Recovery(EngineShared& shared, const path::EvProfile& profile, uint32_t path_mtu)
+    : planes_(shared.settings.planes()),
+      counters_(shared.counters),
+      least_allowance_(shared.settings.congestion.base_rtt.value_or(0ns)),
+      health_(planes_, 10 * shared.settings.congestion.host_delay),
+      path_control_(shared, profile, health_, path_mtu) {}
 
 void Recovery::on_resent(PacketNumber number, const path::Ev& ev, Instant now) {
   packets_.mark_resent(number, ev, now);
-  steering_.on_sent(packets_[number]);
+  path_control_.on_sent(packets_[number]);
 }
 
 void Recovery::declare_lost(PacketNumber number, LossCause cause, Instant now) {
   if (packets_[number].state != State::kInFlight) return;
-  steering_.on_lost(packets_[number], cause, now);
+  path_control_.on_lost(packets_[number], cause, now);
   packets_.mark_lost(number);
 }
 
@@ -61,7 +61,7 @@ void Recovery::pass_on_feedback(const DeliveryReport& report, Instant now) {
                            << wire::Tseth::kTickShift);
     if (service < now - trigger->sent_at) feedback.round_trip = now - trigger->sent_at - service;
   }
-  steering_.on_feedback(trigger, report.mark, feedback, now);
+  path_control_.on_feedback(trigger, report.mark, feedback, now);
 }
 
 void Recovery::abandon(PacketNumber number) {
@@ -80,7 +80,7 @@ Duration Recovery::reordering_allowance() const {
 inline void Recovery::deliver(PacketNumber number, Instant now, Deliveries& deliveries) {
   const SentPacket& packet = packets_[number];
   if (packet.state == State::kDelivered) return;
-  steering_.on_delivered(packet);
+  path_control_.on_delivered(packet);
   // Sooner than a resend could be answered, it was the original that arrived.
   if (packet.overtaken != 0 && (!packet.resent || now - packet.sent_at < health_.least_rtt())) {
     note_reordering(packet);
@@ -106,7 +106,7 @@ void Recovery::deliver_through(PacketNumber end, Instant now, Deliveries& delive
 void Recovery::credit_planes(const Deliveries& deliveries, Instant now) {
   for (const path::Plane plane : deliveries.planes)
     health_.on_delivery(plane, deliveries.newest[plane], now);
-  steering_.report_planes();
+  path_control_.report_planes();
 }
 
 void Recovery::on_transport_ack(PacketNumber end, Instant now) {
@@ -137,10 +137,10 @@ bool Recovery::on_report(const DeliveryReport& report, Instant now) {
   }
   credit_planes(deliveries, now);
   if (report.probe_id && (*report.probe_id & path::EvSet::kProbeMark) != 0) {
-    steering_.on_probe_answered(*report.probe_id, now);
+    path_control_.on_probe_answered(*report.probe_id, now);
   } else if (report.probe_id) {
     health_.on_probe_answered(*report.probe_id, now);
-    steering_.report_planes();
+    path_control_.report_planes();
   }
   pass_on_feedback(report, now);
   if (!is_newest(report) || cumulative_end_ == packets_.end()) return deliveries.any;
@@ -195,7 +195,7 @@ path::PlaneSet Recovery::take_due_probes(path::PlaneSet linked, Instant now) {
     const bool was_avoided = health_.avoided().contains(plane);
     if (!was_avoided && health_.judge(plane, now)) {
       ++counters_.planes[plane].times_avoided;
-      steering_.report_planes();
+      path_control_.report_planes();
     } else {
       needs_witness |= !was_avoided && health_.silent(plane);
       due.insert(plane);

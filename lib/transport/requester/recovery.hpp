@@ -3,10 +3,10 @@
 #include <array>
 #include <optional>
 
+#include "link/counters.hpp"
 #include "path/plane_health.hpp"
-#include "transport/counters.hpp"
-#include "transport/scoreboard.hpp"
-#include "transport/steering.hpp"
+#include "transport/requester/path_control.hpp"
+#include "transport/requester/scoreboard.hpp"
 
 namespace mrc::transport {
 
@@ -32,15 +32,15 @@ struct DeliveryReport {
 // has arrived, later by more than the reordering seen so far. Only sending times are compared, so
 // neither a slow plane nor a descheduled process looks like loss. Where no later packet comes, a
 // probe stands in for one; a resend is judged by probes alone.
-class Recovery : Pinned {
+class Recovery : NonMovable {
  public:
-  Recovery(Context& context, const path::EvProfile& profile, uint32_t path_mtu);
+  Recovery(EngineShared& shared, const path::EvProfile& profile, uint32_t path_mtu);
 
   const Scoreboard& packets() const { return packets_; }
   void reserve(size_t packets) { packets_.reserve(packets); }
-  Steering& steering() { return steering_; }
-  const Steering& steering() const { return steering_; }
-  const congestion::Nscc& window() const { return steering_.window(); }
+  PathControl& path_control() { return path_control_; }
+  const PathControl& path_control() const { return path_control_; }
+  const congestion::Nscc& window() const { return path_control_.window(); }
   // The first missing packet goes before all others: a responder short of room takes no other.
   std::optional<PacketNumber> next_to_resend() const {
     const auto lost = packets_.oldest_lost();
@@ -55,7 +55,7 @@ class Recovery : Pinned {
 
   void on_sent(uint64_t request, uint16_t size, const path::Ev& ev, Instant now) {
     packets_.add(request, size, ev, now);
-    steering_.on_sent(packets_[packets_.end() - 1]);
+    path_control_.on_sent(packets_[packets_.end() - 1]);
   }
   void on_resent(PacketNumber number, const path::Ev& ev, Instant now);
   uint16_t on_probe_sent(path::Plane plane, Instant now) {
@@ -74,7 +74,7 @@ class Recovery : Pinned {
   // Judges the planes whose time has come, and returns those to probe now.
   path::PlaneSet take_due_probes(path::PlaneSet linked, Instant now);
   Instant next_probe() const;
-  Duration longest_patience() const { return health_.longest_patience(); }
+  Duration longest_timeout() const { return health_.longest_timeout(); }
 
  private:
   // For each plane, when the newest packet that one report confirms was sent.
@@ -105,7 +105,7 @@ class Recovery : Pinned {
   path::PlaneSet urgent_probes_;
   path::Plane last_witness_ = 0;
   path::PlaneHealth health_;
-  Steering steering_;
+  PathControl path_control_;
 };
 
 }  // namespace mrc::transport

@@ -1,4 +1,4 @@
-#include "transport/requester.hpp"
+#include "transport/requester/requester.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -7,16 +7,17 @@
 
 namespace mrc::transport {
 
-Requester::Requester(Context& context, Peer& peer, SendQueue& queue, const Parameters& parameters)
-    : context_(context),
+Requester::Requester(EngineShared& shared, Peer& peer, SendQueue& queue,
+                     const Parameters& parameters)
+    : shared_(shared),
       peer_(peer),
       queue_(queue),
       parameters_(parameters),
       psn_window_(parameters.psn_window),
-      packetizer_(context, peer, queue, parameters.domain, parameters.path_mtu,
+      packetizer_(shared, peer, queue, parameters.domain, parameters.path_mtu,
                   parameters.first_psn),
       retries_(parameters.retry),
-      recovery_(context, peer.profile(), parameters.path_mtu) {}
+      recovery_(shared, peer.profile(), parameters.path_mtu) {}
 
 void Requester::prepare_for(std::span<const ibv_send_wr> requests) {
   auto packets = static_cast<uint64_t>(queue_.end_packet() - recovery_.packets().first());
@@ -27,20 +28,20 @@ void Requester::prepare_for(std::span<const ibv_send_wr> requests) {
     }
   }
   recovery_.reserve(std::min<uint64_t>(packets, parameters_.psn_window));
-  if (!evs().in_use()) evs().follow(peer_.paths(peer_.profile()));
+  if (!evs().in_use()) evs().apply(peer_.paths(peer_.profile()));
 }
 
 void Requester::describe(QpStatus& status) const {
-  const Steering& steering = recovery_.steering();
+  const PathControl& path_control = recovery_.path_control();
   status.packets_resent = packetizer_.packets_resent();
   status.packets_sent = static_cast<uint64_t>(recovery_.packets().end()) + status.packets_resent;
   status.bytes_sent = packetizer_.bytes_sent();
-  status.trims = steering.trims();
-  status.ecn_echoes = steering.ecn_echoes();
-  status.window = steering.window().window();
+  status.trims = path_control.trims();
+  status.ecn_echoes = path_control.ecn_echoes();
+  status.window = path_control.window().window();
   status.packets_outstanding = static_cast<uint32_t>(packets_outstanding());
   status.avoided_planes = recovery_.avoided_planes() | peer_.reported_down();
-  for (const path::Plane plane : steering.evs().planes() - status.avoided_planes) {
+  for (const path::Plane plane : path_control.evs().planes() - status.avoided_planes) {
     if (recovery_.health().delivered_through(plane) == kLongAgo) continue;
     status.rtt = std::max(status.rtt, recovery_.health().rtt(plane).smoothed());
   }
@@ -64,11 +65,11 @@ uint64_t Requester::request_of(PacketNumber packet) const {
 // A full plane is waited for. An avoided one is used only when no other has a link.
 path::PlaneSet Requester::usable_planes() const {
   const path::PlaneSet avoided = recovery_.avoided_planes() | peer_.reported_down();
-  const Steering& steering = recovery_.steering();
-  const path::PlaneSet open = peer_.open_planes() & steering.evs().planes();
-  if ((avoided | steering.full_planes()).empty()) return open;
-  const path::PlaneSet linked = peer_.linked_planes() & steering.evs().planes();
-  return open & linked.preferably_without(avoided).preferably_without(steering.full_planes());
+  const PathControl& path_control = recovery_.path_control();
+  const path::PlaneSet open = peer_.open_planes() & path_control.evs().planes();
+  if ((avoided | path_control.full_planes()).empty()) return open;
+  const path::PlaneSet linked = peer_.linked_planes() & path_control.evs().planes();
+  return open & linked.preferably_without(avoided).preferably_without(path_control.full_planes());
 }
 
 bool Requester::may_send_new() const {
@@ -107,7 +108,7 @@ bool Requester::send_new(path::PlaneSet planes, bool last_of_turn, Instant now) 
   const uint32_t immediates = immediates_in_flight_ + (first && request.has_immediate ? 1 : 0);
   const bool goes_idle =
       last_of_turn || packets_outstanding() + 1 == psn_window_ ||
-      recovery_.window().window() < context_.settings.congestion.ack_interval ||
+      recovery_.window().window() < shared_.settings.congestion.ack_interval ||
       !recovery_.window().has_room(size) ||
       (last && (index + 1 == queue_.end() || immediates == parameters_.max_immediates));
   const path::Ev& ev = evs().next(planes);
@@ -181,7 +182,7 @@ void Requester::complete_through(PacketNumber end, Instant now) {
   } else if (packets.holds(number) || (number + 1 == packets.first() && !packets.empty())) {
     return on_nak(aeth, number, now);
   }
-  context_.counters.drop(Drop::kStrayResponse);
+  shared_.counters.drop(Drop::kStrayResponse);
 }
 
 [[gnu::noinline]] void Requester::on_nak(const wire::Aeth& aeth, PacketNumber offender,
@@ -230,10 +231,10 @@ void Requester::complete_through(PacketNumber end, Instant now) {
   const PacketNumber bitmap_end =
       report.bitmap_base + wire::kSackBits - std::countl_zero(report.bitmap);
   if (report.cumulative_end > end || (report.bitmap != 0 && bitmap_end > end)) {
-    return context_.counters.drop(Drop::kStrayResponse);
+    return shared_.counters.drop(Drop::kStrayResponse);
   }
   if (parameters_.dynamic_mpr && seth.mpr == 0) {
-    ++context_.counters.sacks_without_mpr;
+    ++shared_.counters.sacks_without_mpr;
   } else if (parameters_.dynamic_mpr && report.cumulative_end > sacked_through_) {
     psn_window_ = std::min(seth.mpr * wire::kPacketsPerMpr, parameters_.psn_window);
   }
@@ -244,8 +245,8 @@ void Requester::complete_through(PacketNumber end, Instant now) {
 [[gnu::noinline]] void Requester::on_nack(const wire::Packet& packet, Instant now) {
   const auto& neth = packet.control<wire::Neth>();
   const PacketNumber number = number_of(neth.psn());
-  if (!recovery_.packets().holds(number)) return context_.counters.drop(Drop::kStrayResponse);
-  ++context_.counters.nacks_received;
+  if (!recovery_.packets().holds(number)) return shared_.counters.drop(Drop::kStrayResponse);
+  ++shared_.counters.nacks_received;
   switch (neth.reason) {
     case wire::NackReason::kTrimmed:
     case wire::NackReason::kTrimmedLastHop:
@@ -282,7 +283,7 @@ void Requester::back_off(Instant refused_sent_at, Instant now) {
 // With every packet SACKed, only the transport ACK can be missing.
 Instant Requester::reminder_due() const {
   if (recovery_.packets().empty() || !recovery_.all_delivered()) return kNever;
-  return quiet_since_ + path::PlaneHealth::backed_off(recovery_.longest_patience(), reminders_);
+  return quiet_since_ + path::PlaneHealth::backed_off(recovery_.longest_timeout(), reminders_);
 }
 
 // Our own responder repeats its ACK for a probe, which is cheap. Any responder must for a
@@ -303,7 +304,7 @@ void Requester::remind(Instant now) {
 Instant Requester::deadline() const {
   if (idle_) return kNever;
   return std::min({retries_.deadline(), recovery_.next_probe(),
-                   recovery_.steering().evs().next_probe(), reminder_due(), paused_until_});
+                   recovery_.path_control().evs().next_probe(), reminder_due(), paused_until_});
 }
 
 void Requester::on_timer(Instant now) {
@@ -311,7 +312,7 @@ void Requester::on_timer(Instant now) {
   // Waiting for a turn behind other QPs is not waiting for the peer.
   if (recovery_.packets().empty() && !usable_planes().empty()) on_progress(now);
   if (now >= retries_.deadline()) {
-    ++context_.counters.timeouts;
+    ++shared_.counters.timeouts;
     if (!retries_.on_timeout(now)) {
       return fail(IBV_WC_RETRY_EXC_ERR, evs().planes().empty()
                                             ? "every path to the peer is denied; see `mrc ctl show`"
@@ -321,7 +322,7 @@ void Requester::on_timer(Instant now) {
   }
   if (now >= paused_until_) paused_until_ = kNever;
   if (now >= reminder_due()) remind(now);
-  while (const auto probe = recovery_.steering().take_due_probe(now))
+  while (const auto probe = recovery_.path_control().take_due_probe(now))
     send_probe(*probe->ev, probe->id, now);
   if (now < recovery_.next_probe()) return;
   for (const path::Plane plane :
@@ -336,7 +337,7 @@ void Requester::send_probe(path::Plane plane, Instant now) {
 }
 
 void Requester::send_probe(const path::Ev& ev, uint16_t id, Instant now) {
-  ++context_.counters.probes_sent;
+  ++shared_.counters.probes_sent;
   // In the data class, a probe queues behind the packets that it asks about.
   peer_.send_control<wire::Peth>(ev, peer_.data_class(false),
                                  [&](wire::FrameWriter& writer, wire::Peth& peth) {

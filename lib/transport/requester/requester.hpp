@@ -3,15 +3,15 @@
 #include <optional>
 #include <span>
 
-#include "transport/packetizer.hpp"
-#include "transport/qp_status.hpp"
-#include "transport/recovery.hpp"
-#include "transport/retry_timer.hpp"
+#include "link/qp_status.hpp"
+#include "transport/requester/packetizer.hpp"
+#include "transport/requester/recovery.hpp"
+#include "transport/requester/retry_timer.hpp"
 
 namespace mrc::transport {
 
 // The sending half of a QP: what may go out now, and which requests are complete.
-class Requester : Pinned {
+class Requester : NonMovable {
  public:
   struct Parameters {
     uint32_t qpn;
@@ -29,19 +29,19 @@ class Requester : Pinned {
     const char* cause;
   };
 
-  Requester(Context& context, Peer& peer, SendQueue& queue, const Parameters& parameters);
+  Requester(EngineShared& shared, Peer& peer, SendQueue& queue, const Parameters& parameters);
 
   // Before a post: makes room to track it, so that sending never allocates. May throw.
   void prepare_for(std::span<const ibv_send_wr> requests);
   void on_posted(Instant now);
 
   // May throw, having changed nothing.
-  void follow(const path::EvProfile& profile) {
-    if (evs().in_use() || &profile != &evs().profile()) evs().follow(peer_.paths(profile));
+  void apply(const path::EvProfile& profile) {
+    if (evs().in_use() || &profile != &evs().profile()) evs().apply(peer_.paths(profile));
   }
-  void follow(const congestion::Settings& settings) { recovery_.steering().follow(settings); }
+  void apply(const congestion::CcSettings& settings) { recovery_.path_control().apply(settings); }
   void describe(QpStatus& status) const;
-  const path::EvSet& ev_set() const { return recovery_.steering().evs(); }
+  const path::EvSet& ev_set() const { return recovery_.path_control().evs(); }
 
   // Whether transmit() would send, given an open plane.
   bool wants_to_send() const {
@@ -79,7 +79,7 @@ class Requester : Pinned {
   bool emit(const Packetizer::Order& order, const path::Ev& ev, Instant now);
   void send_probe(path::Plane plane, Instant now);
   void send_probe(const path::Ev& ev, uint16_t id, Instant now);
-  path::EvSet& evs() { return recovery_.steering().evs(); }
+  path::EvSet& evs() { return recovery_.path_control().evs(); }
   Instant reminder_due() const;
   void remind(Instant now);
   void on_progress(Instant now);
@@ -89,7 +89,7 @@ class Requester : Pinned {
   void refuse_locally(uint64_t request);
   void fail(ibv_wc_status status, const char* cause);
 
-  Context& context_;
+  EngineShared& shared_;
   Peer& peer_;
   SendQueue& queue_;
   Parameters parameters_;

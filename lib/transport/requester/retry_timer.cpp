@@ -1,4 +1,4 @@
-#include "transport/retry_timer.hpp"
+#include "transport/requester/retry_timer.hpp"
 
 #include <algorithm>
 
@@ -18,18 +18,18 @@ RetryPolicy RetryPolicy::exact(Duration timeout, uint8_t linear, uint8_t exponen
 
 RetryPolicy RetryPolicy::from_verbs(uint8_t timeout, uint8_t retry_count) {
   return {std::max(verbs_timeout(timeout), kLeastVerbsTimeout), retry_count, 0, false,
-          kLeastVerbsPatience};
+          kShortestVerbsTimeout};
 }
 
 bool RetryTimer::spend(Instant now) {
   last_retry_ = now;
   return ++retries_ <= uint32_t{policy_.linear_retries} + policy_.exponential_retries ||
-         policy_.endless || now - last_progress_ < policy_.least_patience;
+         policy_.endless || now - last_progress_ < policy_.shortest_timeout;
 }
 
 bool RetryTimer::on_timeout(Instant now) {
   if (!spend(now)) return false;
-  const Duration cap = policy_.least_patience > 0ns
+  const Duration cap = policy_.shortest_timeout > 0ns
                            ? kLongestExtraWait
                            : RetryPolicy::mrc_timeout(kLargestTimeoutExponent);
   Duration time = policy_.timeout;

@@ -9,13 +9,13 @@ namespace mrc::transport {
 struct RetryPolicy {
   // Verbs timeouts were chosen for NICs, which are never descheduled.
   static constexpr Duration kLeastVerbsTimeout = 1ms;
-  static constexpr Duration kLeastVerbsPatience = 4s;
+  static constexpr Duration kShortestVerbsTimeout = 4s;
 
   Duration timeout = Duration::max();  // max: it never expires
   uint8_t linear_retries = 0;
   uint8_t exponential_retries = 0;
   bool endless = false;
-  Duration least_patience{};  // the QP does not give up sooner, whatever the counts
+  Duration shortest_timeout{};  // the QP does not give up sooner, whatever the counts
 
   // To the letter of the specification's Table 7-1.
   static RetryPolicy exact(Duration timeout, uint8_t linear, uint8_t exponential);

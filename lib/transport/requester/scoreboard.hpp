@@ -8,7 +8,7 @@
 
 #include "base/time.hpp"
 #include "path/ev_profile.hpp"
-#include "transport/send_queue.hpp"
+#include "queues/send_queue.hpp"
 
 namespace mrc::transport {
 

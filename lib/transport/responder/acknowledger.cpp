@@ -1,4 +1,4 @@
-#include "transport/acknowledger.hpp"
+#include "transport/responder/acknowledger.hpp"
 
 #include <algorithm>
 #include <array>
@@ -43,7 +43,7 @@ void Acknowledger::on_new(const wire::Packet& packet, path::Plane plane) {
   if (packet.bth->ack_requested() && psn.is_after(asked_through_)) asked_through_ = psn;
   // A packet that an ack request overtook is answered as that request was.
   due_ |= !psn.is_after(asked_through_) || packet.bth->retransmitted() ||
-          unanswered_bytes_ >= context_.settings.congestion.ack_interval;
+          unanswered_bytes_ >= shared_.settings.congestion.ack_interval;
   if (packet.congested || !trigger_is_new_ || psn.is_after(trigger_.psn)) {
     trigger_.take_from(packet, plane, now_);
     trigger_is_new_ = true;
@@ -92,7 +92,7 @@ void Acknowledger::flush() {
 }
 
 void Acknowledger::send_ack(const Trigger& trigger, wire::Syndrome syndrome, wire::Psn psn) {
-  ++context_.counters.acks_sent;
+  ++shared_.counters.acks_sent;
   peer_.send_control<wire::Aeth>(peer_.way_back(trigger.plane, trigger.entropy),
                                  peer_.control_class(),
                                  [&](wire::FrameWriter& writer, wire::Aeth& aeth) {
@@ -108,20 +108,20 @@ void Acknowledger::send_sack(const Trigger& trigger) {
   // An ancient duplicate's distance must not wrap round to a packet that is still missing.
   const int32_t distance =
       std::max<int32_t>(trigger.psn - cumulative, std::numeric_limits<int16_t>::min());
-  const uint8_t penalty = flow_control_ ? kPenalties[context_.backlog] : 0;
+  const uint8_t penalty = flow_control_ ? kPenalties[shared_.backlog] : 0;
   const auto fill = [&](wire::FrameWriter& writer, wire::Sack& sack) {
     writer.start(wire::Opcode::kSack, trigger.probe_id ? wire::Psn() : cumulative,
                  flags_of(trigger.resent));
     sack.seth.set_flags(trigger.congested ? wire::PathMark::kSkipOnce : wire::PathMark::kNone,
                         trigger.probe_id.has_value());
     sack.seth.trigger.set(trigger.probe_id.value_or(static_cast<uint16_t>(distance)));
-    sack.seth.entropy.set(trigger.entropy.joined(context_.settings.routing.entropy_order));
+    sack.seth.entropy.set(trigger.entropy.joined(shared_.settings.routing.entropy_order));
     sack.seth.requester_qp.set(static_cast<uint16_t>(peer_.qpn()));
     sack.seth.responder_qp.set(static_cast<uint16_t>(qpn_));
     sack.seth.cumulative.set(cumulative.value());
     sack.seth.bitmap_offset.set(static_cast<uint16_t>(bitmap.base - cumulative));
     sack.seth.bitmap.set(bitmap.bits);
-    if (dynamic_mpr_ != 0) sack.seth.mpr = std::max<uint8_t>(dynamic_mpr_ >> context_.backlog, 1);
+    if (dynamic_mpr_ != 0) sack.seth.mpr = std::max<uint8_t>(dynamic_mpr_ >> shared_.backlog, 1);
     // The service time is added, so that a round trip measured by the echo leaves it out.
     const Duration service = trigger.has_private_unit ? 0ns : now_ - trigger.arrived;
     sack.cc.timestamp.set(
@@ -130,8 +130,8 @@ void Acknowledger::send_sack(const Trigger& trigger) {
     sack.cc.out_of_order.set(static_cast<uint16_t>(window_.waiting()));
     sack.cc.received_units.set(static_cast<uint32_t>((received_bytes_ + 255) / 256));
   };
-  ++context_.counters.sacks_sent;
-  context_.counters.penalties_sent += penalty > 0 ? 1 : 0;
+  ++shared_.counters.sacks_sent;
+  shared_.counters.penalties_sent += penalty > 0 ? 1 : 0;
   peer_.send_control<wire::Sack>(peer_.way_back(trigger.plane, trigger.entropy),
                                  peer_.control_class(), fill);
 }
@@ -148,14 +148,14 @@ void Acknowledger::send_nack(const wire::Packet& packet, path::Plane plane,
     writer.start(wire::Opcode::kNack, trigger.psn, flags_of(trigger.resent));
     if (udp_length != 0) writer.udp().length.set(udp_length);
     neth.reason = reason;
-    neth.entropy.set(trigger.entropy.joined(context_.settings.routing.entropy_order));
+    neth.entropy.set(trigger.entropy.joined(shared_.settings.routing.entropy_order));
     neth.requester_qp.set(static_cast<uint16_t>(peer_.qpn()));
     neth.responder_qp.set(static_cast<uint16_t>(qpn_));
     neth.sequence.set(trigger.psn.value());
     neth.cc_type_and_flags = wire::Neth::kTimestampCcType;
     neth.timestamp.set(trigger.timestamp);
   };
-  ++context_.counters.nacks_sent;
+  ++shared_.counters.nacks_sent;
   peer_.send_control<wire::Neth>(peer_.way_back(trigger.plane, trigger.entropy),
                                  peer_.control_class(), fill);
 }

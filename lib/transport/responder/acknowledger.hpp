@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "transport/peer.hpp"
-#include "transport/receive_window.hpp"
+#include "link/peer.hpp"
+#include "transport/responder/receive_window.hpp"
 
 namespace mrc::transport {
 
@@ -11,9 +11,9 @@ namespace mrc::transport {
 // burst and sent by flush(). Each goes back over the plane that its trigger came by.
 class Acknowledger {
  public:
-  Acknowledger(Context& context, Peer& peer, ReceiveWindow& window, uint32_t qpn,
+  Acknowledger(EngineShared& shared, Peer& peer, ReceiveWindow& window, uint32_t qpn,
                uint8_t dynamic_mpr, bool flow_control)
-      : context_(context),
+      : shared_(shared),
         peer_(peer),
         window_(window),
         qpn_(qpn),
@@ -57,7 +57,7 @@ class Acknowledger {
   void send_sack(const Trigger& trigger);
   void send_nack(const Trigger& trigger, wire::NackReason reason, uint16_t udp_length);
 
-  Context& context_;
+  EngineShared& shared_;
   Peer& peer_;
   ReceiveWindow& window_;
   uint32_t qpn_;

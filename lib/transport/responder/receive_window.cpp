@@ -1,4 +1,4 @@
-#include "transport/receive_window.hpp"
+#include "transport/responder/receive_window.hpp"
 
 #include <bit>
 

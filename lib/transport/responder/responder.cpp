@@ -1,11 +1,11 @@
-#include "transport/responder.hpp"
+#include "transport/responder/responder.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 #include <utility>
 
-#include "transport/placement.hpp"
+#include "queues/placement.hpp"
 
 namespace mrc::transport {
 namespace {
@@ -33,22 +33,22 @@ Immediate immediate_of(const wire::Packet& packet) {
 
 }  // namespace
 
-Responder::Responder(Context& context, Peer& peer, ReceiveQueue& receives,
+Responder::Responder(EngineShared& shared, Peer& peer, ReceiveQueue& receives,
                      const Parameters& parameters)
-    : context_(context),
+    : shared_(shared),
       peer_(peer),
       receives_(receives),
       parameters_(parameters),
       window_(parameters.first_psn, parameters.psn_window),
-      acknowledger_(context, peer, window_, parameters.qpn,
+      acknowledger_(shared, peer, window_, parameters.qpn,
                     static_cast<uint8_t>(
                         parameters.dynamic_mpr ? parameters.psn_window / wire::kPacketsPerMpr : 0),
                     parameters.flow_control),
-      deferred_(context.deferred) {}
+      deferred_(shared.deferred) {}
 
 void Responder::on_request(const wire::Packet& packet, path::Plane plane, Instant now) {
   acknowledger_.set_time(now);
-  Counters& counters = context_.counters;
+  Counters& counters = shared_.counters;
   const wire::Psn psn = packet.bth->psn();
   switch (window_.classify(psn)) {
     case ReceiveWindow::Arrival::kBeyond: return counters.drop(Drop::kBeyondWindow);
@@ -107,7 +107,7 @@ const Failure* Responder::check(const wire::Packet& packet, Target& target) cons
   const bool is_middle = opcode == wire::Opcode::kWriteMiddle;
   const uint64_t extent = is_middle ? packet.payload.size() : packet.reth->message_length.get();
   const uint64_t before = wire::ends_message(opcode) ? extent - packet.payload.size() : 0;
-  const MemoryRegion* region = context_.memory.find(packet.reth->key.get());
+  const MemoryRegion* region = shared_.memory.find(packet.reth->key.get());
   if (region == nullptr) return &kNoAccess;
   uint8_t* start = region->locate(parameters_.domain, IBV_ACCESS_REMOTE_WRITE,
                                   packet.reth->address.get() - before, extent);
@@ -156,7 +156,7 @@ bool Responder::accept(const wire::Packet& packet, const Target& target) {
     target.sink->take(packet.reth->address.get(), packet.payload);
   } else if (bulk > 0) {
     write(psn, target, packet.payload.data(), bulk);
-    context_.placed_through = target.start + packet.payload.size();
+    shared_.placed_through = target.start + packet.payload.size();
   }
   if (guard_bulk) deferred_.mark_placed(*work, target.start, bulk);
   if (held > 0) {
@@ -183,14 +183,14 @@ void Responder::advance(Instant now) {
       if (!finish(*work, now)) return;
       deferred_.pop_front();
     }
-    context_.counters.messages_received += window_.advance() ? 1 : 0;
+    shared_.counters.messages_received += window_.advance() ? 1 : 0;
   }
   if (refusal_ != nullptr) refuse(refused_psn_, *refusal_);
 }
 
 bool Responder::finish(DeferredWork& work, Instant now) {
   if (work.held_size > 0) {
-    const MemoryRegion* region = context_.memory.find(work.held_key);
+    const MemoryRegion* region = shared_.memory.find(work.held_key);
     uint8_t* start = region == nullptr ? nullptr
                                        : region->locate(parameters_.domain, IBV_ACCESS_REMOTE_WRITE,
                                                         work.held_address, work.held_size);

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "transport/acknowledger.hpp"
+#include "transport/responder/acknowledger.hpp"
 
 namespace mrc::transport {
 
@@ -15,7 +15,7 @@ enum class Ordering : uint8_t {
 };
 
 // The receiving half of a QP: checks requests, places them and completes immediates in order.
-class Responder : Pinned {
+class Responder : NonMovable {
  public:
   struct Parameters {
     uint32_t qpn;
@@ -41,7 +41,7 @@ class Responder : Pinned {
     const char* cause;
   };
 
-  Responder(Context& context, Peer& peer, ReceiveQueue& receives, const Parameters& parameters);
+  Responder(EngineShared& shared, Peer& peer, ReceiveQueue& receives, const Parameters& parameters);
 
   uint64_t bytes_received() const { return bytes_received_; }
   void permit(const Permissions& permissions) { permissions_ = permissions; }
@@ -82,7 +82,7 @@ class Responder : Pinned {
   bool deliver(const Immediate& immediate);
   void refuse(wire::Psn psn, const Failure& failure);
 
-  Context& context_;
+  EngineShared& shared_;
   Peer& peer_;
   ReceiveQueue& receives_;
   Parameters parameters_;

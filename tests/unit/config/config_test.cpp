@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "base/unique_fd.hpp"
+#include "base/units.hpp"
 #include "config/device_config.hpp"
 #include "config/faults.hpp"
-#include "config/units.hpp"
 #include "support/catch.hpp"
 
 using namespace mrc;

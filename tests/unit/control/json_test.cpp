@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "control/channel.hpp"
+#include "control/model/control_socket.hpp"
 #include "support/catch.hpp"
 
 using mrc::control::parse_document;

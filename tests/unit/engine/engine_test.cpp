@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "engine/fault_port.hpp"
+#include "ports/fault_port.hpp"
 #include "support/catch.hpp"
 #include "support/connection.hpp"
 

@@ -16,7 +16,7 @@ using namespace mrc;
 
 namespace {
 
-using Condition = mapper::Finding::Condition;
+using Condition = mapper::FabricFinding::Condition;
 using FaultKind = fabric::Fault::Kind;
 
 fabric::Fabric fabric_with(const std::string& keys) {
@@ -42,7 +42,7 @@ control::Survey survey_of(const fabric::Fabric& fabric, const std::vector<fabric
 
 std::string findings_in(const control::Survey& survey) {
   std::string text;
-  for (const mapper::Finding& finding : mapper::diagnose(survey)) {
+  for (const mapper::FabricFinding& finding : mapper::diagnose(survey)) {
     text += std::string(text.empty() ? "" : "; ") + to_string(finding.condition);
     for (const mapper::Part& part : finding.suspects) text += " " + part.name(survey.plan);
     for (const mapper::Part& part : finding.or_all_of) text += " +" + part.name(survey.plan);
@@ -90,13 +90,14 @@ class DrawnFabric {
     return shows(fault, Condition::kFlapping);
   }
 
-  bool is_named(const fabric::Fault& fault, const std::vector<mapper::Finding>& findings) const {
-    return std::ranges::any_of(findings, [&](const mapper::Finding& finding) {
+  bool is_named(const fabric::Fault& fault,
+                const std::vector<mapper::FabricFinding>& findings) const {
+    return std::ranges::any_of(findings, [&](const mapper::FabricFinding& finding) {
       return finding.condition == condition_of(fault) &&
              (has(finding.suspects, fault.target) || has(finding.or_all_of, fault.target));
     });
   }
-  bool is_just(const mapper::Finding& finding) const {
+  bool is_just(const mapper::FabricFinding& finding) const {
     const auto faulty_in = [&](const std::vector<mapper::Part>& parts) {
       return std::ranges::count_if(faults_,
                                    [&](const auto& fault) { return has(parts, fault.target); });
@@ -176,7 +177,7 @@ TEST_CASE("the mapper names the faults of drawn fabrics, and nothing else", "[hu
       }
       dead += condition_of(fault) == Condition::kDead ? 1 : 0;
     }
-    for (const mapper::Finding& finding : found) {
+    for (const mapper::FabricFinding& finding : found) {
       CHECK(drawn.is_just(finding));
       ++findings;
       unsure += finding.suspects.size() > 1 ? 1 : 0;

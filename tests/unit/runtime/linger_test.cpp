@@ -1,8 +1,8 @@
-#include "engine/linger.hpp"
+#include "runtime/linger.hpp"
 
 #include "support/catch.hpp"
 
-using mrc::engine::Linger;
+using mrc::runtime::Linger;
 
 namespace {
 

@@ -1,11 +1,11 @@
-#include "engine/quick_return.hpp"
+#include "runtime/quick_return.hpp"
 
 #include "support/catch.hpp"
 #include "support/connection.hpp"
 
 using namespace mrc;
 using namespace mrc::test;
-using engine::QuickReturn;
+using runtime::QuickReturn;
 
 namespace {
 

@@ -1,10 +1,10 @@
 // The parts of Runner that read no clock.
-#include "engine/runner.hpp"
+#include "runtime/runner.hpp"
 
 #include "support/catch.hpp"
 
 using namespace mrc;
-using engine::Runner;
+using runtime::Runner;
 
 TEST_CASE("the background thread takes over before a receive ring is half full") {
   constexpr Duration kLastPollCountsFor = 100us;

@@ -20,7 +20,7 @@ struct LoneWindow {
     window.on_feedback(feedback, now += 400ns);
   }
 
-  congestion::Settings settings{.base_rtt = 10us, .host_delay = 0ns, .least_cap_per_plane = 1};
+  congestion::CcSettings settings{.base_rtt = 10us, .host_delay = 0ns, .least_cap_per_plane = 1};
   congestion::Nscc window{settings, 1, kNominalPacket};
   uint32_t cap = window.window();
   Instant now{1s};
@@ -48,7 +48,7 @@ TEST_CASE_METHOD(LoneWindow, "a penalty shrinks the window, and the responder ca
 }
 
 TEST_CASE("the cap allows for host delay, and for four bursts on each plane") {
-  const congestion::Settings settings{.base_rtt = 10us};
+  const congestion::CcSettings settings{.base_rtt = 10us};
   CHECK(congestion::Nscc(settings, 1, kNominalPacket).window() == 1'125'000);
   CHECK(congestion::Nscc(settings, 8, kNominalPacket).window() == 8 * 64 * kNominalPacket);
 }
@@ -142,11 +142,11 @@ TEST_CASE("QPs that share an engine take turns, whatever the size of their messa
 TEST_CASE("a slow plane is limited, but not one that a busy host merely serves last") {
   const auto [first_rtt, limited] = GENERATE(std::pair{20us, true}, std::pair{400us, false});
   Testbed bed({.planes = 2});
-  transport::Context& context = bed.node(0).context;
+  transport::EngineShared& context = bed.node(0).context;
   const path::EvProfile profile(context.settings.routing, 2, false, path::Reach::kT0,
                                 context.random);
   path::PlaneHealth health(2, 500us);
-  transport::Steering steering(context, profile, health, 4096);
+  transport::PathControl steering(context, profile, health, 4096);
   Instant now = bed.now();
   for (int i = 0; i < 100; ++i, now += 1ms) {
     health.on_delivery(0, now, now + (i == 0 ? 10us : first_rtt));
@@ -167,7 +167,7 @@ TEST_CASE("a denied T1 gets no EV, and the others share its turns") {
   Random random(1);
   const path::EvProfile profile(routing, 1, false, path::Reach::kT1, random);
   path::EvSet evs(profile, true, random);
-  evs.follow({profile, {}, {}, {.t0 = 1}});
+  evs.apply({profile, {}, {}, {.t0 = 1}});
   std::array<int, 4> turns{};
   for (int i = 0; i < 300; ++i) ++turns.at(path::uplinks_in(evs.next_on(0).bits.entropy).t1);
   CHECK(turns == std::array{100, 100, 0, 100});

@@ -6,9 +6,9 @@
 #include <thread>
 #include <vector>
 
+#include "queues/id_table.hpp"
+#include "queues/placement.hpp"
 #include "support/catch.hpp"
-#include "transport/id_table.hpp"
-#include "transport/placement.hpp"
 
 using namespace mrc;
 using namespace mrc::test;

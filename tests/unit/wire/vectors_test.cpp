@@ -127,7 +127,7 @@ struct Addressee {
   transport::MemoryTable memory{1};
   transport::Directory directory;
   transport::CompletionQueue cq{1, {}};
-  std::optional<transport::Context> context;
+  std::optional<transport::EngineShared> context;
   std::optional<transport::QueuePair> qp;
 };
 

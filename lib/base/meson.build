@@ -1,0 +1,9 @@
+# Time, errors, logging, units and small containers.
+may_use = []
+
+base_sources = files(
+  'files.cpp',
+  'log.cpp',
+  'network_interface.cpp',
+  'units.cpp',
+)

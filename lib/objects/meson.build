@@ -1,0 +1,15 @@
+# Contexts, PDs, MRs, CQs and QPs as programs see them.
+may_use = [
+  'lib/base', 'lib/runtime', 'lib/control/model', 'lib/control/server', 'lib/control/client',
+]
+
+objects_sources = files(
+  'boundary.cpp',
+  'context.cpp',
+  'cq.cpp',
+  'cq_reader.cpp',
+  'ev_event_queue.cpp',
+  'memory.cpp',
+  'qp.cpp',
+  'send_batch.cpp',
+)

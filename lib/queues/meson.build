@@ -1,0 +1,9 @@
+# Work and completion queues, memory regions, keys and placement.
+may_use = ['lib/base', 'lib/wire']
+
+queues_sources = files(
+  'completion_queue.cpp',
+  'deferred_work.cpp',
+  'placement.cpp',
+  'send_queue.cpp',
+)

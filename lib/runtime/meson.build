@@ -1,0 +1,15 @@
+# The process's device: threads, locks, fork, exit, and loading the DPDK driver.
+may_use = [
+  'lib/base', 'lib/wire', 'lib/topology', 'lib/link', 'lib/node', 'lib/engine', 'lib/config',
+  'lib/host', 'lib/ports',
+]
+
+runtime_sources = files(
+  'counter_names.cpp',
+  'device.cpp',
+  'driver.cpp',
+  'inquiry.cpp',
+  'local_link.cpp',
+  'port_mtus.cpp',
+  'runner.cpp',
+)
