@@ -85,7 +85,7 @@ Engine::Engine(transport::EngineShared& shared, wire::FramePool& pool, std::vect
 }
 
 void Engine::set_policy(transport::Policy policy) {
-  shared_.policy = std::move(policy);
+  shared_.set_policy(std::move(policy));
   qps_.each(0, SIZE_MAX, [this](ScheduledQp& qp) {
     qp.protocol_.apply_policy();
     touch(qp);
@@ -99,7 +99,7 @@ path::PlaneSet Engine::links() const {
     if (ports_[plane]->link().load(std::memory_order_relaxed))
       up.insert(static_cast<path::Plane>(plane));
   }
-  return up - shared_.policy.disabled_ports;
+  return up - shared_.policy().disabled_ports;
 }
 
 void Engine::apply_link_changes() {
@@ -168,18 +168,19 @@ size_t Engine::receive(Instant now) {
   const size_t planes = ports_.size();
   size_t count = 0;
   size_t longest = 0;
-  shared_.backlog = 0;
+  shared_.set_receive_backlog(0);
   for (size_t plane = 0; plane < planes; ++plane) {
     starts[plane] = count;
     const size_t got = ports_[plane]->receive(std::span(frames).subspan(count, kReceiveBurst), now);
-    if (got > 0 && shared_.policy.disabled_ports.contains(static_cast<path::Plane>(plane)))
+    if (got > 0 && shared_.policy().disabled_ports.contains(static_cast<path::Plane>(plane)))
         [[unlikely]] {
       shared_.counters.drop(Drop::kLinkDown, got);
       pool_.release(std::span(frames).subspan(count, got));
       continue;
     }
     count += got;
-    if (got == kReceiveBurst) shared_.backlog = std::max(shared_.backlog, ports_[plane]->backlog());
+    if (got == kReceiveBurst)
+      shared_.set_receive_backlog(std::max(shared_.receive_backlog(), ports_[plane]->backlog()));
     longest = std::max(longest, got);
   }
   starts[planes] = count;
@@ -223,8 +224,8 @@ size_t Engine::receive_loopback(std::span<wire::Frame> frames) {
 size_t Engine::receive_lent(Instant now) {
   size_t longest = 0;
   for (unsigned from = 0; from < exchange_.engines(); ++from) {
-    shared_.backlog = static_cast<uint8_t>(
-        std::min<size_t>(exchange_.ring(from, index_).unread() * 4 / HandOverRing::kCapacity, 3));
+    shared_.set_receive_backlog(static_cast<uint8_t>(
+        std::min<size_t>(exchange_.ring(from, index_).unread() * 4 / HandOverRing::kCapacity, 3)));
     const auto read = [&](const HandOverRing::Entry& lent) {
       dispatch(lent.frame, lent.plane, now);
     };
@@ -272,7 +273,7 @@ std::optional<Drop> Engine::screen(const wire::Packet& packet, path::Plane plane
       (packet.vlan != nullptr ? packet.vlan->id() : 0) != settings.links[plane].vlan) {
     return Drop::kWrongDestination;
   }
-  if (packet.trim == wire::Trim::kNone && !packet.icrc_ok(shared_.placed_through))
+  if (packet.trim == wire::Trim::kNone && !packet.icrc_ok(shared_.next_placement_hint()))
     return Drop::kBadIcrc;
   if (packet.bth->version() != 0) return Drop::kBadVersion;
   if (!wire::in_mrc_space(packet.bth->opcode)) return Drop::kNotMrc;

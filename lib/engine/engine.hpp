@@ -71,6 +71,13 @@ class Engine : NonMovable {
   // When poll() has something to do, if nothing arrives before.
   Instant deadline() const;
 
+  // These are steps of poll(), for a caller that reads the ports itself. dispatch() handles one
+  // received frame, which the caller then releases. flush() gives the outbox's frames to the ports.
+  std::span<Port* const> ports() const { return ports_; }
+  wire::FramePool& pool() const { return pool_; }
+  void dispatch(const wire::Frame& frame, path::Plane plane, Instant now);
+  bool flush(Instant now);
+
   // Only the first engine has one.
   transport::NodeAgent& agent() { return *agent_; }
   const transport::Counters& counters() const { return shared_.counters; }
@@ -84,7 +91,6 @@ class Engine : NonMovable {
   size_t qp_count() const { return qps_.size(); }
 
  private:
-  friend class BareLink;
   friend class ScheduledQp;
 
   path::PlaneSet links() const;
@@ -95,7 +101,6 @@ class Engine : NonMovable {
   bool make_room_to_lend();
   bool lend(const wire::Frame& frame, path::Plane plane);
   void publish_lent();
-  void dispatch(const wire::Frame& frame, path::Plane plane, Instant now);
   std::optional<transport::Drop> screen(const wire::Packet& packet, path::Plane plane) const;
   void touch(ScheduledQp& qp);
   void settle_touched();
@@ -105,7 +110,6 @@ class Engine : NonMovable {
   bool serve_ready(Instant now);
   size_t serve(Ring<ScheduledQp*>& ready, path::PlaneSet queues, Instant now);
   bool any_ready() const { return !ready_.empty() || !ready_for_loopback_.empty(); }
-  bool flush(Instant now);
 
   transport::EngineShared& shared_;
   wire::FramePool& pool_;

@@ -1,9 +1,10 @@
+// What the QPs of one engine share. It is everything outside itself that a QP touches, and it holds
+// no port and no clock.
 #pragma once
 
 #include <algorithm>
 #include <functional>
 #include <utility>
-#include <vector>
 
 #include "base/time.hpp"
 #include "link/directory.hpp"
@@ -12,45 +13,77 @@
 #include "link/settings.hpp"
 #include "queues/deferred_work.hpp"
 #include "queues/memory_region.hpp"
+#include "queues/placement.hpp"
 
 namespace mrc::transport {
 
-// Everything outside itself that a QP touches. It holds no port and no clock. Each engine has its
-// own; they share the regions and the directory.
-struct EngineShared : NonMovable {
+// Each engine has its own, which the engine's lock guards.
+class EngineShared : NonMovable {
+ public:
+  using EvWatcher = std::function<void(const path::EvProfile&, const path::Ev&, bool good)>;
+
   EngineShared(Settings device_settings, const MemoryTable& regions, Directory& nodes,
                wire::FramePool& pool, uint64_t seed,
-               size_t deferred_capacity = DeferredPool::kDefaultCapacity)
+               size_t deferred_capacity = DeferredPool::kDefaultCapacity,
+               Placer placer = Placer::into_memory())
       : settings(std::move(device_settings)),
         memory(regions),
         directory(nodes),
         random(seed),
         outbox(pool, counters, settings.send_burst),
-        deferred(deferred_capacity) {
+        deferred(deferred_capacity),
+        placer_(placer) {
     Random fixed(settings.ev_seed.value_or(0));
-    profiles = deal_evs(settings, settings.planes(), settings.ev_seed ? fixed : random);
+    configured_evs_ = deal_evs(settings, settings.planes(), settings.ev_seed ? fixed : random);
   }
 
-  // Only in a Clos is it ever more than the least.
-  path::Reach reach_of(const wire::IpAddress& peer) const {
-    return std::min(
-        path::reach_between(path::Location::of(settings.address), path::Location::of(peer)),
-        static_cast<path::Reach>(profiles.size() - 1));
-  }
-
+  // These parts have interfaces of their own. All engines of a device have the same memory regions
+  // and the same directory of peers.
   const Settings settings;
   const MemoryTable& memory;
   Directory& directory;
   Random random;
-  EvPlan profiles;  // the config file's
-  Policy policy;
-  // Told when a QP takes an EV for bad, or for good again. It must not allocate.
-  std::function<void(const path::EvProfile&, const path::Ev&, bool good)> on_ev_change;
-  uint8_t backlog = 0;                      // in quarters of the fullest receive ring
-  const uint8_t* placed_through = nullptr;  // where the next payload will most likely go
   Counters counters;
   Outbox outbox;
   DeferredPool deferred;
+
+  // These are the EVs of the config file. A QP uses them unless it names a controller's profile.
+  const EvPlan& configured_evs() const { return configured_evs_; }
+  // Returns how far into the fabric the paths to `peer` go. Outside a Clos all peers are alike.
+  path::Reach reach_of(const wire::IpAddress& peer) const {
+    return std::min(
+        path::reach_between(path::Location::of(settings.address), path::Location::of(peer)),
+        static_cast<path::Reach>(configured_evs_.size() - 1));
+  }
+
+  // The policy is what a controller has set. Engine::set_policy() also applies it to running QPs.
+  const Policy& policy() const { return policy_; }
+  void set_policy(Policy policy) { policy_ = std::move(policy); }
+
+  // The watcher is called when a QP takes an EV for bad, or for good again. It must not allocate.
+  void watch_evs(EvWatcher watcher) { ev_watcher_ = std::move(watcher); }
+  void report_ev(const path::EvProfile& profile, const path::Ev& ev, bool good) const {
+    if (ev_watcher_) ev_watcher_(profile, ev, good);
+  }
+
+  // The engine records how full its fullest receive ring is, in quarters from 0 to 3. Responders
+  // turn that into the window penalty of their SACKs.
+  uint8_t receive_backlog() const { return receive_backlog_; }
+  void set_receive_backlog(uint8_t quarters) { receive_backlog_ = quarters; }
+
+  const Placer& placer() const { return placer_; }
+  // The next payload most likely goes where the last one ended, so the iCRC check of the next
+  // packet prefetches that memory. The address is never dereferenced.
+  const uint8_t* next_placement_hint() const { return next_placement_hint_; }
+  void set_next_placement_hint(const uint8_t* address) { next_placement_hint_ = address; }
+
+ private:
+  Placer placer_;
+  const uint8_t* next_placement_hint_ = nullptr;
+  uint8_t receive_backlog_ = 0;
+  EvPlan configured_evs_;
+  Policy policy_;
+  EvWatcher ev_watcher_;
 };
 
 }  // namespace mrc::transport

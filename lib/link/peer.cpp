@@ -52,7 +52,7 @@ void Peer::apply(std::shared_ptr<const EvPlan> plan) {
 const path::Ev& Peer::way_back(path::Plane plane, wire::Entropy entropy) {
   const path::Ev* mirrored = mirror(plane, entropy);
   const path::Ev& ev = mirrored != nullptr ? *mirrored : evs_.next_on(plane);
-  const bool is_fine = shared_.policy.denylist.empty() ? !ev.denied : paths(profile()).allows(ev);
+  const bool is_fine = shared_.policy().denylist.empty() ? !ev.denied : paths(profile()).allows(ev);
   return is_fine ? ev : next_allowed(plane, ev);
 }
 

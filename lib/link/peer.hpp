@@ -32,12 +32,14 @@ class Peer : NonMovable {
   const wire::IpAddress& address() const { return identity_.address; }
   bool is_self() const { return is_self_; }
   uint32_t qpn() const { return identity_.qpn; }
-  const path::EvProfile& profile() const { return profile_in(plan_ ? *plan_ : shared_.profiles); }
+  const path::EvProfile& profile() const {
+    return profile_in(plan_ ? *plan_ : shared_.configured_evs());
+  }
   const path::EvProfile& profile_in(const EvPlan& plan) const {
     return plan[std::min(static_cast<size_t>(reach_), plan.size() - 1)];
   }
   path::PathsToPeer paths(const path::EvProfile& profile) const {
-    return {profile, shared_.policy.denylist, path::Location::of(shared_.settings.address),
+    return {profile, shared_.policy().denylist, path::Location::of(shared_.settings.address),
             path::Location::of(identity_.address)};
   }
   path::EvRotation& evs() { return evs_; }

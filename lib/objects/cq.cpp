@@ -41,10 +41,10 @@ Cq::Cq(Context& owner, const Request& request)
       on_context_(owner.dependents()),
       notifications_(mutex, cond, comp_events_completed),
       async_events_(mutex, cond, async_events_completed),
-      polled_engine_(owner.device().slots().data()),
+      polled_engine_(&owner.device().engines().node_engine()),
       queue_(
           static_cast<size_t>(request.entries), [this](auto event) { on_event(event); },
-          owner.device().slots().size() > 1) {
+          owner.device().engines().size() > 1) {
   context = &owner.verbs();
   channel = request.channel;
   cq_context = request.user_context;
@@ -116,7 +116,7 @@ int Cq::poll(ibv_cq* cq, int capacity, ibv_wc* completions) noexcept {
     runtime::EngineSlot* slot = self.polled_engine_.load(std::memory_order_relaxed);
     const auto held =
         slot != nullptr ? device.lock(*slot) : std::unique_lock<runtime::EngineLock>();
-    runtime::Runner* runner = slot != nullptr ? slot->runner.get() : nullptr;
+    runtime::Runner* runner = slot != nullptr && slot->is_running() ? &slot->runner() : nullptr;
 
     if (runner != nullptr && self.queue_.empty()) runner->poll();
     const auto polled = self.queue_.poll({completions, static_cast<size_t>(capacity)});
@@ -140,7 +140,7 @@ int Cq::request_notification(ibv_cq* cq, int solicited_only) noexcept {
     const auto held =
         slot != nullptr ? device.lock(*slot) : std::unique_lock<runtime::EngineLock>();
     self.queue_.arm(solicited_only != 0);
-    if (slot != nullptr && slot->runner) slot->runner->wake_background();
+    if (slot != nullptr && slot->is_running()) slot->runner().wake_background();
   });
 }
 

@@ -46,15 +46,15 @@ Qp::Qp(Context& owner, const Request& request)
     : ibv_qp_ex{},
       mark_(request.operations ? kExtendedMark : 0),
       owner_(owner),
-      slot_(owner.device().least_loaded_slot()),
+      slot_(owner.device().engines().least_loaded()),
       request_(request),
       holds_{Dependents::Hold(owner.dependents()), Dependents::Hold(request.domain.dependents()),
              Dependents::Hold(request.send_cq.dependents()),
              Dependents::Hold(request.receive_cq.dependents())},
       async_events_(qp_base.mutex, qp_base.cond, qp_base.events_completed),
-      qp_(*slot_.engine, {request.domain.id(), request.limits, request.signal_all, request.ordering,
-                          &request.send_cq.queue(), &request.receive_cq.queue(),
-                          [this](const auto& failure) { on_failure(failure); }}),
+      qp_(slot_.engine(), {request.domain.id(), request.limits, request.signal_all,
+                           request.ordering, &request.send_cq.queue(), &request.receive_cq.queue(),
+                           [this](const auto& failure) { on_failure(failure); }}),
       close_hook_(request.domain.owner(), [this] { reset(); }) {
   SendBatch::install(*this);
   request.send_cq.add_feeder(slot_, request.ordering == transport::Ordering::kRc);
@@ -76,7 +76,7 @@ Qp* Qp::create(Context& owner, const Request& request) {
   runtime::Device& device = owner.device();
   const auto held = device.lock();
   control::start(device);
-  if (device.qp_count() >= kMaxQps) {
+  if (device.engines().qp_count() >= kMaxQps) {
     throw Error(ENOMEM, "the device has its {} QPs; destroy some", kMaxQps);
   }
   return new Qp(owner, request);
@@ -96,26 +96,26 @@ void Qp::destroy(Qp& qp) {
 }
 
 void Qp::reset() {
-  slot_.runner->send_answers();
+  slot_.runner().send_answers();
   const ibv_qp_attr to_reset{};
   qp_.modify({&to_reset, IBV_QP_STATE});
 }
 
 void Qp::on_failure(const transport::QueuePair::Failure& failure) {
-  slot_.lock.warn_after_unlock(fmt::format("QP {:#08x} to {} failed: {}", qp_base.qp_num,
-                                           qp_.protocol().attributes().peer().address.to_string(),
-                                           failure.cause));
+  slot_.lock().warn_after_unlock(fmt::format("QP {:#08x} to {} failed: {}", qp_base.qp_num,
+                                             qp_.protocol().attributes().peer().address.to_string(),
+                                             failure.cause));
   if (failure.event) owner_.raise({{{.qp = &qp_base}, *failure.event}, &async_events_});
 }
 
 void Qp::modify(const transport::QpChange& change) {
   runtime::Device& device = owner_.device();
   auto held = device.lock();
-  slot_.runner->send_answers();
+  slot_.runner().send_answers();
   const ibv_qp_state before = qp_.protocol().state();
   qp_.modify(change);
   qp_base.state = qp_.protocol().state();
-  device.slots()[0].runner->left_work();  // there may be a new peer to look for
+  device.engines().node_engine().runner().left_work();  // there may be a new peer to look for
   if (mrc_qp_hint* hint = qp_.protocol().attributes().mrc.qp_hint) {
     on_hint_.emplace(reinterpret_cast<Hint*>(hint)->dependents);
   } else {
@@ -141,9 +141,9 @@ std::optional<Instant> Qp::time_to_send() const {
 }
 
 void Qp::after_posting(std::optional<Instant> now) const {
-  runtime::Runner& runner = *slot_.runner;
+  runtime::Runner& runner = slot_.runner();
   runner.on_post();
-  if (now && !slot_.engine->has_pending_sends()) runner.send_now(*now);
+  if (now && !slot_.engine().has_pending_sends()) runner.send_now(*now);
   runner.left_work();
 }
 
@@ -184,7 +184,7 @@ int Qp::post_receive(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** refused) noex
     const Instant now = awaited ? runtime::Runner::now() : kLongAgo;
     int error = 0;
     while (next != nullptr && (error = self.qp_.post_receive(*next, now)) == 0) next = next->next;
-    if (awaited) self.slot_.runner->send_now(now);
+    if (awaited) self.slot_.runner().send_now(now);
     return error;
   });
 }

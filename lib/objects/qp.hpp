@@ -56,8 +56,6 @@ class Qp : public ibv_qp_ex, NonMovable {
   // Needs that worker's lock.
   const transport::QueuePair& protocol() const { return qp_.protocol(); }
   UnackedEvents& async_events() { return async_events_; }
-  // That the bare link has moved, so that it goes on where it stopped.
-  uint64_t& bare_bytes() { return bare_bytes_; }
 
  private:
   Qp(Context& owner, const Request& request);
@@ -78,7 +76,6 @@ class Qp : public ibv_qp_ex, NonMovable {
   SendBatch batch_;
   engine::ScheduledQp qp_;
   Context::CloseHook close_hook_;
-  uint64_t bare_bytes_ = 0;
 };
 
 }  // namespace mrc::api

@@ -2,8 +2,6 @@
 
 #include <infiniband/verbs.h>
 
-#include <span>
-
 #include "base/non_movable.hpp"
 #include "queues/id_table.hpp"
 
@@ -14,15 +12,6 @@ enum class DomainId : uint32_t {};
 class MemoryRegion;
 using MemoryTable = IdTable<const MemoryRegion, 32>;
 
-// Takes the place of a region's memory, where what arrives is to be checked and not stored.
-class Sink {
- public:
-  virtual void take(uint64_t address, std::span<const uint8_t> bytes) = 0;
-
- protected:
-  ~Sink() = default;
-};
-
 // Memory that may be reached by key for as long as this object lives.
 class MemoryRegion : NonMovable {
  public:
@@ -32,7 +21,6 @@ class MemoryRegion : NonMovable {
     uint64_t length;
     uint64_t iova;  // the address that work requests use for `start`
     unsigned access;
-    Sink* sink = nullptr;  // for MRC QPs only; `start` is then never followed
   };
 
   MemoryRegion(MemoryTable& table, const Extent& extent)

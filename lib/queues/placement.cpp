@@ -54,23 +54,30 @@ template <typename Vector>
   copy.descend<Vector16, uint64_t, uint32_t, uint16_t, uint8_t>();
 }
 
+void place_portably(uint8_t* to, const uint8_t* from, size_t size, void* /*argument*/) {
+  std::atomic_thread_fence(std::memory_order_release);
+  copy_ascending<Vector16>({to, from, size});
+}
+
 #if defined(__x86_64__)
-__attribute__((target("avx2"))) void copy_with_avx2(uint8_t* to, const uint8_t* from, size_t size) {
+__attribute__((target("avx2"))) void place_with_avx2(uint8_t* to, const uint8_t* from, size_t size,
+                                                     void* /*argument*/) {
+  std::atomic_thread_fence(std::memory_order_release);
   copy_ascending<Vector32>({to, from, size});
 }
 #endif
 
 }  // namespace
 
-void place(uint8_t* destination, const uint8_t* source, size_t size) {
-  std::atomic_thread_fence(std::memory_order_release);
+Placer Placer::into_memory() {
 #if defined(__x86_64__)
-  if (size >= sizeof(Vector32) && __builtin_cpu_supports("avx2")) {
-    copy_with_avx2(destination, source, size);
-    return;
-  }
+  if (__builtin_cpu_supports("avx2")) return {place_with_avx2};
 #endif
-  copy_ascending<Vector16>({destination, source, size});
+  return {place_portably};
+}
+
+void place(uint8_t* destination, const uint8_t* source, size_t size) {
+  Placer::into_memory()(destination, source, size);
 }
 
 }  // namespace mrc::transport

@@ -63,15 +63,15 @@ std::vector<std::pair<std::string, uint64_t>> named_counters(Device& device) {
   // A NIC's counters take a firmware command, so they are read before the engines are stopped.
   std::array<engine::PortLosses, path::kMaxPlanes> port_losses{};
   for (path::Plane plane = 0; plane < device.config().planes(); ++plane)
-    port_losses[plane] = device.nic().losses(plane);
+    port_losses[plane] = device.ports().losses(plane);
 
   const auto held = device.lock();
   std::vector<std::pair<std::string, uint64_t>> list;
   const auto add = [&](std::string_view name, uint64_t value) { list.emplace_back(name, value); };
   const auto add_sum = [&](std::string_view name, auto value_of) {
     uint64_t sum = 0;
-    for (const EngineSlot& slot : device.slots())
-      sum += std::invoke(value_of, slot.shared->counters);
+    for (const EngineSlot& slot : device.engines())
+      sum += std::invoke(value_of, slot.shared().counters);
     add(name, sum);
   };
 
@@ -81,16 +81,17 @@ std::vector<std::pair<std::string, uint64_t>> named_counters(Device& device) {
   for (const auto& [name, member] : kTotals) add_sum(name, member);
 
   decltype(Counters::evs_used) evs;
-  for (size_t engine = 0; engine < device.slots().size(); ++engine) {
-    const Counters& counters = device.slots()[engine].shared->counters;
+  size_t engine = 0;
+  for (const EngineSlot& slot : device.engines()) {
+    const Counters& counters = slot.shared().counters;
     evs |= counters.evs_used;
     add(fmt::format("engine{}.packets_sent", engine), counters.total(&PlaneCounters::packets_sent));
-    add(fmt::format("engine{}.packets_received", engine),
+    add(fmt::format("engine{}.packets_received", engine++),
         counters.total(&PlaneCounters::packets_received));
   }
   add("evs_used", evs.count());
 
-  for (path::Plane plane = 0; plane < device.shared().settings.planes(); ++plane) {
+  for (path::Plane plane = 0; plane < device.engines().settings().planes(); ++plane) {
     for (const auto& counter : kByPlane) {
       add_sum(fmt::format("plane{}.{}", plane, counter.first),
               [&](const Counters& of) { return of.planes[plane].*counter.second; });

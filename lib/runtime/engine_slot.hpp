@@ -1,38 +1,39 @@
+// One of a device's engines, together with its lock, its background thread and the state that its
+// QPs share.
 #pragma once
 
 #include <memory>
-#include <mutex>
-#include <span>
 #include <vector>
 
 #include "runtime/runner.hpp"
 
 namespace mrc::runtime {
 
-// One of a device's engines, with all that is its alone. Its lock guards the rest, which exists
-// once the device has started.
-struct EngineSlot : NonMovable {
-  EngineLock lock;
-  std::vector<std::unique_ptr<engine::Port>> wrappers;
-  std::unique_ptr<transport::EngineShared> shared;
-  std::unique_ptr<engine::Engine> engine;
-  std::unique_ptr<Runner> runner;
-};
-
-// Stops a run of engines. Their locks are always taken in this order.
-class AllEnginesLock {
+// A slot exists from the moment the config is read, so that CQs can refer to it. Its engine exists
+// only once the device has started. The caller of every function but lock() holds that lock.
+class EngineSlot : NonMovable {
  public:
-  explicit AllEnginesLock(std::span<EngineSlot> slots) : slots_(slots) {}
+  EngineLock& lock() { return lock_; }
 
-  void lock() {
-    for (EngineSlot& slot : slots_) slot.lock.lock();
+  void build(std::unique_ptr<transport::EngineShared> shared, wire::FramePool& pool,
+             std::vector<engine::Port*> ports, engine::Exchange& exchange, unsigned index) {
+    shared_ = std::move(shared);
+    engine_ = std::make_unique<engine::Engine>(*shared_, pool, std::move(ports), exchange, index);
   }
-  void unlock() {
-    for (EngineSlot& slot : slots_) slot.lock.unlock();
+  void start_thread(Runner::Setup setup) {
+    runner_ = std::make_unique<Runner>(*engine_, lock_, std::move(setup));
   }
+  bool is_running() const { return runner_ != nullptr; }
+
+  transport::EngineShared& shared() const { return *shared_; }
+  engine::Engine& engine() const { return *engine_; }
+  Runner& runner() const { return *runner_; }
 
  private:
-  std::span<EngineSlot> slots_;
+  EngineLock lock_;
+  std::unique_ptr<transport::EngineShared> shared_;
+  std::unique_ptr<engine::Engine> engine_;
+  std::unique_ptr<Runner> runner_;
 };
 
 }  // namespace mrc::runtime

@@ -46,11 +46,11 @@ std::vector<EndpointResponse> inquire(Device& device, std::span<const EndpointRe
   if (!turn) throw Error(EAGAIN, "other endpoint operations are under way; try again");
 
   auto held = device.lock();
-  EngineSlot& first = device.slots()[0];
-  transport::EndpointOperations& endpoint = first.engine->agent().endpoint();
+  EngineSlot& first = device.engines().node_engine();
+  transport::EndpointOperations& endpoint = first.engine().agent().endpoint();
   std::deque<transport::Directory::Hold> nodes;
   for (const EndpointRequest& question : questions) {
-    nodes.emplace_back(first.shared->directory, first.shared->settings, question.to);
+    nodes.emplace_back(first.shared().directory, first.shared().settings, question.to);
   }
   std::vector<size_t> unsent(questions.size());
   std::iota(unsent.begin(), unsent.end(), 0);
@@ -58,17 +58,17 @@ std::vector<EndpointResponse> inquire(Device& device, std::span<const EndpointRe
 
   Instant last_asked = kLongAgo;
   for (const Instant start = Runner::now();;) {
-    first.runner->poll();
+    first.runner().poll();
     const Instant now = Runner::now();
     std::erase_if(unsent, [&](size_t index) {
       if (now - last_asked < gap || !endpoint.ask(index, questions[index], now)) return false;
       last_asked = now;
       return true;
     });
-    first.runner->send_now(now);
+    first.runner().send_now(now);
     if (endpoint.answers().size() == questions.size() || now - start >= timeout)
       return endpoint.answers();
-    if (now - start > 200us) first.runner->wake_background();
+    if (now - start > 200us) first.runner().wake_background();
     held.unlock();
     // Most answers take microseconds, which a nap would add to.
     now - start > 200us ? std::this_thread::sleep_for(200us) : std::this_thread::yield();
@@ -76,17 +76,21 @@ std::vector<EndpointResponse> inquire(Device& device, std::span<const EndpointRe
   }
 }
 
+bool gateway_is_known(Device& device, path::Plane plane) {
+  return device.engines().node_engine().engine().agent().neighbours().gateway(plane).has_value();
+}
+
 PlaneCheck try_plane(Device& device, const std::optional<wire::IpAddress>& peer, uint32_t plane,
                      uint32_t payload, Duration timeout) {
   constexpr Duration kProbeInterval = 100ms;
   auto held = device.lock();
   check_probe_arguments(device.config(), peer, plane, payload);
-  EngineSlot& first = device.slots()[0];
-  const transport::Settings& settings = first.shared->settings;
+  EngineSlot& first = device.engines().node_engine();
+  const transport::Settings& settings = first.shared().settings;
   const EndpointRequest probe{.to = peer.value_or(settings.address),
                               .plane = static_cast<path::Plane>(plane),
                               .as_long_as_write = payload};
-  const transport::Directory::Hold node(first.shared->directory, settings, probe.to);
+  const transport::Directory::Hold node(first.shared().directory, settings, probe.to);
 
   if (peer) {
     const Unlocked meanwhile(held);
@@ -95,14 +99,14 @@ PlaneCheck try_plane(Device& device, const std::optional<wire::IpAddress>& peer,
 
   PlaneCheck plane_check;
   for (const Instant end = Runner::now() + timeout;;) {
-    plane_check.next_hop = first.engine->agent().neighbours().gateway(probe.plane);
+    plane_check.next_hop = first.engine().agent().neighbours().gateway(probe.plane);
     if (settings.has_fixed_next_hop(probe.plane) ||
         (peer && node.node().resolved().contains(probe.plane)))
       plane_check.next_hop = node.node().next_hop(probe.plane);
     const Duration left = end - Runner::now();
     if (plane_check.round_trip > 0ns || left <= 0ns || (!peer && plane_check.next_hop))
       return plane_check;
-    first.runner->left_work();
+    first.runner().left_work();
     const Unlocked meanwhile(held);
     if (!plane_check.next_hop) {
       std::this_thread::sleep_for(1ms);
@@ -125,7 +129,7 @@ PathCheck check_path(Device& device, const wire::IpAddress& peer, uint32_t plane
                                                         .as_long_as_write = payload,
                                                         .checks_path = true});
   auto held = device.lock();
-  transport::EngineShared& shared = *device.slots()[0].shared;
+  transport::EngineShared& shared = device.engines().node_engine().shared();
   const transport::Directory::Hold node(shared.directory, shared.settings, peer);
   const Unlocked meanwhile(held);
   settle_next_hop(device, peer, questions[0].plane);

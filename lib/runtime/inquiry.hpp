@@ -17,6 +17,9 @@ using EndpointResponse = transport::EndpointOperations::EndpointResponse;
 std::vector<EndpointResponse> inquire(Device& device, std::span<const EndpointRequest> questions,
                                       Duration timeout, Duration gap = {});
 
+// Returns whether the plane's gateway has answered. The caller holds the device's lock.
+bool gateway_is_known(Device& device, path::Plane plane);
+
 struct PlaneCheck {
   std::optional<wire::MacAddress> next_hop;
   Duration round_trip{};  // 0: no answer

@@ -7,7 +7,9 @@ may_use = [
 runtime_sources = files(
   'counter_names.cpp',
   'device.cpp',
+  'device_ports.cpp',
   'driver.cpp',
+  'engine_group.cpp',
   'inquiry.cpp',
   'local_link.cpp',
   'port_mtus.cpp',

@@ -34,8 +34,9 @@ void Series::extend_to(Duration time) {
   bytes_.resize(std::max(bytes_.size(), static_cast<size_t>(time / interval_) + 1));
 }
 
-Stage::Stage(const Scenario& scenario)
-    : noise(kMessage + kWindows),
+Stage::Stage(const Scenario& scenario, TargetMemory::Check check)
+    : memory(scenario.flows.size(), std::move(check)),
+      noise(kMessage + kWindows),
       goodput(scenario.sample.value_or(5us), scenario.sample ? 4000 : 400) {
   Random random(scenario.seed);
   for (uint8_t& byte : noise) byte = static_cast<uint8_t>(random.next());
@@ -48,8 +49,9 @@ Flow::Flow(const Scenario& scenario, size_t number, Stage& stage, SimulatedHost&
       stage_(stage),
       source_(sender.memory(), {kOnlyDomain, stage.noise.data(), stage.noise.size(), 0, 0}),
       target_(receiver.memory(),
-              {kOnlyDomain, stage.noise.data(), plan_.size.value_or(kEndlessSize), 0,
-               IBV_ACCESS_REMOTE_WRITE, this}),
+              {kOnlyDomain, stage.memory.range_of(number),
+               std::min(plan_.size.value_or(kEndlessSize), stage.memory.range_size()), 0,
+               IBV_ACCESS_REMOTE_WRITE}),
       sending_(sender.engine(), qp_setup(sender, static_cast<uint32_t>(depth(plan_)), 0, failure_)),
       receiving_(receiver.engine(),
                  qp_setup(receiver, 0, static_cast<uint32_t>(depth(plan_)), failure_)) {
@@ -121,7 +123,7 @@ void Flow::on_completion(const ibv_wc& completion, Instant now) {
   if (completed_ == plan_.size) finished_at_ = stage_.now;
 }
 
-void Flow::take(uint64_t address, std::span<const uint8_t> bytes) {
+void Flow::on_placed(uint64_t address, std::span<const uint8_t> bytes) {
   const bool is_right = address % Stage::kMessage + bytes.size() <= Stage::kMessage &&
                         std::memcmp(bytes.data(), content_at(address), bytes.size()) == 0;
   wrong_packets_ += is_right ? 0 : 1;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sim/host.hpp"
+#include "sim/target_memory.hpp"
 
 namespace mrc::sim {
 
@@ -33,15 +34,16 @@ struct Stage {
   static constexpr uint64_t kMessage = 1 << 20;
   static constexpr uint64_t kWindows = 1 << 16;
 
-  explicit Stage(const Scenario& scenario);
+  Stage(const Scenario& scenario, TargetMemory::Check check);
 
+  TargetMemory memory;
   std::vector<uint8_t> noise;
   Series goodput;
   Duration now{};
 };
 
 // A QP at each end, and the program that drives them. Its requests' ids are its number.
-class Flow final : transport::Sink, NonMovable {
+class Flow : NonMovable {
  public:
   Flow(const Scenario& scenario, size_t number, Stage& stage, SimulatedHost& sender,
        SimulatedHost& receiver, bool has_own_series);
@@ -51,6 +53,7 @@ class Flow final : transport::Sink, NonMovable {
   // Posts what it may. In a ring, `available` is how much of it has come from the flow before.
   void post(uint64_t available, Instant now);
   void on_completion(const ibv_wc& completion, Instant now);
+  void on_placed(uint64_t address, std::span<const uint8_t> bytes);
 
   const FlowPlan& plan() const { return plan_; }
   uint64_t received_in_order() const { return received_in_order_; }
@@ -65,7 +68,6 @@ class Flow final : transport::Sink, NonMovable {
   std::optional<Series>& series() { return series_; }
 
  private:
-  void take(uint64_t address, std::span<const uint8_t> bytes) override;
   const uint8_t* content_at(uint64_t offset) const;
   void connect(engine::ScheduledQp& qp, const SimulatedHost& peer,
                const engine::ScheduledQp& peer_qp, const Scenario& scenario) const;

@@ -34,13 +34,14 @@ bool HeapFrames::allocate(std::span<wire::Frame> frames) {
 }
 
 SimulatedHost::SimulatedHost(const Scenario& scenario, uint32_t number, size_t completions,
-                             fabric::Network& network, wire::FramePool& pool, const Tap& tap)
+                             fabric::Network& network, wire::FramePool& pool,
+                             transport::Placer placer, const Tap& tap)
     : network_(network),
       pool_(pool),
       tap_(tap),
       memory_(mix(scenario.seed) + number),
       shared_(settings_for(scenario, number), memory_, directory_, pool,
-              mix(mix(scenario.seed) ^ number), kDeferredPerHost),
+              mix(mix(scenario.seed) ^ number), kDeferredPerHost, placer),
       engine_(shared_, pool, make_ports(number, shared_.settings.planes()), exchange_, 0),
       completions_(completions, [](auto /*event*/) {}) {
   for (const SlowHost& slow : scenario.slow_hosts) {

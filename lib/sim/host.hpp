@@ -35,7 +35,8 @@ class SimulatedHost : NonMovable {
 
   // `tap` sees each frame that it sends, unless it is empty.
   SimulatedHost(const Scenario& scenario, uint32_t number, size_t completions,
-                fabric::Network& network, wire::FramePool& pool, const Tap& tap);
+                fabric::Network& network, wire::FramePool& pool, transport::Placer placer,
+                const Tap& tap);
 
   engine::Engine& engine() { return engine_; }
   transport::EngineShared& shared() { return shared_; }

@@ -1,6 +1,6 @@
 # Scenarios, simulated hosts and flows.
 may_use = [
-  'lib/base', 'lib/wire', 'lib/path', 'lib/engine', 'lib/config', 'lib/mapper', 'lib/fabric',
+  'lib/base', 'lib/wire', 'lib/path', 'lib/queues', 'lib/engine', 'lib/config', 'lib/mapper', 'lib/fabric',
 ]
 
 sim_sources = files(

@@ -18,7 +18,10 @@ constexpr Duration kLongestWithoutProgress = 30s;
 
 Simulation::Simulation(const Scenario& scenario)
     : scenario_(scenario),
-      stage_(scenario),
+      stage_(scenario,
+             [this](size_t flow, uint64_t offset, std::span<const uint8_t> payload) {
+               flows_[flow].on_placed(offset, payload);
+             }),
       network_(scenario.fabric, pool_, *this, scenario.seed),
       seats_(scenario.fabric.topology.hosts),
       fed_flows_(scenario.flows.size()) {
@@ -44,8 +47,8 @@ void Simulation::seat_hosts() {
   }
   for (uint32_t number = 0; number < seats_.size(); ++number) {
     if (completions[number] == 0 && !scenario_.maps) continue;
-    seats_[number].host = std::make_unique<SimulatedHost>(scenario_, number, completions[number],
-                                                          network_, pool_, tap_);
+    seats_[number].host = std::make_unique<SimulatedHost>(
+        scenario_, number, completions[number], network_, pool_, stage_.memory.placer(), tap_);
     seats_[number].host->poll(kOrigin - 1ms);
     if (scenario_.maps) start_probing(number);
   }

@@ -48,13 +48,13 @@ void QueuePair::check_profiles(const QpAttributes& attributes) const {
                   id);
     }
   };
-  check("EV", attributes.mrc.profile.ev_profile_id, shared_.policy.ev_profiles);
-  check("CC", attributes.mrc.profile.cc_profile_id, shared_.policy.cc_profiles);
+  check("EV", attributes.mrc.profile.ev_profile_id, shared_.policy().ev_profiles);
+  check("CC", attributes.mrc.profile.cc_profile_id, shared_.policy().cc_profiles);
 }
 
 Peer::Identity QueuePair::identity_of_peer(const QpAttributes& attributes) const {
   Peer::Identity peer = attributes.peer();
-  if (const auto plan = shared_.policy.ev_profile(attributes.mrc.profile.ev_profile_id))
+  if (const auto plan = shared_.policy().ev_profile(attributes.mrc.profile.ev_profile_id))
     peer.outer_headers = plan->front().outer_headers();
   return peer;
 }
@@ -62,15 +62,15 @@ Peer::Identity QueuePair::identity_of_peer(const QpAttributes& attributes) const
 void QueuePair::apply_policy() {
   if (!peer_) return;
   auto plan = peer_->plan();
-  if (const auto next = shared_.policy.ev_profile(attributes_.mrc.profile.ev_profile_id);
+  if (const auto next = shared_.policy().ev_profile(attributes_.mrc.profile.ev_profile_id);
       plan && next && next->front().outer_headers() == plan->front().outer_headers()) {
     plan = next;
   }
   if (requester_) requester_->apply(plan ? peer_->profile_in(*plan) : peer_->profile());
   peer_->apply(plan);
   if (!requester_ || !cc_profile_) return;
-  const auto found = shared_.policy.cc_profiles.find(*cc_profile_);
-  if (found != shared_.policy.cc_profiles.end()) requester_->apply(found->second);
+  const auto found = shared_.policy().cc_profiles.find(*cc_profile_);
+  if (found != shared_.policy().cc_profiles.end()) requester_->apply(found->second);
 }
 
 QpStatus QueuePair::status() const {
@@ -124,7 +124,7 @@ void QueuePair::start_receiving(const QpAttributes& attributes) {
                                                 attributes.peer().address);
   auto peer =
       std::make_unique<Peer>(shared_, node->node(), identity_of_peer(attributes),
-                             shared_.policy.ev_profile(attributes.mrc.profile.ev_profile_id));
+                             shared_.policy().ev_profile(attributes.mrc.profile.ev_profile_id));
   responder_ = std::make_unique<Responder>(
       shared_, *peer, receives_,
       Responder::Parameters{
@@ -153,8 +153,8 @@ void QueuePair::start_sending(const QpAttributes& attributes) {
                             .retry = attributes.retry_policy(),
                             .dynamic_mpr = (attributes.mrc.cap & MRC_QP_CAP_DYNAMIC_MPR) != 0});
   const uint64_t id = attributes.mrc.profile.cc_profile_id;
-  cc_profile_ = shared_.policy.cc_profiles.contains(id) ? std::optional(id) : std::nullopt;
-  if (cc_profile_) requester_->apply(shared_.policy.cc_profiles.at(id));
+  cc_profile_ = shared_.policy().cc_profiles.contains(id) ? std::optional(id) : std::nullopt;
+  if (cc_profile_) requester_->apply(shared_.policy().cc_profiles.at(id));
 }
 
 void QueuePair::disconnect() {

@@ -3,22 +3,22 @@
 #include <array>
 #include <cstring>
 
-#include "queues/placement.hpp"
+namespace mrc::api {
 
-namespace mrc::engine {
-
-BareLink::BareLink(Engine& engine, path::RemoteNode& node, const wire::IpAddress& peer,
-                   std::span<uint8_t> buffer, uint32_t payload, uint64_t start)
-    : peer_(engine.shared_, node, {peer, kQpn}),
+BareLink::BareLink(engine::Engine& engine, transport::EngineShared& shared, path::RemoteNode& node,
+                   const wire::IpAddress& peer, std::span<uint8_t> buffer, uint32_t payload,
+                   uint64_t start)
+    : peer_(shared, node, {peer, kQpn}),
       engine_(engine),
+      shared_(shared),
       buffer_(buffer),
       payload_(payload),
       offset_(start / payload * payload % buffer.size()) {
   const auto size_with = [&](wire::Encapsulation encapsulation) {
     return wire::FrameTemplate::packet_size(encapsulation, peer.is_v4(), 0);
   };
-  outer_size_ = size_with(engine.shared_.settings.routing.encapsulation()) -
-                size_with(wire::Encapsulation::kNone);
+  outer_size_ =
+      size_with(shared.settings.routing.encapsulation()) - size_with(wire::Encapsulation::kNone);
   inner_size_ = (peer.is_v4() ? sizeof(wire::Ipv4Header) : sizeof(wire::Ipv6Header)) +
                 sizeof(wire::UdpHeader);
 }
@@ -37,8 +37,8 @@ BareLink::BareLink(Engine& engine, path::RemoteNode& node, const wire::IpAddress
   for (; frames < most_frames && !planes.empty(); ++frames) {
     const path::Ev& ev = peer_.evs().next(planes);
     if (!peer_.send(ev, peer_.data_class(false), kHeaders + payload_, write)) break;
-    ++engine_.shared_.counters.planes[ev.plane].packets_sent;
-    engine_.shared_.counters.evs_used[ev.index] = true;
+    ++shared_.counters.planes[ev.plane].packets_sent;
+    shared_.counters.evs_used[ev.index] = true;
   }
   engine_.flush(now);
   return frames * payload_;
@@ -46,7 +46,7 @@ BareLink::BareLink(Engine& engine, path::RemoteNode& node, const wire::IpAddress
 
 size_t BareLink::receive(Instant now) {
   size_t taken = 0;
-  for (size_t plane = 0; plane < engine_.ports_.size(); ++plane)
+  for (size_t plane = 0; plane < engine_.ports().size(); ++plane)
     taken += receive(static_cast<path::Plane>(plane), now);
   return taken * payload_;
 }
@@ -54,7 +54,7 @@ size_t BareLink::receive(Instant now) {
 std::optional<wire::Psn> BareLink::listen(Instant now) {
   constexpr int kLooks = 32;
   for (int look = 0; look < kLooks; ++look) {
-    for (size_t plane = 0; plane < engine_.ports_.size(); ++plane) {
+    for (size_t plane = 0; plane < engine_.ports().size(); ++plane) {
       if (receive(static_cast<path::Plane>(plane), now) > 0) return last_label_;
     }
   }
@@ -62,8 +62,8 @@ std::optional<wire::Psn> BareLink::listen(Instant now) {
 }
 
 size_t BareLink::receive(path::Plane plane, Instant now) {
-  std::array<wire::Frame, Engine::kReceiveBurst> frames;
-  const auto burst = std::span(frames).first(engine_.ports_[plane]->receive(frames, now));
+  std::array<wire::Frame, engine::Engine::kReceiveBurst> frames;
+  const auto burst = std::span(frames).first(engine_.ports()[plane]->receive(frames, now));
   if (burst.empty()) return 0;
   size_t taken = 0;
   for (const wire::Frame& frame : burst) {
@@ -73,27 +73,27 @@ size_t BareLink::receive(path::Plane plane, Instant now) {
       engine_.dispatch(frame, plane, now);
     }
   }
-  engine_.pool_.release(burst);
+  engine_.pool().release(burst);
   return taken;
 }
 
 bool BareLink::take(const wire::Frame& frame, path::Plane plane) {
-  transport::EngineShared& shared = engine_.shared_;
-  const size_t tag = shared.settings.links[plane].vlan != 0 ? sizeof(wire::VlanTag) : 0;
+  const size_t tag = shared_.settings.links[plane].vlan != 0 ? sizeof(wire::VlanTag) : 0;
   const uint8_t* inner = frame.data + sizeof(wire::EthernetHeader) + tag + outer_size_;
   const uint8_t* payload = inner + inner_size_ + sizeof(wire::Bth) + kHeaders;
   const uint8_t* icrc = payload + (payload_ + 3) / 4 * 4;
   const auto* bth = reinterpret_cast<const wire::Bth*>(inner + inner_size_);
   if (icrc + wire::kIcrcSize != frame.data + frame.size || bth->destination_qp.get() != kQpn)
     return false;
-  const uint32_t sum = wire::icrc(inner, static_cast<size_t>(icrc - inner), shared.placed_through);
+  const uint32_t sum =
+      wire::icrc(inner, static_cast<size_t>(icrc - inner), shared_.next_placement_hint());
   const uint64_t offset = (reinterpret_cast<const wire::Reth*>(payload) - 1)->address.get();
   if (std::memcmp(&sum, icrc, sizeof sum) != 0 || offset > buffer_.size() - payload_) return false;
-  transport::place(&buffer_[offset], payload, payload_);
-  shared.placed_through = &buffer_[offset] + payload_;
+  shared_.placer()(&buffer_[offset], payload, payload_);
+  shared_.set_next_placement_hint(&buffer_[offset] + payload_);
   last_label_ = bth->psn();
-  ++shared.counters.planes[plane].packets_received;
+  ++shared_.counters.planes[plane].packets_received;
   return true;
 }
 
-}  // namespace mrc::engine
+}  // namespace mrc::api

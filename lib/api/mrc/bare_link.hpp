@@ -5,7 +5,7 @@
 
 #include "engine/engine.hpp"
 
-namespace mrc::engine {
+namespace mrc::api {
 
 // The link beneath the protocol: an engine's planes, with the frames, buffers and copies of a
 // write, and the iCRC checked before the copy. There is no acknowledgement, window or state, so it
@@ -14,11 +14,12 @@ class BareLink {
  public:
   // Each frame carries `payload` bytes, which must divide the buffer's size. It starts that many
   // bytes into the buffer.
-  BareLink(Engine& engine, path::RemoteNode& node, const wire::IpAddress& peer,
-           std::span<uint8_t> buffer, uint32_t payload, uint64_t start = 0);
+  BareLink(engine::Engine& engine, transport::EngineShared& shared, path::RemoteNode& node,
+           const wire::IpAddress& peer, std::span<uint8_t> buffer, uint32_t payload,
+           uint64_t start = 0);
 
   // Each makes one pass over the planes, and returns the bytes of payload that moved.
-  size_t send(Instant now, size_t most_frames = Engine::kSendBurst, wire::Psn label = {});
+  size_t send(Instant now, size_t most_frames = engine::Engine::kSendBurst, wire::Psn label = {});
   size_t receive(Instant now);
   // Looks a few times for a frame, and returns the label of the last that came.
   std::optional<wire::Psn> listen(Instant now);
@@ -32,7 +33,8 @@ class BareLink {
   bool take(const wire::Frame& frame, path::Plane plane);
 
   transport::Peer peer_;
-  Engine& engine_;
+  engine::Engine& engine_;
+  transport::EngineShared& shared_;
   std::span<uint8_t> buffer_;
   uint32_t payload_;
   size_t offset_;
@@ -41,4 +43,4 @@ class BareLink {
   wire::Psn last_label_;
 };
 
-}  // namespace mrc::engine
+}  // namespace mrc::api

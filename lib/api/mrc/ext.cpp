@@ -30,10 +30,10 @@ void copy_out(const Info& known, Info* info, size_t size) {
 }  // namespace
 
 MRC_EXPORT int mrc_ext_query_device(ibv_context* context, mrc_ext_device_info* info, size_t size) {
-  return query_started(__func__, context, [&](const mrc::runtime::Device& device) {
-    const mrc::transport::Settings& settings = device.shared().settings;
+  return query_started(__func__, context, [&](mrc::runtime::Device& device) {
+    const mrc::transport::Settings& settings = device.engines().settings();
     copy_out({mrc::path::to_string(settings.routing.mode), device.link_identity().c_str(),
-              settings.planes(), static_cast<uint32_t>(device.shared().profiles.back().size()),
+              settings.planes(), static_cast<uint32_t>(device.engines().ev_count()),
               device.config().header_bytes(), device.config().engines()},
              info, size);
   });
@@ -42,10 +42,10 @@ MRC_EXPORT int mrc_ext_query_device(ibv_context* context, mrc_ext_device_info* i
 MRC_EXPORT int mrc_ext_query_plane(ibv_context* context, uint32_t plane, mrc_ext_plane_info* info,
                                    size_t size) {
   return query_started(__func__, context, [&](mrc::runtime::Device& device) {
-    mrc::check_limit("plane", plane, 0, device.shared().settings.planes() - 1);
+    mrc::check_limit("plane", plane, 0, device.engines().settings().planes() - 1);
     const auto index = static_cast<mrc::path::Plane>(plane);
-    const mrc::engine::PortInfo& port = device.nic().info(index);
-    copy_out({port.device.c_str(), port.driver.c_str(), port.mtu, device.nic().speed_mbps(index),
+    const mrc::engine::PortInfo& port = device.ports().info(index);
+    copy_out({port.device.c_str(), port.driver.c_str(), port.mtu, device.ports().speed_mbps(index),
               device.link_up(index) ? 1U : 0U},
              info, size);
   });

@@ -2,6 +2,7 @@
 #include <mrc_ext.h>
 
 #include <algorithm>
+#include <atomic>
 #include <span>
 #include <utility>
 
@@ -21,24 +22,25 @@ void on_bare_link(Qp& qp, void* buffer, size_t length, uint32_t payload, uint64_
   const auto held = device.lock(slot);
   const transport::QpAttributes& attributes = qp.protocol().attributes();
   const wire::IpAddress peer = attributes.peer().address;
-  if (device.slots().size() > 1) throw Error(EINVAL, "the bare link has one engine; list one core");
-  if (qp.protocol().state() != IBV_QPS_RTS || peer == slot.shared->settings.address) {
+  if (device.engines().size() > 1)
+    throw Error(EINVAL, "the bare link has one engine; list one core");
+  if (qp.protocol().state() != IBV_QPS_RTS || peer == slot.shared().settings.address) {
     throw Error(EINVAL, "the bare link needs a QP in RTS, connected to another node");
   }
   check_limit("payload", payload, 1, attributes.path_mtu());
   if (buffer == nullptr || length == 0 || length % payload != 0) {
     throw Error(EINVAL, "{} bytes are not whole packets of {}", length, payload);
   }
-  const transport::Directory::Hold node(slot.shared->directory, slot.shared->settings, peer);
-  engine::BareLink link(*slot.engine, node.node(), peer, {static_cast<uint8_t*>(buffer), length},
-                        payload, start);
-  run(link, *slot.runner);
+  const transport::Directory::Hold node(slot.shared().directory, slot.shared().settings, peer);
+  BareLink link(slot.engine(), slot.shared(), node.node(), peer,
+                {static_cast<uint8_t*>(buffer), length}, payload, start);
+  run(link, slot.runner());
 }
 
 // A frame that is not back by then is taken for lost.
 constexpr Duration kLongestRoundTrip = 20ms;
 
-std::optional<Duration> time_round_trip(engine::BareLink& link, runtime::Runner& runner) {
+std::optional<Duration> time_round_trip(BareLink& link, runtime::Runner& runner) {
   Instant sent;
   wire::Psn label;
   runner.run_instead([&](Instant now) {
@@ -64,7 +66,7 @@ MRC_EXPORT int mrc_ext_run_bare_link(mrc_qp* qp, int send, void* buffer, size_t 
   return or_minus_one(__func__, [&] {
     uint64_t& moved = required(bytes, "bytes") = 0;
     Qp& connection = object(qp);
-    const auto run = [&](engine::BareLink& link, runtime::Runner& runner) {
+    const auto run = [&](BareLink& link, runtime::Runner& runner) {
       runner.poll();
       const Instant end = runtime::Runner::now() + microseconds * 1us;
       for (bool more = true; more;) {
@@ -76,8 +78,10 @@ MRC_EXPORT int mrc_ext_run_bare_link(mrc_qp* qp, int send, void* buffer, size_t 
         });
       }
     };
-    on_bare_link(connection, buffer, length, payload, connection.bare_bytes(), run);
-    connection.bare_bytes() += moved;
+    // Each call goes on through the buffer where the last one stopped, as a stream of writes would.
+    static std::atomic<uint64_t> position = 0;
+    on_bare_link(connection, buffer, length, payload, position, run);
+    position += moved;
   });
 }
 
@@ -86,7 +90,7 @@ MRC_EXPORT int mrc_ext_bounce_bare_link(mrc_qp* qp, void* buffer, uint32_t paylo
                                         size_t* count) {
   return or_minus_one(__func__, [&] {
     const Instant end = runtime::Runner::now() + microseconds * 1us;
-    const auto follow = [&](engine::BareLink& link, runtime::Runner& runner) {
+    const auto follow = [&](BareLink& link, runtime::Runner& runner) {
       for (bool more = true; more;) {
         runner.run_instead([&](Instant now) {
           more = now < end;
@@ -95,7 +99,7 @@ MRC_EXPORT int mrc_ext_bounce_bare_link(mrc_qp* qp, void* buffer, uint32_t paylo
         });
       }
     };
-    const auto lead = [&](engine::BareLink& link, runtime::Runner& runner) {
+    const auto lead = [&](BareLink& link, runtime::Runner& runner) {
       runner.poll();
       const size_t room = std::exchange(required(count, "count"), 0);
       while (*count < room && runtime::Runner::now() < end) {

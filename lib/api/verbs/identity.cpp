@@ -48,7 +48,7 @@ void describe_rate(uint64_t megabits, ibv_port_attr& port) {
 // controller to report.
 bool is_disabled(runtime::Device& device) {
   path::PlaneSet planes = path::PlaneSet::first(device.config().planes());
-  if (device.started()) return (planes - device.shared().policy.disabled_ports).empty();
+  if (device.started()) return (planes - device.engines().policy().disabled_ports).empty();
   try {
     const control::State state = control::stored_state({device.config(), device.link_name()});
     for (const path::Plane plane : state.disabled_ports) planes.erase(plane);
@@ -98,7 +98,8 @@ ibv_port_attr port_attributes(api::Context& context, uint32_t port) {
   bool up = !device.started() || !device.link_identity().empty();
   uint64_t megabits = 0;
   for (path::Plane plane = 0; plane < config.planes(); ++plane) {
-    megabits += device.started() ? device.nic().speed_mbps(plane) : config.ports[plane].speed_mbps;
+    megabits +=
+        device.started() ? device.ports().speed_mbps(plane) : config.ports[plane].speed_mbps;
     up = up || device.link_up(plane);
   }
 

@@ -39,13 +39,13 @@ class Service final : Owner, NonMovable {
       throw;
     }
     // Last, as the engines outlive a Service that fails to start.
-    for (runtime::EngineSlot& slot : device.slots()) {
-      slot.shared->on_ev_change = [this](const path::EvProfile& profile, const path::Ev& ev,
-                                         bool good) {
-        const auto& terms = profile.terms();
-        events.add({runtime::Runner::now(), terms.id, profile.name_of(ev), good,
-                    good ? terms.reports_good : terms.reports_bad});
-      };
+    for (runtime::EngineSlot& slot : device.engines()) {
+      slot.shared().watch_evs(
+          [this](const path::EvProfile& profile, const path::Ev& ev, bool good) {
+            const auto& terms = profile.terms();
+            events.add({runtime::Runner::now(), terms.id, profile.name_of(ev), good,
+                        good ? terms.reports_good : terms.reports_bad});
+          });
     }
   }
 
@@ -64,11 +64,11 @@ class Service final : Owner, NonMovable {
   }
 
   void install(const State& state) {
-    for (runtime::EngineSlot& slot : device.slots()) {
-      const transport::EngineShared& shared = *slot.shared;
-      slot.engine->set_policy(
-          policy_of(state, target.config, shared.settings.congestion, shared.policy));
-      slot.runner->left_work();
+    for (runtime::EngineSlot& slot : device.engines()) {
+      const transport::EngineShared& shared = slot.shared();
+      slot.engine().set_policy(
+          policy_of(state, target.config, shared.settings.congestion, shared.policy()));
+      slot.runner().left_work();
     }
   }
 

@@ -10,6 +10,7 @@
 #include "control/server/status.hpp"
 #include "mapper/survey.hpp"
 #include "runtime/inquiry.hpp"
+#include "runtime/loop_probing.hpp"
 
 namespace mrc::control {
 namespace {
@@ -48,11 +49,6 @@ class ControlSession : NonMovable {
  public:
   ControlSession(Owner& owner, ControlSocket& caller)
       : owner_(owner), device_(owner.device), caller_(caller) {}
-  ~ControlSession() {
-    if (!is_mapping_) return;
-    const std::lock_guard held(device_.slots()[0].lock);
-    prober().reset();
-  }
 
   Json answer(const Json& request) {
     const std::string verb = request.at("do");
@@ -85,10 +81,6 @@ class ControlSession : NonMovable {
   }
 
  private:
-  std::optional<transport::LoopProber>& prober() {
-    return device_.slots()[0].engine->agent().prober();
-  }
-
   // Only an error ends it. An empty list now and then shows whether the caller is still there.
   [[noreturn]] Json stream_events(Instant since) {
     for (uint64_t next = 0;;) {
@@ -157,7 +149,7 @@ class ControlSession : NonMovable {
       device_.await_link(held);
       for (path::Plane plane = 0; !owner_.target.link && plane < config.planes(); ++plane) {
         const bool seeks_gateway = config.transport.port_addresses[plane].gateway &&
-                                   !device_.slots()[0].engine->agent().neighbours().gateway(plane);
+                                   !runtime::gateway_is_known(device_, plane);
         if (!device_.link_up(plane) || seeks_gateway) return false;
       }
       return true;
@@ -175,30 +167,28 @@ class ControlSession : NonMovable {
     const uint32_t timeout =
         std::clamp(request.at("patience").get<uint32_t>(), 1U, kLongestTimeout);
     await_links();
-    const auto held = device_.lock();
-    if (prober()) throw Error(EBUSY, "another mrc map is probing from this node; end it first");
-    prober().emplace(*device_.slots()[0].shared, std::move(loops), timeout);
-    is_mapping_ = true;
-    device_.slots()[0].runner->left_work();
+    probing_ = std::make_unique<runtime::LoopProbing>(device_, std::move(loops), timeout);
     return Json::object();
   }
 
   // It is empty until each loop has had so many pairs judged.
   Json take_map(uint32_t least_pairs) {
-    if (!is_mapping_) throw Error(EINVAL, "no probes are being sent");
+    if (!probing_) throw Error(EINVAL, "no probes are being sent");
     const config::DeviceConfig& config = owner_.target.config;
-    auto held = device_.lock(device_.slots()[0]);
-    if (prober()->tallies().back().pairs < least_pairs) return Json::object();
-    const Survey survey = Survey::of(*config.plan, config.transport.address, *prober());
-    prober()->clear_tallies();
-    held.unlock();
-    return encode(survey);
+    const auto survey = probing_->inspect([&](transport::LoopProber& prober) {
+      std::optional<Survey> taken;
+      if (prober.tallies().back().pairs < least_pairs) return taken;
+      taken = Survey::of(*config.plan, config.transport.address, prober);
+      prober.clear_tallies();
+      return taken;
+    });
+    return survey ? encode(*survey) : Json::object();
   }
 
   Owner& owner_;
   runtime::Device& device_;
   ControlSocket& caller_;
-  bool is_mapping_ = false;
+  std::unique_ptr<runtime::LoopProbing> probing_;
 };
 
 }  // namespace

@@ -21,9 +21,9 @@ using EvState = path::EvSet::State;
 template <typename Visit>
 void each_qp(runtime::Device& device, Visit visit) {
   constexpr size_t kAtOnce = 128;
-  for (runtime::EngineSlot& slot : device.slots()) {
+  for (runtime::EngineSlot& slot : device.engines()) {
     for (size_t first = 0;; first += kAtOnce) {
-      if (const auto held = device.lock(slot); !slot.engine->each_qp(first, kAtOnce, visit)) break;
+      if (const auto held = device.lock(slot); !slot.engine().each_qp(first, kAtOnce, visit)) break;
       std::this_thread::sleep_for(10us);
     }
   }
@@ -119,10 +119,10 @@ void add_counters(runtime::Device& device, Json& status) {
   const auto counters = runtime::named_counters(device);
   const Instant time = runtime::Runner::now();
   auto held = device.lock();
-  const path::PlaneSet disabled = device.shared().policy.disabled_ports;
+  const path::PlaneSet disabled = device.engines().policy().disabled_ports;
   std::vector<std::pair<engine::PortInfo, bool>> ports;
   for (path::Plane plane = 0; plane < device.config().planes(); ++plane)
-    ports.emplace_back(device.nic().info(plane), device.link_up(plane));
+    ports.emplace_back(device.ports().info(plane), device.link_up(plane));
   held.unlock();
 
   Json totals = Json::object();
@@ -133,7 +133,7 @@ void add_counters(runtime::Device& device, Json& status) {
     planes.push_back({{"plane", plane},
                       {"port", port.device},
                       {"driver", port.driver},
-                      {"speed_mbps", device.nic().speed_mbps(plane)},
+                      {"speed_mbps", device.ports().speed_mbps(plane)},
                       {"mtu", port.mtu},
                       {"link", disabled.contains(plane) ? "disabled"
                                : is_up                  ? "up"
@@ -180,10 +180,10 @@ Json status_of(runtime::Device& device, const Target& target, size_t most_qps) {
   add_counters(device, status);
 
   EvTable evs;
-  for (runtime::EngineSlot& slot : device.slots()) {
+  for (runtime::EngineSlot& slot : device.engines()) {
     auto held = device.lock(slot);
-    std::vector<transport::EvPlan> plans{slot.shared->profiles};
-    for (const auto& [id, plan] : slot.shared->policy.ev_profiles) plans.push_back(*plan);
+    std::vector<transport::EvPlan> plans{slot.shared().configured_evs()};
+    for (const auto& [id, plan] : slot.shared().policy().ev_profiles) plans.push_back(*plan);
     held.unlock();
     for (const transport::EvPlan& plan : plans) evs.add_loads(plan);
   }

@@ -28,8 +28,8 @@ void PathControl::report(path::EvSet::Change change, path::EvIndex ev) {
   counters.evs_suspected += change == Change::kSuspected ? 1 : 0;
   counters.evs_retired += change == Change::kRetired ? 1 : 0;
   counters.evs_restored += change == Change::kRestored ? 1 : 0;
-  if ((change == Change::kRetired || change == Change::kRestored) && shared_.on_ev_change) {
-    shared_.on_ev_change(evs_.profile(), evs_.profile().all()[ev], change == Change::kRestored);
+  if ((change == Change::kRetired || change == Change::kRestored)) {
+    shared_.report_ev(evs_.profile(), evs_.profile().all()[ev], change == Change::kRestored);
   }
 }
 
@@ -37,9 +37,9 @@ void PathControl::report(path::EvSet::Change change, path::EvIndex ev) {
 void PathControl::report_evs_of_planes() {
   const path::PlaneSet before = std::exchange(reported_planes_, health_.avoided());
   for (const path::Ev& ev : evs_.profile().all()) {
-    if (shared_.on_ev_change && before.contains(ev.plane) != reported_planes_.contains(ev.plane) &&
+    if (before.contains(ev.plane) != reported_planes_.contains(ev.plane) &&
         ev.load.packets_sent > 0 && evs_.state(ev.index) < path::EvSet::State::kAssumedBad) {
-      shared_.on_ev_change(evs_.profile(), ev, before.contains(ev.plane));
+      shared_.report_ev(evs_.profile(), ev, before.contains(ev.plane));
     }
   }
 }

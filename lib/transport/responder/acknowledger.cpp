@@ -108,7 +108,7 @@ void Acknowledger::send_sack(const Trigger& trigger) {
   // An ancient duplicate's distance must not wrap round to a packet that is still missing.
   const int32_t distance =
       std::max<int32_t>(trigger.psn - cumulative, std::numeric_limits<int16_t>::min());
-  const uint8_t penalty = flow_control_ ? kPenalties[shared_.backlog] : 0;
+  const uint8_t penalty = flow_control_ ? kPenalties[shared_.receive_backlog()] : 0;
   const auto fill = [&](wire::FrameWriter& writer, wire::Sack& sack) {
     writer.start(wire::Opcode::kSack, trigger.probe_id ? wire::Psn() : cumulative,
                  flags_of(trigger.resent));
@@ -121,7 +121,8 @@ void Acknowledger::send_sack(const Trigger& trigger) {
     sack.seth.cumulative.set(cumulative.value());
     sack.seth.bitmap_offset.set(static_cast<uint16_t>(bitmap.base - cumulative));
     sack.seth.bitmap.set(bitmap.bits);
-    if (dynamic_mpr_ != 0) sack.seth.mpr = std::max<uint8_t>(dynamic_mpr_ >> shared_.backlog, 1);
+    if (dynamic_mpr_ != 0)
+      sack.seth.mpr = std::max<uint8_t>(dynamic_mpr_ >> shared_.receive_backlog(), 1);
     // The service time is added, so that a round trip measured by the echo leaves it out.
     const Duration service = trigger.has_private_unit ? 0ns : now_ - trigger.arrived;
     sack.cc.timestamp.set(

@@ -112,8 +112,7 @@ const Failure* Responder::check(const wire::Packet& packet, Target& target) cons
   uint8_t* start = region->locate(parameters_.domain, IBV_ACCESS_REMOTE_WRITE,
                                   packet.reth->address.get() - before, extent);
   if (start == nullptr) return &kNoAccess;
-  target = {start + before, parameters_.ordering == Ordering::kMrc || region->relaxed(),
-            region->extent().sink};
+  target = {start + before, parameters_.ordering == Ordering::kMrc || region->relaxed()};
   return nullptr;
 }
 
@@ -134,7 +133,7 @@ size_t Responder::tail_size(const wire::Packet& packet, const uint8_t* start) co
 }
 
 void Responder::write(wire::Psn psn, const Target& target, const uint8_t* source, size_t size) {
-  if (target.relaxed) return place(target.start, source, size);
+  if (target.relaxed) return shared_.placer()(target.start, source, size);
   deferred_.place_around_later(psn, target.start, source, size);
 }
 
@@ -152,11 +151,9 @@ bool Responder::accept(const wire::Packet& packet, const Target& target) {
     work = deferred_.insert(psn);
     if (work == nullptr) return false;
   }
-  if (target.sink != nullptr) [[unlikely]] {
-    target.sink->take(packet.reth->address.get(), packet.payload);
-  } else if (bulk > 0) {
+  if (bulk > 0) {
     write(psn, target, packet.payload.data(), bulk);
-    shared_.placed_through = target.start + packet.payload.size();
+    shared_.set_next_placement_hint(target.start + packet.payload.size());
   }
   if (guard_bulk) deferred_.mark_placed(*work, target.start, bulk);
   if (held > 0) {

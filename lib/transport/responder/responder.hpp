@@ -69,7 +69,6 @@ class Responder : NonMovable {
   struct Target {
     uint8_t* start = nullptr;
     bool relaxed = true;
-    Sink* sink = nullptr;
   };
 
   const Failure* check(const wire::Packet& packet, Target& target) const;

@@ -146,7 +146,7 @@ TEST_CASE("packets take the planes and the EVs in turn") {
   const auto mode =
       GENERATE(path::RoutingMode::kEcmp, path::RoutingMode::kStructured, path::RoutingMode::kSrv6);
   Connection c({.mtu = IBV_MTU_256}, {.planes = planes, .routing = {.mode = mode}, .seed = seed()});
-  const size_t evs = c.a.node.context.profiles.back().size();
+  const size_t evs = c.a.node.context.configured_evs().back().size();
   CHECK(evs == (127U + planes) / planes * planes);
   std::set<std::pair<path::Plane, uint32_t>> seen;
   c.bed.tamper = [&](Flight& flight) {

@@ -1,0 +1,153 @@
+#include "runtime/device_ports.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/units.hpp"
+#include "engine/exchange.hpp"
+#include "host/checks.hpp"
+#include "runtime/driver.hpp"
+#include "runtime/port_mtus.hpp"
+#include "runtime/secret.hpp"
+
+namespace mrc::runtime {
+namespace {
+
+// DPDK seldom says what is wrong with the host, so the checks do. Most only explain a failure. But
+// denied its device, or the memory for DMA, a driver carries on with a dead port, so those come
+// first.
+std::unique_ptr<engine::Nic> open_or_explain(const NicRequest& request) {
+  const auto findings = host::check_set_up(host::Host::current(), request.config);
+  const auto refuse_for = [&](std::optional<std::string_view> subject) {
+    for (const host::Finding& finding : findings) {
+      if (finding.verdict != host::Finding::Verdict::kFailure ||
+          finding.subject != subject.value_or(finding.subject))
+        continue;
+      throw Error(finding.subject == "PCI" ? EINVAL : ENODEV, "{}. To mend it: {}", finding.text,
+                  finding.remedy);
+    }
+  };
+  for (const char* subject : {"PCI", "permissions", "memlock"}) refuse_for(subject);
+  try {
+    return open_nic(request);
+  } catch (const Error& error) {
+    log::debug(error.what());
+    if (error.code() != EINVAL) refuse_for(std::nullopt);
+    throw;
+  }
+}
+
+uint64_t fault_seed() {
+  const auto text = environment("MRC_FAULT_SEED");
+  if (!text) return secret() >> 32;
+  const auto seed = config::parse_count(*text);
+  if (!seed) throw Error(EINVAL, "MRC_FAULT_SEED is '{}'; it must be a whole number", *text);
+  return *seed;
+}
+
+}  // namespace
+
+DevicePorts::DevicePorts(config::DeviceConfig& config)
+    : config_(config),
+      faults_(config::parse_faults(environment("MRC_FAULT").value_or(""), config.ports.size())),
+      fault_seed_(fault_seed()) {}
+
+void DevicePorts::open_capture_file() {
+  auto path = environment("MRC_PCAP");
+  if (!path) return;
+  if (const size_t at = path->find("{pid}"); at != std::string::npos)
+    path->replace(at, 5, std::to_string(getpid()));
+  capture_ = std::make_unique<engine::CaptureFile>(
+      *path, std::chrono::system_clock::now().time_since_epoch() -
+                 std::chrono::steady_clock::now().time_since_epoch());
+}
+
+void DevicePorts::open(const LocalLink* link) {
+  size_t held_frames = size_t{config_.engines() - 1} * engine::HandOverRing::kCapacity;
+  for (const config::Faults& faults : faults_) held_frames += faults.frames_held();
+  nic_ = open_or_explain(
+      {config_, held_frames, [link] { return link == nullptr || link->peer_present(); }});
+  nic_->maintain(std::chrono::steady_clock::now());
+  note_port_mtus(config_, *nic_);
+  for (path::Plane plane = 0; plane < config_.planes(); ++plane)
+    config_.ports[plane].mtu = info(plane).mtu;
+  fault_epoch_ = std::make_unique<engine::FaultEpoch>(config_.transport.dialect);
+}
+
+void DevicePorts::flush_capture() {
+  if (capture_) capture_->flush();
+}
+
+void DevicePorts::abandon_capture() {
+  if (capture_) capture_->abandon();
+}
+
+// A PCI port whose link is still training reports no speed yet.
+double DevicePorts::assumed_speed_mbps(path::Plane plane) const {
+  const uint32_t reported = speed_mbps(plane);
+  const bool is_pci = config_.ports[plane].kind == config::PortConfig::Kind::kPci;
+  return reported == 0 && is_pci ? 100e3 : reported;
+}
+
+transport::Settings DevicePorts::transport_settings() const {
+  transport::Settings settings = config_.transport;
+  double megabits = 0;
+  for (path::Plane plane = 0; plane < config_.planes(); ++plane) {
+    const config::PortConfig& port = config_.ports[plane];
+    settings.port_mtu = std::min(settings.port_mtu, port.mtu);
+    settings.links.push_back(
+        {port.next_hop.value_or(wire::MacAddress::broadcast()), info(plane).mac, port.vlan});
+    megabits += assumed_speed_mbps(plane);
+  }
+  settings.largest_path_mtu = config_.largest_path_mtu();
+  if (megabits > 0) settings.congestion.bytes_per_second = megabits * 1e6 / 8;
+  return settings;
+}
+
+std::vector<engine::Port*> DevicePorts::wrap_for_engine(unsigned engine) {
+  std::vector<engine::Port*> ports;
+  for (path::Plane plane = 0; plane < config_.planes(); ++plane) {
+    engine::Port* port = &nic_->port(engine, plane);
+    if (faults_[plane].any()) {
+      // The two ends of a link may be given one seed, and must not fail in step.
+      const uint64_t seed = mix(fault_seed_) + engine * path::kMaxPlanes + plane +
+                            mix(config_.transport.address.bytes.back());
+      wrappers_.push_back(std::make_unique<engine::FaultPort>(*port, pool(engine), faults_[plane],
+                                                              *fault_epoch_, seed));
+      port = wrappers_.back().get();
+    }
+    if (capture_) {
+      wrappers_.push_back(std::make_unique<engine::CapturePort>(*port, *capture_));
+      port = wrappers_.back().get();
+    }
+    ports.push_back(port);
+  }
+  return ports;
+}
+
+// A virtual device has no such time, because its full ring holds the sender back.
+Duration DevicePorts::ring_fill_time() const {
+  Duration shortest = Duration::max();
+  for (path::Plane plane = 0; plane < config_.planes(); ++plane) {
+    const config::PortConfig& port = config_.ports[plane];
+    const double megabits = assumed_speed_mbps(plane);
+    if (port.kind == config::PortConfig::Kind::kVirtual || megabits == 0) continue;
+    const double ring_bits = 8.0 * port.receive_descriptors * config_.largest_path_mtu();
+    shortest = std::min(shortest, from_seconds(ring_bits / (megabits * 1e6)));
+  }
+  return shortest;
+}
+
+Duration DevicePorts::maintain(Instant now) {
+  flush_capture();
+  return nic_->maintain(now);
+}
+
+}  // namespace mrc::runtime

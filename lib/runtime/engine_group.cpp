@@ -1,0 +1,84 @@
+#include "runtime/engine_group.hpp"
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+#include <utility>
+
+#include "base/thread.hpp"
+#include "runtime/secret.hpp"
+
+namespace mrc::runtime {
+
+void EngineGroup::lock() {
+  for (EngineSlot& slot : slots_) slot.lock().lock();
+}
+
+void EngineGroup::unlock() {
+  for (EngineSlot& slot : slots_) slot.lock().unlock();
+}
+
+void EngineGroup::start(const config::DeviceConfig& config, DevicePorts& ports, LocalLink* link,
+                        const transport::MemoryTable& memory) {
+  const transport::Settings settings = ports.transport_settings();
+  exchange_ = std::make_unique<engine::Exchange>(config.engines());
+  if (link != nullptr) exchange_->replace_doorbell(0, link->own_doorbell());
+
+  for (unsigned index = 0; index < size(); ++index) {
+    wire::FramePool& pool = ports.pool(index);
+    slots_[index].build(
+        std::make_unique<transport::EngineShared>(settings, memory, directory_, pool, secret()),
+        pool, ports.wrap_for_engine(index), *exchange_, index);
+  }
+  for (unsigned index = 0; index < size(); ++index)
+    slots_[index].start_thread(thread_setup(index, config, ports, link));
+}
+
+Runner::Setup EngineGroup::thread_setup(unsigned index, const config::DeviceConfig& config,
+                                        DevicePorts& ports, LocalLink* link) {
+  Runner::Setup setup;
+  setup.doorbell = &exchange_->doorbell(index);
+  if (link != nullptr) setup.peer_doorbell = &link->peer_doorbell();
+  // The program needs one core and the rest of the host another. Without a third, a thread that
+  // spins would keep the program from its core for milliseconds, so it takes short naps instead.
+  setup.always_spin =
+      ports.need_spinning() && (!config.cores.empty() || allowed_cores().size() > 2);
+  if (!config.cores.empty()) setup.core = config.cores[index];
+  setup.ring_fill_time = ports.ring_fill_time();
+  if (index == 0 && ports.need_maintenance()) {
+    // The first engine's thread calls this with its own lock held, so it takes only the others.
+    setup.maintain = [this, &ports](Instant now) {
+      std::array<std::unique_lock<EngineLock>, config::kMostCores> held;
+      for (size_t other = 1; other < size(); ++other)
+        held[other] = std::unique_lock(slots_[other].lock());
+      return ports.maintain(now);
+    };
+  }
+  return setup;
+}
+
+EngineSlot& EngineGroup::least_loaded() {
+  return *std::ranges::min_element(slots_, {},
+                                   [](const EngineSlot& slot) { return slot.engine().qp_count(); });
+}
+
+size_t EngineGroup::qp_count() const {
+  size_t count = 0;
+  for (const EngineSlot& slot : slots_) count += slot.engine().qp_count();
+  return count;
+}
+
+// The program may be exiting from a signal handler that interrupted one of our calls, so the locks
+// are not waited for long.
+void EngineGroup::stop_at_exit(const std::function<void()>& last_work) {
+  std::array<std::unique_lock<EngineLock>, config::kMostCores> held;
+  for (size_t index = 0; index < size(); ++index) {
+    EngineSlot& slot = slots_[index];
+    if (!slot.lock().try_lock_for(100ms)) return;
+    held[index] = std::unique_lock(slot.lock(), std::adopt_lock);
+    if (slot.is_running()) slot.runner().stop();
+  }
+  last_work();
+}
+
+}  // namespace mrc::runtime

@@ -1,0 +1,42 @@
+// A run of loop probes for `mrc map`. The node sends them for as long as this object lives.
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "base/error.hpp"
+#include "runtime/device.hpp"
+
+namespace mrc::runtime {
+
+// Its functions take the locks that they need, so the caller must hold none.
+class LoopProbing : NonMovable {
+ public:
+  // Throws EBUSY if the node is probing already. The arguments are those of a LoopProber.
+  LoopProbing(Device& device, std::vector<path::Loop> loops, uint32_t timeout)
+      : device_(device), slot_(device.engines().node_engine()) {
+    const auto held = device_.lock();
+    if (prober()) throw Error(EBUSY, "another mrc map is probing from this node; end it first");
+    prober().emplace(slot_.shared(), std::move(loops), timeout);
+    slot_.runner().left_work();
+  }
+  ~LoopProbing() {
+    const std::lock_guard held(slot_.lock());
+    prober().reset();
+  }
+
+  // Calls `visit` with the LoopProber, while the engine that runs it stands still.
+  template <typename Visit>
+  auto inspect(Visit visit) {
+    const auto held = device_.lock(slot_);
+    return visit(*prober());
+  }
+
+ private:
+  std::optional<transport::LoopProber>& prober() { return slot_.engine().agent().prober(); }
+
+  Device& device_;
+  EngineSlot& slot_;
+};
+
+}  // namespace mrc::runtime

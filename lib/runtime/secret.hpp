@@ -1,0 +1,19 @@
+// Random numbers from the kernel, which seed keys, QP numbers and EVs.
+#pragma once
+
+#include <sys/random.h>
+
+#include <cstdint>
+
+#include "base/error.hpp"
+
+namespace mrc::runtime {
+
+inline uint64_t secret() {
+  uint64_t value = 0;
+  if (getrandom(&value, sizeof value, 0) != sizeof value)
+    throw Error(errno, "cannot get random numbers: {}", errno_text());
+  return value;
+}
+
+}  // namespace mrc::runtime

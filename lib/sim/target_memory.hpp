@@ -1,0 +1,44 @@
+// The memory that simulated flows write to. It does not exist, because a large simulation moves
+// terabytes: each flow has a range of made-up addresses, and a payload that an engine places there
+// is handed to that flow to be checked.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <utility>
+
+#include "base/non_movable.hpp"
+#include "queues/placement.hpp"
+
+namespace mrc::sim {
+
+class TargetMemory : NonMovable {
+ public:
+  using Check = std::function<void(size_t flow, uint64_t offset, std::span<const uint8_t> payload)>;
+
+  TargetMemory(size_t flows, Check check)
+      : offset_bits_(62 - static_cast<int>(std::bit_width(flows))), check_(std::move(check)) {}
+
+  // Even with a million flows, each range is 4 TiB, which no simulation runs long enough to fill.
+  uint64_t range_size() const { return uint64_t{1} << offset_bits_; }
+  uint8_t* range_of(size_t flow) const {
+    return reinterpret_cast<uint8_t*>(uintptr_t{flow + 1} << offset_bits_);
+  }
+
+  transport::Placer placer() { return {place, this}; }
+
+ private:
+  static void place(uint8_t* destination, const uint8_t* source, size_t size, void* memory) {
+    const auto& self = *static_cast<TargetMemory*>(memory);
+    const auto address = reinterpret_cast<uintptr_t>(destination);
+    self.check_((address >> self.offset_bits_) - 1, address & (self.range_size() - 1),
+                {source, size});
+  }
+
+  int offset_bits_;
+  Check check_;
+};
+
+}  // namespace mrc::sim
