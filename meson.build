@@ -2,7 +2,11 @@ project('mrc', 'c', 'cpp',
   version: '0.1.0',
   license: 'BSD-3-Clause',
   meson_version: '>=0.61',
-  default_options: ['cpp_std=c++20', 'c_std=gnu11', 'buildtype=release', 'warning_level=2'],
+  default_options: [
+    'cpp_std=c++20', 'c_std=gnu11', 'buildtype=release', 'warning_level=2',
+    # Most of the compiler's time goes into library headers, which joined sources read only once.
+    'unity=on', 'unity_size=100',
+  ],
 )
 
 add_project_arguments(

@@ -30,12 +30,17 @@ data_path = static_library('data_path',
   override_options: ['unity=on', 'unity_size=100'] + (is_optimised ? ['optimization=2'] : []),
 )
 
+set_up = static_library('set_up', topology_sources, config_sources, host_sources,
+  link_with: data_path,
+  dependencies: [base, toml],
+  override_options: lightly_optimised,
+)
+
 core = declare_dependency(
   link_with: static_library('core',
-    topology_sources, config_sources, host_sources, doorbell_sources, ports_sources,
-    runtime_sources,
-    link_with: data_path,
-    dependencies: [base, toml, dl],
+    doorbell_sources, ports_sources, runtime_sources,
+    link_with: [data_path, set_up],
+    dependencies: [base, dl],
   ),
   dependencies: [base, dl],
 )
@@ -52,6 +57,7 @@ control = declare_dependency(
 sim = declare_dependency(
   link_with: static_library('sim', fabric_sources, mapper_sources, sim_sources,
     dependencies: [control, toml],
+    override_options: is_optimised ? ['optimization=2'] : [],
   ),
   dependencies: [control, toml],
 )
