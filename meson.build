@@ -64,7 +64,7 @@ subdir('apps')
 # What users run lands at the top of the build directory. libmrc finds the driver beside itself.
 dpdk_driver = shared_module('mrc-dpdk', dpdk_sources, packet_sources,
   include_directories: driver_headers,
-  dependencies: [base, dpdk],
+  dependencies: [base, dpdk, cxx.find_library('rte_bus_vdev', dirs: dpdk.get_variable('libdir'))],
   # It is loaded with none of libmrc's symbols in sight.
   link_args: get_option('b_lundef') ? '-Wl,--no-undefined' : [],
   install: true,

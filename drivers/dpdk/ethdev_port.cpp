@@ -1,5 +1,6 @@
 #include "dpdk/ethdev_port.hpp"
 
+#include <rte_bus_vdev.h>
 #include <rte_dev.h>
 
 #include <algorithm>
@@ -28,7 +29,13 @@ uint16_t probe(const config::PortConfig& port) {
   if (is_memif(port) && arguments.find("bsize=") == std::string::npos) {
     arguments += fmt::format(",bsize={}", wire::kFrameCapacity);
   }
-  if (!find_port(port)) rte_dev_probe(arguments.c_str());
+  if (!find_port(port) && port.kind == Kind::kPci) {
+    rte_dev_probe(arguments.c_str());
+  } else if (!find_port(port)) {
+    // In DPDK 24.11.8, rte_dev_probe() refuses 128 characters, which a memif's arguments exceed.
+    const size_t comma = arguments.find(',');
+    rte_vdev_init(port.name().c_str(), comma == std::string::npos ? "" : &arguments[comma + 1]);
+  }
   const auto id = find_port(port);
   if (!id && port.kind == Kind::kPci) {
     throw Error(ENODEV,

@@ -43,7 +43,7 @@ using Word = uintptr_t;
 
 STAND_IN(rte_eal_init, -1)
 STAND_IN(rte_eal_alarm_set, -ENOMEM)
-STAND_IN(rte_dev_probe, -EIO)
+STAND_IN(rte_vdev_init, -EIO)
 STAND_IN(rte_eth_dev_get_port_by_name, -ENODEV)
 STAND_IN(rte_eth_dev_owner_new, -ENOMEM)
 STAND_IN(rte_eth_dev_owner_set, -EPERM)
