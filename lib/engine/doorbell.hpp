@@ -1,3 +1,7 @@
+// A futex with which one thread wakes an engine's sleeping thread, even from another process.
+//
+// Ringing costs a system call only if the thread is asleep. Zeroed memory is a valid doorbell, so a
+// doorbell can live in a freshly mapped shared page.
 #pragma once
 
 #include <atomic>
@@ -7,11 +11,10 @@
 
 namespace mrc::engine {
 
-// Wakes a sleeping thread, also from another process. Ringing costs a system call only if the
-// thread sleeps. All zeros is a valid doorbell, so it can lie in a fresh shared page.
 class alignas(128) Doorbell {
  public:
-  // The sleeper's side: announce, look for work once more, then sleep or withdraw.
+  // The sleeping thread first calls announce_sleep(), and then checks for work once more. It calls
+  // withdraw() if it found work, and sleep() if not. In this order no wake-up is missed.
   void announce_sleep() { state_.store(kAsleep); }
   void withdraw() { state_.store(kAwake, std::memory_order_relaxed); }
   void sleep(Duration at_most);
@@ -20,7 +23,7 @@ class alignas(128) Doorbell {
     std::atomic_thread_fence(std::memory_order_seq_cst);
     ring_under_lock();
   }
-  // For a caller whom a lock already orders with the sleeper's last look.
+  // Rings without a fence. The caller must hold the lock under which the sleeper checks for work.
   void ring_under_lock() {
     if (state_.load(std::memory_order_relaxed) == kAsleep) wake();
   }

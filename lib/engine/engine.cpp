@@ -14,7 +14,7 @@ using transport::Drop;
 using transport::Outbox;
 using transport::Settings;
 
-// How soon to try again when a ring was full or no plane would take data.
+// The engine tries again after this long when a ring was full or no plane accepted data.
 constexpr Duration kRetryWhenStalled = 20us;
 constexpr unsigned kMostPollsWithoutTimers = 16;
 
@@ -78,7 +78,7 @@ Engine::Engine(transport::EngineShared& shared, wire::FramePool& pool, std::vect
       ports_(std::move(ports)),
       exchange_(exchange),
       index_(index),
-      alone_(exchange.engines() == 1),
+      is_only_engine_(exchange.engines() == 1),
       qps_(shared.random.next()) {
   shared_.outbox.set_link(Outbox::kLoopback, true);
   if (index == 0) agent_.emplace(shared);
@@ -92,7 +92,7 @@ void Engine::set_policy(transport::Policy policy) {
   });
 }
 
-// With the loopback's, which is never down.
+// Returns the enabled planes whose link is up, plus the loopback queue, which is never down.
 path::PlaneSet Engine::links() const {
   path::PlaneSet up = path::PlaneSet::only(Outbox::kLoopback);
   for (size_t plane = 0; plane < ports_.size(); ++plane) {
@@ -118,9 +118,10 @@ bool Engine::poll(Instant now) {
 
 bool Engine::take_in(Instant now) {
   apply_link_changes();
-  size_t deepest = alone_ ? 0 : receive_lent(now);
-  if (alone_ || make_room_to_lend()) deepest = std::max(deepest, receive(now));
-  // The answer that a timer is waiting for may be in the backlog. A flood only slows the timers.
+  size_t deepest = is_only_engine_ ? 0 : receive_lent(now);
+  if (is_only_engine_ || make_room_to_lend()) deepest = std::max(deepest, receive(now));
+  // Timers wait while frames are backed up, because the acknowledgement that a timer is waiting for
+  // may be among those frames. The wait is bounded, so that a flood cannot stop the timers.
   if (deepest < kReceiveBurst || ++polls_without_timers_ == kMostPollsWithoutTimers) {
     polls_without_timers_ = 0;
     run_timers(now);
@@ -138,7 +139,8 @@ bool Engine::send_posted(Instant now) {
 
 bool Engine::send_now(Instant now) {
   last_pass_ = now;
-  // Answers leave first: the peer's window should not wait while we copy payloads.
+  // Acknowledgements leave first, so that the peer's window does not wait while payloads are
+  // copied.
   settle_touched();
   bool sent = flush(now);
   if (serve_ready(now)) sent |= flush(now);
@@ -149,7 +151,7 @@ bool Engine::send_now(Instant now) {
 Instant Engine::deadline() const {
   if (!touched_.empty() || has_pending_sends() || links() != shared_.outbox.linked())
     return kLongAgo;
-  for (unsigned from = 0; !alone_ && from < exchange_.engines(); ++from) {
+  for (unsigned from = 0; !is_only_engine_ && from < exchange_.engines(); ++from) {
     if (exchange_.ring(from, index_).unread() > 0) return kLongAgo;
   }
   Instant due = std::min(timers_.earliest(), agent_ ? agent_->deadline() : kNever);
@@ -161,7 +163,7 @@ Instant Engine::deadline() const {
   return backlog ? std::min(due, last_pass_ + kRetryWhenStalled) : due;
 }
 
-// Returns the most frames that came from one port.
+// Receives and handles a burst from each port. Returns the size of the longest burst.
 size_t Engine::receive(Instant now) {
   std::array<wire::Frame, kMostReceived> frames;
   std::array<size_t, path::kMaxPlanes + 1> starts;
@@ -188,10 +190,10 @@ size_t Engine::receive(Instant now) {
   if (count == 0) return 0;
 
   const auto take = [&](wire::Frame& frame, path::Plane plane) {
-    if (alone_ || !lend(frame, plane)) return dispatch(frame, plane, now);
+    if (is_only_engine_ || !lend(frame, plane)) return dispatch(frame, plane, now);
     frame.data = nullptr;
   };
-  // Taking the planes in turn, as the sender did, undoes most of the reordering.
+  // The sender used the planes in turn, so reading them in turn undoes most of the reordering.
   for (size_t round = 0; round < longest; ++round) {
     for (size_t plane = 0; plane < planes; ++plane) {
       const size_t i = starts[plane] + round;
@@ -203,7 +205,7 @@ size_t Engine::receive(Instant now) {
   for (size_t i = starts[planes]; i < count; ++i) take(frames[i], 0);
 
   wire::Frame* kept = frames.data() + count;
-  if (!alone_) {
+  if (!is_only_engine_) {
     publish_lent();
     kept = std::remove_if(frames.data(), kept,
                           [](const wire::Frame& frame) { return frame.data == nullptr; });
@@ -235,7 +237,8 @@ size_t Engine::receive_lent(Instant now) {
   return longest;
 }
 
-// While another engine lags, frames wait in the ports' rings.
+// Reclaims the frames that other engines have read. Returns false if any hand-over ring lacks room
+// for a full burst. This engine then stops receiving, and frames wait in the ports' rings.
 bool Engine::make_room_to_lend() {
   bool blocked = false;
   for (unsigned to = 0; to < exchange_.engines(); ++to) {
@@ -248,7 +251,8 @@ bool Engine::make_room_to_lend() {
   return !blocked;
 }
 
-// Returns false if the frame is this engine's to deal with. Only its headers are read.
+// Lends the frame to the engine that owns its QP, or to the first engine if the frame is not MRC.
+// Returns false if the owner is this engine. Only the frame's headers are read.
 bool Engine::lend(const wire::Frame& frame, path::Plane plane) {
   wire::Packet packet;
   const bool is_mrc =
@@ -266,7 +270,7 @@ void Engine::publish_lent() {
   }
 }
 
-std::optional<Drop> Engine::screen(const wire::Packet& packet, path::Plane plane) const {
+std::optional<Drop> Engine::reason_to_drop(const wire::Packet& packet, path::Plane plane) const {
   const Settings& settings = shared_.settings;
   if (packet.in_transit()) return Drop::kInTransit;
   if (packet.destination() != settings.address ||
@@ -289,7 +293,7 @@ std::optional<Drop> Engine::screen(const wire::Packet& packet, path::Plane plane
     case wire::ParseResult::kMalformed: return shared_.counters.drop(Drop::kMalformed);
     case wire::ParseResult::kNotMrc: return agent_->on_other_frame(frame.bytes(), plane, now);
   }
-  if (const auto drop = screen(packet, plane)) return shared_.counters.drop(*drop);
+  if (const auto drop = reason_to_drop(packet, plane)) return shared_.counters.drop(*drop);
 
   const uint32_t qpn = packet.bth->destination_qp.get();
   if (ScheduledQp* qp = qps_.find(qpn)) {
@@ -327,7 +331,7 @@ void Engine::queue_if_ready(ScheduledQp& qp) {
 
 void Engine::run_timers(Instant now) {
   if (agent_ && agent_->deadline() <= now) agent_->on_timer(now);
-  // No more at once than the outbox has room for probes.
+  // The number of timers in one pass is limited, so that the outbox has room for their probes.
   for (size_t fired = 0; fired < kSendBurst && timers_.earliest() <= now; ++fired) {
     ScheduledQp& qp = timers_.pop();
     qp.protocol_.on_timer(now);
@@ -342,7 +346,8 @@ bool Engine::serve_ready(Instant now) {
   return sent > 0;
 }
 
-// While the queues are closed the QPs keep their places, so whoever was next is first again.
+// Gives the ready QPs one turn each. While the outbox is closed to data, the QPs keep their places,
+// so that no QP loses its turn.
 size_t Engine::serve(Ring<ScheduledQp*>& ready, path::PlaneSet queues, Instant now) {
   size_t sent = 0;
   for (size_t turns = ready.size();
@@ -351,7 +356,8 @@ size_t Engine::serve(Ring<ScheduledQp*>& ready, path::PlaneSet queues, Instant n
     qp.ready_ = false;
     sent += qp.protocol_.transmit(kSendBurst, now);
     queue_if_ready(qp);
-    touch(qp);  // its timer is set once the frames have left
+    // settle_touched() sets the QP's timer after the frames have left.
+    touch(qp);
   }
   return sent;
 }

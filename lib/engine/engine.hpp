@@ -1,3 +1,10 @@
+// The engine is the software NIC's poll loop. An engine moves frames between its ports and its QPs,
+// a burst at a time, and runs the QPs' timers. A device has one or more engines, and each QP
+// belongs to one engine. Each port leads to one plane, which is one of the fabric's parallel
+// networks.
+//
+// An engine has no thread and no lock: the caller supplies both. Polling neither allocates nor
+// reads a clock, so tests run an engine in virtual time.
 #pragma once
 
 #include <memory>
@@ -15,7 +22,8 @@ namespace mrc::engine {
 
 class Engine;
 
-// A QP that an engine serves for as long as it lives.
+// A QueuePair together with its place in an engine's queues and timers. The engine serves the QP
+// from construction to destruction.
 class ScheduledQp : NonMovable {
  public:
   ScheduledQp(Engine& engine, transport::QueuePair::Setup setup);
@@ -23,7 +31,8 @@ class ScheduledQp : NonMovable {
 
   const transport::QueuePair& protocol() const { return protocol_; }
 
-  // As on transport::QueuePair. Nothing leaves before the next Engine::poll() or send_now().
+  // These functions act like those of transport::QueuePair, and also schedule the QP. No frame is
+  // sent before the engine's next poll(), send_now() or send_posted().
   void modify(const transport::QpChange& change);
   int post_send(const ibv_send_wr& request, Instant now);
   int post_all(std::span<const ibv_send_wr> requests, Instant now);
@@ -33,7 +42,8 @@ class ScheduledQp : NonMovable {
   friend class Engine;
   friend class TimerHeap<ScheduledQp>;
 
-  // Its own member, so that the number is given back if the QP cannot be built.
+  // Holds the QP number. As a separate member, it frees the number if QueuePair's constructor
+  // throws.
   struct Registration : NonMovable {
     Registration(Engine& owner, ScheduledQp& qp);
     ~Registration();
@@ -48,27 +58,26 @@ class ScheduledQp : NonMovable {
   transport::QueuePair protocol_;
 };
 
-// The poll loop: moves frames between ports and QPs, a burst at a time, and runs the timers. It
-// neither allocates nor reads a clock, so tests run it in virtual time.
 class Engine : NonMovable {
  public:
-  // The most frames taken from one port, and sent by one QP, in a row.
+  // In one turn, at most this many frames are received from a port, and sent by a QP.
   static constexpr size_t kReceiveBurst = 16;
   static constexpr size_t kSendBurst = 32;
 
   Engine(transport::EngineShared& shared, wire::FramePool& pool, std::vector<Port*> ports,
          Exchange& exchange, unsigned index);
 
-  // Receives, answers, runs timers and sends. Returns whether any frame moved.
+  // Receives, runs timers, acknowledges and sends. Returns whether any frame moved.
   bool poll(Instant now);
-  // The two halves of poll().
+  // These are the two halves of poll(). take_in() receives and runs timers. send_now() sends the
+  // acknowledgements and then data.
   bool take_in(Instant now);
   bool send_now(Instant now);
-  // As send_now(), but what has just been posted leaves ahead of any answers.
+  // Acts like send_now(), but sends newly posted requests ahead of the acknowledgements.
   bool send_posted(Instant now);
-  // Whether QPs are queueing for a turn, and getting it.
+  // Returns whether QPs are waiting for a turn to send, unless the last pass could send nothing.
   bool has_pending_sends() const { return any_ready() && !stalled_; }
-  // When poll() has something to do, if nothing arrives before.
+  // Returns when poll() will next have work, if no frame arrives before then.
   Instant deadline() const;
 
   // These are steps of poll(), for a caller that reads the ports itself. dispatch() handles one
@@ -78,15 +87,16 @@ class Engine : NonMovable {
   void dispatch(const wire::Frame& frame, path::Plane plane, Instant now);
   bool flush(Instant now);
 
-  // Only the first engine has one.
+  // Only the first engine of a device has a NodeAgent.
   transport::NodeAgent& agent() { return *agent_; }
   const transport::Counters& counters() const { return shared_.counters; }
-  // As IdTable::each().
+  // Visits the QPs in `count` slots of the QP table, from slot `first`. Returns whether more
+  // follow.
   template <typename Visit>
   bool each_qp(size_t first, size_t count, Visit visit) const {
     return qps_.each(first, count, [&](const ScheduledQp& qp) { visit(qp.protocol()); });
   }
-  // Running QPs follow it from their next packet on.
+  // Running QPs follow the new policy from their next packet on.
   void set_policy(transport::Policy policy);
   size_t qp_count() const { return qps_.size(); }
 
@@ -101,7 +111,8 @@ class Engine : NonMovable {
   bool make_room_to_lend();
   bool lend(const wire::Frame& frame, path::Plane plane);
   void publish_lent();
-  std::optional<transport::Drop> screen(const wire::Packet& packet, path::Plane plane) const;
+  std::optional<transport::Drop> reason_to_drop(const wire::Packet& packet,
+                                                path::Plane plane) const;
   void touch(ScheduledQp& qp);
   void settle_touched();
   void schedule(ScheduledQp& qp);
@@ -116,15 +127,19 @@ class Engine : NonMovable {
   std::vector<Port*> ports_;
   Exchange& exchange_;
   unsigned index_;
-  bool alone_;
+  // This engine is the device's only engine, so it never lends or borrows frames.
+  bool is_only_engine_;
   bool lending_blocked_ = false;
   std::optional<transport::NodeAgent> agent_;
-  bool stalled_ = false;  // QPs are ready, but the last pass could send nothing
+  // The last pass over the ready QPs sent nothing.
+  bool stalled_ = false;
   Instant last_pass_ = kLongAgo;
   unsigned polls_without_timers_ = 0;
   transport::IdTable<ScheduledQp, 24> qps_;
-  Ring<ScheduledQp*> touched_;  // their answers, timer and place in `ready_` may be out of date
-  Ring<ScheduledQp*> ready_;    // they have something to send, and take turns
+  // These QPs have changed, so their acknowledgements, timers and places in `ready_` may be stale.
+  Ring<ScheduledQp*> touched_;
+  // These QPs have packets to send, and take turns.
+  Ring<ScheduledQp*> ready_;
   Ring<ScheduledQp*> ready_for_loopback_;
   TimerHeap<ScheduledQp> timers_;
 };

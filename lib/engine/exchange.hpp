@@ -1,3 +1,8 @@
+// The rings and doorbells through which the engines of a device pass received frames to each other.
+//
+// MRC varies the headers of a QP's packets to spread them over many paths, so RSS may deliver a
+// frame to any engine. That engine lends the frame to the engine that owns the QP. The frame is not
+// copied, and the lender takes the buffer back afterwards, so each pool is used by one engine only.
 #pragma once
 
 #include <algorithm>
@@ -13,8 +18,7 @@
 
 namespace mrc::engine {
 
-// Lends frames from one engine to another. They are neither copied nor given away: the lender
-// takes them back when they have been read, so each engine's pool stays its own.
+// A lock-free ring through which one engine lends frames to one other engine.
 class HandOverRing : NonMovable {
  public:
   static constexpr size_t kCapacity = 512;
@@ -23,7 +27,8 @@ class HandOverRing : NonMovable {
     path::Plane plane;
   };
 
-  // The lender's side. What is pushed is seen after publish(), which returns whether there was any.
+  // The lender calls these four functions. The reader sees pushed entries only after publish(),
+  // which returns whether any were new. reclaim() returns the frames that have been read to `pool`.
   size_t room() const { return kCapacity - (pushed_ - reclaimed_); }
   void push(const Entry& entry) { entries_[pushed_++ % kCapacity] = entry; }
   bool publish() {
@@ -33,7 +38,7 @@ class HandOverRing : NonMovable {
   }
   void reclaim(wire::FramePool& pool);
 
-  // The reader's side. Calls `read` with up to `most` entries, and returns how many.
+  // The reader calls take(), which passes up to `most` entries to `read` and returns how many.
   template <typename Read>
   size_t take(size_t most, Read read) {
     const size_t first = read_.load(std::memory_order_relaxed);
@@ -54,7 +59,7 @@ class HandOverRing : NonMovable {
   alignas(128) std::array<Entry, kCapacity> entries_{};
 };
 
-// What a device's engines have between them: a ring for each ordered pair, and a doorbell each.
+// Holds a ring for each ordered pair of engines, and a doorbell for each engine.
 class Exchange : NonMovable {
  public:
   explicit Exchange(unsigned engines)
@@ -63,12 +68,13 @@ class Exchange : NonMovable {
   }
 
   unsigned engines() const { return engines_; }
-  // The QP numbers are cut into equal ranges. The endpoint's falls to the first engine.
+  // Each engine owns an equal range of the 24-bit QP numbers. The number that is reserved for
+  // endpoint operations falls in the first engine's range.
   unsigned owner_of(uint32_t qpn) const { return qpn * engines_ >> 24; }
 
   HandOverRing& ring(unsigned from, unsigned to) { return rings_[from * engines_ + to]; }
   Doorbell& doorbell(unsigned engine) { return *doorbells_[engine]; }
-  // For an engine that another process wakes too.
+  // Gives the engine a doorbell in shared memory, so that another process can wake the engine too.
   void replace_doorbell(unsigned engine, Doorbell& shared) { doorbells_[engine] = &shared; }
 
  private:

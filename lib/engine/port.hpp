@@ -1,3 +1,9 @@
+// The interface through which an engine sends and receives Ethernet frames. A Port is one engine's
+// pair of queues on one Ethernet port. Drivers implement the interface, and so do the wrappers that
+// inject faults and capture frames.
+//
+// All ports of an engine share the engine's FramePool. A frame's buffer changes owner with the
+// frame.
 #pragma once
 
 #include <atomic>
@@ -8,21 +14,23 @@
 
 namespace mrc::engine {
 
-// One engine's queues on one plane's Ethernet port. An engine's ports share its FramePool.
 class Port : NonMovable {
  public:
   // The driver may change `link` at any time, from any thread.
   explicit Port(const std::atomic<bool>& link) : link_(link) {}
   virtual ~Port() = default;
 
-  // Fills a prefix of `frames`, which the caller then owns.
+  // Fills the start of `frames`, and returns the number of frames. The caller then owns those
+  // frames.
   virtual size_t receive(std::span<wire::Frame> frames, Instant now) = 0;
-  // Takes over a prefix of `frames`. The rest found the ring full.
+  // Takes ownership of frames from the start of `frames`, and returns how many. The rest did not
+  // fit in the transmit ring, and remain the caller's.
   virtual size_t transmit(std::span<wire::Frame> frames, Instant now) = 0;
-  // When receive() must be called next, even if nothing arrives.
+  // Returns when receive() must next be called, even if no frame arrives.
   virtual Instant deadline() const { return kNever; }
 
-  // In quarters, 0 to 3, of a receive ring that drops what does not fit. Asked after a full burst.
+  // Returns how full the receive ring is, in quarters from 0 to 3. A port whose ring cannot
+  // overflow returns 0. The engine asks only after receive() has returned a full burst.
   virtual uint8_t backlog() { return 0; }
 
   const std::atomic<bool>& link() const { return link_; }

@@ -1,3 +1,8 @@
+// A binary min-heap of deadlines, with at most one deadline for each owner. Each owner has a member
+// `timer_slot`, in which the heap keeps the owner's position.
+//
+// A deadline only ever moves earlier, so a timer may fire early. The owner must check the time, and
+// arm the timer again.
 #pragma once
 
 #include <cstddef>
@@ -8,7 +13,6 @@
 
 namespace mrc::engine {
 
-// A min-heap of deadlines whose owners know their place in it, as `timer_slot`.
 template <typename Owner>
 class TimerHeap {
  public:
@@ -19,28 +23,30 @@ class TimerHeap {
   }
   Instant earliest() const { return entries_.empty() ? kNever : entries_[0].due; }
 
-  // A deadline that moves later is left to fire early, which costs less than following it.
+  // Makes the owner's timer fire no later than `due`. An earlier deadline stays, because a timer
+  // that fires early costs less than moving the entry each time.
   void arm_by(Owner& owner, Instant due) {
     if (owner.timer_slot != kUnarmed) {
-      if (due < entries_[owner.timer_slot].due) rise(owner.timer_slot, {due, &owner});
+      if (due < entries_[owner.timer_slot].due) sift_up(owner.timer_slot, {due, &owner});
     } else if (due != kNever) {
       entries_.emplace_back();
-      rise(entries_.size() - 1, {due, &owner});
+      sift_up(entries_.size() - 1, {due, &owner});
     }
   }
 
+  // Disarms the earliest timer, and returns its owner. The heap must not be empty.
   Owner& pop() {
     Owner& owner = *entries_[0].owner;
     const Entry last = entries_.back();
     entries_.pop_back();
-    if (!entries_.empty()) sink(last);
+    if (!entries_.empty()) sift_down(last);
     owner.timer_slot = kUnarmed;
     return owner;
   }
 
   void cancel(Owner& owner) {
     if (owner.timer_slot == kUnarmed) return;
-    rise(owner.timer_slot, {Instant::min(), &owner});
+    sift_up(owner.timer_slot, {Instant::min(), &owner});
     pop();
   }
 
@@ -55,14 +61,14 @@ class TimerHeap {
     entry.owner->timer_slot = slot;
   }
 
-  void rise(size_t slot, Entry entry) {
+  void sift_up(size_t slot, Entry entry) {
     for (; slot > 0 && entry.due < entries_[(slot - 1) / 2].due; slot = (slot - 1) / 2) {
       put(slot, entries_[(slot - 1) / 2]);
     }
     put(slot, entry);
   }
 
-  void sink(Entry entry) {
+  void sift_down(Entry entry) {
     size_t slot = 0;
     for (size_t child = 1; child < entries_.size(); slot = child, child = 2 * slot + 1) {
       if (child + 1 < entries_.size() && entries_[child + 1].due < entries_[child].due) ++child;

@@ -1,3 +1,9 @@
+// The table of the remote nodes that a device's QPs are connected to. An entry holds the node's
+// next hop on each plane (one of the parallel networks), and the ports that the node reports as
+// down.
+//
+// All engines share the directory, so entries are added and removed only while no engine runs. Any
+// engine may use an entry's `node`. The other fields belong to the engine that runs the NodeAgent.
 #pragma once
 
 #include <array>
@@ -9,23 +15,25 @@
 
 namespace mrc::transport {
 
-// The search for one next hop.
+// The state of ARP or IPv6 neighbour discovery for one next hop.
 struct Lookup {
   Instant due = kLongAgo;
   unsigned unanswered = 0;
-  Instant own_plane_heard = kLongAgo;  // when the port of this very plane last answered
+  // This is when the last answer came from the neighbour's port on the same plane. An answer from
+  // one of its other ports is only a fallback.
+  Instant own_plane_heard = kLongAgo;
 };
 
-// The nodes that a device's QPs are connected to. Entries come and go only while no engine runs.
-// An entry's `node` is for every engine, and the rest for the one that has the NodeAgent.
 class Directory : NonMovable {
  public:
   struct Entry {
     path::RemoteNode node;
     size_t holds = 0;
     std::array<Lookup, path::kMaxPlanes> lookups{};
+    // The node's report of its lost ports expires at this time, unless the node repeats the report.
     Instant report_expires = kNever;
-    uint64_t told_in_round = 0;  // of our port status
+    // This is the last round of our port status updates that was sent to the node.
+    uint64_t last_status_round = 0;
   };
   struct ByBytes {
     bool operator()(const wire::IpAddress& a, const wire::IpAddress& b) const {
@@ -34,13 +42,13 @@ class Directory : NonMovable {
   };
   using Entries = std::map<wire::IpAddress, Entry, ByBytes>;
 
-  // Keeps a node in the directory.
+  // A counted reference to an entry. The first Hold adds the entry, and the last Hold removes it.
   class Hold : NonMovable {
    public:
     Hold(Directory& directory, const Settings& settings, const wire::IpAddress& address)
         : directory_(directory), place_(directory.entries_.try_emplace(address).first) {
       if (place_->second.holds++ > 0) return;
-      directory.has_news_ = true;
+      directory.has_new_entries_ = true;
       for (path::Plane plane = 0; plane < settings.planes(); ++plane) {
         if (settings.has_fixed_next_hop(plane) || address == settings.address) {
           node().set_next_hop(plane, settings.links[plane].destination);
@@ -63,13 +71,13 @@ class Directory : NonMovable {
     return found != entries_.end() ? &found->second : nullptr;
   }
 
-  // Whether there are entries that the agent has not seen.
-  bool has_news() const { return has_news_; }
-  void mark_seen() { has_news_ = false; }
+  // Returns whether entries were added since the NodeAgent last called mark_seen().
+  bool has_new_entries() const { return has_new_entries_; }
+  void mark_seen() { has_new_entries_ = false; }
 
  private:
   Entries entries_;
-  bool has_news_ = false;
+  bool has_new_entries_ = false;
 };
 
 }  // namespace mrc::transport

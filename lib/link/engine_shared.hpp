@@ -1,5 +1,9 @@
-// What the QPs of one engine share. It is everything outside itself that a QP touches, and it holds
-// no port and no clock.
+// The state that the QPs of one engine share: settings, memory regions, counters, the outbox and
+// the controller's policy. A QP reaches the rest of the device only through this object, which
+// holds no port and no clock. Each engine has its own EngineShared, guarded by the engine's lock.
+//
+// An EV (entropy value) is the value in a packet's headers that selects its path through the
+// fabric.
 #pragma once
 
 #include <algorithm>
@@ -17,7 +21,6 @@
 
 namespace mrc::transport {
 
-// Each engine has its own, which the engine's lock guards.
 class EngineShared : NonMovable {
  public:
   using EvWatcher = std::function<void(const path::EvProfile&, const path::Ev&, bool good)>;
@@ -49,7 +52,8 @@ class EngineShared : NonMovable {
 
   // These are the EVs of the config file. A QP uses them unless it names a controller's profile.
   const EvPlan& configured_evs() const { return configured_evs_; }
-  // Returns how far into the fabric the paths to `peer` go. Outside a Clos all peers are alike.
+  // Returns the highest tier of switches that the paths to `peer` cross. If no Clos topology is
+  // configured, the result is the same for all peers.
   path::Reach reach_of(const wire::IpAddress& peer) const {
     return std::min(
         path::reach_between(path::Location::of(settings.address), path::Location::of(peer)),
@@ -60,14 +64,15 @@ class EngineShared : NonMovable {
   const Policy& policy() const { return policy_; }
   void set_policy(Policy policy) { policy_ = std::move(policy); }
 
-  // The watcher is called when a QP takes an EV for bad, or for good again. It must not allocate.
+  // The watcher is called when a QP judges an EV to be bad, or good again. The watcher must not
+  // allocate.
   void watch_evs(EvWatcher watcher) { ev_watcher_ = std::move(watcher); }
   void report_ev(const path::EvProfile& profile, const path::Ev& ev, bool good) const {
     if (ev_watcher_) ev_watcher_(profile, ev, good);
   }
 
   // The engine records how full its fullest receive ring is, in quarters from 0 to 3. Responders
-  // turn that into the window penalty of their SACKs.
+  // turn the figure into the window penalty of their selective acknowledgements (SACKs).
   uint8_t receive_backlog() const { return receive_backlog_; }
   void set_receive_backlog(uint8_t quarters) { receive_backlog_ = quarters; }
 

@@ -1,3 +1,8 @@
+// The transmit queues in which QPs leave finished frames for the engine to send. There is a queue
+// for each plane (each port of the device), and a loopback queue for frames to this device itself.
+//
+// A queue closes to data well before it is full, so that acknowledgements and probes still find
+// room. Empty buffers are taken from the pool a burst at a time.
 #pragma once
 
 #include <array>
@@ -9,8 +14,6 @@
 
 namespace mrc::transport {
 
-// Where QPs leave finished frames for the engine to send: a queue for each plane, and one for
-// frames to this very device. Empty buffers are taken from the pool a burst at a time.
 class Outbox : NonMovable {
  public:
   using QueueIndex = uint8_t;
@@ -20,7 +23,8 @@ class Outbox : NonMovable {
       : pool_(pool), counters_(counters), data_capacity_(data_capacity) {}
   ~Outbox();
 
-  // The buffer for the next frame of `queue`, or null if there is no room. commit() uses it up.
+  // Returns the buffer in which to build the next frame, or null if `queue` is full or the pool is
+  // empty. The same buffer is returned until commit() queues the frame.
   uint8_t* buffer_for(QueueIndex queue) {
     if (queues_[queue].size == kQueueCapacity || (stock_size_ == 0 && !restock())) return nullptr;
     return stock_[stock_size_ - 1].data;
@@ -34,14 +38,15 @@ class Outbox : NonMovable {
     if (target.size >= data_capacity_) open_.erase(queue);
   }
 
-  // The queues that take data now. The rest of each queue is kept for acknowledgements and probes.
+  // Returns the queues that accept data packets now.
   path::PlaneSet open() const { return open_; }
 
   path::PlaneSet occupied() const { return occupied_; }
   std::span<wire::Frame> waiting(QueueIndex queue) {
     return std::span(queues_[queue].frames).first(queues_[queue].size);
   }
-  // The first `count` waiting frames have gone. A queue with frames left over takes no data.
+  // Removes the first `count` waiting frames, which the caller has taken over. If frames are left,
+  // the queue is closed to data.
   void taken(QueueIndex queue, size_t count);
   void set_link(QueueIndex queue, bool up);
   bool link_up(QueueIndex queue) const { return up_.contains(queue); }

@@ -49,26 +49,27 @@ void Peer::apply(std::shared_ptr<const EvPlan> plan) {
   evs_.apply(profile());
 }
 
-const path::Ev& Peer::way_back(path::Plane plane, wire::Entropy entropy) {
-  const path::Ev* mirrored = mirror(plane, entropy);
-  const path::Ev& ev = mirrored != nullptr ? *mirrored : evs_.next_on(plane);
-  const bool is_fine = shared_.policy().denylist.empty() ? !ev.denied : paths(profile()).allows(ev);
-  return is_fine ? ev : next_allowed(plane, ev);
+const path::Ev& Peer::reply_ev(path::Plane plane, wire::Entropy entropy) {
+  const path::Ev* reverse = reverse_path(plane, entropy);
+  const path::Ev& ev = reverse != nullptr ? *reverse : evs_.next_on(plane);
+  const bool is_allowed =
+      shared_.policy().denylist.empty() ? !ev.denied : paths(profile()).allows(ev);
+  return is_allowed ? ev : next_allowed(plane, ev);
 }
 
-const path::Ev* Peer::mirror(path::Plane plane, wire::Entropy entropy) {
+const path::Ev* Peer::reverse_path(path::Plane plane, wire::Entropy entropy) {
   if (reach_ == path::Reach::kT0 || identity_.outer_headers) return nullptr;
   const path::Routing& routing = shared_.settings.routing;
   const path::Uplinks uplinks = path::uplinks_in(entropy);
   if (uplinks.t1 >= routing.clos->t1s ||
       (reach_ == path::Reach::kT2 && uplinks.t2 >= routing.clos->t2s))
     return nullptr;
-  mirrored_.plane = plane;
-  mirrored_.bits = path::planned_path(routing, reach_, plane, uplinks);
-  return &mirrored_;
+  reverse_ev_.plane = plane;
+  reverse_ev_.bits = path::planned_path(routing, reach_, plane, uplinks);
+  return &reverse_ev_;
 }
 
-// On that plane if it has one. A search of a denied plane would take long, so it is cut short.
+// Searching a wholly denied plane would take long, so only a few EVs of each plane are tried.
 [[gnu::noinline]] const path::Ev& Peer::next_allowed(path::Plane plane, const path::Ev& otherwise) {
   constexpr uint16_t kMostTries = 8;
   const path::PathsToPeer allowed = paths(profile());

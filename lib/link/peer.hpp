@@ -1,3 +1,8 @@
+// Everything needed to send a frame to one remote QP: the prebuilt headers, the EVs, and the next
+// hop on each plane. The requester and the responder of a QP share one Peer.
+//
+// A plane is one of the parallel networks, each with its own port. An EV (entropy value) is the
+// value in a packet's headers that selects one path through a plane.
 #pragma once
 
 #include <algorithm>
@@ -9,24 +14,28 @@
 
 namespace mrc::transport {
 
-// The way to one remote QP: its prebuilt headers, its EVs and its next hop on each plane.
 class Peer : NonMovable {
  public:
   struct Identity {
     wire::IpAddress address;
     uint32_t qpn;
-    uint8_t hop_limit = 0;                            // 0: the default
-    uint8_t dscp = 0;                                 // for data; 0: the device's
-    std::optional<path::OuterHeaders> outer_headers;  // where the EVs are whole paths
-    bool over_the_wire = false;                       // even to this very node
+    // 0 selects the default hop limit.
+    uint8_t hop_limit = 0;
+    // This is the DSCP of data packets. 0 selects the device's DSCP.
+    uint8_t dscp = 0;
+    // This is set if each EV spells out a whole path, and gives the encapsulation for that path.
+    std::optional<path::OuterHeaders> outer_headers;
+    // If this is set, frames leave through a port even if they are addressed to this node.
+    bool over_the_wire = false;
   };
 
-  // Without a plan it has the config file's EVs.
+  // If `plan` is null, the Peer uses the EVs of the config file.
   Peer(EngineShared& shared, path::RemoteNode& node, const Identity& identity,
        std::shared_ptr<const EvPlan> plan = nullptr);
 
   const std::shared_ptr<const EvPlan>& plan() const { return plan_; }
-  // Its EVs must travel as those before did.
+  // Switches to the EVs of `plan`. The prebuilt headers stay, so the new plan must have the same
+  // outer headers as the old plan.
   void apply(std::shared_ptr<const EvPlan> plan);
 
   const wire::IpAddress& address() const { return identity_.address; }
@@ -43,15 +52,17 @@ class Peer : NonMovable {
             path::Location::of(identity_.address)};
   }
   path::EvRotation& evs() { return evs_; }
-  // For an answer to a packet with that entropy. In a Clos it goes back the way that one came,
-  // which is known to have just worked. Valid until the next call.
-  const path::Ev& way_back(path::Plane plane, wire::Entropy entropy);
+  // Returns the EV for the response to a packet that arrived on `plane` with `entropy`. In a Clos
+  // fabric the response retraces the packet's path, which has just worked. The reference is valid
+  // until the next call.
+  const path::Ev& reply_ev(path::Plane plane, wire::Entropy entropy);
 
-  // The next EV that data may take, on that plane if it has one; else `otherwise`.
+  // Returns the next EV that is not denied, on `plane` if possible. Returns `otherwise` if the
+  // search finds no better EV.
   const path::Ev& next_allowed(path::Plane plane, const path::Ev& otherwise);
 
-  // The planes that take data now; those that have a link and a next hop at all; and those whose
-  // port the peer says it has lost.
+  // A plane is open if it accepts data now, and linked if it has a link and a next hop. A plane is
+  // reported down if the peer says that its own port on the plane has lost the link.
   path::PlaneSet open_planes() const { return planes_among(shared_.outbox.open()); }
   path::PlaneSet linked_planes() const { return planes_among(shared_.outbox.linked()); }
   path::PlaneSet reported_down() const { return node_.reported_down(); }
@@ -61,12 +72,14 @@ class Peer : NonMovable {
     return wire::TrafficClass::of(shared_.settings.dscp_control, wire::Ecn::kNotCapable);
   }
 
-  // The sender of a frame from the peer will do as the next hop until that is found.
+  // Until the next hop on `plane` is resolved, the source MAC of a frame from the peer serves as
+  // the next hop.
   void heard_from(path::Plane plane, const wire::MacAddress& sender) {
     if (!node_.resolved().contains(plane) && sender.is_unicast()) node_.set_next_hop(plane, sender);
   }
 
-  // Calls `write` with a FrameWriter and queues the frame. False without room or a next hop.
+  // Calls `write` with a FrameWriter, and queues the frame. Returns false if the outbox has no room
+  // or the plane has no next hop.
   template <typename Write>
   bool send(const path::Ev& ev, wire::TrafficClass traffic_class, size_t body_size, Write write) {
     const Outbox::QueueIndex queue = is_self_ ? Outbox::kLoopback : ev.plane;
@@ -80,8 +93,9 @@ class Peer : NonMovable {
     return true;
   }
 
-  // Sends a packet of one header, which `fill` is given with the FrameWriter. Without room the
-  // packet is lost, and is made up for like any other.
+  // Sends a packet whose body is one `Header`. `fill` is called with the FrameWriter and the
+  // header. A packet that cannot be queued is counted as dropped, and the protocol recovers as from
+  // any loss.
   template <typename Header, typename Fill>
   bool send_control(const path::Ev& ev, wire::TrafficClass traffic_class, Fill fill) {
     const bool sent = send(ev, traffic_class, sizeof(Header), [&](wire::FrameWriter& writer) {
@@ -100,7 +114,8 @@ class Peer : NonMovable {
     return queues.contains(Outbox::kLoopback) ? node_.resolved() : path::PlaneSet();
   }
 
-  const path::Ev* mirror(path::Plane plane, wire::Entropy entropy);
+  // Returns the reverse of the path that `entropy` names, or null if the reverse is unknown.
+  const path::Ev* reverse_path(path::Plane plane, wire::Entropy entropy);
 
   wire::FrameTemplate headers_;
   EngineShared& shared_;
@@ -112,7 +127,7 @@ class Peer : NonMovable {
   path::Reach reach_;
   std::shared_ptr<const EvPlan> plan_;
   path::EvRotation evs_;
-  path::Ev mirrored_;
+  path::Ev reverse_ev_;
 };
 
 }  // namespace mrc::transport

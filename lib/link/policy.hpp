@@ -1,3 +1,8 @@
+// What a controller has set for a device: profiles of EVs, congestion control profiles, denied
+// paths and disabled ports. Unlike the Settings, the policy can change while QPs run.
+//
+// An EV (entropy value) is the value in a packet's headers that selects its path through the
+// fabric.
 #pragma once
 
 #include <map>
@@ -9,9 +14,11 @@
 
 namespace mrc::transport {
 
-// One profile's EVs, by reach.
+// The EVs of one profile, indexed by path::Reach, which is the highest tier of switches that a
+// packet must cross to get to the peer.
 using EvPlan = std::vector<path::EvProfile>;
 
+// Generates the EVs that `settings` describes, for each reach that the fabric has.
 inline EvPlan deal_evs(const Settings& settings, path::Plane planes, Random& random) {
   const path::Reach widest =
       settings.routing.clos ? settings.routing.clos->widest() : path::Reach::kT0;
@@ -23,8 +30,7 @@ inline EvPlan deal_evs(const Settings& settings, path::Plane planes, Random& ran
   return plan;
 }
 
-// What the controller has decided. It changes while QPs run. Where there is no profile 0, that id
-// means what the config file says.
+// Unless the controller defines a profile 0, the id 0 stands for the settings of the config file.
 struct Policy {
   std::map<uint64_t, std::shared_ptr<const EvPlan>> ev_profiles;
   std::map<uint64_t, congestion::CcSettings> cc_profiles;

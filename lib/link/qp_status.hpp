@@ -1,3 +1,5 @@
+// A snapshot of one QP's state and counters, for status reports. The counters start from 0 each
+// time the QP is connected.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -10,23 +12,28 @@
 
 namespace mrc::transport {
 
-// One QP at one moment. The counts start with its connection.
 struct QpStatus {
   uint32_t number = 0;
   ibv_qp_state state = IBV_QPS_RESET;
   wire::IpAddress peer{};
-  std::optional<uint64_t> ev_profile;  // nothing: the config file's
+  // These are the ids of the QP's profiles of entropy values (paths) and of congestion control. An
+  // empty id means that the QP uses the settings of the config file.
+  std::optional<uint64_t> ev_profile;
   std::optional<uint64_t> cc_profile;
 
-  uint64_t packets_sent = 0;  // resends included, here and in the bytes
+  // The packets and the bytes sent both include retransmissions.
+  uint64_t packets_sent = 0;
   uint64_t bytes_sent = 0;
   uint64_t packets_resent = 0;
+  // Counts the packets whose payload a congested switch cut off.
   uint64_t trims = 0;
   uint64_t ecn_echoes = 0;
   uint64_t bytes_received = 0;
+  // The congestion window is in bytes.
   uint32_t window = 0;
   uint32_t packets_outstanding = 0;
-  Duration rtt{};  // smoothed, of the slowest plane in use; 0 before the first
+  // This is the smoothed round-trip time of the slowest plane in use, or 0 before the first sample.
+  Duration rtt{};
   path::PlaneSet avoided_planes;
 };
 

@@ -1,3 +1,7 @@
+// The configured settings that all QPs of a device share: addresses, routing, DSCPs, MTUs and
+// congestion control. The settings do not change once the engines are built.
+//
+// The device has one port on each plane, which is one of the parallel networks of an MRC fabric.
 #pragma once
 
 #include <array>
@@ -12,26 +16,31 @@ namespace mrc::transport {
 
 struct PortAddresses {
   std::optional<wire::IpAddress> own;
-  std::optional<wire::IpAddress> gateway;  // without one, peers are on the link
+  // If the port has no gateway, peers are taken to be on the same link.
+  std::optional<wire::IpAddress> gateway;
 };
 
-// What all of a device's QPs share, as configured.
 struct Settings {
   wire::IpAddress address{};
   path::Routing routing;
-  // So that every process has the same EVs, and a controller can name them.
+  // With a seed, every process generates the same entropy values (EVs), which select paths, so a
+  // controller can refer to them.
   std::optional<uint64_t> ev_seed;
   wire::Dialect dialect;
   uint8_t dscp_data = 0;
   uint8_t dscp_resend = 0;
   uint8_t dscp_control = 48;
   uint16_t p_key = 0xFFFF;
-  uint8_t first_port_bit = 0;                     // of a port status mask
-  uint32_t port_mtu = UINT32_MAX;                 // the least
-  uint32_t largest_path_mtu = wire::kMaxPathMtu;  // that fits every port
+  // This bit of a port status mask stands for the first plane.
+  uint8_t first_port_bit = 0;
+  // This is the smallest MTU among the ports.
+  uint32_t port_mtu = UINT32_MAX;
+  // This is the largest path MTU that fits every port.
+  uint32_t largest_path_mtu = wire::kMaxPathMtu;
   congestion::CcSettings congestion;
-  uint16_t send_burst = 64;  // data packets that may wait for one port
-  // One per plane. A broadcast destination means that the next hop is to be found.
+  // At most this many data packets wait in the outbox for one port.
+  uint16_t send_burst = 64;
+  // Each plane has one link. A broadcast destination means that the next hop must be resolved.
   std::vector<wire::Link> links;
   std::array<PortAddresses, path::kMaxPlanes> port_addresses{};
 
@@ -41,8 +50,10 @@ struct Settings {
   path::Plane planes() const { return static_cast<path::Plane>(links.size()); }
   void check_peer_address(const wire::IpAddress& peer) const {
     if (peer.is_unicast() && peer.is_v4() == address.is_v4()) return;
-    throw Error(EINVAL, "the peer's address {} is not a unicast one of the same family as ours, {}",
-                peer.to_string(), address.to_string());
+    throw Error(
+        EINVAL,
+        "the peer's address {} must be unicast and of the same family as this device's address {}",
+        peer.to_string(), address.to_string());
   }
 };
 

@@ -12,14 +12,14 @@ namespace {
 
 using wire::EndpointOperation;
 
-// Updates may be lost or overtaken, so a change is told a few times, and a lost port for as long
-// as it is lost. A report that is not repeated lapses.
+// Port status updates may be lost or reordered. A change is therefore sent a few times, and the
+// status is repeated for as long as any port is lost. A report that is not repeated expires.
 constexpr unsigned kQuickRounds = 3;
 constexpr Duration kQuickRepeat = 2ms;
 constexpr Duration kSlowRepeat = 250ms;
 constexpr Duration kReportLasts = 1s;
 constexpr Duration kRetryStatus = 100us;
-// Our own updates' ids have this bit, and an inquiry's do not.
+// The id of a port status update has this bit set, and the id of an inquiry's request does not.
 constexpr uint16_t kUpdateId = 0x8000;
 
 constexpr size_t kWriteHeaders =
@@ -33,10 +33,11 @@ void start_response(wire::FrameWriter& writer, wire::Eeth& eeth, const wire::Pac
   eeth.timestamp.set(erth.time.echo());
 }
 
-// Only an address can lead a question back to the node that asks it.
-bool leaves_the_node(const EndpointOperations::EndpointRequest& question) {
-  return question.outer_headers &&
-         question.outer_headers->encapsulation != wire::Encapsulation::kNone;
+// Returns whether a request to this node's own address still goes out through a port. Only an outer
+// header can route such a request into the fabric and back.
+bool leaves_the_node(const EndpointOperations::EndpointRequest& request) {
+  return request.outer_headers &&
+         request.outer_headers->encapsulation != wire::Encapsulation::kNone;
 }
 
 }  // namespace
@@ -62,20 +63,20 @@ void EndpointOperations::on_request(const wire::Packet& request, path::Plane pla
   // The response to a path check leaves by the next hop that data would take.
   const wire::MacAddress sender =
       checks_path ? gateway.value_or(request.ethernet->source) : request.ethernet->source;
-  path::RemoteNode way_back;
-  way_back.set_next_hop(
+  path::RemoteNode requester_node;
+  requester_node.set_next_hop(
       plane, settings.has_fixed_next_hop(plane) ? settings.links[plane].destination : sender);
-  Peer asker(shared_, way_back, {request.source(), wire::kEndpointQpn});
-  if (checks_path) return answer_path_check(request, plane, gateway, asker);
-  asker.send_control<wire::Eeth>(
-      asker.way_back(plane, request.entropy()), asker.control_class(),
+  Peer requester(shared_, requester_node, {request.source(), wire::kEndpointQpn});
+  if (checks_path) return answer_path_check(request, plane, gateway, requester);
+  requester.send_control<wire::Eeth>(
+      requester.reply_ev(plane, request.entropy()), requester.control_class(),
       [&](wire::FrameWriter& writer, wire::Eeth& eeth) { start_response(writer, eeth, request); });
 }
 
 // The response is padded only to the request's length, so a forged request amplifies nothing.
 void EndpointOperations::answer_path_check(const wire::Packet& request, path::Plane plane,
                                            const std::optional<wire::MacAddress>& gateway,
-                                           Peer& asker) {
+                                           Peer& requester) {
   const Settings& settings = shared_.settings;
   constexpr size_t kHeaders = sizeof(wire::Eeth) + sizeof(wire::PathCheckResponse);
   const size_t size =
@@ -92,7 +93,8 @@ void EndpointOperations::answer_path_check(const wire::Packet& request, path::Pl
     check.mac = settings.links[plane].source;
     writer.append_payload(kZeros.data(), size - kHeaders);
   };
-  if (!asker.send(asker.way_back(plane, request.entropy()), asker.data_class(false), size, write))
+  if (!requester.send(requester.reply_ev(plane, request.entropy()), requester.data_class(false),
+                      size, write))
     shared_.counters.drop(Drop::kNoTransmitRoom);
 }
 
@@ -100,19 +102,20 @@ void EndpointOperations::on_response(const wire::Packet& response, path::Plane p
   const uint32_t id = response.bth->psn().value();
   if ((id & kUpdateId) != 0) return;
   const size_t index = (id - first_inquiry_id_) % kUpdateId;
-  if (index >= asked_.size() || asked_[index].at == kNever ||
-      asked_[index].of != response.source()) {
+  if (index >= pending_.size() || pending_[index].sent_at == kNever ||
+      pending_[index].to != response.source()) {
     return shared_.counters.drop(Drop::kStrayResponse);
   }
-  answers_.push_back(
-      {index, plane, now - std::exchange(asked_[index].at, kNever), facts_in(response, plane)});
+  responses_.push_back({index, plane, now - std::exchange(pending_[index].sent_at, kNever),
+                        facts_in(response, plane)});
 }
 
 std::optional<EndpointOperations::PeerFacts> EndpointOperations::facts_in(
     const wire::Packet& response, path::Plane plane) const {
   const auto* check = wire::find_path_check<wire::Eeth, wire::PathCheckResponse>(response);
   if (check == nullptr) return std::nullopt;
-  // Where we too find the peer on the link, the router answers for both ends, as with proxy ARP.
+  // If this node also finds the peer on the link, a router is answering for both ends, as with
+  // proxy ARP, and the peer needs no gateway.
   const Settings& settings = shared_.settings;
   const bool is_routed =
       response.ethernet->source != check->mac &&
@@ -141,9 +144,9 @@ Instant EndpointOperations::run(Instant now) {
       entry.report_expires = kNever;
     }
     due = std::min(due, entry.report_expires);
-    if (entry.told_in_round == round_ || address == shared_.settings.address) continue;
-    if (tell_status(address, entry.node, now)) {
-      entry.told_in_round = round_;
+    if (entry.last_status_round == round_ || address == shared_.settings.address) continue;
+    if (send_port_status(address, entry.node, now)) {
+      entry.last_status_round = round_;
     } else {
       due = std::min(due, now + kRetryStatus);
     }
@@ -151,9 +154,10 @@ Instant EndpointOperations::run(Instant now) {
   return due;
 }
 
-// On every plane that may work. Returns false if one had no room.
-bool EndpointOperations::tell_status(const wire::IpAddress& address, path::RemoteNode& node,
-                                     Instant now) {
+// Sends the update on every plane that has a link and a next hop. Returns false, and sends nothing,
+// if any of those planes has no room.
+bool EndpointOperations::send_port_status(const wire::IpAddress& address, path::RemoteNode& node,
+                                          Instant now) {
   const path::PlaneSet planes = shared_.outbox.linked() & node.resolved();
   if (!(planes - shared_.outbox.open()).empty()) return false;
   const unsigned status = (path::PlaneSet::first(shared_.settings.planes()) - lost_).mask();
@@ -168,52 +172,51 @@ bool EndpointOperations::tell_status(const wire::IpAddress& address, path::Remot
   return true;
 }
 
-void EndpointOperations::begin_inquiry(size_t questions) {
-  first_inquiry_id_ += asked_.size();
-  answers_.clear();
-  answers_.reserve(questions);
-  asked_.assign(questions, {});
+void EndpointOperations::begin_inquiry(size_t requests) {
+  first_inquiry_id_ += pending_.size();
+  responses_.clear();
+  responses_.reserve(requests);
+  pending_.assign(requests, {});
 }
 
-bool EndpointOperations::ask(size_t index, const EndpointRequest& question, Instant now) {
-  const bool has_room = shared_.outbox.open().contains(question.plane) ||
-                        (question.to == shared_.settings.address && !leaves_the_node(question));
-  if (!has_room || !send_request(question, shared_.directory.find(question.to)->node,
+bool EndpointOperations::ask(size_t index, const EndpointRequest& request, Instant now) {
+  const bool has_room = shared_.outbox.open().contains(request.plane) ||
+                        (request.to == shared_.settings.address && !leaves_the_node(request));
+  if (!has_room || !send_request(request, shared_.directory.find(request.to)->node,
                                  (first_inquiry_id_ + index) % kUpdateId, now))
     return false;
-  asked_[index] = {question.to, now};
+  pending_[index] = {request.to, now};
   return true;
 }
 
-bool EndpointOperations::send_request(const EndpointRequest& question, path::RemoteNode& node,
+bool EndpointOperations::send_request(const EndpointRequest& request, path::RemoteNode& node,
                                       uint16_t id, Instant now) {
-  const size_t padding = question.as_long_as_write
-                             ? *question.as_long_as_write + kWriteHeaders - sizeof(wire::Erth)
-                             : 0;
+  const size_t padding =
+      request.as_long_as_write ? *request.as_long_as_write + kWriteHeaders - sizeof(wire::Erth) : 0;
   Peer peer(shared_, node,
-            {.address = question.to,
+            {.address = request.to,
              .qpn = wire::kEndpointQpn,
-             .outer_headers = question.outer_headers,
-             .over_the_wire = leaves_the_node(question)});
-  const bool is_status = question.operation == EndpointOperation::kPortStatus;
+             .outer_headers = request.outer_headers,
+             .over_the_wire = leaves_the_node(request)});
+  const bool is_status = request.operation == EndpointOperation::kPortStatus;
   const wire::TrafficClass traffic_class =
-      question.dscp ? wire::TrafficClass::of(*question.dscp, wire::Ecn::kNotCapable)
-      : is_status   ? peer.control_class()
-                    : peer.data_class(false);
-  path::Ev ev = question.outer_headers ? path::Ev{question.path, question.plane}
-                                       : peer.evs().next_on(question.plane);
-  // A denied path may well be dead, and no data takes it.
-  if (question.checks_path) {
-    if (const path::Ev& allowed = peer.next_allowed(question.plane, ev); allowed.plane == ev.plane)
+      request.dscp ? wire::TrafficClass::of(*request.dscp, wire::Ecn::kNotCapable)
+      : is_status  ? peer.control_class()
+                   : peer.data_class(false);
+  path::Ev ev = request.outer_headers ? path::Ev{request.path, request.plane}
+                                      : peer.evs().next_on(request.plane);
+  // A path check avoids denied paths, because such a path may be dead and carries no data.
+  if (request.checks_path) {
+    if (const path::Ev& allowed = peer.next_allowed(request.plane, ev); allowed.plane == ev.plane)
       ev = allowed;
   }
   return peer.send(ev, traffic_class, sizeof(wire::Erth) + padding, [&](wire::FrameWriter& writer) {
     writer.start(wire::Opcode::kEndpointRequest, wire::Psn(id));
     auto& erth = writer.append<wire::Erth>();
-    erth.operation_bits = static_cast<uint8_t>(question.operation);
-    erth.port_status.set(question.port_status << shared_.settings.first_port_bit);
+    erth.operation_bits = static_cast<uint8_t>(request.operation);
+    erth.port_status.set(request.port_status << shared_.settings.first_port_bit);
     if (!is_status) erth.time.stamp(now.time_since_epoch().count());
-    const bool has_check = question.checks_path && padding > 0;
+    const bool has_check = request.checks_path && padding > 0;
     if (has_check) writer.append<wire::PathCheckRequest>();
     writer.append_payload(kZeros.data(),
                           padding - (has_check ? sizeof(wire::PathCheckRequest) : 0));

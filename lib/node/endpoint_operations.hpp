@@ -1,3 +1,8 @@
+// MRC's endpoint operations: requests and responses that pass between nodes and belong to no QP.
+//
+// A port status update tells a peer which of this node's ports work, so that the peer avoids the
+// other planes (the parallel networks, one for each port). An EV probe tests one path, which an
+// entropy value (EV) selects. A path check is an EV probe whose response describes the responder.
 #pragma once
 
 #include <optional>
@@ -10,32 +15,35 @@ namespace mrc::transport {
 
 class Peer;
 
-// Port status updates and EV probes, which pass between nodes and belong to no QP.
 class EndpointOperations {
  public:
   struct EndpointRequest {
     wire::IpAddress to;
     path::Plane plane;
     wire::EndpointOperation operation = wire::EndpointOperation::kEvProbe;
-    std::optional<path::OuterHeaders>
-        outer_headers;  // with `path`; else any EV of the plane will do
+    // If this is set, the request takes `path`. Otherwise the request takes any EV of the plane.
+    std::optional<path::OuterHeaders> outer_headers;
     wire::PathBits path;
     std::optional<uint8_t> dscp;
     uint32_t port_status = 0;
-    std::optional<uint32_t> as_long_as_write;  // of this payload
-    bool checks_path = false;                  // The probe asks for a response of its own length.
+    // If this is set, the request is padded to the size of a write with this many bytes of payload.
+    std::optional<uint32_t> as_long_as_write;
+    // A path check asks for a response that is as long as the request.
+    bool checks_path = false;
   };
-  // What the response to a path check tells of the responder.
+  // What the response to a path check says about the responder.
   struct PeerFacts {
     uint8_t planes;
-    path::Plane plane;  // The request arrived on this one.
+    // The request arrived on this plane of the responder.
+    path::Plane plane;
     uint32_t path_mtu;
     uint16_t p_key;
-    // A router forwarded the response, or the responder has a gateway, yet it cannot find a next
-    // hop for data of its own.
+    // The responder cannot resolve a next hop for its own data. Either its gateway does not answer,
+    // or it has no gateway although a router forwarded the response.
     bool lacks_next_hop;
   };
   struct EndpointResponse {
+    // This is the index that the request was given in ask().
     size_t question;
     path::Plane plane;
     Duration round_trip;
@@ -44,45 +52,51 @@ class EndpointOperations {
 
   explicit EndpointOperations(EngineShared& shared) : shared_(shared) {}
 
-  // `gateway` is the MAC of that plane's gateway, if it has one that has answered.
+  // `gateway` is the MAC address of the plane's gateway, if the plane has a gateway that has
+  // answered.
   void on_request(const wire::Packet& request, path::Plane plane,
                   const std::optional<wire::MacAddress>& gateway, Instant now);
   void on_response(const wire::Packet& response, path::Plane plane, Instant now);
-  // The ports that have had a link and have none now.
+  // Sets the ports that once had a link and now have none. A change is announced to all peers.
   void set_lost_ports(path::PlaneSet lost);
-  // Sends what is due, and returns when to be called again.
+  // Sends the port status updates that are due, and expires the peers' old reports. Returns the
+  // time at which to call run() again.
   Instant run(Instant now);
 
-  // One inquiry is followed at a time. Its nodes must be in the directory.
-  void begin_inquiry(size_t questions);
-  // False while there is no room or no next hop.
-  bool ask(size_t index, const EndpointRequest& question, Instant now);
-  // In the order that they came.
-  const std::vector<EndpointResponse>& answers() const { return answers_; }
+  // Starts an inquiry, which is a batch of requests whose responses are collected. The previous
+  // inquiry is discarded. Every node that the inquiry addresses must be in the directory.
+  void begin_inquiry(size_t requests);
+  // Sends request `index` of the inquiry. Returns false if the outbox has no room or the plane has
+  // no next hop, and the caller may then try again.
+  bool ask(size_t index, const EndpointRequest& request, Instant now);
+  // Returns the inquiry's responses so far, in the order of their arrival.
+  const std::vector<EndpointResponse>& answers() const { return responses_; }
 
  private:
   void answer_path_check(const wire::Packet& request, path::Plane plane,
-                         const std::optional<wire::MacAddress>& gateway, Peer& asker);
+                         const std::optional<wire::MacAddress>& gateway, Peer& requester);
   std::optional<PeerFacts> facts_in(const wire::Packet& response, path::Plane plane) const;
-  bool send_request(const EndpointRequest& question, path::RemoteNode& node, uint16_t id,
+  bool send_request(const EndpointRequest& request, path::RemoteNode& node, uint16_t id,
                     Instant now);
-  bool tell_status(const wire::IpAddress& address, path::RemoteNode& node, Instant now);
+  bool send_port_status(const wire::IpAddress& address, path::RemoteNode& node, Instant now);
 
   EngineShared& shared_;
   uint16_t last_id_ = 0;
 
   path::PlaneSet lost_;
-  uint64_t round_ = 0;  // in each, every node is told once
+  // In each round, every node in the directory is sent this node's port status once.
+  uint64_t round_ = 0;
   unsigned rounds_since_change_ = 0;
   Instant next_round_ = kNever;
 
-  struct Asked {
-    wire::IpAddress of{};
-    Instant at = kNever;  // kNever: no answer is expected
+  struct PendingRequest {
+    wire::IpAddress to{};
+    // kNever means that no response is expected.
+    Instant sent_at = kNever;
   };
   uint16_t first_inquiry_id_ = 0;
-  std::vector<Asked> asked_;
-  std::vector<EndpointResponse> answers_;
+  std::vector<PendingRequest> pending_;
+  std::vector<EndpointResponse> responses_;
 };
 
 }  // namespace mrc::transport

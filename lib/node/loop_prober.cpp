@@ -9,7 +9,7 @@ namespace mrc::transport {
 namespace {
 
 constexpr uint8_t kLoopMark = 'L';
-// The rest of a port's queue is left to the QPs.
+// Probes wait while a port's queue holds this many frames, so that the QPs still find room.
 constexpr size_t kMostProbesQueued = 128;
 constexpr Duration kRetryPair = 20us;
 
@@ -27,7 +27,7 @@ LoopProber::LoopProber(EngineShared& shared, std::vector<path::Loop> loops, uint
              .qpn = wire::kEndpointQpn,
              .outer_headers = path::OuterHeaders{wire::Encapsulation::kSrv6},
              .over_the_wire = true}),
-      name_(shared.random.next()) {
+      id_(shared.random.next()) {
   evs_.reserve(loops_.size());
   for (const path::Loop& loop : loops_) {
     evs_.push_back(
@@ -46,11 +46,11 @@ void LoopProber::on_return(const wire::Packet& probe, Instant now) {
   Label label{};
   std::memcpy(&label, probe.icrc - sizeof label, sizeof label);
   const uint32_t rounds_sent = round_ + (label.loop < next_loop_ ? 1 : 0);
-  if (label.prober != name_ || label.loop >= loops_.size() ||
+  if (label.prober != id_ || label.loop >= loops_.size() ||
       rounds_sent - label.round - 1 >= timeout_) {
     return shared_.counters.drop(Drop::kStrayResponse);
   }
-  returned(label.round, label.loop) |= 1 << label.twin % 2;
+  returned(label.round, label.loop) |= 1 << label.index_in_pair % 2;
   Duration& least = tallies_[label.loop].least_rtt;
   least = std::min(least, now - label.sent);
 }
@@ -66,18 +66,20 @@ void LoopProber::run(Instant now) {
   }
   next_loop_ = 0;
   ++round_;
-  // Anywhere within its millisecond, so as not to fall into step with a flapping link.
+  // Each round starts at a random point in its interval, so that the probes cannot fall into step
+  // with a flapping link.
   round_starts_ = std::max(round_starts_ + kInterval, now);
-  due_ = round_starts_ + Duration(mix(name_ + round_) % kInterval.count());
+  due_ = round_starts_ + Duration(mix(id_ + round_) % kInterval.count());
 }
 
-// False if it must wait. On a plane that has no link the pair is lost.
+// Returns false if the pair must wait for room. On a plane without a link, the pair counts as sent,
+// and so as lost.
 bool LoopProber::send_pair(uint16_t loop, Instant now) {
   const path::Ev& ev = evs_[loop];
   if (!shared_.outbox.link_up(ev.plane)) return true;
   if (shared_.outbox.waiting(ev.plane).size() >= kMostProbesQueued) return false;
-  for (const uint16_t twin : {0, 1}) {
-    const Label label{name_, now, round_, loop, twin};
+  for (const uint16_t index_in_pair : {0, 1}) {
+    const Label label{id_, now, round_, loop, index_in_pair};
     self_.send(ev, self_.control_class(), sizeof(wire::Erth) + sizeof label,
                [&](wire::FrameWriter& writer) {
                  writer.start(wire::Opcode::kEndpointRequest, wire::Psn(round_ & 0xFFFF));

@@ -1,3 +1,9 @@
+// Measures loss on the fabric's links with probes that return to their sender.
+//
+// A loop is an SRv6 route from this node to its first switch (T0), perhaps on to a switch of the
+// next tier (T1), and back. Every millisecond the prober sends a round: a pair of probes on each
+// loop. The prober counts the probes that return. The probes use the control traffic class, so that
+// congestion is not mistaken for a fault.
 #pragma once
 
 #include <span>
@@ -8,17 +14,15 @@
 
 namespace mrc::transport {
 
-// Sends a pair of EV probes round each loop every millisecond, and counts those that come back.
-// They are in the control class, so that congestion does not pass for a fault.
 class LoopProber : NonMovable {
  public:
   static constexpr Duration kInterval = 1ms;
 
-  // A pair is judged once `patience` more rounds have left. Rounds, unlike time, stop while this
-  // process has no core.
+  // A probe is lost if it has not returned after `timeout` more rounds. The timeout counts rounds
+  // because rounds, unlike the clock, stop while this process is descheduled.
   LoopProber(EngineShared& shared, std::vector<path::Loop> loops, uint32_t timeout);
 
-  // Whether a request that came to the endpoint is one of a prober's.
+  // Returns whether an endpoint request is a loop probe that the node with address `own` sent.
   static bool sent(const wire::Packet& request, const wire::IpAddress& own);
   void on_return(const wire::Packet& probe, Instant now);
 
@@ -30,13 +34,15 @@ class LoopProber : NonMovable {
   void clear_tallies() { tallies_.assign(tallies_.size(), {}); }
 
  private:
-  // Behind the ERTH. Only its sender reads it.
+  // The payload of a probe, which follows the endpoint request header (ERTH). Only the sender reads
+  // the label, so its fields are in host byte order.
   struct Label {
     uint64_t prober;
     Instant sent;
     uint32_t round;
     uint16_t loop;
-    uint16_t twin;
+    // This is 0 for the first probe of a pair, and 1 for the second.
+    uint16_t index_in_pair;
   };
 
   bool send_pair(uint16_t loop, Instant now);
@@ -49,10 +55,12 @@ class LoopProber : NonMovable {
   std::vector<path::Ev> evs_;
   std::vector<path::LoopTally> tallies_;
   uint32_t timeout_;
-  std::vector<uint8_t> returned_;  // a bit for each probe of the rounds that are out
+  // For each loop and each of the last `timeout_` rounds, two bits show which probes have returned.
+  std::vector<uint8_t> returned_;
   Directory::Hold node_;
   Peer self_;
-  uint64_t name_;
+  // This random id tells this prober's probes from those of an earlier prober.
+  uint64_t id_;
   uint32_t round_ = 0;
   uint16_t next_loop_ = 0;
   Instant round_starts_ = kLongAgo;

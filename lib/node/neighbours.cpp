@@ -13,7 +13,8 @@ constexpr Duration kSlowestRepeat = 500ms;
 constexpr Duration kRefresh = 10s;
 constexpr Duration kRetryWithoutRoom = 100us;
 
-// Returns whether the answer is the best there is.
+// Records an answer, and returns whether to use its MAC address. An answer from the neighbour's
+// port on another plane is used only if its port on this plane has long been silent.
 bool note_answer(Lookup& lookup, bool from_own_plane, Instant now) {
   if (from_own_plane) lookup = {now + kRefresh, 0, now};
   return from_own_plane || now - lookup.own_plane_heard > 3 * kRefresh;
@@ -72,7 +73,8 @@ bool Neighbours::learn(const Message& message, path::Plane plane, Instant now) {
   return true;
 }
 
-// The cable may lead elsewhere now, and switches have forgotten us.
+// The cable may lead elsewhere now, so every next hop is resolved again. The switches may have
+// forgotten this port's MAC address, so the port announces itself.
 void Neighbours::on_link_up(path::Plane plane) {
   const Settings& settings = shared_.settings;
   gateway_lookups_[plane] = {};
@@ -93,31 +95,33 @@ Instant Neighbours::run(Instant now) {
     if (settings.has_fixed_next_hop(plane) || !shared_.outbox.link_up(plane)) continue;
     const auto& gateway = settings.port_addresses[plane].gateway;
     if (gateway) {
-      due = std::min(due, ask_if_due(gateway_lookups_[plane], own_address_for(*gateway, plane),
-                                     *gateway, plane, now));
+      due = std::min(due, solicit_if_due(gateway_lookups_[plane], own_address_for(*gateway, plane),
+                                         *gateway, plane, now));
     }
     for (auto& [address, entry] : shared_.directory.entries()) {
       if (gateways_[plane]) entry.node.set_next_hop(plane, *gateways_[plane]);
       if (gateway || address == settings.address) continue;
-      due = std::min(due, ask_if_due(entry.lookups[plane], settings.address, address, plane, now));
+      due = std::min(due,
+                     solicit_if_due(entry.lookups[plane], settings.address, address, plane, now));
     }
   }
   return due;
 }
 
-Instant Neighbours::ask_if_due(Lookup& lookup, const wire::IpAddress& as,
-                               const wire::IpAddress& sought, path::Plane plane, Instant now) {
+Instant Neighbours::solicit_if_due(Lookup& lookup, const wire::IpAddress& sender,
+                                   const wire::IpAddress& target, path::Plane plane, Instant now) {
   if (now < lookup.due) return lookup.due;
-  Message question;
-  question.sender = as;
-  question.target = sought;
-  question.plane = plane;
-  if (!send(question, wire::MacAddress::broadcast(), plane)) return now + kRetryWithoutRoom;
+  Message solicitation;
+  solicitation.sender = sender;
+  solicitation.target = target;
+  solicitation.plane = plane;
+  if (!send(solicitation, wire::MacAddress::broadcast(), plane)) return now + kRetryWithoutRoom;
   return lookup.due = now + std::min(kFirstRepeat * (1 << std::min(lookup.unanswered++, 16U)),
                                      kSlowestRepeat);
 }
 
-// Only while the plane takes data, so that a flood of pings leaves room for acknowledgements.
+// Sends only while the plane accepts data, so that a flood of pings leaves room for
+// acknowledgements.
 bool Neighbours::send(const Message& message, const wire::MacAddress& to, path::Plane plane) {
   Outbox& outbox = shared_.outbox;
   uint8_t* buffer = outbox.open().contains(plane) ? outbox.buffer_for(plane) : nullptr;

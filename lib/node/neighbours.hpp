@@ -1,3 +1,9 @@
+// The device's ARP and IPv6 neighbour discovery. On each plane (each port), this class resolves the
+// next hop to every node in the directory. It also answers solicitations and pings for the device's
+// own addresses.
+//
+// A next hop never expires, and is only replaced by a newer answer. The QPs judge whether a plane
+// works.
 #pragma once
 
 #include <array>
@@ -8,16 +14,14 @@
 
 namespace mrc::transport {
 
-// Finds each plane's next hop to the nodes in the directory, and answers those who seek or ping us.
-// A next hop is kept until a better one is heard: whether it still works is for the QPs to judge.
 class Neighbours {
  public:
   explicit Neighbours(EngineShared& shared) : shared_(shared) {}
 
-  // False if the message is not for us.
+  // Returns false if the message does not concern this node.
   bool on_message(const wire::NeighbourMessage& message, path::Plane plane, Instant now);
   void on_link_up(path::Plane plane);
-  // Asks what is due, and returns when to be called again.
+  // Sends the solicitations that are due, and returns the time at which to call run() again.
   Instant run(Instant now);
 
   const std::optional<wire::MacAddress>& gateway(path::Plane plane) const {
@@ -28,8 +32,8 @@ class Neighbours {
   bool is_ours(const wire::IpAddress& address, path::Plane plane) const;
   wire::IpAddress own_address_for(const wire::IpAddress& gateway, path::Plane plane) const;
   bool learn(const wire::NeighbourMessage& message, path::Plane plane, Instant now);
-  Instant ask_if_due(Lookup& lookup, const wire::IpAddress& as, const wire::IpAddress& sought,
-                     path::Plane plane, Instant now);
+  Instant solicit_if_due(Lookup& lookup, const wire::IpAddress& sender,
+                         const wire::IpAddress& target, path::Plane plane, Instant now);
   bool send(const wire::NeighbourMessage& message, const wire::MacAddress& to, path::Plane plane);
 
   EngineShared& shared_;

@@ -1,3 +1,8 @@
+// The work that a device does as a network node, and not for any one QP: neighbour discovery, ping,
+// MRC's endpoint operations (port status updates and path probes), and loop probes.
+//
+// A device has one NodeAgent, which runs on the first engine. The other engines pass such frames
+// there.
 #pragma once
 
 #include <algorithm>
@@ -10,12 +15,12 @@
 
 namespace mrc::transport {
 
-// All that a device does as a node, and not for one QP. It runs on the first engine.
 class NodeAgent {
  public:
   explicit NodeAgent(EngineShared& shared)
       : shared_(shared), neighbours_(shared), endpoint_(shared) {}
 
+  // Handles a frame that is not MRC.
   [[gnu::noinline]] void on_other_frame(std::span<const uint8_t> frame, path::Plane plane,
                                         Instant now) {
     const auto message = wire::parse_neighbour(frame);
@@ -23,7 +28,8 @@ class NodeAgent {
       shared_.counters.drop(Drop::kNotMrc);
   }
 
-  // The packet is for the endpoint's QP number, and has passed its iCRC unless it is trimmed.
+  // Handles a packet to the QP number that is reserved for endpoint operations. The caller must
+  // have checked the iCRC, unless a switch trimmed off the payload.
   [[gnu::noinline]] void on_endpoint_packet(const wire::Packet& packet, path::Plane plane,
                                             Instant now) {
     if (packet.trim != wire::Trim::kNone) return shared_.counters.drop(Drop::kTrimmed);
@@ -37,10 +43,11 @@ class NodeAgent {
                      : shared_.counters.drop(Drop::kStrayResponse);
     }
     endpoint_.on_request(packet, plane, neighbours_.gateway(plane), now);
-    due_ = std::min(due_, now + 100ms);  // it may have brought a report that lapses
+    // The request may have been a port status report, whose expiry needs the timer.
+    due_ = std::min(due_, now + 100ms);
   }
 
-  // After the outbox has been told.
+  // Handles a change of a port's link. Call this after Outbox::set_link().
   void on_link(path::Plane plane, bool up) {
     if (up) {
       ever_linked_.insert(plane);
@@ -63,14 +70,14 @@ class NodeAgent {
     if (prober_ && prober_->deadline() <= now) prober_->run(now);
   }
 
-  // It comes and goes only while no engine runs.
+  // The prober may be created or destroyed only while no engine runs.
   std::optional<LoopProber>& prober() { return prober_; }
 
   const Neighbours& neighbours() const { return neighbours_; }
   EndpointOperations& endpoint() { return endpoint_; }
 
  private:
-  Instant own_deadline() const { return shared_.directory.has_news() ? kLongAgo : due_; }
+  Instant own_deadline() const { return shared_.directory.has_new_entries() ? kLongAgo : due_; }
   std::optional<LoopProber> prober_;
   EngineShared& shared_;
   Neighbours neighbours_;

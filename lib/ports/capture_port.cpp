@@ -20,7 +20,8 @@ struct FileHeader {
   uint16_t minor = 4;
   uint64_t reserved = 0;
   uint32_t snap_length = 65535;
-  uint32_t link_type = 1;  // Ethernet
+  // Link type 1 is Ethernet.
+  uint32_t link_type = 1;
 };
 
 struct RecordHeader {
@@ -61,7 +62,8 @@ void CaptureFile::flush() {
   if (!file_) return;
   if (error_ == 0 && fflush(file_.get()) != 0) error_ = errno;
   if (error_ == 0) return;
-  log::warn(fmt::format("the capture file {} ends early: {}", path_, errno_text(error_)));
+  log::warn(fmt::format("the capture file {} ends early, because a write failed: {}", path_,
+                        errno_text(error_)));
   file_.reset();
 }
 
@@ -75,7 +77,8 @@ size_t CapturePort::receive(std::span<wire::Frame> frames, Instant now) {
   return count;
 }
 
-// A frame is recorded only if the port takes it, and by then its buffer is no longer ours.
+// A frame is recorded only if the port accepts it. The port then owns the buffer, so the frame is
+// copied beforehand.
 size_t CapturePort::transmit(std::span<wire::Frame> frames, Instant now) {
   size_t taken = 0;
   for (; taken < frames.size(); ++taken) {

@@ -1,3 +1,7 @@
+// Packet capture: a wrapper around any Port, which writes the frames that the port sends and
+// receives to a pcap file. All ports of a device share one file.
+//
+// Capture slows the data path, because each frame is copied and is sent on its own.
 #pragma once
 
 #include <array>
@@ -14,26 +18,27 @@ namespace mrc::engine {
 // A pcap file with nanosecond timestamps.
 class CaptureFile {
  public:
-  // `wall_offset` turns an Instant into the time of day.
+  // Adding `wall_offset` to an Instant gives the time of day.
   CaptureFile(std::string path, Duration wall_offset);
 
   void record(std::span<const wire::Frame> frames, Instant now);
-  // Also reports, once, that the file could not be written.
+  // Writes out the buffered records. If any write has failed, logs one warning and closes the file.
   void flush();
-  // In a forked child, whose exit would write what is buffered a second time.
+  // Discards the buffered records. A forked child calls this, because its exit would otherwise
+  // write the parent's records a second time.
   void abandon();
 
  private:
   void write(const void* data, size_t size);
 
-  std::mutex recording_;  // engines share the file
+  // The engines share the file, so record() takes this lock.
+  std::mutex recording_;
   std::string path_;
   Duration wall_offset_;
   std::unique_ptr<FILE, int (*)(FILE*)> file_;
   int error_ = 0;
 };
 
-// Records what a port takes and gives.
 class CapturePort final : public Port {
  public:
   CapturePort(Port& inner, CaptureFile& file) : Port(inner.link()), inner_(inner), file_(file) {}

@@ -10,7 +10,7 @@ namespace mrc::engine {
 namespace {
 
 constexpr uint32_t kMostOvertakers = 256;
-// Preamble, FCS and the gap between frames.
+// On the wire each frame also takes these bytes: the preamble, the FCS and the inter-frame gap.
 constexpr uint32_t kWireOverhead = 24;
 
 }  // namespace
@@ -66,7 +66,8 @@ size_t FaultPort::transmit(std::span<wire::Frame> frames, Instant now) {
     return frames.size();
   }
   size_t taken = 0;
-  // Room for the frame and its double, so that being full never looks like loss.
+  // A frame is accepted only if there is room for a duplicate too, so that a full port causes
+  // back-pressure and never loss.
   while (taken < frames.size() && travelling_.size() + held_.size() + 2 <= faults_.frames_held()) {
     impair(frames[taken++], now);
   }
@@ -76,13 +77,14 @@ size_t FaultPort::transmit(std::span<wire::Frame> frames, Instant now) {
 
 void FaultPort::impair(wire::Frame frame, Instant now) {
   if (random_.chance(faults_.loss)) return discard(frame);
-  if (wire::Frame twin{}; random_.chance(faults_.duplicate) && pool_.allocate({&twin, 1})) {
-    std::memcpy(twin.data, frame.data, frame.size);
-    twin.size = frame.size;
-    hold_or_launch(twin, now);
+  if (wire::Frame duplicate{};
+      random_.chance(faults_.duplicate) && pool_.allocate({&duplicate, 1})) {
+    std::memcpy(duplicate.data, frame.data, frame.size);
+    duplicate.size = frame.size;
+    hold_or_launch(duplicate, now);
   }
   if (random_.chance(faults_.corrupt)) {
-    // Not the Ethernet addresses, which on a real link the FCS would have guarded.
+    // The Ethernet addresses are never corrupted, because on a real link the FCS would guard them.
     constexpr uint32_t kSpared = offsetof(wire::EthernetHeader, ether_type);
     frame.data[kSpared + random_.below(frame.size - kSpared)] ^= 1U << random_.below(8);
   }
@@ -129,7 +131,8 @@ void FaultPort::deliver_arrived(Instant now) {
     }
     sent = count > 0 ? inner_.transmit(std::span(burst).first(count), now) : 0;
     for (size_t i = 0; i < sent; ++i) travelling_.pop();
-    if (sent < count) travelling_[0].arrives = now + 20us;  // the ring is full
+    // If the inner port's ring is full, the remaining frames are tried again a little later.
+    if (sent < count) travelling_[0].arrives = now + 20us;
   }
 }
 

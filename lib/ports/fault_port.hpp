@@ -1,3 +1,8 @@
+// Fault injection: a wrapper around any Port, which imitates a bad link.
+//
+// An outgoing frame may be lost, duplicated, corrupted or reordered, and then crosses a simulated
+// link with a rate limit and a delay. Incoming frames are affected only by outages, which drop the
+// frames of both directions.
 #pragma once
 
 #include <atomic>
@@ -12,7 +17,7 @@
 
 namespace mrc::engine {
 
-// When a device saw its first data packet, on any plane: outages are counted from then.
+// The time at which a device saw its first data packet, on any port. Outages are timed from then.
 class FaultEpoch {
  public:
   explicit FaultEpoch(const wire::Dialect& dialect) : dialect_(dialect) {}
@@ -28,11 +33,9 @@ class FaultEpoch {
   std::atomic<Instant> start_ = kNever;
 };
 
-// Makes a port misbehave. What it sends may be lost, doubled, corrupted or held back, and then
-// crosses a link of limited rate and some delay.
 class FaultPort final : public Port {
  public:
-  // A reordered frame is let go after this long, if too few frames follow it.
+  // A frame that is held for reordering is released after this long, if too few frames follow it.
   static constexpr Duration kLongestHold = 200us;
 
   FaultPort(Port& inner, wire::FramePool& pool, config::Faults faults, FaultEpoch& epoch,
@@ -45,11 +48,14 @@ class FaultPort final : public Port {
   uint8_t backlog() override { return inner_.backlog(); }
 
  private:
+  // A frame that is held for reordering, until `count_` reaches `until_count` or the time is
+  // `until`.
   struct Held {
     wire::Frame frame;
     uint64_t until_count;
     Instant until;
   };
+  // A frame on the simulated link. On arrival the frame goes to the inner port.
   struct Travelling {
     wire::Frame frame;
     Instant arrives;
@@ -70,7 +76,9 @@ class FaultPort final : public Port {
   Random random_;
   uint64_t count_ = 0;
   std::vector<Held> held_;
-  Ring<Instant> queued_;  // when each frame in the rate limiter's queue will have left it
+  // For each frame in the rate limiter's queue, this holds the time at which the frame will have
+  // left.
+  Ring<Instant> queued_;
   Instant link_free_at_ = kLongAgo;
   Ring<Travelling> travelling_;
 };

@@ -1,3 +1,8 @@
+// The interface that a driver implements: the Ethernet ports and frame pools of one device. The
+// device has one port for each plane, which is one of the fabric's parallel networks.
+//
+// Each engine has its own pool and its own queues on every port, and may use them while other
+// engines run.
 #pragma once
 
 #include <string>
@@ -15,15 +20,16 @@ struct PortInfo {
   uint32_t mtu = 0;
 };
 
-// What the port itself has counted since it was opened.
+// The losses that the port itself has counted since it was opened.
 struct PortLosses {
-  uint64_t missed = 0;     // its receive ring was full
-  uint64_t no_buffer = 0;  // the pool was empty
-  uint64_t errors = 0;     // bad frames received, and frames that it could not send
+  // Counts the frames that found the receive ring full.
+  uint64_t missed = 0;
+  // Counts the frames that found the pool empty.
+  uint64_t no_buffer = 0;
+  // Counts the bad frames received, and the frames that the port could not send.
+  uint64_t errors = 0;
 };
 
-// What a driver supplies: the ports of one device. An engine may use its own pool and ports while
-// the others run.
 class Nic : NonMovable {
  public:
   virtual ~Nic() = default;
@@ -32,19 +38,22 @@ class Nic : NonMovable {
   virtual Port& port(unsigned engine, path::Plane plane) = 0;
 
   virtual const PortInfo& info(path::Plane plane) const = 0;
-  // It is 0 where there is no wire, or the link has not yet come up.
+  // Returns 0 for a virtual port, and for a port whose link has not yet come up.
   virtual uint32_t speed_mbps(path::Plane plane) const = 0;
-  // Whether a receive ring overflows unless it is polled without pause.
+  // Returns whether a receive ring overflows unless the engine polls without pause.
   virtual bool needs_spinning() const = 0;
 
-  // memif ports connect and reconnect in maintain(), while no engine runs. It returns how soon to
-  // be called again. A thread of the driver's looks after all other ports.
+  // memif ports connect and reconnect in maintain(), which may be called only while no engine runs.
+  // maintain() returns the time until the next call. The driver's own thread maintains all other
+  // ports.
   virtual bool needs_maintenance() const = 0;
   virtual Duration maintain(Instant now) = 0;
 
-  // These may wait for a NIC's firmware, so the caller must hold no engine's lock.
+  // The next three functions may wait for a NIC's firmware, so the caller must hold no engine's
+  // lock.
   virtual PortLosses losses(path::Plane plane) = 0;
-  // For the end of the process. The ports carry frames until they are closed.
+  // Stops the driver's monitoring of the ports, when the process exits. The ports still carry
+  // frames until close().
   virtual void stop_monitoring() = 0;
   virtual void close() = 0;
 };

@@ -1,3 +1,8 @@
+// A completion queue (CQ): a ring of work completions, with the arming and notification of verbs.
+// Polling a completion also frees slots in the work queue that the completion came from.
+//
+// The lock of the engine that feeds the CQ guards the CQ. On a device with several engines, the CQ
+// also has a lock of its own.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -13,8 +18,8 @@
 
 namespace mrc::transport {
 
-// The slots of a work queue. As on a NIC, a slot is free once a completion at or after it has been
-// polled, so a CQ as large as its queues cannot overrun.
+// Counts the used slots of a send or receive queue. As on a NIC, a slot is free once its own
+// completion or a later one has been polled, so a CQ as large as its work queues cannot overrun.
 class QueueSlots {
  public:
   uint64_t posted() const { return posted_.load(std::memory_order_relaxed); }
@@ -34,7 +39,6 @@ class QueueSlots {
   std::atomic<uint64_t> freed_ = 0;
 };
 
-// The lock of the engine that feeds it guards it. Where a device has several, it has its own too.
 class CompletionQueue : NonMovable {
  public:
   enum class Event : uint8_t { kNotification, kOverrun };
@@ -44,7 +48,8 @@ class CompletionQueue : NonMovable {
     size_t count = 0;
     bool overrun = false;
     bool armed = false;
-    bool drained_a_send_queue = false;  // the last was a success that left its queue empty
+    // The last completion polled was a successful write, and its send queue is now empty.
+    bool drained_a_send_queue = false;
   };
 
   CompletionQueue(size_t capacity, Listener listener, bool has_own_lock = false)
@@ -61,14 +66,14 @@ class CompletionQueue : NonMovable {
   }
   bool empty() const { return size() == 0; }
 
-  // Polling the completion frees `slots` up to and including `index`. False on overrun, after
-  // which the queue takes nothing more.
+  // Adds a completion which, once polled, frees `slots` up to and including `index`. Returns false
+  // if the CQ has overrun. A CQ that has overrun accepts no more completions.
   bool push(const ibv_wc& completion, QueueSlots& slots, uint64_t index, bool solicited = false);
   Polled poll(std::span<ibv_wc> completions);
 
-  // Asks for one notification.
+  // Requests one notification, as ibv_req_notify_cq does.
   void arm(bool solicited_only);
-  // Gives it, for something other than a completion.
+  // Notifies the listener if the CQ is armed. This serves events that are not completions.
   void notify();
   // Drops the completions of a work queue that is being reset or destroyed.
   void forget(const QueueSlots& slots);

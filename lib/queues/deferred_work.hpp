@@ -1,3 +1,9 @@
+// The responder's records of work that has to wait for earlier packets.
+//
+// MRC packets arrive out of order, and the responder places each payload on arrival. An immediate
+// must still complete in order. With RC ordering, the last bytes of a message must wait too, and a
+// packet must not overwrite the bytes of a packet with a higher PSN. The records come from a fixed
+// pool, which all QPs of an engine share and which can run out.
 #pragma once
 
 #include <array>
@@ -9,32 +15,35 @@
 
 namespace mrc::transport {
 
-// In ordered mode, this many bytes at the end of a message wait for everything before them.
+// With RC ordering, this many bytes at the end of a message are placed only after all earlier data.
 constexpr size_t kOrderedTail = 64;
 
-// What is left to do, or to remember, for a packet that came before its turn.
+// The record of one packet that arrived out of order, or whose immediate found no receive.
 struct DeferredWork {
   DeferredWork* earlier;
   DeferredWork* later;
-  // Bytes already placed, which earlier packets must leave alone.
+  // This packet's payload is already in this range, which packets with lower PSNs must not write.
   const uint8_t* placed_begin;
   const uint8_t* placed_end;
   wire::Psn psn;
   bool has_immediate;
   uint8_t held_size;
   Immediate immediate;
+  // The held bytes are the end of the message. Their rkey is checked again when they are placed.
   uint32_t held_key;
   uint64_t held_address;
-  std::array<uint8_t, kOrderedTail + 7> held;  // starts on a word boundary, so no word is torn
+  // The 7 extra bytes let the held range start on a word boundary, so that no word is torn.
+  std::array<uint8_t, kOrderedTail + 7> held;
 };
 
-// A device's supply of DeferredWork. Its pages stay untouched until they are needed.
+// An engine's supply of DeferredWork. The pool's pages stay untouched until they are needed.
 class DeferredPool : NonMovable {
  public:
   static constexpr size_t kDefaultCapacity = 1 << 16;
 
   explicit DeferredPool(size_t capacity) { entries_.reserve(capacity); }
 
+  // Returns null if the pool is empty.
   DeferredWork* take() {
     if (free_ != nullptr) return std::exchange(free_, free_->later);
     return entries_.size() < entries_.capacity() ? &entries_.emplace_back() : nullptr;
@@ -46,19 +55,20 @@ class DeferredPool : NonMovable {
   DeferredWork* free_ = nullptr;
 };
 
-// One QP's DeferredWork, in PSN order.
+// The DeferredWork of one QP, as a linked list in PSN order.
 class DeferredList : NonMovable {
  public:
   explicit DeferredList(DeferredPool& pool) : pool_(pool) {}
   ~DeferredList();
 
   DeferredWork* front() const { return front_; }
-  // A blank entry in its place, or null if the pool is empty.
+  // Inserts a blank entry for `psn` and returns the entry. Returns null if the pool is empty.
   DeferredWork* insert(wire::Psn psn);
   void pop_front();
 
   void mark_placed(DeferredWork& work, const uint8_t* begin, size_t size);
-  // Places the bytes of packet `psn`, except where a later packet already has.
+  // Places the bytes of packet `psn`, but skips the ranges that packets with higher PSNs have
+  // filled.
   void place_around_later(wire::Psn psn, uint8_t* destination, const uint8_t* source,
                           size_t size) const;
 

@@ -1,3 +1,8 @@
+// A table that issues ids, such as memory keys and QP numbers, and finds an object by its id in one
+// array access.
+//
+// The ids have `Bits` bits and look random. They are a keyed permutation of a counter, so an id is
+// reused only after the counter has wrapped. Ids below 16 and the id of all ones are never issued.
 #pragma once
 
 #include <algorithm>
@@ -8,8 +13,6 @@
 
 namespace mrc::transport {
 
-// Names objects with ids of `Bits` bits that look random and are found in one step. The ids are a
-// keyed permutation of a counter, so one comes back only after all the others.
 template <typename T, unsigned Bits>
 class IdTable {
  public:
@@ -21,7 +24,8 @@ class IdTable {
     return insert(object, [](uint32_t /*id*/) { return true; });
   }
 
-  // The ids that are `wanted` must take every value in their low bits.
+  // Issues an id that satisfies `wanted`. The low bits of an id choose its slot, so `wanted` must
+  // accept ids with every value of the low bits. Otherwise the search may never end.
   template <typename Predicate>
   uint32_t insert(T* object, Predicate wanted) {
     if (2 * (size_ + 1) > slots_.size()) grow();
@@ -41,8 +45,8 @@ class IdTable {
     --size_;
   }
 
-  // For a walk in pieces: calls `visit` for those in `count` places from `first` on. Returns
-  // whether there are more places.
+  // Calls `visit` for the objects in `count` slots, starting at slot `first`, so that a caller can
+  // walk the table in pieces. Returns whether more slots follow.
   template <typename Visit>
   bool each(size_t first, size_t count, Visit visit) const {
     for (size_t place = first; place < slots_.size() && place - first < count; ++place) {
@@ -78,7 +82,8 @@ class IdTable {
     return left << kHalf | right;
   }
 
-  // Ids that differ in their low bits still do with one bit more.
+  // Doubling causes no collision: ids that differ in their low n bits differ in their low n + 1
+  // bits.
   void grow() {
     std::vector<Slot> larger(2 * slots_.size());
     for (const Slot& slot : slots_) {

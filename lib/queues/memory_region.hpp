@@ -1,3 +1,7 @@
+// A registered memory region (MR), and the table that finds a region by its key.
+//
+// One key serves as both lkey and rkey, and is valid for as long as the MemoryRegion lives. This
+// class does not pin the memory, so the program must keep the memory mapped until then.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -7,19 +11,20 @@
 
 namespace mrc::transport {
 
+// Identifies a protection domain.
 enum class DomainId : uint32_t {};
 
 class MemoryRegion;
 using MemoryTable = IdTable<const MemoryRegion, 32>;
 
-// Memory that may be reached by key for as long as this object lives.
 class MemoryRegion : NonMovable {
  public:
   struct Extent {
     DomainId domain;
     uint8_t* start;
     uint64_t length;
-    uint64_t iova;  // the address that work requests use for `start`
+    // Work requests use this address to mean `start`.
+    uint64_t iova;
     unsigned access;
   };
 
@@ -32,7 +37,8 @@ class MemoryRegion : NonMovable {
   void change(const Extent& extent) { extent_ = extent; }
   bool relaxed() const { return (extent_.access & IBV_ACCESS_RELAXED_ORDERING) != 0; }
 
-  // Null unless the domain, the rights and all `length` bytes are this region's.
+  // Translates `address` to a pointer. Returns null unless the region belongs to `domain`, grants
+  // all of `rights` and contains all `length` bytes.
   uint8_t* locate(DomainId domain, unsigned rights, uint64_t address, uint64_t length) const {
     const uint64_t offset = address - extent_.iova;
     const bool allowed = domain == extent_.domain && (extent_.access & rights) == rights &&

@@ -16,8 +16,8 @@ struct Copy {
 
   bool aligned(size_t size) const { return (reinterpret_cast<uintptr_t>(to) & (size - 1)) == 0; }
 
-  // Volatile keeps the compiler from merging, repeating or reordering the stores. The fence orders
-  // the last of them where the processor would not; on x86 it is no instruction.
+  // Copies one word. Volatile keeps the compiler from merging, repeating or reordering the stores.
+  // The fence keeps the final store last on processors that reorder stores, and is free on x86.
   template <typename Word>
   [[gnu::always_inline]] void step() {
     Word word;
@@ -30,20 +30,21 @@ struct Copy {
   }
 
   template <typename... Words>
-  [[gnu::always_inline]] void climb() {
+  [[gnu::always_inline]] void copy_head() {
     ((!aligned(2 * sizeof(Words)) && left >= sizeof(Words) ? step<Words>() : void()), ...);
   }
 
   template <typename... Words>
-  [[gnu::always_inline]] void descend() {
+  [[gnu::always_inline]] void copy_tail() {
     ((left >= sizeof(Words) ? step<Words>() : void()), ...);
   }
 };
 
-// After climb() either the destination is aligned, or too little is left for a word that is not.
+// After copy_head(), either the destination is aligned for vectors, or so few bytes are left that
+// copy_tail() still stores only aligned words.
 template <typename Vector>
 [[gnu::always_inline]] inline void copy_ascending(Copy copy) {
-  copy.climb<uint8_t, uint16_t, uint32_t, uint64_t, Vector16>();
+  copy.copy_head<uint8_t, uint16_t, uint32_t, uint64_t, Vector16>();
   while (copy.left > 4 * sizeof(Vector)) {
     copy.step<Vector>();
     copy.step<Vector>();
@@ -51,7 +52,7 @@ template <typename Vector>
     copy.step<Vector>();
   }
   while (copy.left >= sizeof(Vector)) copy.step<Vector>();
-  copy.descend<Vector16, uint64_t, uint32_t, uint16_t, uint8_t>();
+  copy.copy_tail<Vector16, uint64_t, uint32_t, uint16_t, uint8_t>();
 }
 
 void place_portably(uint8_t* to, const uint8_t* from, size_t size, void* /*argument*/) {

@@ -1,3 +1,5 @@
+// Placement is the copy of a received payload into the program's memory. Programs poll that memory
+// to see a write arrive, so the order of the stores matters, and memcpy promises no order.
 #pragma once
 
 #include <cstddef>
@@ -5,12 +7,12 @@
 
 namespace mrc::transport {
 
-// Copies into memory that another thread may be watching. Unlike memcpy it stores each byte once,
-// in ascending order, and never splits an aligned word of up to 8 bytes.
+// Copies into memory that another thread may be reading. Each byte is stored once, in ascending
+// order, and no aligned word of up to 8 bytes is split between two stores.
 void place(uint8_t* destination, const uint8_t* source, size_t size);
 
-// The function through which an engine's responders place a payload that needs no ordering. It is
-// chosen once, when the engine is built.
+// The function through which an engine's responders place a payload that needs no ordering. The
+// function is chosen once, when the engine is built.
 struct Placer {
   // Returns the fastest form of place() that this processor can run.
   static Placer into_memory();

@@ -1,3 +1,6 @@
+// The receive queue of a QP. MRC has no SEND, so only an RDMA write with immediate consumes a
+// receive. Such a write uses the receive only for its completion, so the queue keeps each wr_id and
+// no buffers.
 #pragma once
 
 #include <cerrno>
@@ -6,13 +9,14 @@
 
 namespace mrc::transport {
 
+// What a write with immediate contributes to the receive completion.
 struct Immediate {
-  uint32_t value;  // network order
+  // The value is in network byte order.
+  uint32_t value;
   uint32_t message_length;
   bool solicited;
 };
 
-// Posted receives. An immediate uses one only for its completion, so its buffers are not kept.
 class ReceiveQueue : NonMovable {
  public:
   ReceiveQueue(const ibv_qp_cap& limits, CompletionQueue& completions, uint32_t qpn)
@@ -34,7 +38,7 @@ class ReceiveQueue : NonMovable {
     return 0;
   }
 
-  // False if the CQ overran.
+  // Completes the oldest receive, which must exist. Returns false if the CQ overran.
   bool deliver(const Immediate& immediate, uint32_t source_qpn) {
     ibv_wc completion{};
     completion.byte_len = immediate.message_length;
@@ -50,7 +54,7 @@ class ReceiveQueue : NonMovable {
     while (!empty()) complete_oldest(completion, false);
   }
 
-  // Forgets everything, without completions.
+  // Discards all receives without completing them, and removes their completions from the CQ.
   void reset() {
     completions_.forget(slots_);
     slots_.reset();

@@ -36,7 +36,7 @@ int SendQueue::check(const ibv_send_wr& request) const {
   if (request.opcode != IBV_WR_RDMA_WRITE && request.opcode != IBV_WR_RDMA_WRITE_WITH_IMM)
     return EOPNOTSUPP;
   const bool is_inline = (request.send_flags & IBV_SEND_INLINE) != 0;
-  // Inline data is copied at once, so one piece is fine even where there is no room for a list.
+  // Inline data is copied during the post, so one element is allowed even if max_send_sge is 0.
   const uint32_t most_pieces = is_inline ? std::max(max_gather_, 1U) : max_gather_;
   if (static_cast<uint32_t>(request.num_sge) > most_pieces) return EINVAL;
   if (request.num_sge > 0 && request.sg_list == nullptr) return EINVAL;

@@ -1,3 +1,7 @@
+// The send queue of a QP: the work requests that have been posted and have not completed.
+//
+// Requests are indexed from 0 in posting order, and get their packet numbers when they are posted.
+// The queue copies gather lists and inline data. All other payload stays in the program's buffers.
 #pragma once
 
 #include <span>
@@ -7,18 +11,21 @@
 
 namespace mrc::transport {
 
-// A QP's packets counted from 0. Unlike the PSN derived from it, this never wraps.
+// Counts a QP's packets from 0. The PSN is derived from this number, which itself never wraps.
 using PacketNumber = int64_t;
 
 struct SendRequest {
   uint64_t id;
   uint64_t remote_address;
   PacketNumber first_packet;
-  PacketNumber end_packet;  // one past its last
+  // This is one past the number of the request's last packet.
+  PacketNumber end_packet;
   uint32_t remote_key;
   uint32_t length;
-  uint32_t immediate;    // network order
-  uint16_t receive_msn;  // counts requests with immediates; 0 on others
+  // The immediate is in network byte order.
+  uint32_t immediate;
+  // This message sequence number counts the requests that have an immediate. Other requests have 0.
+  uint16_t receive_msn;
   uint8_t gather_count;
   bool has_immediate;
   bool is_inline;
@@ -26,14 +33,15 @@ struct SendRequest {
   bool solicited;
 };
 
-// The work requests that have been posted and not completed, indexed from 0 in posting order.
 class SendQueue : NonMovable {
  public:
   SendQueue(const ibv_qp_cap& limits, bool signal_all, CompletionQueue& completions, uint32_t qpn);
   ~SendQueue() { completions_.forget(slots_); }
 
-  // Returns 0 if the request is sound, else an errno value. Nothing else may read its list first.
+  // Returns 0 if the request is valid, or else an errno value. Call this before any other code
+  // reads the request's sg_list.
   int check(const ibv_send_wr& request) const;
+  // The request must have passed check(), and the queue must have room.
   void post(const ibv_send_wr& request, uint32_t path_mtu);
 
   uint64_t room() const { return depth_ - slots_.in_use(); }
@@ -50,10 +58,10 @@ class SendQueue : NonMovable {
     return inline_data_.data() + (index & mask_) * max_inline_;
   }
 
-  // False if the CQ overran.
+  // Completes the oldest request. Returns false if the CQ overran.
   bool complete_oldest(ibv_wc_status status);
   void flush();
-  // Forgets everything, without completions.
+  // Discards all requests without completing them, and removes their completions from the CQ.
   void reset();
 
  private:

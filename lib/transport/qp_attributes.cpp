@@ -11,18 +11,21 @@ namespace mrc::transport {
 namespace {
 
 constexpr uint8_t kEndlessRnrRetries = 7;
-// The responder's program needs a core to post a receive; RNR timers were chosen for less.
+// An immediate waits at least this long for a receive. The program competes with the engine for a
+// core, so it may post later than the RNR timers of hardware NICs allow for.
 constexpr Duration kLeastReceiveWait = 100ms;
 
 struct Transition {
   ibv_qp_state from;
   ibv_qp_state to;
-  unsigned required;  // of the verbs mask; other attributes have defaults
+  // The verbs mask must have these bits. All other attributes have defaults.
+  unsigned required;
   unsigned verbs_allowed;
   unsigned mrc_allowed;
 };
 
-// Real callers are looser than the API's text, so whatever is harmless at a step is taken.
+// Real programs set more attributes than the API's text allows, so each transition accepts every
+// attribute that is harmless at that point.
 constexpr unsigned kFixedAtRtr = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
 constexpr unsigned kFixedAtRts = IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT;
 constexpr unsigned kAnyTime =
@@ -52,16 +55,16 @@ void check_transition(ibv_qp_state from, ibv_qp_state to, const QpChange& change
                 to_string(to));
   }
   if (const unsigned missing = rule->required & ~change.verbs_mask; missing != 0) {
-    throw Error(EINVAL, "going to {} needs {}; the mask lacks {:#x}", to_string(to),
+    throw Error(EINVAL, "moving a QP to {} needs {}; the mask lacks {:#x}", to_string(to),
                 to == IBV_QPS_RTR ? "IBV_QP_AV, PATH_MTU, DEST_QPN and RQ_PSN" : "IBV_QP_SQ_PSN",
                 missing);
   }
   if (const unsigned extra = change.verbs_mask & ~rule->verbs_allowed; extra != 0) {
-    throw Error(EINVAL, "the verbs attributes {:#x} cannot be set on the way to {}", extra,
+    throw Error(EINVAL, "the verbs attributes {:#x} cannot be set when a QP moves to {}", extra,
                 to_string(to));
   }
   if (const unsigned extra = change.mrc_mask & ~rule->mrc_allowed; extra != 0) {
-    throw Error(EINVAL, "the MRC attributes {:#x} cannot be set on the way to {}", extra,
+    throw Error(EINVAL, "the MRC attributes {:#x} cannot be set when a QP moves to {}", extra,
                 to_string(to));
   }
 }
@@ -137,11 +140,15 @@ void check_values(const mrc_qp_attr& mrc) {
                               MRC_QP_CAP_DYNAMIC_MPR | MRC_QP_CAP_SVC_TIME_DEST_UNSUPPORTED |
                               MRC_EXT_QP_CAP_NO_FLOW_CONTROL;
   if ((mrc.cap & ~kKnown) != 0) {
-    throw Error(EINVAL, "cap {:#x} asks for what mrc_query_device does not offer", mrc.cap);
+    throw Error(
+        EINVAL,
+        "cap {:#x} has a capability that the device lacks; mrc_query_device lists those it has",
+        mrc.cap);
   }
 }
 
-// The RNR timer's code points double every two steps from 20 µs; 0 is the longest.
+// Decodes min_rnr_timer. Code 2 is 20 µs, the time doubles every two codes, and code 0 is the
+// longest time.
 Duration rnr_timer(uint8_t code) {
   if (code == 1) return 10us;
   const unsigned step = code == 0 ? 32 : code;
@@ -166,7 +173,8 @@ QpAttributes::QpAttributes() {
 QpAttributes QpAttributes::changed(const QpChange& change) const {
   if ((change.verbs_mask != 0 && change.verbs == nullptr) ||
       (change.mrc_mask != 0 && change.mrc == nullptr)) {
-    throw Error(EINVAL, "a mask names attributes, but their structure is NULL");
+    throw Error(EINVAL,
+                "an attribute mask is not 0, but the pointer to its attribute structure is NULL");
   }
   const ibv_qp_state from = verbs.qp_state;
   const ibv_qp_state to = (change.verbs_mask & IBV_QP_STATE) != 0 ? change.verbs->qp_state : from;
@@ -189,7 +197,8 @@ QpAttributes QpAttributes::changed(const QpChange& change) const {
 
 Peer::Identity QpAttributes::peer() const {
   const ibv_global_route& route = verbs.ah_attr.grh;
-  // A hop limit of 1 is what many programs write for "the same subnet", which here has switches.
+  // Many programs set a hop limit of 1 to mean "the same subnet". An MRC fabric routes between its
+  // switches, so 1 selects the default hop limit.
   return {std::bit_cast<wire::IpAddress>(route.dgid), verbs.dest_qp_num,
           route.hop_limit > 1 ? route.hop_limit : uint8_t{0},
           wire::TrafficClass{route.traffic_class}.dscp()};

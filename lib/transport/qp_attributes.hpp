@@ -1,3 +1,7 @@
+// The verbs and MRC attributes of a QP, and the rules for changing them with modify_qp.
+//
+// The attributes are plain data. A change is made on a copy, so a refused change leaves the QP as
+// it was.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -8,7 +12,9 @@
 
 namespace mrc::transport {
 
-// Most programs exchange no MRC attributes, so these defaults are part of the wire contract.
+// Most programs exchange no MRC attributes, so both ends must have these same defaults. The MPR
+// (maximum PSN range) is the responder's window, in units of 128 packets. The second value limits
+// the writes with immediate that may be outstanding.
 constexpr uint8_t kDefaultMpr = 32;
 constexpr uint16_t kDefaultImmediates = 32;
 
@@ -16,7 +22,7 @@ constexpr uint8_t kMaxMpr = 255;
 constexpr uint16_t kMaxImmediates = 1024;
 constexpr int kGidCount = 4;
 
-// One call of modify_qp.
+// The arguments of one call to modify_qp.
 struct QpChange {
   const ibv_qp_attr* verbs = nullptr;
   unsigned verbs_mask = 0;
@@ -24,16 +30,15 @@ struct QpChange {
   unsigned mrc_mask = 0;
 };
 
-// What has been set on a QP, and the rules of the state machine. Plain data: a change is made on
-// a copy, so a refused one leaves nothing behind.
 struct QpAttributes {
   ibv_qp_attr verbs{};
   mrc_qp_attr mrc{};
+  // This is the mask of the MRC attributes that the program has set since RESET.
   unsigned mrc_given = 0;
 
   QpAttributes();
 
-  // Throws an Error that names the attribute at fault.
+  // Returns a copy with `change` applied, or throws an Error that names the attribute at fault.
   QpAttributes changed(const QpChange& change) const;
 
   uint32_t path_mtu() const { return 128U << verbs.path_mtu; }

@@ -90,10 +90,10 @@ void QueuePair::check_peer(const QpAttributes& attributes) const {
   if (const auto& clos = settings.routing.clos;
       clos && path::reach_between(path::Location::of(settings.address),
                                   path::Location::of(peer.address)) > clos->widest()) {
-    throw Error(
-        EINVAL,
-        "the fabric has no path from {} to {}; on a rail-only one, connect NICs of the same rail",
-        settings.address.to_string(), peer.address.to_string());
+    throw Error(EINVAL,
+                "the fabric has no path from {} to {}; in a rail-only fabric, connect NICs of the "
+                "same rail",
+                settings.address.to_string(), peer.address.to_string());
   }
   if (attributes.path_mtu() > settings.largest_path_mtu) {
     throw Error(EINVAL, "path MTU {} needs a port MTU of {}; raise the ports' mtu, or use {}",
@@ -106,15 +106,16 @@ void QueuePair::check_peer(const QpAttributes& attributes) const {
     const size_t needed = wire::FrameTemplate::packet_size(
         peer.outer_headers->encapsulation, settings.address.is_v4(), attributes.path_mtu());
     if (needed > settings.port_mtu) {
-      throw Error(
-          EINVAL,
-          "with this EV profile's headers, path MTU {} needs a port MTU of {}; use a smaller one",
-          attributes.path_mtu(), needed);
+      throw Error(EINVAL,
+                  "with this EV profile's headers, path MTU {} needs a port MTU of {}; use a "
+                  "smaller path MTU",
+                  attributes.path_mtu(), needed);
     }
   }
   if (peer.dscp != 0 && (peer.dscp == settings.dialect.dscp_trimmed ||
                          peer.dscp == settings.dialect.dscp_trimmed_last_hop)) {
-    throw Error(EINVAL, "traffic_class has DSCP {}, which marks trimmed packets; choose another",
+    throw Error(EINVAL,
+                "traffic_class has DSCP {}, which marks trimmed packets; choose another DSCP",
                 peer.dscp);
   }
 }
@@ -174,7 +175,7 @@ void QueuePair::enter_error() {
   receives_.flush();
 }
 
-void QueuePair::notice_failure() {
+void QueuePair::check_for_failure() {
   if ((requester_ && requester_->failure()) ||
       (responder_ && responder_->failure() != nullptr && state() != IBV_QPS_ERR)) [[unlikely]] {
     fail();
@@ -222,15 +223,16 @@ int QueuePair::post_receive(const ibv_recv_wr& request, Instant now) {
     receives_.flush();
   } else if (waiting_for_receive()) {
     responder_->resume(now);
-    notice_failure();
+    check_for_failure();
   }
   return result;
 }
 
-std::optional<Drop> QueuePair::screen(const wire::Packet& packet) const {
+std::optional<Drop> QueuePair::reason_to_drop(const wire::Packet& packet) const {
   if (!responder_) return Drop::kWrongState;
   if (packet.source() != peer_->address()) return Drop::kWrongSource;
-  // Reliability packets carry a provisioned value there instead of the partition's key.
+  // SACKs, NACKs and probes carry a provisioned value in the BTH's P_Key field, not the partition
+  // key.
   const bool has_p_key =
       packet.bth->opcode < wire::Opcode::kSack || packet.bth->opcode > wire::Opcode::kProbe;
   if (has_p_key && !wire::p_keys_match(shared_.settings.p_key, packet.bth->p_key.get()))
@@ -240,7 +242,7 @@ std::optional<Drop> QueuePair::screen(const wire::Packet& packet) const {
 }
 
 void QueuePair::receive(const wire::Packet& packet, path::Plane plane, Instant now) {
-  if (const auto drop = screen(packet)) return shared_.counters.drop(*drop);
+  if (const auto drop = reason_to_drop(packet)) return shared_.counters.drop(*drop);
   if (state() == IBV_QPS_ERR) {
     shared_.counters.drop(Drop::kWrongState);
     return responder_->repeat_failure(plane);
@@ -252,7 +254,7 @@ void QueuePair::receive(const wire::Packet& packet, path::Plane plane, Instant n
     return;
   }
   dispatch(packet, plane, now);
-  notice_failure();
+  check_for_failure();
 }
 
 void QueuePair::dispatch(const wire::Packet& packet, path::Plane plane, Instant now) {
@@ -268,7 +270,7 @@ void QueuePair::dispatch(const wire::Packet& packet, path::Plane plane, Instant 
 size_t QueuePair::transmit(size_t budget, Instant now) {
   if (!requester_) return 0;
   const size_t sent = requester_->transmit(budget, now);
-  notice_failure();
+  check_for_failure();
   return sent;
 }
 
@@ -281,7 +283,7 @@ void QueuePair::on_timer(Instant now) {
   if (now < deadline()) return;
   if (requester_) requester_->on_timer(now);
   if (now >= responder_->deadline()) responder_->resume(now);
-  notice_failure();
+  check_for_failure();
 }
 
 }  // namespace mrc::transport

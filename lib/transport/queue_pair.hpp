@@ -1,3 +1,8 @@
+// A queue pair (QP): one end of an MRC connection. The class runs the QP state machine, and owns
+// the work queues, the requester that sends writes and the responder that receives them.
+//
+// A QueuePair does no I/O and reads no clock. The engine passes in work requests, packets and the
+// time. The QueuePair produces frames in the outbox, completions, and a deadline for on_timer().
 #pragma once
 
 #include <functional>
@@ -11,12 +16,11 @@
 
 namespace mrc::transport {
 
-// One end of a connection. It is given work requests, packets and the time, and gives back frames
-// (to the outbox), completions and a deadline. It does no I/O.
 class QueuePair : NonMovable {
  public:
   struct Failure {
-    std::optional<ibv_event_type> event;  // for faults that no completion reports
+    // This asynchronous event is set for a failure that no completion reports.
+    std::optional<ibv_event_type> event;
     const char* cause;
   };
 
@@ -37,29 +41,33 @@ class QueuePair : NonMovable {
   const QpAttributes& attributes() const { return attributes_; }
   const Setup& setup() const { return setup_; }
 
-  // Throws an Error, and changes nothing, if the change is not allowed.
+  // Throws an Error if the change is not allowed. The QP is then unchanged.
   void modify(const QpChange& change);
-  // After the context's policy has changed. A profile that has gone from it stays in use.
+  // Applies the policy of the EngineShared after a change. If the QP's profile has been removed
+  // from the policy, the QP keeps using that profile.
   void apply_policy();
   QpStatus status() const;
   const path::EvSet* ev_set() const { return requester_ ? &requester_->ev_set() : nullptr; }
 
-  // These return 0, or an errno value having posted nothing. A send needs the time only if no
-  // packet is outstanding.
+  // These functions return 0, or else post nothing and return an errno value. The two that post
+  // sends read `now` only if no packet is outstanding.
   int post_send(const ibv_send_wr& request, Instant now) { return post_all({&request, 1}, now); }
   int post_all(std::span<const ibv_send_wr> requests, Instant now);
   int post_receive(const ibv_recv_wr& request, Instant now);
 
-  // The packet has passed its iCRC, unless it is trimmed.
+  // The caller must have checked the packet's iCRC, unless a switch trimmed off the payload.
   void receive(const wire::Packet& packet, path::Plane plane, Instant now);
+  // Sends the acknowledgements that are due. The engine calls this after each burst.
   void flush_answers() {
     if (responder_) responder_->flush_answers();
   }
 
   bool waiting_for_receive() const { return responder_ && responder_->waiting_for_receive(); }
+  // Returns whether the peer is a QP of this same device.
   bool is_looped() const { return peer_ && peer_->is_self(); }
   bool wants_to_send() const { return requester_ && requester_->wants_to_send(); }
   size_t packets_outstanding() const { return requester_ ? requester_->packets_outstanding() : 0; }
+  // Puts up to `budget` data packets in the outbox, and returns how many.
   size_t transmit(size_t budget, Instant now);
 
   Instant deadline() const;
@@ -73,18 +81,22 @@ class QueuePair : NonMovable {
   void start_sending(const QpAttributes& attributes);
   void disconnect();
   void enter_error();
-  void notice_failure();
+  void check_for_failure();
   void fail();
-  std::optional<Drop> screen(const wire::Packet& packet) const;
+  std::optional<Drop> reason_to_drop(const wire::Packet& packet) const;
   void dispatch(const wire::Packet& packet, path::Plane plane, Instant now);
 
   EngineShared& shared_;
   uint32_t number_;
-  std::unique_ptr<Directory::Hold> node_;  // from RTR on
-  std::unique_ptr<Peer> peer_;             // from RTR on
-  std::unique_ptr<Responder> responder_;   // from RTR on; in ERR, only if it was the cause
-  std::unique_ptr<Requester> requester_;   // in RTS
-  std::optional<uint64_t> cc_profile_;     // in RTS, unless it is the config file's
+  // The next three members are created at RTR. In ERR, the responder remains only if it caused the
+  // failure, so that it can repeat its NAK.
+  std::unique_ptr<Directory::Hold> node_;
+  std::unique_ptr<Peer> peer_;
+  std::unique_ptr<Responder> responder_;
+  // The requester exists only in RTS.
+  std::unique_ptr<Requester> requester_;
+  // This is the requester's congestion control profile. It is empty if the config file applies.
+  std::optional<uint64_t> cc_profile_;
   Setup setup_;
   SendQueue sends_;
   ReceiveQueue receives_;

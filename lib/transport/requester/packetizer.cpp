@@ -18,23 +18,24 @@ bool Packetizer::readable(uint64_t request) const {
   });
 }
 
-// Keys are looked up for every packet, since a region may have gone since the last one.
-std::optional<size_t> Packetizer::gather(const Order& order, Pieces& pieces) const {
-  const SendRequest& request = queue_[order.request];
-  uint32_t skip = offset_of(request, order.packet);
-  uint32_t wanted = payload_size(request, order.packet);
+// Finds the pieces of one packet's payload, and returns their number, or nothing for a bad lkey.
+// The lkeys are looked up for each packet, because a region may be deregistered at any time.
+std::optional<size_t> Packetizer::gather(const PacketSpec& spec, Pieces& pieces) const {
+  const SendRequest& request = queue_[spec.request];
+  uint32_t skip = offset_of(request, spec.packet);
+  uint32_t wanted = payload_size(request, spec.packet);
   if (request.is_inline && wanted > 0) {
-    pieces[0] = {queue_.inline_data(order.request) + skip, wanted};
+    pieces[0] = {queue_.inline_data(spec.request) + skip, wanted};
     return 1;
   }
   if (request.gather_count == 1 && wanted > 0) [[likely]] {
-    const uint8_t* start = locate(queue_.gather_list(order.request)[0]);
+    const uint8_t* start = locate(queue_.gather_list(spec.request)[0]);
     if (start == nullptr) return std::nullopt;
     pieces[0] = {start + skip, wanted};
     return 1;
   }
   size_t count = 0;
-  for (const ibv_sge& element : queue_.gather_list(order.request)) {
+  for (const ibv_sge& element : queue_.gather_list(spec.request)) {
     if (wanted == 0) break;
     if (skip >= element.length) {
       skip -= element.length;
@@ -50,27 +51,27 @@ std::optional<size_t> Packetizer::gather(const Order& order, Pieces& pieces) con
   return count;
 }
 
-Packetizer::Outcome Packetizer::send(const Order& order, const path::Ev& ev, Instant now) {
+Packetizer::Outcome Packetizer::send(const PacketSpec& spec, const path::Ev& ev, Instant now) {
   Pieces pieces;
-  const std::optional<size_t> piece_count = gather(order, pieces);
+  const std::optional<size_t> piece_count = gather(spec, pieces);
   if (!piece_count) return Outcome::kBadLocalKey;
 
-  const SendRequest& request = queue_[order.request];
-  const bool last = order.packet + 1 == request.end_packet;
-  const uint32_t payload = payload_size(request, order.packet);
+  const SendRequest& request = queue_[spec.request];
+  const bool last = spec.packet + 1 == request.end_packet;
+  const uint32_t payload = payload_size(request, spec.packet);
   const auto write = [&](wire::FrameWriter& writer) {
     const auto flags = static_cast<uint8_t>(wire::Bth::kTimestamped |
-                                            (order.resend ? wire::Bth::kRetransmission : 0) |
-                                            (order.ask_for_ack ? wire::Bth::kAckRequest : 0));
+                                            (spec.resend ? wire::Bth::kRetransmission : 0) |
+                                            (spec.ask_for_ack ? wire::Bth::kAckRequest : 0));
     writer.start(
-        wire::write_opcode(order.packet == request.first_packet, last, request.has_immediate),
-        psn_of(order.packet), flags, last && request.solicited);
+        wire::write_opcode(spec.packet == request.first_packet, last, request.has_immediate),
+        psn_of(spec.packet), flags, last && request.solicited);
     auto& meth = writer.append<wire::Meth>();
     meth.receive_msn.set(request.receive_msn);
-    meth.msn.set(static_cast<uint16_t>(order.request + 1));
+    meth.msn.set(static_cast<uint16_t>(spec.request + 1));
     writer.append<wire::Tseth>().stamp(now.time_since_epoch().count());
     auto& reth = writer.append<wire::Reth>();
-    reth.address.set(request.remote_address + offset_of(request, order.packet));
+    reth.address.set(request.remote_address + offset_of(request, spec.packet));
     reth.key.set(request.remote_key);
     reth.message_length.set(request.length);
     if (last && request.has_immediate) {
@@ -80,7 +81,7 @@ Packetizer::Outcome Packetizer::send(const Order& order, const path::Ev& ev, Ins
       writer.append_payload(piece.data, piece.size);
     }
   };
-  if (!peer_.send(ev, peer_.data_class(order.resend), body_size(request, order.packet), write)) {
+  if (!peer_.send(ev, peer_.data_class(spec.resend), body_size(request, spec.packet), write)) {
     return Outcome::kNoRoom;
   }
 
@@ -89,7 +90,7 @@ Packetizer::Outcome Packetizer::send(const Order& order, const path::Ev& ev, Ins
   counters.planes[ev.plane].bytes_sent += payload;
   bytes_sent_ += payload;
   ++ev.load.packets_sent;
-  if (order.resend) {
+  if (spec.resend) {
     ++counters.packets_resent;
     ++packets_resent_;
   }

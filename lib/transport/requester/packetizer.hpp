@@ -1,3 +1,7 @@
+// The part of a requester that builds write packets. The packetizer can build any packet of any
+// posted request, in any order, and puts the frame in the outbox.
+//
+// No copy of a sent payload is kept, so a retransmission reads the program's buffer again.
 #pragma once
 
 #include <algorithm>
@@ -11,10 +15,10 @@ namespace mrc::transport {
 
 constexpr uint32_t kMaxGather = 32;
 
-// Makes any one packet of any posted request, from the user's memory as it is now.
 class Packetizer {
  public:
-  struct Order {
+  // Says which packet to build. `request` is an index in the send queue.
+  struct PacketSpec {
     uint64_t request;
     PacketNumber packet;
     bool resend;
@@ -31,13 +35,15 @@ class Packetizer {
         path_mtu_(path_mtu),
         first_psn_(first_psn) {}
 
-  Outcome send(const Order& order, const path::Ev& ev, Instant now);
+  // Builds one packet for the path that `ev`, an entropy value, selects.
+  Outcome send(const PacketSpec& spec, const path::Ev& ev, Instant now);
 
   uint64_t bytes_sent() const { return bytes_sent_; }
   uint64_t packets_resent() const { return packets_resent_; }
 
-  // Whether all of a request's gather list may be read.
+  // Returns whether every element of the request's gather list lies in the region of its lkey.
   bool readable(uint64_t request) const;
+  // Returns the size that congestion control counts for the packet.
   uint16_t nominal_size(const SendRequest& request, PacketNumber packet) const {
     const size_t datagram = sizeof(wire::UdpHeader) + sizeof(wire::Bth) +
                             ((body_size(request, packet) + 3) & ~size_t{3}) + wire::kIcrcSize;
@@ -65,7 +71,7 @@ class Packetizer {
            (immediate ? sizeof(wire::ImmDt) : 0) + payload_size(request, packet);
   }
   const uint8_t* locate(const ibv_sge& element) const;
-  std::optional<size_t> gather(const Order& order, Pieces& pieces) const;
+  std::optional<size_t> gather(const PacketSpec& spec, Pieces& pieces) const;
 
   EngineShared& shared_;
   Peer& peer_;

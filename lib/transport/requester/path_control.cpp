@@ -33,7 +33,8 @@ void PathControl::report(path::EvSet::Change change, path::EvIndex ev) {
   }
 }
 
-// An EV is as bad as its plane, unless it is out already or has never been used.
+// The EVs of a plane are reported bad or good along with the plane. An EV that is already assumed
+// bad or denied, or that has never been used, is not reported.
 void PathControl::report_evs_of_planes() {
   const path::PlaneSet before = std::exchange(reported_planes_, health_.avoided());
   for (const path::Ev& ev : evs_.profile().all()) {
@@ -44,13 +45,14 @@ void PathControl::report_evs_of_planes() {
   }
 }
 
-// The packet may have left under a larger profile.
+// The packet may have been sent under an earlier profile with more EVs. The first EV of the
+// packet's plane is charged in that case.
 path::EvLoad& PathControl::load_of(const SentPacket& packet) const {
   const auto evs = evs_.profile().all();
   return evs[packet.ev < evs.size() ? packet.ev : packet.plane].load;
 }
 
-bool PathControl::is_planes_own(path::Plane plane, Instant now) {
+bool PathControl::absorbed_by_plane_limit(path::Plane plane, Instant now) {
   return adapts_ && limits_.absorb(plane, health_.rtt(plane).smoothed(), now);
 }
 
@@ -63,15 +65,16 @@ void PathControl::on_lost(const SentPacket& packet, LossCause cause, Instant now
   switch (cause) {
     case LossCause::kTrimmed: evs_.on_congestion(packet.ev, true); [[fallthrough]];
     case LossCause::kTrimmedLastHop:
-      if (!is_planes_own(packet.plane, now)) window_.on_trim(packet.size, now);
+      if (!absorbed_by_plane_limit(packet.plane, now)) window_.on_trim(packet.size, now);
       return;
     case LossCause::kOvertaken:
-      // A responder that is behind loses packets itself, whatever their path.
+      // A window penalty shows that the responder is overloaded, and may be dropping packets
+      // itself. The EV is not blamed for a loss soon after a penalty.
       if (packet.sent_at > last_penalty_ + health_.longest_timeout()) {
         report(evs_.on_loss(packet.ev, packet.sent_at, window_.base_rtt(), now), packet.ev);
       }
       if (health_.excess_queueing(packet.plane) > window_.target_delay() / 4 &&
-          is_planes_own(packet.plane, now))
+          absorbed_by_plane_limit(packet.plane, now))
         return;
       [[fallthrough]];
     case LossCause::kTimeout: return window_.on_loss(packet.size);
@@ -92,11 +95,12 @@ void PathControl::on_feedback(const SentPacket* trigger, wire::PathMark mark,
       load.rtt += (*feedback.round_trip - load.rtt) / (load.rtt > 0ns ? 8 : 1);
     if (feedback.marked) evs_.on_congestion(trigger->ev, false);
     if (mark == wire::PathMark::kAlwaysSkip) report(evs_.retire(trigger->ev, now), trigger->ev);
-    // Where hosts make all round trips long, planes differ by the order in which they are served.
+    // When slow hosts make all round trips long, the planes differ merely by the order in which the
+    // hosts serve them. The threshold therefore grows with the round trip.
     const bool is_slow =
         health_.excess_queueing(trigger->plane) >
         std::max(window_.target_delay(), health_.rtt(trigger->plane).smoothed() * 2 / 3);
-    if ((feedback.marked || is_slow) && is_planes_own(trigger->plane, now)) {
+    if ((feedback.marked || is_slow) && absorbed_by_plane_limit(trigger->plane, now)) {
       feedback.marked = false;
       feedback.round_trip.reset();
     }

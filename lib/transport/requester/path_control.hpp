@@ -1,3 +1,8 @@
+// The part of a requester that decides how much may be in flight, and on which paths.
+//
+// Each loss or congestion signal is charged to the narrowest cause that explains it: one EV (an
+// entropy value, which selects a path), one plane (one of the parallel networks), or the QP's whole
+// congestion window. NSCC, MRC's network-signal congestion control, sizes that window.
 #pragma once
 
 #include <optional>
@@ -12,15 +17,18 @@
 namespace mrc::transport {
 
 enum class LossCause : uint8_t {
-  kOvertaken,  // later packets of its plane arrived
+  // Packets that were sent later on the same plane have arrived.
+  kOvertaken,
+  // A congested switch cut off the payload, and forwarded only the headers.
   kTrimmed,
+  // The last switch trimmed the packet, so another path would not have helped.
   kTrimmedLastHop,
   kTimeout,
-  kUnrelated,  // to congestion and to its EV: the responder refused it, or its plane is dead
+  // Neither congestion nor the EV is to blame: the responder refused the packet, or the plane is
+  // dead.
+  kUnrelated,
 };
 
-// How much a requester may send, and where. It takes each signal from the network to the narrowest
-// thing that explains it: an EV, a plane, or the QP's window.
 class PathControl {
  public:
   PathControl(EngineShared& shared, const path::EvProfile& profile, const path::PlaneHealth& health,
@@ -36,6 +44,7 @@ class PathControl {
   const congestion::Nscc& window() const { return window_; }
   path::EvSet& evs() { return evs_; }
   const path::EvSet& evs() const { return evs_; }
+  // Returns the planes that have reached their own limit of packets in flight.
   path::PlaneSet full_planes() const { return limits_.full(); }
 
   void on_sent(const SentPacket& packet) {
@@ -47,7 +56,9 @@ class PathControl {
     if (packet.state == SentPacket::State::kInFlight) on_left_network(packet);
   }
   void on_lost(const SentPacket& packet, LossCause cause, Instant now);
-  // A SACK, after the deliveries that it shows. Its trigger is null where it is not known.
+  // Takes the congestion signals of a SACK (selective acknowledgement). Call this after
+  // on_delivered() for the SACK's packets. `trigger` is the packet that caused the SACK, or null if
+  // that is unknown.
   void on_feedback(const SentPacket* trigger, wire::PathMark mark,
                    congestion::Nscc::Feedback feedback, Instant now);
 
@@ -56,7 +67,8 @@ class PathControl {
     report(evs_.on_probe_answered(id, now), path::EvSet::probed_by(id));
   }
 
-  // To be called after whatever may have condemned a plane, or cleared it.
+  // Tells the EV watcher about planes that became avoided or usable. Call this after any change to
+  // the PlaneHealth.
   void report_planes() {
     if (health_.avoided() != reported_planes_) report_evs_of_planes();
   }
@@ -67,7 +79,9 @@ class PathControl {
     window_.on_left_network(packet.size);
     limits_.on_left_network(packet.plane);
   }
-  bool is_planes_own(path::Plane plane, Instant now);
+  // Returns true if only `plane` is congested. The plane's own limit has then taken the signal, and
+  // the window should not react.
+  bool absorbed_by_plane_limit(path::Plane plane, Instant now);
   void report(path::EvSet::Change change, path::EvIndex ev);
   path::EvLoad& load_of(const SentPacket& packet) const;
 
@@ -79,7 +93,8 @@ class PathControl {
   congestion::PlaneLimits limits_;
   path::EvSet evs_;
   bool adapts_;
-  path::PlaneSet reported_planes_;  // as avoided
+  // The EV watcher was last told that these planes are avoided.
+  path::PlaneSet reported_planes_;
   Instant last_penalty_ = kLongAgo;
 };
 

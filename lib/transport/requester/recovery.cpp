@@ -13,7 +13,8 @@ namespace {
 using State = SentPacket::State;
 
 constexpr Duration kMostReordering = 2ms;
-// Each loss takes this fraction off the reordering allowed for, so that a spell of it is forgotten.
+// Each loss shrinks the tolerated reordering by one part in this many, so that a past spell of
+// reordering is forgotten.
 constexpr int kReorderingDecay = 64;
 
 bool bitmap_shows_missing(const DeliveryReport& report, PacketNumber number) {
@@ -54,7 +55,8 @@ void Recovery::pass_on_feedback(const DeliveryReport& report, Instant now) {
       report.trigger && packets_.remembers(*report.trigger) ? &packets_[*report.trigger] : nullptr;
   if (trigger != nullptr && trigger->resent != report.trigger_was_resend) trigger = nullptr;
   if (trigger != nullptr) {
-    // The echo is our timestamp plus the service time. That of an earlier copy looks far too late.
+    // The echo is our timestamp plus the responder's service time. The echo of an earlier copy of
+    // the packet gives an impossibly long service time, and so no sample of the round trip.
     const auto stamp = static_cast<uint16_t>(trigger->sent_at.time_since_epoch().count() >>
                                              wire::Tseth::kTickShift);
     const Duration service(int64_t{static_cast<uint16_t>(report.echo - stamp)}
@@ -81,11 +83,12 @@ inline void Recovery::deliver(PacketNumber number, Instant now, Deliveries& deli
   const SentPacket& packet = packets_[number];
   if (packet.state == State::kDelivered) return;
   path_control_.on_delivered(packet);
-  // Sooner than a resend could be answered, it was the original that arrived.
+  // If the acknowledgement comes less than a round trip after a retransmission, the original
+  // arrived, and was only reordered.
   if (packet.overtaken != 0 && (!packet.resent || now - packet.sent_at < health_.least_rtt())) {
     note_reordering(packet);
   }
-  // Of a resent packet we cannot tell which copy came, and so over which plane.
+  // A resent packet proves nothing about a plane, because either copy may have arrived.
   if (!packet.resent) {
     Instant& newest = deliveries.newest[packet.plane];
     newest = deliveries.planes.contains(packet.plane) ? std::max(newest, packet.sent_at)
@@ -116,7 +119,8 @@ void Recovery::on_transport_ack(PacketNumber end, Instant now) {
   packets_.forget_before(end);
 }
 
-// SACKs overtake each other too, and what an old one shows missing may have come since.
+// SACKs are reordered too, and a packet that an old SACK shows missing may have arrived since. Only
+// the newest SACK may therefore declare losses.
 bool Recovery::is_newest(const DeliveryReport& report) {
   const bool went_back = wire::Psn(received_units_).is_after(wire::Psn(report.received_units));
   if (!went_back) received_units_ = report.received_units;
@@ -150,7 +154,8 @@ bool Recovery::on_report(const DeliveryReport& report, Instant now) {
 }
 
 void Recovery::find_losses(const DeliveryReport& report, path::Plane plane, Instant now) {
-  // If the responder holds just as many packets as we know of, all the others are missing.
+  // If the responder holds exactly as many out-of-order packets as we know to be delivered, then
+  // every other packet is missing, even outside the bitmap.
   const bool nothing_unreported = report.out_of_order_count == delivered_beyond_;
   for (auto next = packets_.oldest_in_flight(plane); next;) {
     const PacketNumber number = *next;
@@ -189,7 +194,7 @@ Instant Recovery::next_probe() const {
 
 path::PlaneSet Recovery::take_due_probes(path::PlaneSet linked, Instant now) {
   path::PlaneSet due = std::exchange(urgent_probes_, {});
-  bool needs_witness = false;
+  bool needs_reference = false;
   for (path::Plane plane = 0; plane < planes_; ++plane) {
     if (now < probe_due(plane)) continue;
     const bool was_avoided = health_.avoided().contains(plane);
@@ -197,18 +202,18 @@ path::PlaneSet Recovery::take_due_probes(path::PlaneSet linked, Instant now) {
       ++counters_.planes[plane].times_avoided;
       path_control_.report_planes();
     } else {
-      needs_witness |= !was_avoided && health_.silent(plane);
+      needs_reference |= !was_avoided && health_.silent(plane);
       due.insert(plane);
     }
     if (!health_.avoided().contains(plane)) continue;
     while (const auto stranded = packets_.oldest_in_flight(plane))
       declare_lost(*stranded, LossCause::kUnrelated, now);
   }
-  // An answer over another plane tells a dead plane from a silent peer.
-  const path::PlaneSet witnesses = linked - health_.avoided() - due;
-  if (needs_witness && !witnesses.empty()) {
-    last_witness_ = witnesses.after(last_witness_);
-    due.insert(last_witness_);
+  // A silent plane may be dead, or the peer may be silent. A probe on another plane shows which.
+  const path::PlaneSet reference_planes = linked - health_.avoided() - due;
+  if (needs_reference && !reference_planes.empty()) {
+    last_reference_plane_ = reference_planes.after(last_reference_plane_);
+    due.insert(last_reference_plane_);
   }
   return due;
 }

@@ -1,3 +1,11 @@
+// The requester's loss detection. From the responder's SACKs (selective acknowledgements), Recovery
+// works out which packets have arrived and which must be sent again.
+//
+// A packet is lost when a SACK shows it missing, although a packet sent later on the same plane
+// (one of the parallel networks) has arrived. The later packet must be later by more than the
+// reordering seen so far. Only send times are compared, so neither a slow plane nor a descheduled
+// process looks like loss. If no later packet follows, a probe takes that role. Only probes can
+// show that a retransmission was lost.
 #pragma once
 
 #include <array>
@@ -10,28 +18,26 @@
 
 namespace mrc::transport {
 
-// A SACK in packet numbers.
+// The contents of a SACK, with packet numbers in place of PSNs.
 struct DeliveryReport {
-  PacketNumber cumulative_end;  // all before it have arrived
+  // All packets before this number have arrived.
+  PacketNumber cumulative_end;
   PacketNumber bitmap_base;
   uint64_t bitmap;
   uint16_t out_of_order_count;
   uint32_t received_units;
+  // The trigger is the data packet that caused the SACK. A SACK for a probe has `probe_id` instead.
   std::optional<PacketNumber> trigger;
   bool trigger_was_resend;
   std::optional<uint16_t> probe_id;
   wire::PathMark mark;
+  // This is the trigger's timestamp, plus the time that the responder held the trigger.
   uint16_t echo;
+  // With these two fields, the responder shrinks the congestion window and restores it.
   uint8_t penalty;
   bool restore;
 };
 
-// Works out from the responder's reports which packets have arrived and which are lost.
-//
-// A packet is lost when a SACK shows it missing although something sent later on the same plane
-// has arrived, later by more than the reordering seen so far. Only sending times are compared, so
-// neither a slow plane nor a descheduled process looks like loss. Where no later packet comes, a
-// probe stands in for one; a resend is judged by probes alone.
 class Recovery : NonMovable {
  public:
   Recovery(EngineShared& shared, const path::EvProfile& profile, uint32_t path_mtu);
@@ -41,7 +47,8 @@ class Recovery : NonMovable {
   PathControl& path_control() { return path_control_; }
   const PathControl& path_control() const { return path_control_; }
   const congestion::Nscc& window() const { return path_control_.window(); }
-  // The first missing packet goes before all others: a responder short of room takes no other.
+  // If the packet that the responder expects next is lost, that packet is resent first, because a
+  // responder that is short of resources may accept no other.
   std::optional<PacketNumber> next_to_resend() const {
     const auto lost = packets_.oldest_lost();
     const bool first_is_lost = lost && packets_.holds(cumulative_end_) &&
@@ -62,22 +69,23 @@ class Recovery : NonMovable {
     return health_.on_probe_sent(plane, now);
   }
 
-  // Returns true if the peer is getting on: new packets arrived, or it holds all it needs and
-  // waits for its application.
+  // Returns true if the peer is making progress: new packets have arrived, or the peer has the
+  // packet that it expects next and is waiting for its program to post a receive.
   bool on_report(const DeliveryReport& report, Instant now);
   void on_transport_ack(PacketNumber end, Instant now);
   void declare_lost(PacketNumber number, LossCause cause, Instant now);
   void declare_oldest_lost(Instant now);
-  // Stops caring for a lost packet that can no longer be sent.
+  // Gives up on a lost packet whose buffer can no longer be read, by treating it as delivered.
   void abandon(PacketNumber number);
 
-  // Judges the planes whose time has come, and returns those to probe now.
+  // Checks the health of each plane whose probe is due, and returns the planes to probe now. The
+  // packets in flight on a plane that is found dead are declared lost.
   path::PlaneSet take_due_probes(path::PlaneSet linked, Instant now);
   Instant next_probe() const;
   Duration longest_timeout() const { return health_.longest_timeout(); }
 
  private:
-  // For each plane, when the newest packet that one report confirms was sent.
+  // Collects, for each plane, the send time of the newest packet that one acknowledgement confirms.
   struct Deliveries {
     path::PlaneSet planes;
     std::array<Instant, path::kMaxPlanes> newest;
@@ -96,14 +104,20 @@ class Recovery : NonMovable {
 
   path::Plane planes_;
   Counters& counters_;
-  Duration least_allowance_;  // for reordering: paths of a plane may differ by a full queue
+  // At least this much reordering is tolerated, since two paths of a plane may differ by a full
+  // queue.
+  Duration least_allowance_;
   Scoreboard packets_;
   PacketNumber cumulative_end_ = 0;
-  int64_t delivered_beyond_ = 0;  // at or after cumulative_end_
-  uint32_t received_units_ = 0;   // of the newest SACK
-  Duration reordering_{};         // the most by which a packet was overtaken and still arrived
+  // Counts the delivered packets at or after `cumulative_end_`.
+  int64_t delivered_beyond_ = 0;
+  // This is the newest SACK's count of received bytes, in units of 256.
+  uint32_t received_units_ = 0;
+  // This is the longest time by which a packet was overtaken and still arrived.
+  Duration reordering_{};
   path::PlaneSet urgent_probes_;
-  path::Plane last_witness_ = 0;
+  // This plane was the last to be probed for comparison with a silent plane.
+  path::Plane last_reference_plane_ = 0;
   path::PlaneHealth health_;
   PathControl path_control_;
 };

@@ -62,7 +62,8 @@ uint64_t Requester::request_of(PacketNumber packet) const {
   return queue_.oldest() + distance;
 }
 
-// A full plane is waited for. An avoided one is used only when no other has a link.
+// A plane that is avoided, or at its limit of packets in flight, is used only if no better plane
+// has a link. If the better planes have no room in the outbox, the requester waits.
 path::PlaneSet Requester::usable_planes() const {
   const path::PlaneSet avoided = recovery_.avoided_planes() | peer_.reported_down();
   const PathControl& path_control = recovery_.path_control();
@@ -99,7 +100,7 @@ bool Requester::send_new(path::PlaneSet planes, bool last_of_turn, Instant now) 
   const PacketNumber packet = recovery_.packets().end();
   const bool first = packet == request.first_packet;
   if (first && request.gather_count > 1 && !packetizer_.readable(index)) {
-    refuse_locally(index);
+    on_bad_lkey(index);
     return false;
   }
 
@@ -133,14 +134,15 @@ bool Requester::send_new(path::PlaneSet planes, bool last_of_turn, Instant now) 
   return false;
 }
 
-bool Requester::emit(const Packetizer::Order& order, const path::Ev& ev, Instant now) {
-  const Packetizer::Outcome outcome = packetizer_.send(order, ev, now);
-  if (outcome == Packetizer::Outcome::kBadLocalKey) refuse_locally(order.request);
+bool Requester::emit(const Packetizer::PacketSpec& spec, const path::Ev& ev, Instant now) {
+  const Packetizer::Outcome outcome = packetizer_.send(spec, ev, now);
+  if (outcome == Packetizer::Outcome::kBadLocalKey) on_bad_lkey(spec.request);
   return outcome == Packetizer::Outcome::kSent;
 }
 
-// The requests before it still run to their end, so that completions stay in order.
-[[gnu::noinline]] void Requester::refuse_locally(uint64_t request) {
+// The QP fails only after the requests before `request` have completed, so that completions stay in
+// order.
+[[gnu::noinline]] void Requester::on_bad_lkey(uint64_t request) {
   unreadable_ = std::min(unreadable_, request);
   if (unreadable_ <= queue_.oldest()) {
     fail(IBV_WC_LOC_PROT_ERR, "a gather element is outside the region that its lkey names");
@@ -153,22 +155,23 @@ void Requester::fail(ibv_wc_status status, const char* cause) {
 
 void Requester::on_progress(Instant now) {
   retries_.on_progress(now);
-  if (reminders_ == 0) quiet_since_ = now;
+  if (ack_solicitations_ == 0) quiet_since_ = now;
 }
 
 void Requester::complete_through(PacketNumber end, Instant now) {
   recovery_.on_transport_ack(end, now);
-  reminders_ = refusals_ = 0;
+  ack_solicitations_ = refusals_ = 0;
   paused_until_ = kNever;
   on_progress(now);
   while (!queue_.empty() && queue_[queue_.oldest()].end_packet <= end &&
          queue_.oldest() < unreadable_) {
     if (queue_[queue_.oldest()].has_immediate) --immediates_in_flight_;
     if (!queue_.complete_oldest(IBV_WC_SUCCESS)) {
-      return fail(IBV_WC_WR_FLUSH_ERR, "its send CQ overran; poll it sooner or make it larger");
+      return fail(IBV_WC_WR_FLUSH_ERR,
+                  "the QP's send CQ overran; poll the CQ more often or make it larger");
     }
   }
-  if (unreadable_ != kNoRequest) refuse_locally(unreadable_);
+  if (unreadable_ != kNoRequest) on_bad_lkey(unreadable_);
   idle_ = queue_.empty();
 }
 
@@ -178,7 +181,8 @@ void Requester::complete_through(PacketNumber end, Instant now) {
   const Scoreboard& packets = recovery_.packets();
   if (aeth.is_ack()) {
     if (packets.holds(number)) return complete_through(number + 1, now);
-    if (number < packets.first()) return;  // a repeat, or overtaken by a later one
+    // This ACK is a duplicate, or a later ACK overtook it.
+    if (number < packets.first()) return;
   } else if (packets.holds(number) || (number + 1 == packets.first() && !packets.empty())) {
     return on_nak(aeth, number, now);
   }
@@ -187,7 +191,8 @@ void Requester::complete_through(PacketNumber end, Instant now) {
 
 [[gnu::noinline]] void Requester::on_nak(const wire::Aeth& aeth, PacketNumber offender,
                                          Instant now) {
-  // Out of order, a NAK proves nothing about earlier requests, unless its MSN counts them all.
+  // Packets arrive out of order, so a NAK acknowledges the earlier requests only if its MSN
+  // (message sequence number) counts them all.
   if (recovery_.packets().holds(offender)) {
     const uint64_t request = request_of(offender);
     if (request > queue_.oldest() && aeth.msn.get() == (request & 0xFFFFFF)) {
@@ -197,13 +202,16 @@ void Requester::complete_through(PacketNumber end, Instant now) {
   switch (aeth.syndrome) {
     case wire::Syndrome::kInvalidRequest:
       return fail(IBV_WC_REM_INV_REQ_ERR,
-                  "the peer found a request invalid; compare the path MTUs and WriteIMM limits");
+                  "the peer found a request invalid; check that both QPs have the same path MTU, "
+                  "and that max_wimm is at most the peer's max_wimm_dest");
     case wire::Syndrome::kAccessError:
       return fail(IBV_WC_REM_ACCESS_ERR,
                   "the peer refused a write; check the rkey, the bounds and the access rights");
     case wire::Syndrome::kOperationalError:
       return fail(IBV_WC_REM_OP_ERR, "the peer had no receive posted for an immediate");
-    default: return fail(IBV_WC_BAD_RESP_ERR, "the peer sent a NAK that MRC does not have");
+    default:
+      return fail(IBV_WC_BAD_RESP_ERR,
+                  "the peer sent a NAK with a syndrome that MRC does not have");
   }
 }
 
@@ -255,7 +263,8 @@ void Requester::complete_through(PacketNumber end, Instant now) {
     case wire::NackReason::kNoResource:
     case wire::NackReason::kOutOfWindow: break;
     case wire::NackReason::kUnexpectedEvent:
-      return fail(IBV_WC_REM_OP_ERR, "the peer's QP failed, as it does when its CQ overruns");
+      return fail(IBV_WC_REM_OP_ERR,
+                  "the peer reported that its QP failed; check whether the peer's CQ overran");
     default: return fail(IBV_WC_BAD_RESP_ERR, "the peer sent a NACK with a reserved reason");
   }
   const SentPacket& record = recovery_.packets()[number];
@@ -273,29 +282,32 @@ void Requester::complete_through(PacketNumber end, Instant now) {
                          now);
 }
 
-// A responder that is short of room would refuse the same packets every round trip.
+// Pauses sending, for longer after each refused flight but the first. Without a pause, a responder
+// that is short of resources would refuse the same packets in every round trip.
 void Requester::back_off(Instant refused_sent_at, Instant now) {
   if (refused_sent_at < last_refusal_) return;
   last_refusal_ = now;
   if (refusals_++ > 0) paused_until_ = now + path::PlaneHealth::backed_off(10us, refusals_);
 }
 
-// With every packet SACKed, only the transport ACK can be missing.
-Instant Requester::reminder_due() const {
+// Returns when to ask for the transport ACK. Once SACKs have covered every packet, only that ACK
+// can be missing.
+Instant Requester::ack_solicitation_due() const {
   if (recovery_.packets().empty() || !recovery_.all_delivered()) return kNever;
-  return quiet_since_ + path::PlaneHealth::backed_off(recovery_.longest_timeout(), reminders_);
+  return quiet_since_ +
+         path::PlaneHealth::backed_off(recovery_.longest_timeout(), ack_solicitations_);
 }
 
-// Our own responder repeats its ACK for a probe, which is cheap. Any responder must for a
-// duplicate.
-void Requester::remind(Instant now) {
-  const bool first = reminders_++ == 0;
+// The first attempt is a probe, which is cheap and makes this implementation repeat its ACK. Later
+// attempts send a duplicate packet, which every responder must acknowledge.
+void Requester::solicit_ack(Instant now) {
+  const bool first = ack_solicitations_++ == 0;
   quiet_since_ = now;
   if (usable_planes().empty()) return;
   if (first)
     return send_probe(usable_planes().after(recovery_.packets()[recovery_.packets().first()].plane),
                       now);
-  // The last packet that can still be read: those of an unreadable request cannot.
+  // The duplicate is the last packet before any request that has a bad lkey.
   PacketNumber packet = recovery_.packets().end() - 1;
   if (unreadable_ != kNoRequest) packet = std::min(packet, queue_[unreadable_].first_packet - 1);
   emit({request_of(packet), packet, true, true}, evs().next(usable_planes()), now);
@@ -304,12 +316,14 @@ void Requester::remind(Instant now) {
 Instant Requester::deadline() const {
   if (idle_) return kNever;
   return std::min({retries_.deadline(), recovery_.next_probe(),
-                   recovery_.path_control().evs().next_probe(), reminder_due(), paused_until_});
+                   recovery_.path_control().evs().next_probe(), ack_solicitation_due(),
+                   paused_until_});
 }
 
 void Requester::on_timer(Instant now) {
   if (idle_) return;
-  // Waiting for a turn behind other QPs is not waiting for the peer.
+  // With nothing in flight, the QP is only waiting behind other QPs, which must not cause a
+  // timeout.
   if (recovery_.packets().empty() && !usable_planes().empty()) on_progress(now);
   if (now >= retries_.deadline()) {
     ++shared_.counters.timeouts;
@@ -321,7 +335,7 @@ void Requester::on_timer(Instant now) {
     recovery_.declare_oldest_lost(now);
   }
   if (now >= paused_until_) paused_until_ = kNever;
-  if (now >= reminder_due()) remind(now);
+  if (now >= ack_solicitation_due()) solicit_ack(now);
   while (const auto probe = recovery_.path_control().take_due_probe(now))
     send_probe(*probe->ev, probe->id, now);
   if (now < recovery_.next_probe()) return;
@@ -331,14 +345,16 @@ void Requester::on_timer(Instant now) {
 }
 
 void Requester::send_probe(path::Plane plane, Instant now) {
-  // A plane whose EVs have all been denied falls silent, and is given up like a dead one.
+  // No probe goes out on a plane whose EVs are all denied. The probe then counts as unanswered, so
+  // the plane is avoided like a dead plane.
   const uint16_t id = recovery_.on_probe_sent(plane, now);
   if (evs().planes().contains(plane)) send_probe(evs().next_on(plane), id, now);
 }
 
 void Requester::send_probe(const path::Ev& ev, uint16_t id, Instant now) {
   ++shared_.counters.probes_sent;
-  // In the data class, a probe queues behind the packets that it asks about.
+  // A probe uses the traffic class of data, so that it queues behind the packets that it asks
+  // about.
   peer_.send_control<wire::Peth>(ev, peer_.data_class(false),
                                  [&](wire::FrameWriter& writer, wire::Peth& peth) {
                                    writer.start(wire::Opcode::kProbe, wire::Psn());

@@ -1,3 +1,8 @@
+// The sending half of a QP. The requester decides which packet may go out next, spreads packets
+// over the paths, handles the responses, and completes work requests in posting order.
+//
+// A SACK (selective acknowledgement) tells which packets arrived, and drives retransmission and
+// congestion control. Only the transport ACK, which is RC's cumulative ACK, completes a request.
 #pragma once
 
 #include <optional>
@@ -10,7 +15,6 @@
 
 namespace mrc::transport {
 
-// The sending half of a QP: what may go out now, and which requests are complete.
 class Requester : NonMovable {
  public:
   struct Parameters {
@@ -25,17 +29,20 @@ class Requester : NonMovable {
   };
 
   struct Failure {
-    ibv_wc_status status;  // for the oldest request; flushed, if it was the CQ that overran
+    // The oldest request completes with this status. IBV_WC_WR_FLUSH_ERR means that the CQ overran.
+    ibv_wc_status status;
     const char* cause;
   };
 
   Requester(EngineShared& shared, Peer& peer, SendQueue& queue, const Parameters& parameters);
 
-  // Before a post: makes room to track it, so that sending never allocates. May throw.
+  // Allocates what is needed to track `requests`, so that sending never allocates. Call this before
+  // the requests are posted. It may throw.
   void prepare_for(std::span<const ibv_send_wr> requests);
   void on_posted(Instant now);
 
-  // May throw, having changed nothing.
+  // Switches to the entropy values (EVs) of `profile`, which select the paths. If this throws, the
+  // requester is unchanged.
   void apply(const path::EvProfile& profile) {
     if (evs().in_use() || &profile != &evs().profile()) evs().apply(peer_.paths(profile));
   }
@@ -43,7 +50,7 @@ class Requester : NonMovable {
   void describe(QpStatus& status) const;
   const path::EvSet& ev_set() const { return recovery_.path_control().evs(); }
 
-  // Whether transmit() would send, given an open plane.
+  // Returns whether transmit() would send a packet, provided that a port has room.
   bool wants_to_send() const {
     return paused_until_ == kNever && recovery_.window().has_room() &&
            (recovery_.packets().has_lost() ? may_resend() : may_send_new());
@@ -60,7 +67,7 @@ class Requester : NonMovable {
   Instant deadline() const;
   void on_timer(Instant now);
 
-  // Once set, the QP must go to ERROR.
+  // Returns nothing unless the requester has failed. After a failure, the QP must move to ERR.
   const std::optional<Failure>& failure() const { return failure_; }
 
  private:
@@ -76,35 +83,41 @@ class Requester : NonMovable {
   }
   bool send_new(path::PlaneSet planes, bool last_of_turn, Instant now);
   bool resend(PacketNumber packet, Instant now);
-  bool emit(const Packetizer::Order& order, const path::Ev& ev, Instant now);
+  bool emit(const Packetizer::PacketSpec& spec, const path::Ev& ev, Instant now);
   void send_probe(path::Plane plane, Instant now);
   void send_probe(const path::Ev& ev, uint16_t id, Instant now);
   path::EvSet& evs() { return recovery_.path_control().evs(); }
-  Instant reminder_due() const;
-  void remind(Instant now);
+  Instant ack_solicitation_due() const;
+  void solicit_ack(Instant now);
   void on_progress(Instant now);
   void back_off(Instant refused_sent_at, Instant now);
   void complete_through(PacketNumber end, Instant now);
   void on_nak(const wire::Aeth& aeth, PacketNumber offender, Instant now);
-  void refuse_locally(uint64_t request);
+  void on_bad_lkey(uint64_t request);
   void fail(ibv_wc_status status, const char* cause);
 
   EngineShared& shared_;
   Peer& peer_;
   SendQueue& queue_;
   Parameters parameters_;
-  uint32_t psn_window_;  // at most that of the parameters
+  // The responder's SACKs may shrink this window below `parameters_.psn_window`.
+  uint32_t psn_window_;
   Packetizer packetizer_;
-  uint64_t sending_ = 0;              // the request that the next new packet belongs to
-  uint64_t unreadable_ = kNoRequest;  // the first request with a bad local key
+  // The next new packet belongs to this request.
+  uint64_t sending_ = 0;
+  // This is the first request that has a bad lkey.
+  uint64_t unreadable_ = kNoRequest;
   PacketNumber sacked_through_ = 0;
   uint32_t immediates_in_flight_ = 0;
   bool idle_ = true;
-  uint32_t reminders_ = 0;  // since the last transport ACK
+  // Counts how often a missing transport ACK was asked for, since the last transport ACK.
+  uint32_t ack_solicitations_ = 0;
   Instant quiet_since_ = kLongAgo;
-  uint32_t refusals_ = 0;  // flights that the responder had no room for, since the last ACK
+  // Counts the flights of packets that the responder had no room for, since the last transport ACK.
+  uint32_t refusals_ = 0;
   Instant last_refusal_ = kLongAgo;
-  Instant paused_until_ = kNever;  // kNever: not paused
+  // kNever means that sending is not paused.
+  Instant paused_until_ = kNever;
   std::optional<Failure> failure_;
   RetryTimer retries_;
   Recovery recovery_;

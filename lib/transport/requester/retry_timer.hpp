@@ -1,3 +1,7 @@
+// A QP's local ACK timeout and its retry counter, which decide when to give up on the peer.
+//
+// Recovery repairs most losses long before this timer expires. Timeouts and NACKs (the responder's
+// reports of packets that it could not accept) draw on one counter, which any progress resets.
 #pragma once
 
 #include <cstdint>
@@ -7,17 +11,22 @@
 namespace mrc::transport {
 
 struct RetryPolicy {
-  // Verbs timeouts were chosen for NICs, which are never descheduled.
+  // Programs choose verbs timeouts for hardware NICs, which are never descheduled. Such a QP
+  // therefore gets a floor under each timeout, and a floor under the total time before it fails.
   static constexpr Duration kLeastVerbsTimeout = 1ms;
-  static constexpr Duration kShortestVerbsTimeout = 4s;
+  static constexpr Duration kLeastVerbsTimeToFail = 4s;
 
-  Duration timeout = Duration::max();  // max: it never expires
+  // Duration::max() means that the timer never expires.
+  Duration timeout = Duration::max();
+  // The linear retries come first, and each waits `timeout`. Each exponential retry doubles the
+  // wait.
   uint8_t linear_retries = 0;
   uint8_t exponential_retries = 0;
   bool endless = false;
-  Duration shortest_timeout{};  // the QP does not give up sooner, whatever the counts
+  // The QP fails only after this long without progress, even if the retries are used up.
+  Duration least_time_to_fail{};
 
-  // To the letter of the specification's Table 7-1.
+  // Returns the policy of Table 7-1 of the MRC specification, with no floors.
   static RetryPolicy exact(Duration timeout, uint8_t linear, uint8_t exponential);
   static RetryPolicy from_verbs(uint8_t timeout, uint8_t retry_count);
 
@@ -27,7 +36,6 @@ struct RetryPolicy {
   }
 };
 
-// A QP's local ACK timeout and its one retry counter.
 class RetryTimer {
  public:
   explicit RetryTimer(const RetryPolicy& policy) : policy_(policy) {}
@@ -40,13 +48,13 @@ class RetryTimer {
     wait(now, policy_.timeout);
   }
 
-  // Both return false when the retries are used up.
+  // on_timeout() and on_nack() return false when the retries are used up.
   bool on_timeout(Instant now);
-  // The NACKs of one flight of packets cost one retry between them.
+  // All the NACKs for one flight of packets together cost one retry.
   bool on_nack(Instant packet_sent_at, Instant now);
 
  private:
-  bool spend(Instant now);
+  bool use_retry(Instant now);
   void wait(Instant now, Duration time) {
     deadline_ = time == Duration::max() ? kNever : now + time;
   }

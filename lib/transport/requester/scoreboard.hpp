@@ -1,3 +1,8 @@
+// The requester's record of each packet that was sent and that no transport ACK covers yet.
+//
+// The records form a ring, indexed by packet number. A packet in flight is also on a list for its
+// plane (the network that it was sent on), in sending order. Lost packets are on a list of their
+// own. Only reserve() allocates, and the caller must reserve room before add().
 #pragma once
 
 #include <algorithm>
@@ -15,11 +20,17 @@ namespace mrc::transport {
 struct SentPacket {
   enum class State : uint8_t { kInFlight, kLost, kDelivered };
 
-  Instant sent_at;     // its latest transmission
-  uint32_t request;    // the low bits of its index in the send queue
-  uint32_t overtaken;  // in ns: by how much, when a SACK last showed it missing
-  uint16_t size;       // nominal
-  uint16_t previous;   // the scoreboard's links
+  // This is the time of the latest transmission.
+  Instant sent_at;
+  // These are the low 32 bits of the request's index in the send queue.
+  uint32_t request;
+  // When a SACK (selective acknowledgement) last showed this packet missing, a packet sent this
+  // many nanoseconds later had already arrived.
+  uint32_t overtaken;
+  // This is the nominal size, which congestion control counts.
+  uint16_t size;
+  // These two fields link the packet into one of the scoreboard's lists.
+  uint16_t previous;
   uint16_t next;
   path::EvIndex ev;
   path::Plane plane;
@@ -27,13 +38,11 @@ struct SentPacket {
   bool resent;
 };
 
-// The packets that were sent and that no transport ACK covers yet. Those in flight are also on a
-// list for their plane, in sending order, and the lost ones on a list of their own.
 class Scoreboard {
  public:
   static constexpr size_t kMaxCapacity = 1 << 15;
 
-  // Grows with what is posted, so that a quiet QP stays small. The only call that allocates.
+  // The ring grows with what is posted, so that a quiet QP stays small.
   void reserve(size_t packets) {
     if (packets > packets_.size()) grow(packets);
   }
@@ -42,7 +51,8 @@ class Scoreboard {
   PacketNumber end() const { return end_; }
   bool empty() const { return first_ == end_; }
   bool holds(PacketNumber number) const { return number >= first_ && number < end_; }
-  // A record outlasts its packet's acknowledgement until its place is needed.
+  // Returns whether the packet's record is still readable. The record of an acknowledged packet
+  // stays until its slot is reused or the ring grows.
   bool remembers(PacketNumber number) const {
     return number < end_ &&
            number >= std::max(end_ - static_cast<PacketNumber>(packets_.size()), oldest_kept_);
@@ -82,7 +92,7 @@ class Scoreboard {
     (*this)[number].state = SentPacket::State::kDelivered;
   }
 
-  // Those before `number` must all be delivered.
+  // All packets before `number` must have been marked as delivered.
   void forget_before(PacketNumber number) { first_ = number; }
 
   std::optional<PacketNumber> oldest_in_flight(path::Plane plane) const {
@@ -95,7 +105,7 @@ class Scoreboard {
   }
 
  private:
-  // A link is the low 15 bits of a packet number, so it outlives growth.
+  // A link is the low 15 bits of a packet number, so links stay valid when the ring grows.
   static constexpr uint16_t kNone = 0xFFFF;
   static constexpr size_t kLostList = path::kMaxPlanes;
 

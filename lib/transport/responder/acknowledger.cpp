@@ -9,8 +9,10 @@
 namespace mrc::transport {
 namespace {
 
-// By how full the receive ring is. Without ECN on the last hop, nothing else slows a sender.
+// The window penalty that a SACK carries, indexed by how full the receive ring is, in quarters. A
+// full ring sets no ECN mark, so only the penalty slows the requester down.
 constexpr std::array<uint8_t, 4> kPenalties{0, 24, 64, 112};
+// A packet counts as at least this many bytes towards the acknowledgement interval.
 constexpr uint32_t kLeastPacketWeight = 1024;
 
 uint8_t flags_of(bool resent) { return resent ? wire::Bth::kRetransmission : 0; }
@@ -39,11 +41,13 @@ Acknowledger::Trigger Acknowledger::trigger_of(const wire::Packet& packet,
 void Acknowledger::on_new(const wire::Packet& packet, path::Plane plane) {
   const wire::Psn psn = packet.bth->psn();
   received_bytes_ += wire::nominal_size(packet.udp->length.get());
-  unanswered_bytes_ += std::max(static_cast<uint32_t>(packet.payload.size()), kLeastPacketWeight);
-  if (packet.bth->ack_requested() && psn.is_after(asked_through_)) asked_through_ = psn;
-  // A packet that an ack request overtook is answered as that request was.
-  due_ |= !psn.is_after(asked_through_) || packet.bth->retransmitted() ||
-          unanswered_bytes_ >= shared_.settings.congestion.ack_interval;
+  unacknowledged_bytes_ +=
+      std::max(static_cast<uint32_t>(packet.payload.size()), kLeastPacketWeight);
+  if (packet.bth->ack_requested() && psn.is_after(ack_requested_through_))
+    ack_requested_through_ = psn;
+  // A packet that was overtaken by a packet with AckReq is acknowledged as if it had AckReq too.
+  due_ |= !psn.is_after(ack_requested_through_) || packet.bth->retransmitted() ||
+          unacknowledged_bytes_ >= shared_.settings.congestion.ack_interval;
   if (packet.congested || !trigger_is_new_ || psn.is_after(trigger_.psn)) {
     trigger_.take_from(packet, plane, now_);
     trigger_is_new_ = true;
@@ -68,16 +72,16 @@ void Acknowledger::on_probe(const wire::Packet& packet, path::Plane plane) {
   trigger.probe_id = peth.probe_id.get();
   repeat_ack_ = true;
   window_.report_all_again();
-  answer(trigger);
+  acknowledge(trigger);
 }
 
 void Acknowledger::flush() {
   if (!due_) return;
-  answer(trigger_);
+  acknowledge(trigger_);
   due_ = trigger_is_new_ = false;
 }
 
-[[gnu::noinline, gnu::flatten]] void Acknowledger::answer(const Trigger& trigger) {
+[[gnu::noinline, gnu::flatten]] void Acknowledger::acknowledge(const Trigger& trigger) {
   if (std::exchange(repeat_ack_, false) || acknowledged_ != window_.cumulative()) {
     acknowledged_ = window_.cumulative();
     send_ack(trigger, wire::Syndrome::kAck, acknowledged_);
@@ -86,14 +90,14 @@ void Acknowledger::flush() {
   do {
     send_sack(trigger);
   } while (window_.has_unreported());
-  unanswered_bytes_ = 0;
-  // Keeps the comparison in on_new() within half the PSN space.
-  if (acknowledged_.is_after(asked_through_)) asked_through_ = acknowledged_;
+  unacknowledged_bytes_ = 0;
+  // This keeps the two PSNs that on_new() compares within half the PSN space of each other.
+  if (acknowledged_.is_after(ack_requested_through_)) ack_requested_through_ = acknowledged_;
 }
 
 void Acknowledger::send_ack(const Trigger& trigger, wire::Syndrome syndrome, wire::Psn psn) {
   ++shared_.counters.acks_sent;
-  peer_.send_control<wire::Aeth>(peer_.way_back(trigger.plane, trigger.entropy),
+  peer_.send_control<wire::Aeth>(peer_.reply_ev(trigger.plane, trigger.entropy),
                                  peer_.control_class(),
                                  [&](wire::FrameWriter& writer, wire::Aeth& aeth) {
                                    writer.start(wire::Opcode::kAck, psn);
@@ -105,7 +109,8 @@ void Acknowledger::send_ack(const Trigger& trigger, wire::Syndrome syndrome, wir
 void Acknowledger::send_sack(const Trigger& trigger) {
   const wire::Psn cumulative = window_.cumulative();
   const ReceiveWindow::Bitmap bitmap = window_.take_bitmap();
-  // An ancient duplicate's distance must not wrap round to a packet that is still missing.
+  // The offset is clamped, because a very old duplicate's offset would wrap in 16 bits and could
+  // name a packet that is still missing.
   const int32_t distance =
       std::max<int32_t>(trigger.psn - cumulative, std::numeric_limits<int16_t>::min());
   const uint8_t penalty = flow_control_ ? kPenalties[shared_.receive_backlog()] : 0;
@@ -123,7 +128,8 @@ void Acknowledger::send_sack(const Trigger& trigger) {
     sack.seth.bitmap.set(bitmap.bits);
     if (dynamic_mpr_ != 0)
       sack.seth.mpr = std::max<uint8_t>(dynamic_mpr_ >> shared_.receive_backlog(), 1);
-    // The service time is added, so that a round trip measured by the echo leaves it out.
+    // The echo includes the time that the trigger spent in the responder, so that the requester can
+    // subtract that time from the round trip.
     const Duration service = trigger.has_private_unit ? 0ns : now_ - trigger.arrived;
     sack.cc.timestamp.set(
         static_cast<uint16_t>(trigger.timestamp + (service.count() >> wire::Tseth::kTickShift)));
@@ -133,7 +139,7 @@ void Acknowledger::send_sack(const Trigger& trigger) {
   };
   ++shared_.counters.sacks_sent;
   shared_.counters.penalties_sent += penalty > 0 ? 1 : 0;
-  peer_.send_control<wire::Sack>(peer_.way_back(trigger.plane, trigger.entropy),
+  peer_.send_control<wire::Sack>(peer_.reply_ev(trigger.plane, trigger.entropy),
                                  peer_.control_class(), fill);
 }
 
@@ -157,7 +163,7 @@ void Acknowledger::send_nack(const wire::Packet& packet, path::Plane plane,
     neth.timestamp.set(trigger.timestamp);
   };
   ++shared_.counters.nacks_sent;
-  peer_.send_control<wire::Neth>(peer_.way_back(trigger.plane, trigger.entropy),
+  peer_.send_control<wire::Neth>(peer_.reply_ev(trigger.plane, trigger.entropy),
                                  peer_.control_class(), fill);
 }
 

@@ -1,3 +1,11 @@
+// The part of a responder that decides when to acknowledge, and builds the packets.
+//
+// MRC has three kinds of response. A transport ACK is RC's cumulative ACK, and completes requests.
+// A SACK (selective acknowledgement) shows which packets have arrived, and carries congestion
+// signals. A NACK reports one packet that the responder could not accept.
+//
+// Acknowledgements of data are coalesced over a burst and sent by flush(). The packet that causes a
+// response is called its trigger, and the response returns on the trigger's plane (network port).
 #pragma once
 
 #include <optional>
@@ -7,8 +15,6 @@
 
 namespace mrc::transport {
 
-// Decides when a responder answers, and writes the answers. Those to data are gathered over a
-// burst and sent by flush(). Each goes back over the plane that its trigger came by.
 class Acknowledger {
  public:
   Acknowledger(EngineShared& shared, Peer& peer, ReceiveWindow& window, uint32_t qpn,
@@ -20,19 +26,20 @@ class Acknowledger {
         dynamic_mpr_(dynamic_mpr),
         flow_control_(flow_control),
         acknowledged_(window.cumulative()),
-        asked_through_(window.cumulative()) {}
+        ack_requested_through_(window.cumulative()) {}
 
-  // Before the calls below.
+  // The caller must set the time before it calls the functions below.
   void set_time(Instant now) { now_ = now; }
   void on_new(const wire::Packet& packet, path::Plane plane);
   void on_duplicate(const wire::Packet& packet, path::Plane plane);
   void on_probe(const wire::Packet& packet, path::Plane plane);
-  // The window moved although no packet came.
+  // Makes an acknowledgement due, because the window may have advanced without a new packet.
   void on_resumed() { due_ = true; }
   void flush();
 
   void send_nack(const wire::Packet& packet, path::Plane plane, wire::NackReason reason);
-  // Reports the fault that ended the QP. A null syndrome stands for NACK UNEXP_EVENT.
+  // Reports the failure that ended the QP: as a NAK with `syndrome`, or as a NACK with the reason
+  // UNEXP_EVENT if `syndrome` is empty.
   void send_fatal(std::optional<wire::Syndrome> syndrome, wire::Psn psn);
   void reply_on(path::Plane plane) { trigger_.plane = plane; }
 
@@ -41,7 +48,8 @@ class Acknowledger {
     wire::Psn psn;
     wire::Entropy entropy;
     uint16_t timestamp = 0;
-    bool has_private_unit = false;  // so that the timestamp can only be echoed
+    // The timestamp is in a unit that only the requester knows, so it must be echoed unchanged.
+    bool has_private_unit = false;
     path::Plane plane = 0;
     bool resent = false;
     bool congested = false;
@@ -52,7 +60,7 @@ class Acknowledger {
   };
 
   Trigger trigger_of(const wire::Packet& packet, path::Plane plane) const;
-  void answer(const Trigger& trigger);
+  void acknowledge(const Trigger& trigger);
   void send_ack(const Trigger& trigger, wire::Syndrome syndrome, wire::Psn psn);
   void send_sack(const Trigger& trigger);
   void send_nack(const Trigger& trigger, wire::NackReason reason, uint16_t udp_length);
@@ -61,18 +69,21 @@ class Acknowledger {
   Peer& peer_;
   ReceiveWindow& window_;
   uint32_t qpn_;
-  uint8_t dynamic_mpr_;  // the most to advertise; 0: off
+  // This is the largest MPR (maximum PSN range) that a SACK advertises, or 0 without dynamic MPR.
+  uint8_t dynamic_mpr_;
   bool flow_control_;
   Instant now_;
-  // The highest new packet since the last answer, else a duplicate. A SACK vouches for its trigger,
-  // so no answer may be due before a packet has set this.
+  // The trigger is the highest new packet since the last response, or else a duplicate. A SACK
+  // tells the requester that its trigger arrived, so no response may be due before a packet has set
+  // this.
   Trigger trigger_;
   bool trigger_is_new_ = false;
   bool due_ = false;
   bool repeat_ack_ = false;
   wire::Psn acknowledged_;
-  wire::Psn asked_through_;  // the highest PSN that asked for an answer
-  uint32_t unanswered_bytes_ = 0;
+  // This is the highest PSN that had the AckReq bit set.
+  wire::Psn ack_requested_through_;
+  uint32_t unacknowledged_bytes_ = 0;
   uint64_t received_bytes_ = 0;
 };
 

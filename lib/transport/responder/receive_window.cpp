@@ -23,7 +23,8 @@ std::optional<wire::Psn> ReceiveWindow::lowest_unreported() const {
 ReceiveWindow::Bitmap ReceiveWindow::take_bitmap() {
   if (waiting_ == 0) return {cumulative(), 1};
   wire::Psn base = lowest_unreported().value_or(highest_);
-  // Near the top it ends just below the highest PSN, unless that one is still to be reported.
+  // The bitmap reaches no further than needed. It ends just below the highest PSN, or at the
+  // highest PSN if that PSN is still unreported.
   const bool highest_unreported = (word(highest_).unreported & bit(highest_)) != 0;
   const wire::Psn top_base = highest_ - wire::kSackBits + (highest_unreported ? 1 : 0);
   if (base.is_after(top_base)) base = top_base;

@@ -1,3 +1,8 @@
+// The responder's bitmap of the PSNs that have arrived out of order. The cumulative PSN is the
+// highest PSN up to which every packet has been processed, and the window starts just above it.
+//
+// A SACK (selective acknowledgement) shows only 64 PSNs, so the window also tracks which arrivals
+// no SACK has reported yet. Section 7.5 of the MRC specification gives the rules.
 #pragma once
 
 #include <optional>
@@ -7,7 +12,6 @@
 
 namespace mrc::transport {
 
-// Which PSNs have arrived, and which of them no SACK has shown yet (section 7.5).
 class ReceiveWindow {
  public:
   enum class Arrival : uint8_t { kNew, kDuplicate, kBeyond };
@@ -22,7 +26,8 @@ class ReceiveWindow {
   wire::Psn expected() const { return expected_; }
   wire::Psn cumulative() const { return expected_ - 1; }
 
-  uint32_t waiting() const { return waiting_; }  // arrived, and above the cumulative PSN
+  // Returns how many packets above the cumulative PSN have arrived.
+  uint32_t waiting() const { return waiting_; }
   uint32_t messages_completed() const { return messages_; }
 
   Arrival classify(wire::Psn psn) const {
@@ -43,7 +48,8 @@ class ReceiveWindow {
 
   bool expected_has_arrived() const { return (word(expected_).arrived & bit(expected_)) != 0; }
 
-  // Moves past the expected PSN, which must have arrived. Returns whether it ended a message.
+  // Moves past the expected packet, which must have arrived. Returns whether the packet ended a
+  // message.
   bool advance() {
     Word& target = word(expected_);
     const uint64_t mask = bit(expected_);
@@ -57,12 +63,15 @@ class ReceiveWindow {
     return ended;
   }
 
-  // The next SACK's bitmap: it starts at the lowest PSN not yet reported (section 7.5.2.2).
+  // Returns the bitmap for the next SACK, and marks the bitmap's PSNs as reported. The bitmap
+  // covers the lowest PSN that is not yet reported (section 7.5.2.2).
   Bitmap take_bitmap();
-  // The highest PSN may lie just past the bitmap, and be reported as a SACK's trigger only.
+  // Marks the PSN of a SACK's trigger, the packet that caused the SACK, as reported. The highest
+  // PSN may lie just past the bitmap, and is then reported only as the trigger.
   void mark_reported(wire::Psn psn);
   bool has_unreported() const { return lowest_unreported().has_value(); }
-  // For a requester that may have missed SACKs.
+  // These two functions mark arrivals as unreported again, for a requester that may have missed
+  // SACKs.
   void report_again(wire::Psn psn) {
     if (psn.is_after(cumulative())) word(psn).unreported |= bit(psn);
   }
@@ -85,7 +94,7 @@ class ReceiveWindow {
   wire::Psn highest_;
   uint32_t waiting_ = 0;
   uint32_t messages_ = 0;
-  // A ring with two words to spare, so that a word never holds both ends of the window.
+  // The words form a ring with two words to spare, so that no word holds both ends of the window.
   std::vector<Word> words_;
   size_t mask_;
 };

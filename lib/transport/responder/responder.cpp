@@ -15,16 +15,21 @@ using wire::Syndrome;
 
 constexpr Failure kBadOpcode{Syndrome::kInvalidRequest, IBV_EVENT_QP_REQ_ERR,
                              "the peer sent an opcode that MRC does not have"};
-constexpr Failure kBadLength{Syndrome::kInvalidRequest, IBV_EVENT_QP_REQ_ERR,
-                             "a payload had the wrong length; compare the two path MTUs"};
-constexpr Failure kTooManyImmediates{Syndrome::kInvalidRequest, IBV_EVENT_QP_REQ_ERR,
-                                     "the peer exceeded max_wimm_dest; lower its max_wimm"};
+constexpr Failure kBadLength{
+    Syndrome::kInvalidRequest, IBV_EVENT_QP_REQ_ERR,
+    "a packet's payload had the wrong length; check that both QPs have the same path MTU"};
+constexpr Failure kTooManyImmediates{
+    Syndrome::kInvalidRequest, IBV_EVENT_QP_REQ_ERR,
+    "the peer had more immediates outstanding than max_wimm_dest; lower the peer's max_wimm"};
 constexpr Failure kNoAccess{Syndrome::kAccessError, IBV_EVENT_QP_ACCESS_ERR,
-                            "a write had a bad rkey, left its region or lacked the access right"};
-constexpr Failure kNoReceive{Syndrome::kOperationalError, IBV_EVENT_QP_FATAL,
-                             "an immediate found no receive; post receives beforehand"};
-constexpr Failure kCqOverrun{std::nullopt, IBV_EVENT_QP_FATAL,
-                             "its receive CQ overran; poll it sooner or make it larger"};
+                            "the peer's write had a bad rkey, was out of its region's bounds or "
+                            "lacked remote write access"};
+constexpr Failure kNoReceive{
+    Syndrome::kOperationalError, IBV_EVENT_QP_FATAL,
+    "a write with immediate found no receive posted; post receives before the peer writes"};
+constexpr Failure kCqOverrun{
+    std::nullopt, IBV_EVENT_QP_FATAL,
+    "the QP's receive CQ overran; poll the CQ more often or make it larger"};
 
 Immediate immediate_of(const wire::Packet& packet) {
   return {std::bit_cast<uint32_t>(*packet.immediate), packet.reth->message_length.get(),
@@ -101,9 +106,11 @@ const Failure* Responder::check(const wire::Packet& packet, Target& target) cons
     return &kTooManyImmediates;
   }
   if (!permissions_.remote_write) return &kNoAccess;
-  if (packet.payload.empty()) return nullptr;  // as in RC, its key is not looked at
+  // As in RC, the rkey of a write of zero bytes is not checked.
+  if (packet.payload.empty()) return nullptr;
 
-  // The first and the last packet know where the whole message lies, so they check all of it.
+  // The first and the last packet each show where the whole message lies, so for these packets the
+  // whole range is checked.
   const bool is_middle = opcode == wire::Opcode::kWriteMiddle;
   const uint64_t extent = is_middle ? packet.payload.size() : packet.reth->message_length.get();
   const uint64_t before = wire::ends_message(opcode) ? extent - packet.payload.size() : 0;
@@ -116,12 +123,13 @@ const Failure* Responder::check(const wire::Packet& packet, Target& target) cons
   return nullptr;
 }
 
-// How many bytes at the end of an early packet must wait for its turn.
+// Returns how many bytes at the end of an out-of-order packet must wait for all earlier packets.
 size_t Responder::tail_size(const wire::Packet& packet, const uint8_t* start) const {
   if (parameters_.ordering == Ordering::kMrc) return 0;
   size_t tail = kOrderedTail;
   if (!wire::ends_message(packet.bth->opcode)) {
-    // A short last packet leaves part of the tail to the one before, which could be this one.
+    // If the message's last packet is shorter than the tail, the rest of the tail is in the second
+    // to last packet. The headers do not identify that packet, so every packet holds back as much.
     const size_t in_last =
         ((packet.reth->message_length.get() - 1) & (parameters_.path_mtu - 1)) + 1;
     if (in_last >= kOrderedTail) return 0;
@@ -137,7 +145,8 @@ void Responder::write(wire::Psn psn, const Target& target, const uint8_t* source
   deferred_.place_around_later(psn, target.start, source, size);
 }
 
-// Returns false, having changed nothing, if there is no room to remember the packet.
+// Places the payload, and defers what must wait for earlier packets. Returns false, and changes
+// nothing, if the packet needs a DeferredWork and the pool is empty.
 bool Responder::accept(const wire::Packet& packet, const Target& target) {
   const wire::Psn psn = packet.bth->psn();
   const bool early = psn != window_.expected();
@@ -185,6 +194,8 @@ void Responder::advance(Instant now) {
   if (refusal_ != nullptr) refuse(refused_psn_, *refusal_);
 }
 
+// Does the deferred work of the expected packet. Returns false if the window cannot advance,
+// because no receive is posted or the QP has failed.
 bool Responder::finish(DeferredWork& work, Instant now) {
   if (work.held_size > 0) {
     const MemoryRegion* region = shared_.memory.find(work.held_key);

@@ -1,3 +1,8 @@
+// The receiving half of a QP. The responder checks each write packet, places the payload in memory,
+// and completes immediates in posting order.
+//
+// MRC packets arrive in any order, and each packet carries its own address and rkey, so a payload
+// is placed on arrival. An invalid request fails the QP only after all earlier packets are done.
 #pragma once
 
 #include <optional>
@@ -7,14 +12,14 @@
 namespace mrc::transport {
 
 enum class Ordering : uint8_t {
-  // As the specification has it: only immediates are ordered.
+  // Only immediates are ordered, as the MRC specification says.
   kMrc,
-  // What programs written for RC rely on. The end of a message appears after everything posted
-  // before it, and no byte overwrites a later one, unless the region has relaxed ordering.
+  // This is the ordering that programs written for RC rely on. The end of a message appears after
+  // everything that was posted before it. Unless the region has relaxed ordering, no packet
+  // overwrites the bytes of a later packet.
   kRc,
 };
 
-// The receiving half of a QP: checks requests, places them and completes immediates in order.
 class Responder : NonMovable {
  public:
   struct Parameters {
@@ -29,14 +34,16 @@ class Responder : NonMovable {
     bool flow_control;
   };
 
-  // What may change while the QP is connected.
+  // These attributes may change while the QP is connected.
   struct Permissions {
     bool remote_write = false;
-    Duration wait_for_receive{};  // max: for ever
+    // An immediate waits this long for a receive to be posted. Duration::max() means no limit.
+    Duration wait_for_receive{};
   };
 
   struct Failure {
-    std::optional<wire::Syndrome> nak;  // else NACK UNEXP_EVENT
+    // Without a NAK syndrome, the failure is reported in a NACK with the reason UNEXP_EVENT.
+    std::optional<wire::Syndrome> nak;
     ibv_event_type event;
     const char* cause;
   };
@@ -46,8 +53,9 @@ class Responder : NonMovable {
   uint64_t bytes_received() const { return bytes_received_; }
   void permit(const Permissions& permissions) { permissions_ = permissions; }
 
-  // A write, or a request with an opcode that MRC does not have.
+  // Handles a write packet, or refuses a request whose opcode MRC does not have.
   void on_request(const wire::Packet& packet, path::Plane plane, Instant now);
+  // Handles a write packet whose payload a congested switch cut off, by asking for it in a NACK.
   void on_trimmed(const wire::Packet& packet, path::Plane plane);
   void on_probe(const wire::Packet& packet, path::Plane plane, Instant now) {
     acknowledger_.set_time(now);
@@ -55,14 +63,14 @@ class Responder : NonMovable {
   }
   void flush_answers();
 
-  // Whether an immediate is waiting for a receive; resume() tries it again.
+  // Returns whether an immediate is waiting for a receive. resume() tries again to deliver it.
   bool waiting_for_receive() const { return waiting_since_ != kNever; }
   void resume(Instant now);
   Instant deadline() const;
 
-  // Once set, the QP must go to ERROR.
+  // Returns null unless the responder has failed. After a failure, the QP must move to ERR.
   const Failure* failure() const { return failed_ ? refusal_ : nullptr; }
-  // The report of a failure may be lost, so each later request draws it again.
+  // Makes the failure's NAK due again. The NAK may be lost, so each later request causes a repeat.
   void repeat_failure(path::Plane plane);
 
  private:
@@ -92,7 +100,7 @@ class Responder : NonMovable {
   uint64_t bytes_received_ = 0;
   uint32_t immediates_stashed_ = 0;
   Instant waiting_since_ = kNever;
-  // The lowest request that was refused. The QP fails when all before it are done.
+  // This is why the lowest refused PSN was refused. The QP fails once all lower PSNs are done.
   const Failure* refusal_ = nullptr;
   wire::Psn refused_psn_;
   bool failed_ = false;
