@@ -1,3 +1,4 @@
+// Reads the environment variables that configure the library.
 #pragma once
 
 #include <cstdlib>
@@ -6,7 +7,8 @@
 
 namespace mrc {
 
-// An empty variable counts as unset, and so does any variable in a setuid program.
+// Returns nothing if the variable is unset or empty. In a setuid program every variable counts as
+// unset, because the user who sets it is not trusted.
 inline std::optional<std::string> environment(const char* name) {
   const char* value = secure_getenv(name);
   if (value == nullptr || *value == '\0') return std::nullopt;

@@ -1,3 +1,5 @@
+// The exception that the library and the tools throw. An Error carries a message for the user and
+// an errno value for the C API to return.
 #pragma once
 
 #include <fmt/format.h>
@@ -10,8 +12,7 @@
 
 namespace mrc {
 
-// A failure to report to the user. The code is an errno value; EINVAL means that the input, and
-// not the system, is at fault.
+// The code EINVAL means that the user's input is at fault, and not the system.
 class Error : public std::runtime_error {
  public:
   template <typename... Args>
@@ -24,9 +25,10 @@ class Error : public std::runtime_error {
   int code_;
 };
 
+// Throws EINVAL unless `value` is from `least` to `most`, inclusive.
 inline void check_limit(const char* name, int64_t value, int64_t least, int64_t most) {
   if (value < least || value > most) {
-    throw Error(EINVAL, "{} is {}; this device takes {} to {}", name, value, least, most);
+    throw Error(EINVAL, "{} is {}; this device accepts {} to {}", name, value, least, most);
   }
 }
 

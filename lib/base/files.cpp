@@ -25,7 +25,8 @@ std::filesystem::path private_directory() {
   struct stat status {};
   if (lstat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
       (status.st_mode & 077) != 0) {
-    throw Error(EACCES, "{} is not a directory of this user's alone; remove it", path);
+    throw Error(EACCES, "{} must be a directory that only this user owns and can access; remove it",
+                path);
   }
   return path;
 }
@@ -43,7 +44,7 @@ UniqueFd lock_directory(const std::filesystem::path& path) {
 }
 
 void replace_file(const std::filesystem::path& path, std::string_view content) {
-  std::error_code ignored;  // opening the file tells
+  std::error_code ignored;  // A failure here shows when the file is written.
   std::filesystem::create_directories(path.parent_path(), ignored);
   const auto draft = path.parent_path() / fmt::format(".{}.{}", path.filename().string(), gettid());
   std::ofstream file(draft, std::ios::binary);
@@ -55,7 +56,8 @@ void replace_file(const std::filesystem::path& path, std::string_view content) {
   throw Error(error, "cannot write {}: {}", path.string(), errno_text(error));
 }
 
-// Not by directory_iterator, which in libstdc++ ends the process when an allocation fails.
+// This uses readdir because libstdc++'s directory_iterator ends the process when an allocation
+// fails.
 std::vector<std::string> names_in(const std::filesystem::path& directory) {
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(directory.c_str()), closedir);
   std::vector<std::string> names;

@@ -1,3 +1,5 @@
+// File system helpers for the files that processes on one host share, and for reading sysfs. The
+// functions that change something throw an Error on failure; those that only read do not.
 #pragma once
 
 #include <filesystem>
@@ -10,19 +12,23 @@
 
 namespace mrc {
 
-// A directory that only this user can enter, and that lasts until the host restarts.
+// Returns a directory that only this user can enter, and creates it if necessary. The directory
+// lasts until the host restarts.
 std::filesystem::path private_directory();
 
-// Held while files are made or removed there. It waits a few seconds for another holder.
+// Locks a directory against other processes, so that the caller can create or remove files in it.
+// Closing the returned descriptor releases the lock. Throws if another process holds the lock for
+// five seconds.
 UniqueFd lock_directory(const std::filesystem::path& path);
 
-// Makes the directories on the way. A reader sees the old content or the new, never a part.
+// Writes a file atomically: a reader sees the old content or the new, never a part. Missing parent
+// directories are created.
 void replace_file(const std::filesystem::path& path, std::string_view content);
 
-// The names in a directory, sorted. None if it cannot be read.
+// Returns the sorted names of a directory's entries, or no names if the directory cannot be read.
 std::vector<std::string> names_in(const std::filesystem::path& directory);
 
-// Without its line end. Nothing if the file cannot be read.
+// Returns a file's first line without the newline, or nothing if the file cannot be read.
 std::optional<std::string> first_line_of(const std::filesystem::path& path);
 
 }  // namespace mrc

@@ -23,13 +23,13 @@ spdlog::logger* make_logger() {
   return made.release();
 }
 
-// Never destroyed: the application's threads may log while the process exits.
+// The logger is never destroyed, because the application's threads may log while the process exits.
 spdlog::logger& logger() {
   static spdlog::logger* const instance = make_logger();
   return *instance;
 }
 
-// Never destroyed either, and so made of parts that need no destructor.
+// The queue of deferred warnings must also outlast exit, so no part of it has a destructor.
 std::mutex deferred_mutex;
 std::vector<std::string>* deferred = nullptr;
 std::timed_mutex writing_mutex;
@@ -47,7 +47,8 @@ void defer_warning(std::string message) {
   deferred->push_back(std::move(message));
 }
 
-// A process that is ending waits here for lines that another thread has begun to write.
+// `writing_mutex` makes an exiting process wait, for up to a second, for the lines that another
+// thread has begun to write.
 void write_deferred() noexcept {
   const std::unique_lock writing(writing_mutex,
                                  std::chrono::system_clock::now() + std::chrono::seconds(1));

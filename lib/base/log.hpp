@@ -1,9 +1,10 @@
+// The library's log, which writes lines to stderr. The environment variable MRC_LOG chooses the
+// level: debug, warn (the default), error or off.
 #pragma once
 
 #include <string>
 #include <string_view>
 
-// Lines on stderr. MRC_LOG chooses the level: debug, warn (the default), error or off.
 namespace mrc::log {
 
 void debug(std::string_view message);
@@ -11,8 +12,8 @@ void warn(std::string_view message);
 void error(std::string_view message);
 bool debugging();
 
-// For a caller that holds an engine's lock, and so must not wait for stderr. The line is kept until
-// some thread calls write_deferred().
+// Queues a warning until some thread calls write_deferred(). A caller that holds an engine's lock
+// must use this function, because a write to stderr can block.
 void defer_warning(std::string message);
 void write_deferred() noexcept;
 

@@ -1,3 +1,6 @@
+// Queries the kernel about a network interface: its MTU, MAC address, link state and speed. The
+// queries use ioctls, because sysfs may show another network namespace than the process's own. Each
+// query returns nothing (or false) if the interface does not exist or does not report that value.
 #pragma once
 
 #include <array>
@@ -9,8 +12,6 @@
 
 namespace mrc {
 
-// What the kernel says about an interface of this network namespace, which sysfs may not show.
-// Each answer is nothing if there is no such interface, or it does not say.
 class NetworkInterface {
  public:
   explicit NetworkInterface(std::string name);
@@ -19,8 +20,10 @@ class NetworkInterface {
   std::optional<int> index() const;
   std::optional<uint32_t> mtu() const;
   std::optional<std::array<uint8_t, 6>> ethernet_address() const;
+  // Whether the interface is administratively up.
   bool is_enabled() const;
-  // The first may lag by a second. The second does not, but waits for the kernel's network lock.
+  // Both report the link state. is_running() may lag by a second. has_carrier() is current, but
+  // waits for the kernel's network (RTNL) lock.
   bool is_running() const;
   std::optional<bool> has_carrier() const;
   std::optional<uint32_t> speed_mbps() const;

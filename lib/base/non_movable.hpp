@@ -1,8 +1,9 @@
+// A base class that forbids copying and moving. Derive from it when other objects keep pointers to
+// yours.
 #pragma once
 
 namespace mrc {
 
-// The base of objects that others point to, and that therefore never move.
 class NonMovable {
  public:
   NonMovable(const NonMovable&) = delete;

@@ -1,17 +1,19 @@
+// A small pseudo-random generator (SplitMix64). A seed gives the same numbers with any standard
+// library, so tests and simulations can be replayed. The generator is not cryptographic.
 #pragma once
 
 #include <cstdint>
 
 namespace mrc {
 
-// The SplitMix64 finalizer: a bijection in which every input bit reaches every output bit.
+// Hashes 64 bits with the SplitMix64 finalizer, a bijection in which every input bit affects every
+// output bit.
 constexpr uint64_t mix(uint64_t value) {
   value = (value ^ (value >> 30)) * 0xBF58476D1CE4E5B9;
   value = (value ^ (value >> 27)) * 0x94D049BB133111EB;
   return value ^ (value >> 31);
 }
 
-// A small generator that gives the same numbers for the same seed with any standard library.
 class Random {
  public:
   explicit Random(uint64_t seed) : state_(mix(seed)) {}

@@ -1,3 +1,6 @@
+// A FIFO queue in a circular buffer, for use by one thread. The ring allocates only in reserve(),
+// so it suits the data path. Nothing is checked: the caller must not push to a full ring or pop
+// from an empty one.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +10,6 @@
 
 namespace mrc {
 
-// A FIFO that allocates only in reserve().
 template <typename T>
 class Ring {
  public:
@@ -39,10 +41,10 @@ class Ring {
   void clear() { size_ = 0; }
 
   template <typename Predicate>
-  void erase_if(Predicate doomed) {
+  void erase_if(Predicate should_erase) {
     size_t kept = 0;
     for (size_t i = 0; i < size_; ++i) {
-      if (!doomed((*this)[i])) (*this)[kept++] = (*this)[i];
+      if (!should_erase((*this)[i])) (*this)[kept++] = (*this)[i];
     }
     size_ = kept;
   }

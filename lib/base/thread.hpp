@@ -1,3 +1,4 @@
+// Helpers for the threads that the library starts inside an application's process.
 #pragma once
 
 #include <pthread.h>
@@ -11,9 +12,10 @@
 
 namespace mrc {
 
+// The name of the thread that initialises DPDK's environment abstraction layer (EAL).
 constexpr const char* kEalThreadName = "mrc-eal";
 
-// Where the calling thread may run.
+// Returns the cores in the calling thread's affinity mask.
 inline std::vector<unsigned> allowed_cores() {
   cpu_set_t allowed;
   CPU_ZERO(&allowed);
@@ -25,7 +27,7 @@ inline std::vector<unsigned> allowed_cores() {
   return cores;
 }
 
-// Starts a thread that takes none of the application's signals.
+// Starts a thread with all signals blocked, so that the application's signals never go to it.
 template <typename Function>
 std::thread start_library_thread(const char* name, Function body) {
   struct SignalsBlocked : NonMovable {

@@ -1,3 +1,5 @@
+// The types for time, in nanoseconds. The protocol code reads no clock: callers pass it the current
+// Instant, so the same code runs in real and in simulated time.
 #pragma once
 
 #include <chrono>
@@ -8,11 +10,11 @@ using namespace std::chrono_literals;
 
 using Duration = std::chrono::nanoseconds;
 
-// A point on whichever monotonic clock drives the engine: the host's, or a virtual one.
+// An Instant is a point on the monotonic clock that drives the engine, real or simulated.
 using Instant = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 
 constexpr Instant kNever = Instant::max();
-// Earlier than any real instant, yet safe to subtract from one.
+// kLongAgo is earlier than any real instant, yet subtracting it from one does not overflow.
 constexpr Instant kLongAgo = Instant{Duration::min() / 4};
 
 inline double to_seconds(Duration duration) {

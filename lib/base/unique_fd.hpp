@@ -1,3 +1,4 @@
+// A file descriptor with one owner, which closes the descriptor when it is destroyed.
 #pragma once
 
 #include <unistd.h>

@@ -14,7 +14,7 @@ struct Unit {
 };
 using Names = std::initializer_list<std::string_view>;
 
-// A number that is not negative, then one of `units`, then one of `endings`.
+// Parses a non-negative number, followed by one of `units` and then by one of `endings`.
 std::optional<double> parse_quantity(std::string_view text, std::initializer_list<Unit> units,
                                      Names endings = {""}) {
   text = trimmed(text);
@@ -65,7 +65,7 @@ std::optional<uint64_t> parse_size(std::string_view text) {
 
 std::optional<Duration> parse_duration(std::string_view text) {
   if (trimmed(text) == "0") return 0ns;
-  // Both the micro sign and the Greek letter.
+  // The "µ" may be the micro sign or the Greek letter.
   const auto seconds = parse_quantity(
       text,
       {{"ns", 1e-9}, {"us", 1e-6}, {"\u00B5s", 1e-6}, {"\u03BCs", 1e-6}, {"ms", 1e-3}, {"s", 1}});
@@ -74,7 +74,7 @@ std::optional<Duration> parse_duration(std::string_view text) {
 }
 
 std::optional<double> parse_rate(std::string_view text) {
-  // Bytes, or carelessly written bits?
+  // A capital B could mean bytes or be a careless spelling of bits, so such a rate is refused.
   for (const char* ending : {"B/s", "B/S", "Bps"}) {
     if (trimmed(text).ends_with(ending)) return std::nullopt;
   }

@@ -1,4 +1,6 @@
-// Quantities as people write them: in any letter case, with or without a space before the unit.
+// Parsers for the sizes, times, rates and other values that users write in flags and config files.
+// A unit may be in any letter case, with or without a space before it. Each parser returns nothing
+// if the text is invalid.
 #pragma once
 
 #include <cstdint>
@@ -11,20 +13,21 @@
 
 namespace mrc::config {
 
-// "4096", "4k", "64 KiB", "1G". The multiples are binary.
+// Parses a size in bytes, such as "4096", "4k", "64 KiB" or "1G". The multiples are binary.
 std::optional<uint64_t> parse_size(std::string_view text);
-// "100us", "1 µs", "1.5s". The unit is required, except after 0.
+// Parses a time such as "100us", "1 µs" or "1.5s". The unit is required, except after 0.
 std::optional<Duration> parse_duration(std::string_view text);
-// In bits per second: "25G", "100 Gb/s", "500Mbps". The multiples are decimal, and required.
+// Parses a rate in bits per second, such as "25G", "100 Gb/s" or "500Mbps". The multiple is
+// decimal, and is required.
 std::optional<double> parse_rate(std::string_view text);
-// "1%" or "0.01".
+// Parses a probability such as "1%" or "0.01".
 std::optional<double> parse_probability(std::string_view text);
 std::optional<uint64_t> parse_count(std::string_view text);
 
 constexpr size_t kMostCores = 16;
-// "2,4-6", of up to kMostCores. A core may come twice.
+// Parses a list of up to kMostCores cores, such as "2,4-6". A core may be listed twice.
 std::optional<std::vector<unsigned>> parse_cores(std::string_view text);
-// In its full form, "0000:3b:00.0". The domain may be left out.
+// Parses a PCI address, with or without its domain, and returns the full form, "0000:3b:00.0".
 std::optional<std::string> parse_pci_address(std::string_view text);
 
 std::string_view trimmed(std::string_view text);

@@ -244,7 +244,8 @@ DeviceConfig read_device_config(const std::string& path) {
 }
 
 DeviceConfig parse_device_config(std::string_view text, const std::string& name) {
-  // toml++ ends the process if it finds no memory for a file's name, so it is given none.
+  // toml++ ends the process if it cannot allocate a copy of the file's name. It is therefore given
+  // no name, and the name is added to the message here.
   try {
     return read_sections(TableReader::parse_text(text, ""));
   } catch (const Error& error) {

@@ -1,3 +1,5 @@
+// The faults that a user can inject into the device's own ports for testing, such as loss, delay
+// and outages, and the parser for their text form. Faults are set per plane, that is, per port.
 #pragma once
 
 #include <cstdint>
@@ -10,24 +12,24 @@ namespace mrc::config {
 
 struct Outage {
   Duration from;
-  Duration until;  // max: it never ends
+  Duration until;  // Duration::max() means that the outage never ends.
   bool operator==(const Outage&) const = default;
 };
 
 // How one plane's port misbehaves.
 struct Faults {
-  double loss = 0;  // these four are probabilities per frame
+  double loss = 0;  // This field and the next three are probabilities per frame.
   double duplicate = 0;
   double corrupt = 0;
   double reorder = 0;
   Duration delay{};
-  double rate_bps = 0;   // 0: unlimited
-  uint32_t queue = 512;  // frames that may wait for the rate
+  double rate_bps = 0;   // 0 means that the rate is unlimited.
+  uint32_t queue = 512;  // This many frames may wait for the rate limit.
   std::vector<Outage> outages;
 
   bool operator==(const Faults&) const = default;
   bool any() const { return *this != Faults(); }
-  // The most frames that the port keeps before it acts as a full ring.
+  // Returns the most frames that the port holds back before it behaves like a full transmit ring.
   size_t frames_held() const { return any() ? queue + 768 : 0; }
 };
 

@@ -1,3 +1,5 @@
+// The configuration of the default device, which needs no NIC and no config file. Two processes on
+// one host form a link, with a shared-memory (memif) port for each plane.
 #include <algorithm>
 #include <string>
 
@@ -8,7 +10,7 @@
 namespace mrc::config {
 namespace {
 
-constexpr size_t kLongestLinkName = 64;  // a socket's whole path has 107 bytes
+constexpr size_t kLongestLinkName = 64;  // A socket's whole path must fit in 107 bytes.
 constexpr int kLog2RingSize = 8;
 
 wire::MacAddress local_mac(unsigned node, path::Plane plane) {
@@ -39,7 +41,7 @@ DeviceConfig local_device_config(const std::string& link_path, unsigned node) {
   DeviceConfig config;
   config.transport.address = {{0xFD, 0x00, 0x00, 'm', 'r', 'c'}};
   config.transport.address.bytes.back() = static_cast<uint8_t>(node + 1);
-  config.transport.ev_seed = 0;  // both nodes have one controller
+  config.transport.ev_seed = 0;  // The nodes share a controller, so their EVs must match.
   config.transport.routing.mode = path::RoutingMode::kSrv6;
   for (path::Plane plane = 0; plane < kLocalPlanes; ++plane) {
     PortConfig& port = config.ports.emplace_back();

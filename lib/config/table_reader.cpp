@@ -36,7 +36,7 @@ std::string place_of(const toml::source_region& source) {
   return fmt::format("{}:{}", source.path ? *source.path : "", std::max(source.begin.line, 1U));
 }
 
-// Whether that line, counted from 1, has a value that is neither quoted nor a list.
+// Whether the given line, counted from 1, has a value that is neither quoted nor a list.
 bool has_bare_value(std::string_view text, size_t line) {
   for (; line > 1; --line) text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
   text = text.substr(0, text.find_first_of("\n#"));

@@ -1,3 +1,6 @@
+// Reads typed values from one table of a TOML file, and checks them. A getter returns nothing (or
+// an empty list, or null) if its key is absent. An invalid value or an unknown key throws an Error
+// that names the file, the line and the key.
 #pragma once
 
 #include <toml++/toml.h>
@@ -12,13 +15,13 @@
 
 namespace mrc::config {
 
-// Reads a TOML table's keys. Every complaint is an Error that names the file, line and key.
 class TableReader {
  public:
   static std::string read_file(const std::string& path);
   static toml::table parse_text(std::string_view text, const std::string& name);
 
-  // Refuses any key but `known`, and suggests the nearest.
+  // Throws if the table has a key that is not in `known`, and suggests the nearest known key.
+  // `name` is what messages call the table.
   TableReader(const toml::table& table, std::string name,
               std::initializer_list<std::string_view> known);
 
@@ -35,7 +38,8 @@ class TableReader {
   const toml::table* table(std::string_view key) const;
   std::vector<const toml::table*> tables(std::string_view key) const;
 
-  // `parse` turns a string, or a number's digits, into an optional.
+  // Reads a value with `parse`, which takes the value's text (a string, or a number's digits) and
+  // returns an optional. `expected` describes a valid value, for the error message.
   template <typename Parse>
   auto parsed(std::string_view key, std::string_view expected, Parse parse) const {
     decltype(parse("")) value;
@@ -45,8 +49,9 @@ class TableReader {
     return value;
   }
 
+  // Throws an Error which says that the key is missing or invalid, and must be `expected`.
   [[noreturn]] void expect(std::string_view key, std::string_view expected) const;
-  // Points at the key, or at the table if the key is absent.
+  // Throws an Error with `message`, at the key's line, or at the table's line if the key is absent.
   [[noreturn]] void complain(std::string_view key, std::string_view message) const;
 
  private:
@@ -55,7 +60,7 @@ class TableReader {
   std::string name_;
 };
 
-// For TableReader::parsed(): one of these words, in any letter case.
+// Returns a parser for TableReader::parsed() that accepts one of these words, in any letter case.
 template <typename T>
 auto one_of(std::vector<std::pair<std::string_view, T>> choices) {
   return [choices = std::move(choices)](std::string_view text) -> std::optional<T> {
@@ -66,6 +71,7 @@ auto one_of(std::vector<std::pair<std::string_view, T>> choices) {
   };
 }
 
+// Stores `value` if there is one, and otherwise leaves the setting at its default.
 template <typename T, typename Value>
 void assign(T& setting, const std::optional<Value>& value) {
   if (value) setting = static_cast<T>(*value);

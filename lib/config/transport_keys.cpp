@@ -67,9 +67,10 @@ std::optional<path::Topology> read_plan_sizes(const TableReader& reader,
   }
   if (topology.count(path::Tier::kT0) % topology.rails != 0 ||
       !topology.host_at(path::Location::of(settings.address))) {
-    reader.complain("hosts",
-                    "a fabric of these sizes has no place for this address; write the file anew "
-                    "with `mrc plan`");
+    reader.complain(
+        "hosts",
+        "the device's address lies outside a fabric of these sizes; write the file again "
+        "with `mrc plan`");
   }
   return topology;
 }

@@ -1,4 +1,6 @@
-// The keys that tune the transport for a fabric.
+// Readers for the TOML keys that set routing and congestion control. The device's config file,
+// fabric files and simulator scenarios share these keys. Each reader throws an Error if a value is
+// invalid.
 #pragma once
 
 #include "config/table_reader.hpp"
@@ -7,13 +9,14 @@
 
 namespace mrc::config {
 
-// The keys "routing" and "srh".
+// Reads the keys "routing" and "srh".
 void read_routing_mode(const TableReader& table, path::Routing& routing);
 void read_congestion(const TableReader& table, congestion::CcSettings& settings);
-// The [clos] section, after the address and the routing.
-// Returns the whole plan but for its planes, if the section gives its sizes.
+// Reads the [clos] section. `settings` must already hold the address and the routing mode. If the
+// section gives the fabric's sizes, returns the topology, in which the caller must still set the
+// number of planes.
 std::optional<path::Topology> read_clos(const toml::table& table, transport::Settings& settings);
-// The key "deny": T1s by their names in the plan.
+// Reads the key "deny", which names the second-tier switches (T1s) that no path may use.
 void read_denials(const TableReader& table, path::Clos& clos);
 
 }  // namespace mrc::config

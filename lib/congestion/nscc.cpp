@@ -38,7 +38,8 @@ double Nscc::adjust_period() const {
   return nanoseconds(settings_.tuning.adjust_period.value_or(base_rtt() + settings_.host_delay));
 }
 
-// The target and the gains are the fabric's, so that QPs with short and long paths share alike.
+// The target delay and the gains follow from the fabric's round trip, if it is configured, and not
+// from this QP's. QPs with short and long paths then get equal shares.
 void Nscc::set_base(double round_trip) {
   const double host = nanoseconds(settings_.host_delay);
   const double rate = settings_.bytes_per_second / 1e9;
@@ -54,7 +55,7 @@ void Nscc::set_base(double round_trip) {
 
 void Nscc::set_window(double bytes) {
   window_ = settings_.fixed ? cap_ : std::min(std::max(bytes, packet_), cap_);
-  // A packet goes only if all of it fits, but one always may.
+  // A packet is sent only if all of it fits in the window, but one packet may always be in flight.
   room_below_ = static_cast<uint32_t>(std::max(window_ - packet_, 0.0)) + 1;
 }
 
@@ -80,7 +81,7 @@ void Nscc::on_feedback(const Feedback& feedback, Instant now) {
   } else if (feedback.penalty == 0) {
     increase(bytes, delay);
   }
-  fulfil(now);
+  apply_increase(now);
 }
 
 void Nscc::apply_penalty(const Feedback& feedback, double bytes) {
@@ -92,8 +93,9 @@ void Nscc::apply_penalty(const Feedback& feedback, double bytes) {
   }
 }
 
-// Under heavy congestion the window drops to what got through, and the signals about the packets
-// that were already out are ignored. Returns whether this is such a one.
+// Under heavy congestion the window drops to the bytes that were delivered in the last period, and
+// signals about the packets that were already in flight are ignored. Returns true if this signal
+// caused such a drop or is to be ignored.
 bool Nscc::quick_adapt(bool signalled, double delay, Instant now) {
   bool handled = signalled && ignored_ < to_ignore_;
   if (!handled && now >= adaptation_due_.value_or(kLongAgo)) {
@@ -124,7 +126,7 @@ void Nscc::increase(double bytes, double delay) {
   fast_bytes_ = delay < kNoDelay + nanoseconds(settings_.host_delay) / 4 ? fast_bytes_ + bytes : 0;
   if (fast_bytes_ > window_) {
     set_window(window_ + settings_.tuning.fi_scale.value_or(0.25 * scale_) * bytes);
-    fast_bytes_ = kLargestWindow;  // it stays on while there is no delay
+    fast_bytes_ = kLargestWindow;  // Fast increase stays on while there is no delay.
   } else {
     increase_ += 4 * scale_ * packet_ / kReferenceRtt * bytes * (target_ - delay);
   }
@@ -139,7 +141,8 @@ void Nscc::decrease(Instant now) {
                       1 - settings_.tuning.gamma * (average_delay_ - target_) / average_delay_));
 }
 
-void Nscc::fulfil(Instant now) {
+// Adds the accumulated increase to the window, once enough bytes or time have passed.
+void Nscc::apply_increase(Instant now) {
   const bool period_is_over = nanoseconds(now - last_adjustment_) > adjust_period();
   if (batch_ <= settings_.tuning.adjust_bytes.value_or(8 * packet_) && !period_is_over) return;
   if (period_is_over) last_adjustment_ = now;

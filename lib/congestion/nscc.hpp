@@ -1,3 +1,10 @@
+// Network-signal congestion control (NSCC; Ultra Ethernet 1.0, section 3.6.13), the algorithm that
+// limits the bytes that a QP has in flight.
+//
+// One window covers all of the QP's paths. The window follows the ECN marks and the queueing delay
+// that selective acknowledgements (SACKs) report. It also shrinks when a packet is lost, or is
+// trimmed (a congested switch cuts off the payload). Packet sizes are nominal sizes
+// (wire::nominal_size), not payload sizes.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +14,8 @@
 
 namespace mrc::congestion {
 
-// NSCC's parameters, where they are not to follow from the network. Sizes are in bytes.
+// NSCC's parameters, under the specification's names. An empty field is derived from the network's
+// speed and round-trip time. Sizes are in bytes.
 struct Tuning {
   bool quick_adapt = true;
   uint8_t qa_gate = 3;
@@ -22,33 +30,35 @@ struct Tuning {
   std::optional<Duration> target_delay;
 };
 
-// What a device is told about its network and its host.
+// What congestion control is told about the network and the host.
 struct CcSettings {
-  bool fixed = false;                // the window stays at its cap
-  std::optional<uint32_t> window;    // in place of the computed cap
-  std::optional<Duration> base_rtt;  // of the longest path; without it, the least that is measured
-  Duration host_delay = 50us;  // what software adds to a round trip, and by how much that varies
-  bool trimming = false;       // whether the switches trim
-  double bytes_per_second = 12.5e9;   // all planes together
-  uint32_t least_cap_per_plane = 64;  // in packets: four bursts
-  uint32_t ack_interval = 64 << 10;   // bytes of payload
+  bool fixed = false;              // If set, the window stays at its cap.
+  std::optional<uint32_t> window;  // If given, this many bytes replace the computed cap.
+  // This is the round trip of the longest path with empty queues. If it is not given, the least
+  // measured round trip is used.
+  std::optional<Duration> base_rtt;
+  // This is what software adds to a round trip, and also by how much that varies.
+  Duration host_delay = 50us;
+  bool trimming = false;             // This says whether the switches trim packets.
+  double bytes_per_second = 12.5e9;  // This is the line rate of all ports together.
+  // The computed cap allows at least this many packets per port. The default is four bursts.
+  uint32_t least_cap_per_plane = 64;
+  uint32_t ack_interval = 64 << 10;  // The responder sends a SACK after this many bytes of payload.
   Tuning tuning;
 };
 
-// Network-signal congestion control (Ultra Ethernet 1.0, section 3.6.13): one window for all of a
-// QP's paths, which follows ECN marks and queueing delay. Sizes are nominal (wire::nominal_size).
 class Nscc {
  public:
   struct Feedback {
-    std::optional<Duration> round_trip;  // without the responder's service time
-    bool marked = false;
-    uint8_t penalty = 0;
-    bool restore = false;
+    std::optional<Duration> round_trip;  // The responder's service time is not included.
+    bool marked = false;                 // The SACK echoes an ECN mark.
+    uint8_t penalty = 0;   // The responder asks for a cut, in 128ths of the acknowledged bytes.
+    bool restore = false;  // The responder allows the window from before its penalties.
   };
 
   Nscc(const CcSettings& settings, unsigned planes, uint32_t packet_size);
 
-  // The window keeps its size, as far as they allow.
+  // Adopts new settings. The window keeps its size, as far as the new settings allow.
   void apply(const CcSettings& settings);
 
   bool has_room(uint32_t after_sending = 0) const {
@@ -59,11 +69,11 @@ class Nscc {
   Duration target_delay() const { return from_nanoseconds(target_); }
 
   void on_sent(uint32_t bytes) { in_flight_ += bytes; }
-  // It has arrived, or is known to be gone.
+  // Call this when a packet has arrived or is known to be lost.
   void on_left_network(uint32_t bytes) { in_flight_ -= bytes; }
   void on_delivered(uint32_t bytes) { unreported_ += bytes; }
 
-  // A SACK, after the deliveries that it shows.
+  // Call this for each SACK, after on_delivered() for the packets that the SACK acknowledges.
   void on_feedback(const Feedback& feedback, Instant now);
   void on_trim(uint32_t bytes, Instant now);
   void on_loss(uint32_t bytes);
@@ -78,24 +88,25 @@ class Nscc {
   bool quick_adapt(bool signalled, double delay, Instant now);
   void increase(double bytes, double delay);
   void decrease(Instant now);
-  void fulfil(Instant now);
+  void apply_increase(Instant now);
 
   uint32_t in_flight_ = 0;
   uint32_t room_below_ = 0;
   uint32_t unreported_ = 0;
 
-  // Times are in nanoseconds.
+  // The times below that are doubles are in nanoseconds.
   CcSettings settings_;
   double packet_;
   double least_cap_;
   double base_ = 0;
   bool base_is_known_;
   double target_ = 0;
-  double scale_ = 0;  // the bandwidth-delay product over that of 100 Gb/s and 12 µs
+  // This is the bandwidth-delay product, relative to that of 100 Gb/s and 12 µs.
+  double scale_ = 0;
   double cap_ = 0;
 
   double window_ = 0;
-  double saved_ = 0;
+  double saved_ = 0;  // This is the window from before the responder's penalties, or 0.
   double average_delay_ = 0;
   double increase_ = 0;
   double batch_ = 0;
@@ -103,6 +114,7 @@ class Nscc {
   Instant last_adjustment_ = kLongAgo;
   Instant last_decrease_ = kLongAgo;
 
+  // The remaining fields are the state of quick_adapt().
   double achieved_ = 0;
   double ignored_ = 0;
   double to_ignore_ = 0;

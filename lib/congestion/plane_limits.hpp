@@ -1,3 +1,8 @@
+// Limits the packets that one QP has in flight on each plane (a port and the network behind it).
+//
+// A QP has one congestion window for all planes, so a single slow plane could fill the window and
+// hold the other planes to its rate. Congestion that only one plane shows therefore lowers that
+// plane's limit. Congestion that all planes show is left to the window.
 #pragma once
 
 #include <algorithm>
@@ -8,11 +13,9 @@
 
 namespace mrc::congestion {
 
-// Keeps one slow plane from filling the QP's window, and so from holding the others to its rate.
-// Congestion that the other planes do not show limits that plane's packets in flight; the rest is
-// the window's business.
 class PlaneLimits {
  public:
+  // Returns the planes that have reached their limit.
   path::PlaneSet full() const { return full_; }
 
   void on_sent(path::Plane plane) {
@@ -31,7 +34,8 @@ class PlaneLimits {
     full_.set(plane, state.in_flight >= state.limit);
   }
 
-  // Returns true if the signal is this plane's alone, and has been dealt with.
+  // Handles a congestion signal. Returns true if the congestion is on this plane alone, in which
+  // case the caller must not shrink the window for it.
   bool absorb(path::Plane plane, Duration round_trip, Instant now) {
     State& state = planes_[plane];
     state.last_signal = now;

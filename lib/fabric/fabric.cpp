@@ -52,14 +52,13 @@ void read_sizes(const TableReader& table, Shape shape, Topology& topology) {
   const uint64_t most = most_t0s * topology.hosts_per_t0;
   topology.hosts = static_cast<uint32_t>(hosts.value_or(static_cast<int64_t>(most)));
   if (topology.hosts > most) {
-    table.complain(
-        "hosts",
-        fmt::format(
-            "switches of {} ports join at most {} hosts in this way; raise 'radix', or add a tier",
-            radix, most));
+    table.complain("hosts", fmt::format("this kind of fabric joins at most {1} hosts with switches "
+                                        "of {0} ports; raise 'radix', or add a tier",
+                                        radix, most));
   }
   if (topology.hosts % topology.rails != 0) {
-    table.complain("hosts", fmt::format("{} hosts are not whole servers of {} rails",
+    table.complain("hosts", fmt::format("'hosts' is {}, which does not make whole servers of {} "
+                                        "rails; use a multiple of 'rails'",
                                         topology.hosts, topology.rails));
   }
 
@@ -151,7 +150,7 @@ Fabric read_fabric(const TableReader& file) {
     table.complain("delay", "these delays make a round trip of over a second");
   fabric.host_ports = table.texts("host_ports");
   if (table.has("host_ports") && fabric.host_ports.size() != topology.planes)
-    table.expect("host_ports", "one for each plane");
+    table.expect("host_ports", "a list with one port name for each plane");
   read_queues(file.table("switch"), fabric);
   return fabric;
 }

@@ -1,4 +1,7 @@
-// A fabric as its file describes it.
+// The description of a fabric, as read from a fabric file: the topology, link speeds and delays,
+// switch queues and injected faults. The planner, the simulator and the software switch all start
+// from this description. docs/fabric.md lists the keys, and topology/topology.hpp explains planes
+// and the switch tiers T0 to T2.
 #pragma once
 
 #include <optional>
@@ -17,9 +20,14 @@ using path::Node;
 using path::Tier;
 using path::Topology;
 
-// Every egress port's queues. Sizes are in bytes, at the fabric's speed.
+// The queues of every switch egress port. Sizes are in bytes, for a link at the fabric's full
+// speed. With `trimming`, a full data queue cuts a packet down to its headers instead of dropping
+// it.
 struct Queues {
-  uint32_t data = 0;  // acknowledgements and trimmed packets have twice this, and go first
+  // This is the size of the data queue. Acknowledgements and trimmed packets have a queue of twice
+  // this size, which is served first.
+  uint32_t data = 0;
+  // The chance of an ECN mark rises from 0 to 1 between these two queue lengths.
   uint32_t ecn_from = 0;
   uint32_t ecn_to = 0;
   bool last_hop_ecn = false;
@@ -29,32 +37,37 @@ struct Queues {
 struct Fabric {
   Topology topology;
   path::Routing routing{.mode = path::RoutingMode::kSrv6};
-  double bits_per_second = 100e9;  // of each link
+  double bits_per_second = 100e9;  // Every link has this speed.
   Duration host_link_delay = 1us;
   Duration switch_link_delay = 1us;
   Queues queues;
-  std::vector<std::string> host_ports;  // what each host calls them
+  // These are the names of a host's ports, one for each plane.
+  std::vector<std::string> host_ports;
 
-  // Of the largest write, with the preamble, FCS and gap.
+  // Returns the bytes that the largest write packet takes on a link, with the preamble, FCS and
+  // gap.
   uint32_t wire_frame_size() const;
-  // Of such a write and its acknowledgement, on the longest path, with empty queues.
+  // Returns the round trip of the largest write packet and its acknowledgement, on the longest
+  // path, with empty queues.
   Duration base_rtt() const;
-  // Without their links.
+  // Returns a host's transport settings, with `links` left for the caller to fill in.
   transport::Settings settings_of(uint32_t host) const;
 };
 
+// The preamble, the FCS and the inter-frame gap add this many bytes to each frame.
 constexpr uint32_t kFrameGap = 24;
 
-// The [fabric] and [switch] sections. Throws an Error that names the file, the line and the cause.
+// Reads the [fabric] and [switch] sections. Throws an Error that names the file, the line and the
+// cause.
 Fabric read_fabric(const config::TableReader& file);
-// The same, from the text of a file.
+// Does the same as read_fabric(), from the text of a file.
 Fabric parse_fabric(std::string_view text);
 
 struct Fault {
   enum class Kind : uint8_t {
-    kDown,    // hosts see that their link is gone, and ECMP leaves it out
-    kSilent,  // it looks up, and drops everything
-    kFlap,    // silent for a period, then sound for one, and so on
+    kDown,    // Hosts see that their link is down, and ECMP leaves the link out.
+    kSilent,  // The link appears to be up, but drops everything.
+    kFlap,    // The link is silent for one period, works for the next, and so on.
     kLoss,
     kRate,
   };
@@ -64,7 +77,7 @@ struct Fault {
   std::vector<size_t> cables;
   Kind kind = Kind::kSilent;
   Direction direction = Direction::kBoth;
-  double value = 0;  // a probability, or bits per second
+  double value = 0;  // This is a probability for kLoss, and bits per second for kRate.
   Duration at{};
   std::optional<Duration> until;
   Duration period = 1ms;
@@ -72,19 +85,21 @@ struct Fault {
   std::string describe() const;
 };
 
-// The cables of a plane ("p0"), a switch ("p0.t1.3"), a host's port ("p0.h5") or a link
-// ("p0.t0.2-t1.3"); a * stands for any number. None if the name fits nothing.
+// Returns the numbers of the cables of a plane ("p0"), a switch ("p0.t1.3"), a host's port
+// ("p0.h5") or a link ("p0.t0.2-t1.3"). A * stands for any number. The list is empty if the name
+// matches nothing.
 std::vector<size_t> cables_named(const Topology& topology, std::string_view name);
 constexpr const char* kElementNames =
     R"(a plane, switch, host port or link of this fabric, as in "p0", "p0.t1.3", "p*.h5" or "p0.t0.2-t1.3")";
 
-// The [[fault]] sections.
+// Reads the [[fault]] sections.
 std::vector<Fault> read_faults(const config::TableReader& file, const Topology& topology);
 
-// A file with a fabric and perhaps faults, and nothing else.
+// A file that describes a fabric and perhaps faults, and has no other sections.
 struct FabricFile {
   explicit FabricFile(const std::string& path);
-  // Apart, since finding a fault's cables takes time in proportion to the fabric.
+  // The faults are read only on request, because finding a fault's cables takes time in proportion
+  // to the size of the fabric.
   std::vector<Fault> faults() const;
 
   toml::table root;

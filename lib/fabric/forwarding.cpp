@@ -13,10 +13,12 @@ namespace {
 using path::Usid;
 
 constexpr size_t kBlockBytes = 4;
-// Through the timestamp of a write under SRv6 with an SRH.
+// A trimmed frame keeps this many bytes, which include a write's timestamp even under SRv6 with a
+// segment routing header (SRH).
 constexpr uint32_t kTrimmedSize = 160;
 
-// On to the next uSID, or at the end of a carrier to the SRH's next. False if there is neither.
+// Advances the destination to its next uSID or, after its last uSID, to the SRH's next segment.
+// Returns false if there is neither.
 bool advance(wire::Ipv6Header& header, size_t size) {
   auto& bytes = header.destination.bytes;
   std::fill(std::shift_left(bytes.begin() + kBlockBytes, bytes.end(), 2), bytes.end(), 0);

@@ -1,4 +1,9 @@
-// What a switch does to a frame, apart from queueing it.
+// What a modelled switch does to a frame, apart from queueing it: routing, ECN marking, and
+// trimming (cutting a packet down to its headers).
+//
+// A destination in the fabric's SRv6 block is routed by its micro-segment IDs (uSIDs; see
+// topology/clos.hpp). Any other destination is routed by the host's location in its address, and
+// the packet's entropy fields choose among the uplinks.
 #pragma once
 
 #include <optional>
@@ -10,25 +15,27 @@
 
 namespace mrc::fabric {
 
-// A uA of this role sends a packet out of the port that its index names: downlinks, then uplinks.
+// A uSID with this role is an adjacency (uA): it sends the packet out of the port that its index
+// names. The downlinks are numbered first, and then the uplinks.
 constexpr auto kAdjacencyRole = static_cast<path::Usid::Role>(7);
 
 struct Egress {
   Cable cable;
   bool downwards;
-  // Where a hash chose the uplink, any other would do.
+  // This is set if an ECMP hash chose the uplink, so that any other uplink would also do.
   bool has_alternatives = false;
 };
 
-// Null unless the frame is IPv6, which is all that a planned fabric carries.
+// Returns the frame's IPv6 header, or null if it has none. The modelled fabric carries only IPv6.
 wire::Ipv6Header* ipv6_header_of(const wire::Frame& frame);
 
-// Consumes the switch's own uSID and lowers the hop limit. `header` starts a packet of `size`
-// bytes. Nothing if it has no route, or ends here.
+// Returns the port by which switch `at` sends a packet on, after consuming the switch's own uSID
+// and lowering the hop limit. `header` starts a packet of `size` bytes. Returns nothing if the
+// packet has no route, or its path ends at this switch.
 std::optional<Egress> forward(const Fabric& fabric, Node at, wire::Ipv6Header& header, size_t size);
 
-// The nodes that a packet with that outer address passes, from the sender's port on. The last is a
-// switch if it is dropped there.
+// Returns the nodes that a packet with this outer destination passes, starting with the sender's
+// port. If the last node is a switch, that switch drops the packet.
 std::vector<Node> trace(const Fabric& fabric, Node sender, const wire::IpAddress& destination);
 
 void mark_congested(wire::Ipv6Header& header);

@@ -9,7 +9,7 @@ namespace {
 
 constexpr size_t kControlQueue = 0;
 constexpr size_t kDataQueue = 1;
-// Probes are in the data class too, and are shorter than this.
+// Probes share the data class with writes, but are shorter than this many bytes.
 constexpr uint32_t kLongestWithoutPayload = 200;
 
 }  // namespace
@@ -118,7 +118,7 @@ void Network::enqueue(uint32_t number, wire::Frame frame, Instant now) {
   if (!link.will_drain) drain(number, now);
 }
 
-// Sends the next frame if the link is idle, and comes back for any that are left.
+// Sends the next frame if the link is idle, and schedules another call if frames remain.
 void Network::drain(uint32_t number, Instant now) {
   Link& link = links_[number];
   if (link.idle_from <= now) {
@@ -177,7 +177,7 @@ void Network::mend(const std::vector<size_t>& cables, Instant now) {
   apply_faults(cables, now);
 }
 
-// From scratch, as faults may overlap.
+// Recomputes the state of these cables from all the faults in force, because faults may overlap.
 void Network::apply_faults(const std::vector<size_t>& cables, Instant now) {
   using Kind = Fault::Kind;
   for (const size_t cable : cables) {

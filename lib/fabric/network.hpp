@@ -1,3 +1,9 @@
+// A discrete-event model of a fabric's switches and links, which carries real frames. The switches
+// store and forward, with no processing delay. They queue, mark, trim and drop frames, and the
+// links suffer the scheduled faults.
+//
+// The model reads no clock: the caller runs each event when its time has come. The same model
+// therefore serves the simulator and the live software switch.
 #pragma once
 
 #include <array>
@@ -10,13 +16,12 @@
 
 namespace mrc::fabric {
 
-// A fabric's switches and links at work on real frames. They store and forward, with no other
-// delay. It reads no clock, so it serves the simulator and the live switch alike.
 class Network : NonMovable {
  public:
+  // The callbacks through which the network reaches the hosts.
   class Edge {
    public:
-    // The frame is the callee's from now on.
+    // The callee takes ownership of the frame.
     virtual void on_arrival(Node host, const wire::Frame& frame, Instant now) = 0;
     virtual void on_link_change(Node /*host*/, bool /*up*/, Instant /*now*/) {}
     virtual void on_lost_to_dead_link(const wire::Frame& /*frame*/, Instant /*now*/) {}
@@ -25,13 +30,14 @@ class Network : NonMovable {
     ~Edge() = default;
   };
 
+  // The counters of one direction of a cable.
   struct Load {
-    uint64_t bytes = 0;  // with the gaps between frames
+    uint64_t bytes = 0;  // This includes the gaps between frames.
     uint64_t data_packets = 0;
     uint64_t marked = 0;
     uint64_t trimmed = 0;
-    uint64_t dropped = 0;  // by a full queue, or for want of a route
-    uint64_t lost = 0;     // to a fault
+    uint64_t dropped = 0;  // These frames met a full queue or had no route.
+    uint64_t lost = 0;     // These frames were lost to a fault.
   };
 
   Network(const Fabric& fabric, wire::FramePool& pool, Edge& edge, uint64_t seed);
@@ -40,12 +46,13 @@ class Network : NonMovable {
     return 2 * topology.cables() * sizeof(Link);
   }
 
-  // The host's own link takes any number of frames; it is for the host to wait.
+  // Sends a frame from a host's port, and takes ownership of the frame. The host's link queues any
+  // number of frames, so the host must pace itself by idle_from().
   void inject(Node host, const wire::Frame& frame, Instant now);
   Instant idle_from(Node host) const { return links_[link_of({{host, 0}, false})].idle_from; }
   size_t frames_inside() const { return frames_inside_; }
 
-  // Its times count from `origin`.
+  // Schedules a fault, whose times count from `origin`.
   void schedule(const Fault& fault, Instant origin);
   // Ends every fault on these cables.
   void mend(const std::vector<size_t>& cables, Instant now);
@@ -66,11 +73,11 @@ class Network : NonMovable {
     bool looks_down = false;
     bool will_drain = false;
     float loss = 0;
-    float speed = 1;  // as a share of the fabric's; the queues shrink with it
+    float speed = 1;  // This is a share of the fabric's speed. The queues shrink with it.
     Instant idle_from = kLongAgo;
-    double spare_nanoseconds = 0;  // what rounding has left over
+    double spare_nanoseconds = 0;  // Rounding the last frame's duration left this over.
     std::array<uint32_t, 2> queued_bytes{};
-    std::array<Ring<wire::Frame>, 2> queues;  // control, data
+    std::array<Ring<wire::Frame>, 2> queues;  // The control queue is first, then the data queue.
     Load load;
   };
   struct Event {
@@ -79,7 +86,7 @@ class Network : NonMovable {
     Instant time;
     uint64_t order;
     wire::Frame frame;
-    uint32_t subject;  // a link, or a fault
+    uint32_t subject;  // This is the index of a link, or of a fault for kFault.
     Kind kind;
 
     bool operator<(const Event& other) const {
@@ -106,7 +113,7 @@ class Network : NonMovable {
   void apply_faults(const std::vector<size_t>& cables, Instant now);
 
   const Fabric& fabric_;
-  const transport::Settings classes_;  // for its DSCPs
+  const transport::Settings classes_;  // Only the default DSCPs are read from these settings.
   wire::FramePool& pool_;
   Edge& edge_;
   Random random_;

@@ -1,4 +1,6 @@
-// Whether this host is set up for a device's ports. It only reads.
+// The checks with which `mrc doctor` finds out whether this host is set up for the device's ports:
+// driver binding, IOMMU, hugepages, permissions, NUMA and PCIe. The checks change nothing on the
+// host.
 #pragma once
 
 #include <filesystem>
@@ -15,13 +17,15 @@ struct Finding {
   Verdict verdict;
   std::string subject;
   std::string text;
-  std::string remedy{};  // a command, where one will do
+  std::string remedy{};  // The remedy is a shell command where a command is enough.
 };
 
+// What the checks need to know about the host and this process. Tests fill in their own.
 struct Host {
   static Host current();
 
-  std::filesystem::path root;  // stands for "/"
+  // The checks look for /sys, /dev and /lib under this directory, normally "/".
+  std::filesystem::path root;
   uint64_t locked_memory_limit;
   bool may_lock_any_memory;
   bool may_use_raw_sockets;
@@ -29,10 +33,11 @@ struct Host {
   bool is_virtual_machine;
 };
 
-// What can keep the ports from starting, most basic first.
+// Checks for problems that keep the ports from starting. The most basic findings come first.
 std::vector<Finding> check_set_up(const Host& host, const config::DeviceConfig& config);
 
-// What only slows them down. It uses the ports' speeds where the config has them.
+// Checks for problems that only slow the ports down. The ports' speeds are used if the config has
+// them.
 std::vector<Finding> check_tuning(const Host& host, const config::DeviceConfig& config);
 
 }  // namespace mrc::host

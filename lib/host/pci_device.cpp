@@ -51,7 +51,7 @@ std::vector<PciDevice> PciDevice::others_in_iommu_group() const {
 }
 
 double PciDevice::Link::usable_gbps() const {
-  constexpr double kPayloadShare = 0.88;  // with 256-byte TLPs, and descriptors
+  constexpr double kPayloadShare = 0.88;  // This allows for 256-byte TLPs and for descriptors.
   return gigatransfers * lanes * (gigatransfers < 8 ? 0.8 : 128.0 / 130) * kPayloadShare;
 }
 

@@ -1,3 +1,5 @@
+// Reads what sysfs says about one PCI function, such as its driver, IOMMU group, NUMA node and PCIe
+// link. Nothing is cached, and a missing device or attribute gives an empty result, not an error.
 #pragma once
 
 #include <filesystem>
@@ -7,28 +9,28 @@
 
 namespace mrc::host {
 
-// A PCI function, as sysfs shows it.
 class PciDevice {
  public:
-  // `root` stands for "/".
+  // sysfs is looked for under `root`, which is "/" except in tests.
   PciDevice(const std::filesystem::path& root, const std::string& address)
       : root_(root), directory_(root / "sys/bus/pci/devices" / address) {}
 
   static std::vector<PciDevice> ethernet_devices(const std::filesystem::path& root);
 
   std::string address() const { return directory_.filename(); }
-  // The address without its function: ports that share a slot's lanes have the same.
+  // Returns the address without its function number. Ports that share a slot's lanes have the same
+  // card().
   std::string card() const { return directory_.stem(); }
   bool is_ethernet() const { return attribute("class").starts_with("0x0200"); }
   bool is_mellanox() const { return attribute("vendor") == "0x15b3"; }
   bool is_amazon() const { return attribute("vendor") == "0x1d0f"; }
   bool is_intel_e800() const;
 
-  // These are empty where there is none.
+  // These functions return an empty string if sysfs has no such entry.
   std::string attribute(const std::string& name) const;
   std::string kernel_driver() const { return link_name("driver"); }
   std::string iommu_group() const { return link_name("iommu_group"); }
-  // The first entry of a directory such as "net" or "infiniband".
+  // Returns the name of the first entry in a subdirectory such as "net" or "infiniband".
   std::string child(const char* kind) const;
 
   std::optional<int> numa_node() const;
@@ -37,7 +39,7 @@ class PciDevice {
   struct Link {
     double gigatransfers;
     int lanes;
-    // What is left for frames after the line code and the packets' headers.
+    // Returns the bandwidth that is left for frames after the line code and PCIe's own headers.
     double usable_gbps() const;
   };
   // `which` is "current" or "max".

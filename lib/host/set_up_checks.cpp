@@ -1,3 +1,5 @@
+// The host checks for problems that keep a port from starting: driver binding, the IOMMU,
+// permissions, firmware files, hugepages and the limit on locked memory.
 #include <fmt/ranges.h>
 #include <linux/capability.h>
 #include <sys/resource.h>
@@ -37,7 +39,8 @@ std::string bind_command(const PciDevice& device, std::string_view driver = "vfi
       driver);
 }
 
-// x86 has a CPU flag for it. Elsewhere the name of the machine's maker tells.
+// x86 has a CPU flag that shows a hypervisor. On other processors the system vendor's name shows
+// it.
 bool has_hypervisor() {
 #if defined(__x86_64__)
   std::array<unsigned, 4> registers{};
@@ -64,7 +67,7 @@ class SetUpChecks {
       descriptors += port.receive_descriptors + port.transmit_descriptors + 1024;
     }
     if (descriptors > 0) {
-      constexpr uint64_t kPerBuffer = 10 << 10;  // at an MTU of 9000
+      constexpr uint64_t kPerBuffer = 10 << 10;  // A buffer takes this much at an MTU of 9000.
       const uint64_t megabytes = 32 + (descriptors * config_.engines() * kPerBuffer >> 20);
       check_hugepages(megabytes);
       check_locked_memory(megabytes);
@@ -83,7 +86,7 @@ class SetUpChecks {
 
   void check_interface(const std::string& name) {
     if (!host_.may_use_raw_sockets) {
-      fail("permissions", fmt::format("{} takes CAP_NET_RAW, which this process lacks", name),
+      fail("permissions", fmt::format("{} needs CAP_NET_RAW, which this process lacks", name),
            "run as root, or: setcap cap_net_raw,cap_net_admin+ep PROGRAM");
     }
     const NetworkInterface interface(name);
@@ -104,7 +107,8 @@ class SetUpChecks {
                                  : fmt::format("name one of {}", fmt::join(others, ", ")));
     }
     if (device.is_mellanox()) return check_mlx5(device);
-    // vfio-pci takes no device until there is an IOMMU or its no-IOMMU mode, so that comes first.
+    // vfio-pci binds no device without an IOMMU or the no-IOMMU mode, so the IOMMU is checked
+    // before the binding.
     if (device.kernel_driver() == "igb_uio" || device.kernel_driver() == "uio_pci_generic") {
       check_uio(device);
     } else if (host_.is_virtual_machine && !vfio_can_take(device)) {
@@ -209,7 +213,7 @@ class SetUpChecks {
          fmt::format("chown {} /{}", getuid(), node));
   }
 
-  // DPDK shares such a NIC with the kernel's driver, and reaches it through verbs.
+  // DPDK shares a ConnectX NIC with the kernel's driver, and reaches the NIC through verbs.
   void check_mlx5(const PciDevice& device) {
     const std::string address = device.address();
     if (device.kernel_driver() != "mlx5_core") {
@@ -235,7 +239,7 @@ class SetUpChecks {
     }
     const bool roce = !device.attribute(port + "gid_attrs/types/0").empty();
     if (roce && config_.transport.dialect.udp_port == wire::kRoceUdpPort) {
-      return fail("mlx5", address + " has RoCE on, which takes UDP port 4791 from us",
+      return fail("mlx5", address + " has RoCE on, which keeps UDP port 4791 from MRC",
                   fmt::format("use another udp_port, or: devlink dev param set pci/{0} name "
                               "enable_roce value false "
                               "cmode driverinit; devlink dev reload pci/{0}",
@@ -250,14 +254,14 @@ class SetUpChecks {
          {"lib/firmware/updates/intel/ice/ddp", "lib/firmware/intel/ice/ddp"}) {
       const auto path = host_.root / directory / "ice.pkg";
       if (access(path.c_str(), R_OK) == 0 || access((path.string() + ".xz").c_str(), R_OK) == 0) {
-        return pass("ice", fmt::format("its DDP package is in /{}", directory));
+        return pass("ice", fmt::format("the NIC's DDP package is in /{}", directory));
       }
       if (access((path.string() + ".zst").c_str(), R_OK) == 0) {
-        return fail("ice", "its DDP package is compressed with zstd, which DPDK may not read",
+        return fail("ice", "the NIC's DDP package is compressed with zstd, which DPDK may not read",
                     fmt::format("zstd -df /{0}/ice.pkg.zst -o /{0}/ice.pkg", directory));
       }
     }
-    fail("ice", "its DDP package, /lib/firmware/intel/ice/ddp/ice.pkg, is missing",
+    fail("ice", "the NIC's DDP package, /lib/firmware/intel/ice/ddp/ice.pkg, is missing",
          "apt install firmware-misc-nonfree (Debian 13: firmware-intel-misc; Ubuntu: "
          "linux-firmware)");
   }
@@ -268,7 +272,7 @@ class SetUpChecks {
       return std::strtoull(first_line_of(pools / pool / name).value_or("0").c_str(), nullptr, 10);
     };
     uint64_t free = 0;
-    for (const std::string& pool : names_in(pools)) {  // as in "hugepages-2048kB"
+    for (const std::string& pool : names_in(pools)) {  // A name looks like "hugepages-2048kB".
       free +=
           count(pool, "free_hugepages") * std::strtoull(&pool[pool.find('-') + 1], nullptr, 10) >>
           10;

@@ -1,3 +1,5 @@
+// The host checks for problems that only slow a port down: the MTU, NUMA placement, write
+// combining, PCIe bandwidth and pause frames.
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -25,7 +27,8 @@ Finding check_mtu(const config::DeviceConfig& config, const config::PortConfig& 
     return {Verdict::kOk, "MTU", port.name() + " carries the largest path MTU"};
   const bool kernels = NetworkInterface(interface).mtu().value_or(wanted) < wanted;
   return {Verdict::kWarning, "MTU",
-          fmt::format("{} has {}, so the path MTU is {}; 4096 takes {} here and on the switches",
+          fmt::format("{} has an MTU of {}, so the path MTU is {}; a path MTU of 4096 needs an MTU "
+                      "of {} here and on the switches",
                       port.name(), port.mtu, config.largest_path_mtu(), wanted),
           kernels ? fmt::format("ip link set {} mtu 9000", interface)
                   : "raise the port's mtu, if the config sets one; else the limit is the NIC's, "
@@ -63,7 +66,8 @@ std::optional<Finding> check_numa(const Host& host, const config::DeviceConfig& 
   return Finding{Verdict::kOk, "NUMA", where + ", with its cores and hugepages"};
 }
 
-// ENA writes each packet's headers straight into the device's memory.
+// The driver of Amazon's ENA NIC writes each packet's headers straight into the NIC's memory, which
+// is slow without write combining.
 std::optional<Finding> check_write_combining(const Host& host, const PciDevice& device) {
   if (!device.is_amazon()) return std::nullopt;
   const auto setting = first_line_of(host.root / "sys/module/igb_uio/parameters/wc_activate");
@@ -96,7 +100,8 @@ std::vector<Finding> check_tuning(const Host& host, const config::DeviceConfig& 
   const auto add = [&](const std::optional<Finding>& finding) {
     if (finding) findings.push_back(*finding);
   };
-  std::map<std::string, std::pair<std::string, double>> cards;  // a port of each, and their Gb/s
+  // Each card maps to the address of one of its ports, and to the Gb/s of all its ports.
+  std::map<std::string, std::pair<std::string, double>> cards;
 
   for (const config::PortConfig& port : config.ports) {
     std::string interface =
@@ -112,7 +117,7 @@ std::vector<Finding> check_tuning(const Host& host, const config::DeviceConfig& 
     add(check_mtu(config, port, interface));
     if (NetworkInterface(interface).uses_pause_frames().value_or(false)) {
       findings.push_back({Verdict::kWarning, "pause",
-                          interface + " uses pause frames, which stall every QP for one",
+                          interface + " uses pause frames, so congestion on one QP stalls every QP",
                           fmt::format("ethtool -A {} rx off tx off", interface)});
     }
   }

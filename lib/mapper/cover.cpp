@@ -17,7 +17,7 @@ class Cover {
     std::vector<size_t> picks;
     for (const size_t pick : pick_greedily()) {
       if (bad_loops(pick, 1).empty()) {
-        count(pick, -1);  // later picks have taken all its loops
+        count(pick, -1);  // Later picks explain all of this pick's loops.
       } else {
         picks.push_back(pick);
       }
@@ -33,7 +33,7 @@ class Cover {
   }
 
  private:
-  // Of a cause, those that so many picks lie on.
+  // Returns the bad loops through `cause` on which exactly `picks` of the picked causes lie.
   Loops bad_loops(size_t cause, int picks) const {
     Loops found;
     std::ranges::copy_if(causes_[cause], std::back_inserter(found), [&](size_t loop) {

@@ -16,10 +16,12 @@ using Condition = FabricFinding::Condition;
 using path::LoopTally;
 
 constexpr size_t kFewLinks = 3;
-constexpr double kChiSquareOfFlapping = 20;  // chance reaches it once in 100,000 loops
+// Chance alone reaches this value in one loop of 100,000.
+constexpr double kChiSquareOfFlapping = 20;
 
-// It has been silent for some rounds, and for far longer than ever before. Agents are not in step,
-// so a loop that is two rounds short of that clears nothing.
+// A loop is dead if it has been silent for some rounds, and for far longer than ever before. The
+// hosts do not probe in step, so a loop that is up to two rounds short of that limit clears no
+// suspect.
 Verdict as_dead(const LoopTally& tally) {
   const uint64_t enough = std::max<uint64_t>(3, 4 * uint64_t{tally.longest_outage} + 1);
   return tally.outage >= enough       ? Verdict::kBad
@@ -29,13 +31,15 @@ Verdict as_dead(const LoopTally& tally) {
 
 double intact_pairs(const LoopTally& tally) { return tally.pairs - tally.halved - tally.vanished; }
 
-// More whole pairs have vanished, in outages that ended, than its random loss accounts for.
+// A loop is flapping if it has lost more whole pairs, in outages that ended, than its random loss
+// accounts for.
 Verdict as_flapping(const LoopTally& tally) {
   const double by_chance =
       static_cast<double>(tally.halved) * tally.halved / (4 * std::max(intact_pairs(tally), 1.0));
   const double vanished = tally.vanished - tally.outage;
   if (vanished < 2 + 2 * by_chance) return Verdict::kClean;
-  // Under heavy loss `by_chance` is itself rough, so the two probes' fates must be correlated too.
+  // Under heavy loss `by_chance` is itself a rough estimate, so the losses of a pair's two probes
+  // must be correlated too.
   const double correlation =
       4 * intact_pairs(tally) * (vanished - by_chance) /
       ((2 * vanished + tally.halved) * (2 * intact_pairs(tally) + tally.halved));
@@ -44,11 +48,12 @@ Verdict as_flapping(const LoopTally& tally) {
   return is_sure ? Verdict::kBad : Verdict::kUnsure;
 }
 
-// Pairs of which one probe came back are unaffected by outages. As the logarithm of the share that
-// survives, the losses along a loop add up.
+// Estimates random loss from the pairs of which at least one probe came back, because outages do
+// not affect those. The loss is expressed as the logarithm of the share that survives, so that the
+// losses along a loop add up.
 LoopLosses random_losses(const LoopTally& tally) {
-  const double close_hook = 2 * intact_pairs(tally) + 1;
-  return {close_hook, close_hook * std::log1p(tally.halved / close_hook)};
+  const double probes = 2 * intact_pairs(tally) + 1;
+  return {probes, probes * std::log1p(tally.halved / probes)};
 }
 
 class PlaneDiagnosis {
@@ -64,7 +69,7 @@ class PlaneDiagnosis {
       parts_.push_back(part);
       loops_through_.push_back(std::move(loops));
     }
-    is_dark_.resize(loops_.size());
+    is_dead_.resize(loops_.size());
   }
 
   void add_to(std::vector<FabricFinding>& findings) {
@@ -72,7 +77,7 @@ class PlaneDiagnosis {
       findings.push_back(finding(Condition::kDead, suspects, 1));
     }
     for (size_t loop = 0; loop < loops_.size(); ++loop)
-      is_dark_[loop] = as_dead(loops_[loop].tally) == Verdict::kBad;
+      is_dead_[loop] = as_dead(loops_[loop].tally) == Verdict::kBad;
     for (const Suspects& suspects : cover(loops_through_, verdicts(as_flapping))) {
       findings.push_back(finding(Condition::kFlapping, suspects, share_vanished(suspects[0])));
     }
@@ -85,7 +90,7 @@ class PlaneDiagnosis {
   std::vector<Verdict> verdicts(Verdict (*judge)(const LoopTally&)) const {
     std::vector<Verdict> all(loops_.size(), Verdict::kUnsure);
     for (size_t loop = 0; loop < loops_.size(); ++loop) {
-      if (!is_dark_[loop]) all[loop] = judge(loops_[loop].tally);
+      if (!is_dead_[loop]) all[loop] = judge(loops_[loop].tally);
     }
     return all;
   }
@@ -93,7 +98,7 @@ class PlaneDiagnosis {
   std::vector<LoopLosses> losses() const {
     std::vector<LoopLosses> all(loops_.size());
     for (size_t loop = 0; loop < loops_.size(); ++loop) {
-      if (!is_dark_[loop]) all[loop] = random_losses(loops_[loop].tally);
+      if (!is_dead_[loop]) all[loop] = random_losses(loops_[loop].tally);
     }
     return all;
   }
@@ -109,7 +114,8 @@ class PlaneDiagnosis {
     return all;
   }
 
-  // The least of its loops', as the others may cross a second fault.
+  // Returns the least share of lost pairs among the part's loops, because the other loops may cross
+  // a second fault.
   double share_vanished(size_t part) const {
     double least = 1;
     for (const size_t loop : loops_through_[part]) {
@@ -119,12 +125,13 @@ class PlaneDiagnosis {
     return least;
   }
 
-  // Those that lead up to a switch, and through which its fault can be seen.
+  // Returns the links that lead up to a switch, and through which probes can see the switch's
+  // fault.
   std::vector<Part> links_to(size_t part) const {
     std::set<Part> links;
     for (const size_t loop : loops_through_[part]) {
       const auto way = parts_on(plan_, loops_[loop]);
-      if (!is_dark_[loop]) links.insert(*(std::ranges::find(way, parts_[part]) - 1));
+      if (!is_dead_[loop]) links.insert(*(std::ranges::find(way, parts_[part]) - 1));
     }
     return {links.begin(), links.end()};
   }
@@ -143,7 +150,7 @@ class PlaneDiagnosis {
   std::vector<control::Survey::Sighting> loops_;
   std::vector<Part> parts_;
   std::vector<Loops> loops_through_;
-  std::vector<bool> is_dark_;  // found dead, so that it tells nothing more
+  std::vector<bool> is_dead_;  // A loop that was found dead gives no evidence of other faults.
 };
 
 }  // namespace

@@ -10,21 +10,21 @@
 namespace mrc::mapper {
 namespace {
 
-// What a sound loop may lose.
+// A healthy loop may lose this share of its probes.
 constexpr double kBackground = 1e-4;
-// Natural logarithms of likelihood ratios. Chance alone reaches the first once in ten million
-// tries.
+// These thresholds are natural logarithms of likelihood ratios. Chance alone reaches
+// kEvidenceToName once in ten million tries.
 constexpr double kEvidenceToName = 14;
 constexpr double kEvidenceToClear = 7;
 constexpr size_t kTriedPerStep = 8;
 constexpr size_t kMostSteps = 128;
 constexpr int kRefinements = 60;
 
-using Rates = std::map<size_t, double>;  // by cause
+using Rates = std::map<size_t, double>;  // The key is a cause's index.
 
 struct Fit {
   Rates rates;
-  double evidence = 0;  // against there being no fault
+  double evidence = 0;  // This is the log-likelihood ratio against a fabric with no fault.
 
   double worth() const { return evidence - kEvidenceToName * static_cast<double>(rates.size()); }
 };
@@ -36,7 +36,8 @@ class LossFitter {
 
   std::vector<LossyCause> solve() {
     Fit best = grown({}, std::vector<bool>(causes_.size()));
-    // One cause at a time cannot turn a switch into the two lossy links that it was taken for.
+    // Adding one cause at a time cannot replace a switch by the two lossy links that were mistaken
+    // for it, so the fit is also tried without each cause.
     for (const auto& [cause, rate] : Rates(best.rates)) {
       if (!best.rates.contains(cause)) continue;
       Fit other = grown(refit(without(best.rates, cause)), doubted_with(cause, rate));
@@ -50,7 +51,7 @@ class LossFitter {
   }
 
  private:
-  // Adds the cause that is worth most, for as long as one is worth anything.
+  // Keeps adding the cause that improves the fit most, until no cause improves it.
   Fit grown(Fit best, const std::vector<bool>& barred) {
     for (size_t step = 0; step < kMostSteps; ++step) {
       Fit next = best;
@@ -64,11 +65,12 @@ class LossFitter {
     return best;
   }
 
-  // By cause: whether it lies on a loop that loses far less than this one's rate would make it.
+  // Returns, for each cause, whether it lies on a loop that loses far less than `cause` at `rate`
+  // would predict.
   std::vector<bool> doubted_with(size_t cause, double rate) const {
     std::vector<bool> too_clean(loops_.size());
     for (const auto& [loop, times] : causes_[cause])
-      too_clean[loop] = 4 * loops_[loop].lost < loops_[loop].close_hook * times * rate;
+      too_clean[loop] = 4 * loops_[loop].lost < loops_[loop].probes * times * rate;
     std::vector<bool> doubted(causes_.size());
     for (size_t other = 0; other < causes_.size(); ++other) {
       doubted[other] = std::ranges::any_of(causes_[other], [&](const Crossing& crossing) -> bool {
@@ -87,18 +89,19 @@ class LossFitter {
     return rates;
   }
 
-  // Returns the evidence that this adds.
+  // Adds `rate` to the expected loss of the cause's loops, and returns the change in evidence.
   double add_rate(size_t cause, double rate) {
     double evidence = 0;
     for (const auto& [loop, times] : causes_[cause]) {
       const double before = std::exchange(expected_[loop], expected_[loop] + times * rate);
       if (loops_[loop].lost > 0) evidence += loops_[loop].lost * std::log(expected_[loop] / before);
-      evidence -= loops_[loop].close_hook * times * rate;
+      evidence -= loops_[loop].probes * times * rate;
     }
     return evidence;
   }
 
-  // The likeliest rate while all others stay as they are, by Newton's method from below.
+  // Returns the cause's likeliest rate while all other rates stay fixed, by Newton's method from
+  // below.
   double best_rate(size_t cause) const {
     double rate = 0;
     for (int i = 0; i < kRefinements; ++i) {
@@ -106,7 +109,7 @@ class LossFitter {
       double bend = 0;
       for (const auto& [loop, times] : causes_[cause]) {
         const double share = times / (expected_[loop] + times * rate);
-        slope += loops_[loop].lost * share - loops_[loop].close_hook * times;
+        slope += loops_[loop].lost * share - loops_[loop].probes * times;
         bend += loops_[loop].lost * share * share;
       }
       if (slope <= 1e-4 * bend * (rate + kBackground)) break;
@@ -138,7 +141,7 @@ class LossFitter {
     });
   }
 
-  // Without the causes that the newcomer has made needless.
+  // Returns the fit without the causes that `newcomer` has made unnecessary.
   Fit pruned(Fit fit, size_t newcomer) {
     for (const auto& [cause, rate] : Rates(fit.rates)) {
       if (cause == newcomer || !overlap(cause, newcomer)) continue;
@@ -179,7 +182,7 @@ class LossFitter {
 
   std::span<const std::vector<Crossing>> causes_;
   std::span<const LoopLosses> loops_;
-  std::vector<double> expected_;  // each loop's rate of loss
+  std::vector<double> expected_;  // This holds each loop's expected rate of loss.
 };
 
 }  // namespace

@@ -1,3 +1,6 @@
+// A part of the fabric that `mrc map` can find at fault: a switch, or the link from a node to the
+// switch above it. A T0 is the switch that a host's NIC plugs into, and a T1 is a switch of the
+// tier above.
 #pragma once
 
 #include <optional>
@@ -9,10 +12,9 @@
 
 namespace mrc::mapper {
 
-// What can be at fault: a switch, or the link from a node to one above it.
 struct Part {
   path::Node node;
-  std::optional<uint32_t> uplink;
+  std::optional<uint32_t> uplink;  // If set, the part is this uplink of `node`, not the node.
 
   std::string name(const path::Topology& plan) const {
     return uplink ? plan.name({node, *uplink}) : node.name();
@@ -22,13 +24,14 @@ struct Part {
     return node.tier == path::Tier::kT0 ? "T0" : "T1";
   }
 
-  // Within a plane: links before switches, and from the bottom up.
+  // Parts sort by plane, then links before switches, and then from the lowest tier up.
   auto rank() const { return std::tuple(node.plane, !uplink, node.tier, node.index, uplink); }
   bool operator<(const Part& other) const { return rank() < other.rank(); }
   bool operator==(const Part&) const = default;
 };
 
-// From the sender up, so each switch follows the link that leads to it.
+// Returns the parts that a loop probe crosses, from the sender up, so each switch follows the link
+// that leads to it.
 inline std::vector<Part> parts_on(const path::Topology& plan,
                                   const control::Survey::Sighting& sighting) {
   const path::Node host{path::Tier::kHost, sighting.loop.plane, sighting.host};

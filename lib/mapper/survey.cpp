@@ -21,7 +21,7 @@ Json encode(const path::Topology& plan) {
 uint32_t count_at(const Json& object, const char* key, uint32_t least, uint32_t most) {
   const Json& value = object.at(key);
   if (!value.is_number_integer() || value < least || value > most)
-    throw Error(EINVAL, "'{}' is not from {} to {}", key, least, most);
+    throw Error(EINVAL, "'{}' must be a whole number from {} to {}", key, least, most);
   return value;
 }
 
@@ -55,7 +55,8 @@ bool Survey::is_of(const path::Topology& fabric) const { return encode(plan) == 
 
 void Survey::merge(const Survey& other) {
   if (sightings.empty()) plan = other.plan;
-  if (!is_of(other.plan)) throw Error(EINVAL, "it is of another fabric than those before it");
+  if (!is_of(other.plan))
+    throw Error(EINVAL, "these results are of another fabric than the earlier results");
   sightings.insert(sightings.end(), other.sightings.begin(), other.sightings.end());
 }
 
@@ -86,7 +87,7 @@ Json encode(const Survey& survey) {
 
 Survey decode_survey(const Json& document) {
   if (document.at("format") != kSurveyFormat)
-    throw Error(EINVAL, "it is not of format {}; upgrade mrc", kSurveyFormat);
+    throw Error(EINVAL, "the results are not in format {}; upgrade mrc", kSurveyFormat);
   Survey survey{decode_plan(document.at("fabric"))};
   for (const Json& each : document.at("loops")) {
     auto& [host, loop, tally] = survey.sightings.emplace_back();

@@ -1,4 +1,6 @@
-// What one or more nodes' loop probes have shown.
+// A survey: the results of the loop probes of one or more hosts, with the topology of their fabric.
+// A loop probe goes into the fabric and back to its sender (see path/loop.hpp). Surveys are
+// exchanged as JSON, so that `mrc map` can merge those of many hosts and diagnose the whole fabric.
 #pragma once
 
 #include <vector>
@@ -11,9 +13,10 @@
 namespace mrc::control {
 
 constexpr int kSurveyFormat = 1;
-constexpr uint32_t kLongestTimeout = 2000;  // in rounds
+constexpr uint32_t kLongestTimeout = 2000;  // A probe's timeout is counted in rounds of probes.
 
 struct Survey {
+  // The results of one loop of one host.
   struct Sighting {
     uint32_t host;
     path::Loop loop;
@@ -23,18 +26,18 @@ struct Survey {
   static Survey of(const path::Topology& plan, const wire::IpAddress& address,
                    const transport::LoopProber& prober);
   bool is_of(const path::Topology& fabric) const;
-  // Throws if the other is of another fabric.
+  // Adds the other survey's results. Throws if that survey is of another fabric.
   void merge(const Survey& other);
 
   path::Topology plan;
   std::vector<Sighting> sightings;
 };
 
-// Throws unless the config file has the plan.
+// Returns the fabric's topology. Throws if the config file does not give it.
 const path::Topology& plan_in(const config::DeviceConfig& config);
 
 Json encode(const Survey& survey);
-// Throws unless it is sound.
+// Throws if the document is not a valid survey.
 Survey decode_survey(const Json& document);
 
 }  // namespace mrc::control

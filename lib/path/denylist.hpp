@@ -1,4 +1,6 @@
-// What the operator has taken out of use, and what that leaves between two nodes.
+// The planes, switches, links and paths that an operator has taken out of use, and the test of
+// whether a path to a given peer avoids them all. A path is identified by its entropy value (EV).
+// T0, T1 and T2 are the tiers of switches, from the hosts up.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +11,8 @@
 
 namespace mrc::path {
 
-// A plane, switch or link, as what all the paths through it have in common at one of their ends.
+// A plane, switch or link, described as a pattern that every path through it matches at one of the
+// path's two ends. An empty field matches anything.
 struct Element {
   Plane plane = 0;
   std::optional<uint16_t> pod;
@@ -18,6 +21,8 @@ struct Element {
   std::optional<uint16_t> t1;
   std::optional<uint16_t> t2;
 
+  // Whether the path that climbs from `end` through `uplinks` crosses this element. The caller
+  // compares the planes.
   bool is_above(Location end, Reach reach, Uplinks uplinks) const {
     return pod.value_or(end.pod) == end.pod && t0.value_or(end.t0) == end.t0 &&
            port.value_or(end.port) == end.port &&
@@ -29,7 +34,7 @@ struct Element {
 struct Denylist {
   struct DeniedEv {
     EvName name;
-    std::optional<uint64_t> profile;  // nothing: in every one
+    std::optional<uint64_t> profile;  // Without an id, the EV is denied in every profile.
   };
 
   std::vector<Element> elements;
@@ -38,6 +43,7 @@ struct Denylist {
   bool empty() const { return elements.empty() && evs.empty(); }
 };
 
+// The EVs of a profile, as the denylist restricts them between this node and one peer.
 struct PathsToPeer {
   const EvProfile& profile;
   const Denylist& denylist;

@@ -32,7 +32,8 @@ wire::PathBits EvName::bits(EvFormat format, const Routing& routing) const {
   const uint32_t number = std::bit_cast<Words>(value)[0];
   if (format == EvFormat::kPort) return {{0, static_cast<uint16_t>(number)}};
   if (format == EvFormat::kEntropy) return {wire::Entropy::split(number, routing.entropy_order)};
-  // Where it follows the plan, it carries its uplinks as a planned EV does, for the way back.
+  // If the address follows the fabric's uSID plan, the entropy fields carry its uplinks, as those
+  // of a generated EV do. The peer needs them to reply along the same path.
   const auto [carrier, segment] = std::bit_cast<Addresses>(value);
   return {entropy_of(usid_in(carrier, routing, 1), usid_in(carrier, routing, 2).index), carrier,
           segment};

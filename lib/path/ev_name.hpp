@@ -1,4 +1,6 @@
-// EVs as a controller gives and sees them.
+// The external form of an entropy value (EV), the header bits that select a packet's path.
+// Controllers and the command line identify an EV by an EvName: a plane, and 32 bytes whose meaning
+// depends on the EvFormat. The data path uses the equivalent wire::PathBits.
 #pragma once
 
 #include <array>
@@ -11,12 +13,12 @@
 namespace mrc::path {
 
 enum class EvFormat : uint8_t {
-  kPort,     // the UDP source port, in the first four bytes, in host order
-  kEntropy,  // the port and the flow label, likewise
-  kAddress,  // the outer destination, and then an SRH's segment or zeros
+  kPort,     // The first four bytes hold the UDP source port, in host order.
+  kEntropy,  // The first four bytes hold the port and the flow label, in host order.
+  kAddress,  // The bytes hold the outer SRv6 destination, and then an SRH's segment or zeros.
 };
 
-// How an EV that is a whole path travels.
+// The SRv6 headers that are needed to carry an EV that spells out a whole path.
 struct OuterHeaders {
   wire::Encapsulation encapsulation = wire::Encapsulation::kNone;
   uint8_t segments_left = 0;
@@ -32,9 +34,11 @@ struct EvName {
                    wire::EntropyOrder order);
   wire::PathBits bits(EvFormat format, const Routing& routing) const;
   OuterHeaders outer_headers(EvFormat format) const;
+  // Whether the value is valid in that format.
   bool fits(EvFormat format) const;
 
-  // "p0/0xc001c001", "p1/fcbb:bb00:2400:6401::", or two addresses with a + between.
+  // The text form is "p0/0xc001c001", "p1/fcbb:bb00:2400:6401::", or a plane and two addresses
+  // joined by "+".
   static std::optional<EvName> parse(std::string_view text);
   std::string to_string() const;
 

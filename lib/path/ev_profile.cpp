@@ -9,7 +9,8 @@ namespace {
 
 constexpr uint16_t kFirstDynamicPort = 0xC000;
 
-// Deals the values below a bound in random order, and repeats one only when all are used.
+// Deals the values below `size` in random order, like cards. No value repeats until all have been
+// dealt.
 class Deck {
  public:
   explicit Deck(uint32_t size) : cards_(size) { std::iota(cards_.begin(), cards_.end(), 0); }
@@ -62,7 +63,7 @@ EvProfile::EvProfile(const Routing& routing, Plane planes, bool ipv4, Reach reac
   uint32_t with_backups = std::min(per_plane_ * (has_distinct_paths_ ? 2U : 1U), kMaxEvs / planes);
   if (routing.clos) with_backups = std::min(with_backups, routing.clos->paths(reach));
   per_plane_ = std::min(per_plane_, static_cast<uint16_t>(with_backups));
-  number_places(with_backups);
+  create_slots(with_backups);
 
   Deck ports(0x10000 - kFirstDynamicPort);
   for (Plane plane = 0; plane < planes; ++plane) {
@@ -77,7 +78,8 @@ EvProfile::EvProfile(const Routing& routing, Plane planes, bool ipv4, Reach reac
         ev.bits.entropy = structured.deal(random);
         continue;
       }
-      // With equal halves, the echo reads the same whichever half a peer puts first.
+      // The flow label equals the port, so that an echoed EV reads the same whichever half the peer
+      // puts first.
       const auto port = static_cast<uint16_t>(kFirstDynamicPort + ports.deal(random));
       ev.bits.entropy = {port, port};
       if (routing.mode == RoutingMode::kSrv6) {
@@ -97,7 +99,7 @@ EvProfile::EvProfile(const Routing& routing, Plane planes, EvFormat format,
   std::array<uint16_t, kMaxPlanes> counts{};
   for (const EvName& name : names) ++counts[name.plane];
   per_plane_ = *std::max_element(counts.begin(), counts.end());
-  number_places(per_plane_);
+  create_slots(per_plane_);
   has_gaps_ = names.size() < evs_.size();
   for (Ev& ev : evs_) ev.denied = true;
   counts = {};
@@ -108,7 +110,7 @@ EvProfile::EvProfile(const Routing& routing, Plane planes, EvFormat format,
   }
 }
 
-void EvProfile::number_places(size_t per_plane_with_backups) {
+void EvProfile::create_slots(size_t per_plane_with_backups) {
   evs_.resize(planes_ * per_plane_with_backups);
   for (size_t index = 0; index < evs_.size(); ++index) {
     evs_[index].plane = static_cast<Plane>(index % planes_);
@@ -116,7 +118,8 @@ void EvProfile::number_places(size_t per_plane_with_backups) {
   }
 }
 
-// The T1s are dealt evenly, and each one's T2s from a place of its own onwards.
+// Spreads a plane's EVs evenly over the T1s. The EVs through one T1 take its T2s in order, from a
+// random start.
 void EvProfile::deal_planned(const Routing& routing, Reach reach, Plane plane, Random& random) {
   const Clos& clos = *routing.clos;
   Deck t1s(reach >= Reach::kT1 ? clos.t1s : 1);

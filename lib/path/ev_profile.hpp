@@ -1,3 +1,9 @@
+// An EV profile: the table of paths over which a device's QPs spray their packets.
+//
+// An entropy value (EV) is the header bits that select one path in one plane (a port and the
+// network behind it). A generated profile has the same number of EVs on each plane, in random
+// order, followed by up to as many backups. Many QPs share a profile, so each QP keeps the health
+// of the EVs separately, in an EvSet.
 #pragma once
 
 #include <array>
@@ -14,16 +20,16 @@ namespace mrc::path {
 using EvIndex = uint16_t;
 constexpr uint32_t kMaxEvs = 4096;
 
-// Summed over the QPs of the engine that has the profile.
+// The traffic on one EV, summed over the QPs of the engine that owns the profile.
 struct EvLoad {
   uint64_t packets_sent = 0;
   uint64_t packets_lost = 0;
   uint64_t trims = 0;
   uint64_t ecn_echoes = 0;
-  Duration rtt{};  // smoothed; 0 before the first
+  Duration rtt{};  // The round-trip time is smoothed, and is 0 before the first sample.
 };
 
-// An entropy value: one path to any peer.
+// An entropy value. The same EV selects a path to any peer.
 struct Ev {
   wire::PathBits bits;
   Plane plane = 0;
@@ -32,13 +38,12 @@ struct Ev {
   mutable EvLoad load;
 };
 
-// The EVs that a device's QPs share: the same number on each plane, in random order, and then as
-// many backups.
 class EvProfile {
  public:
-  // What a controller says of it.
+  // The attributes that a controller sets on a profile.
   struct Terms {
-    std::optional<uint64_t> id;  // nothing: it is the config file's
+    std::optional<uint64_t> id;  // The profile that comes from the config file has no id.
+    // A QP keeps at least this many EVs in use, whatever they lose.
     uint32_t least_active = 0;
     bool reports_bad = false;
     bool reports_good = false;
@@ -46,20 +51,23 @@ class EvProfile {
     bool operator==(const Terms&) const = default;
   };
 
-  // The routing's count is rounded up to a multiple of `planes`. In a Clos each EV is another path
-  // of that reach, so there may be fewer.
+  // Generates `routing.ev_count` EVs, rounded up to a multiple of `planes`. In a Clos fabric each
+  // EV is a different path of the given reach, so there may be fewer.
   EvProfile(const Routing& routing, Plane planes, bool ipv4, Reach reach, Random& random);
-  // Of these whole paths, with no backups. There must be one, and all must travel alike.
+  // Makes a profile of exactly these EVs, with no backups. `names` must not be empty, and all the
+  // EVs must need the same outer headers.
   EvProfile(const Routing& routing, Plane planes, EvFormat format, std::span<const EvName> names);
 
   const Terms& terms() const { return terms_; }
   void set_terms(const Terms& terms) { terms_ = terms; }
-  // Nothing where its EVs fill in each peer's template.
+  // Returns the outer headers that explicitly listed EVs need. A generated profile returns nothing,
+  // because its EVs are ORed into each peer's own header template.
   const std::optional<OuterHeaders>& outer_headers() const { return outer_headers_; }
   EvName name_of(const Ev& ev) const { return EvName::of(ev.plane, ev.bits, format_, order_); }
-  // In a Clos, the one path to a peer on the same T0 has no name of its own.
+  // Whether the EVs have names. In a Clos fabric, the single path to a peer on the same leaf switch
+  // (T0) has none.
   bool names_its_evs() const { return names_its_evs_; }
-  // Whether some places hold no EV that may be used.
+  // Whether some slots of the table are empty or hold a denied EV.
   bool has_gaps() const { return has_gaps_; }
   std::span<const Ev> all() const { return evs_; }
 
@@ -73,7 +81,7 @@ class EvProfile {
  private:
   void deal_planned(const Routing& routing, Reach reach, Plane plane, Random& random);
 
-  void number_places(size_t per_plane_with_backups);
+  void create_slots(size_t per_plane_with_backups);
 
   Terms terms_;
   std::optional<OuterHeaders> outer_headers_;
@@ -87,10 +95,11 @@ class EvProfile {
   std::vector<Ev> evs_;
 };
 
-// A blind walk through a profile: the planes in turn, and on each its EVs in turn.
+// A round robin over a profile that ignores the health of the EVs. It takes the planes in turn, and
+// on each plane the EVs in turn.
 class EvRotation {
  public:
-  // QPs start at different places, so that they do not march in step.
+  // Each rotation starts at a random position, so that QPs do not use the same paths in step.
   EvRotation(const EvProfile& profile, Random& random)
       : profile_(&profile), last_plane_(static_cast<Plane>(random.below(profile.planes()))) {
     for (uint16_t& position : positions_) {

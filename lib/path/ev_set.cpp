@@ -7,10 +7,10 @@ namespace {
 
 constexpr uint16_t kLeastWeight = 8;
 constexpr uint8_t kStrikesToRetire = 4;
-// An EV that has carried fewer packets than the first since it came back gets a strike for a loss;
-// one that has carried the second is forgiven all.
-constexpr uint32_t kTooSoon = 16;
-constexpr uint32_t kLongEnough = 48;
+// A loss is a strike against an EV that has carried fewer than kProbationPackets packets since it
+// returned to use. An EV that has carried kPacketsToClearStrikes packets loses all its strikes.
+constexpr uint32_t kProbationPackets = 16;
+constexpr uint32_t kPacketsToClearStrikes = 48;
 constexpr uint8_t kProbesLostToRetire = 3;
 constexpr uint8_t kProbesToRestore = 16;
 constexpr Duration kProbeInterval = 250us;
@@ -24,11 +24,11 @@ EvSet::EvSet(const EvProfile& profile, bool spray, Random& random)
     : profile_(&profile),
       last_plane_(static_cast<Plane>(random.below(profile.planes()))),
       planes_with_evs_(PlaneSet::first(profile.planes())) {
-  for (Walk& walk : walks_) {
-    walk.position = static_cast<uint16_t>(random.below(profile.per_plane()));
-    walk.end = profile.per_plane();
+  for (Rotation& rotation : rotations_) {
+    rotation.position = static_cast<uint16_t>(random.below(profile.per_plane()));
+    rotation.end = profile.per_plane();
   }
-  if (!spray) only_ = profile.at(last_plane_, walks_[last_plane_].position).index;
+  if (!spray) only_ = profile.at(last_plane_, rotations_[last_plane_].position).index;
 }
 
 void EvSet::apply(const PathsToPeer& paths) {
@@ -51,61 +51,63 @@ void EvSet::apply(const PathsToPeer& paths) {
   }
   for (Plane plane = 0; plane < profile.planes(); ++plane) {
     choose_active(plane);
-    // With its last good EV denied, the others are all that a plane has.
+    // If a plane's last good EV has been denied, its suspect and bad EVs return to use, because the
+    // plane has no others.
     for (uint16_t position = 0;
-         walks_[plane].good == 0 && position < profile.per_plane_with_backups(); ++position) {
+         rotations_[plane].good == 0 && position < profile.per_plane_with_backups(); ++position) {
       const EvIndex ev = profile.at(plane, position).index;
       if (state(ev) != State::kDenied) set_state(ev, State::kGood, kNever);
     }
-    planes_with_evs_.set(plane, walks_[plane].good > 0);
+    planes_with_evs_.set(plane, rotations_[plane].good > 0);
   }
 }
 
 bool EvSet::can_spare(EvIndex ev) const {
   uint32_t good = 0;
-  for (const Walk& walk : walks_) good += walk.good;
-  return walks_[plane_of(ev)].good > 1 && good > profile_->terms().least_active;
+  for (const Rotation& rotation : rotations_) good += rotation.good;
+  return rotations_[plane_of(ev)].good > 1 && good > profile_->terms().least_active;
 }
 
 void EvSet::choose_active(Plane plane) {
-  Walk& walk = walks_[plane];
-  walk.good = 0;
-  walk.irregular = false;
+  Rotation& rotation = rotations_[plane];
+  rotation.good = 0;
+  rotation.irregular = false;
   for (uint16_t position = 0; position < profile_->per_plane_with_backups(); ++position) {
     const Entry& entry = entry_at(plane, position);
-    const bool wanted = walk.good < profile_->per_plane();
+    const bool wanted = rotation.good < profile_->per_plane();
     if (wanted) {
-      walk.end = position + 1;
-      walk.irregular |= entry.state != State::kGood || entry.weight != kFullWeight;
+      rotation.end = position + 1;
+      rotation.irregular |= entry.state != State::kGood || entry.weight != kFullWeight;
     }
-    walk.good += entry.state == State::kGood ? 1 : 0;
+    rotation.good += entry.state == State::kGood ? 1 : 0;
   }
 }
 
-// Each EV gets turns in proportion to its weight, which grows back as it is used.
-void EvSet::pass_over_resting(Plane plane) {
-  Walk& walk = walks_[plane];
-  for (;; walk.position = walk.position + 1 < walk.end ? walk.position + 1 : 0) {
-    Entry& entry = entry_at(plane, walk.position);
+// Advances to the next EV whose turn it is. Each EV gets turns in proportion to its weight, which
+// grows back as the EV is used.
+void EvSet::advance_by_weight(Plane plane) {
+  Rotation& rotation = rotations_[plane];
+  for (;; rotation.position = rotation.position + 1 < rotation.end ? rotation.position + 1 : 0) {
+    Entry& entry = entry_at(plane, rotation.position);
     if (entry.state != State::kGood) continue;
     entry.credit += entry.weight;
     if (entry.credit < kFullWeight) continue;
     entry.credit -= kFullWeight;
     if (entry.weight == kFullWeight) return;
-    entry.weight = std::min<uint16_t>(entry.weight + 1 + walk.end / 8, kFullWeight);
+    entry.weight = std::min<uint16_t>(entry.weight + 1 + rotation.end / 8, kFullWeight);
     if (entry.weight == kFullWeight) choose_active(plane);
     return;
   }
 }
 
-// Among many EVs each is used seldom, so one signal must count for more.
+// The more EVs a plane has, the more seldom each is used, so the more one signal cuts its weight.
 void EvSet::on_congestion(EvIndex ev, bool trimmed) {
-  Walk& walk = walks_[plane_of(ev)];
-  if (!judges(ev) || walk.good < 2) return;
-  const int cut = std::clamp(int{walk.end}, 4, 24) * (trimmed ? 2 : 1);  // in 64ths
+  Rotation& rotation = rotations_[plane_of(ev)];
+  if (!tracks_health_of(ev) || rotation.good < 2) return;
+  const int cut = std::clamp(int{rotation.end}, 4, 24) * (trimmed ? 2 : 1);  // The unit is 1/64.
   uint16_t& weight = entries_[ev].weight;
   weight = std::max<uint16_t>(weight - (weight * cut + 63) / 64, kLeastWeight);
-  walk.irregular = true;
+  rotation.irregular = true;
 }
 
 void EvSet::set_state(EvIndex ev, State state, Instant due) {
@@ -119,25 +121,25 @@ void EvSet::set_state(EvIndex ev, State state, Instant due) {
 }
 
 EvSet::Change EvSet::retire(EvIndex ev, Instant now) {
-  const bool may_go =
-      judges(ev) && (state(ev) == State::kSuspect || (state(ev) == State::kGood && can_spare(ev)));
+  const bool may_go = tracks_health_of(ev) && (state(ev) == State::kSuspect ||
+                                               (state(ev) == State::kGood && can_spare(ev)));
   if (!may_go) return Change::kNone;
   set_state(ev, State::kAssumedBad, now + kProbeInterval);
   return Change::kRetired;
 }
 
 EvSet::Change EvSet::on_loss(EvIndex ev, Instant sent_at, Duration round_trip, Instant now) {
-  if (!judges(ev)) return Change::kNone;
+  if (!tracks_health_of(ev)) return Change::kNone;
   Entry& entry = entries_[ev];
   if (entry.state == State::kSuspect)
     return ++entry.strikes >= kStrikesToRetire ? retire(ev, now) : Change::kNone;
-  const Walk& walk = walks_[plane_of(ev)];
+  const Rotation& rotation = rotations_[plane_of(ev)];
   if (entry.state != State::kGood || !can_spare(ev) || sent_at < entry.since) return Change::kNone;
 
   const uint32_t carried =
-      (walk.sent - entry.sent_at_return) / std::min(walk.good, profile_->per_plane());
-  if (carried >= kLongEnough) entry.strikes = 0;
-  if (carried < kTooSoon && entry.since != kLongAgo) ++entry.strikes;
+      (rotation.sent - entry.sent_at_return) / std::min(rotation.good, profile_->per_plane());
+  if (carried >= kPacketsToClearStrikes) entry.strikes = 0;
+  if (carried < kProbationPackets && entry.since != kLongAgo) ++entry.strikes;
   if (entry.strikes >= kStrikesToRetire) return retire(ev, now);
   set_state(ev, State::kSuspect, now + entry.strikes * round_trip);
   return Change::kSuspected;
@@ -184,7 +186,7 @@ EvSet::Change EvSet::on_probe_answered(uint16_t id, Instant now) {
 
   if (was_bad) entry.strikes = kStrikesToRetire / 2;
   entry.since = now;
-  entry.sent_at_return = walks_[plane_of(ev)].sent;
+  entry.sent_at_return = rotations_[plane_of(ev)].sent;
   set_state(ev, State::kGood, kNever);
   return was_bad ? Change::kRestored : Change::kNone;
 }

@@ -1,4 +1,6 @@
-// Probes that are routed up into the fabric and back to their own sender.
+// Loop probes, with which `mrc map` finds faults in a fabric. A loop probe is source-routed up to a
+// switch and back to its sender, so it tests known links and needs no peer. A T0 is the switch that
+// a host plugs into, and a T1 is a switch of the tier above.
 #pragma once
 
 #include <algorithm>
@@ -11,19 +13,21 @@
 
 namespace mrc::path {
 
-// To the sender's T0, and perhaps on to one of that T0's uplinks.
+// The route of a loop probe: to the sender's T0 and back or, with `t1`, through that T0 to a T1 and
+// back.
 struct Loop {
   Plane plane = 0;
   std::optional<uint16_t> t1;
 };
 
-// Probes go in pairs. Random loss takes one of a pair, and an outage both.
+// The results of one loop. Probes are sent in pairs, because random loss usually takes one probe of
+// a pair, whereas an outage takes both.
 struct LoopTally {
   uint32_t pairs = 0;
-  uint32_t halved = 0;
-  uint32_t vanished = 0;
-  uint32_t outage = 0;          // the pairs that have vanished since a probe last came back
-  uint32_t longest_outage = 0;  // of those that ended
+  uint32_t halved = 0;          // This counts the pairs that lost one probe.
+  uint32_t vanished = 0;        // This counts the pairs that lost both probes.
+  uint32_t outage = 0;          // This counts the pairs lost since a probe last came back.
+  uint32_t longest_outage = 0;  // This is the longest outage that has ended, in pairs.
   Duration least_rtt = Duration::max();
 
   void add_pair(unsigned returned) {
@@ -38,8 +42,9 @@ struct LoopTally {
   }
 };
 
-// The hosts of a T0 share out its T1s, so that each has at least two of them. None takes fewer than
-// eight, so one host covers a small fabric.
+// Returns the loops that one host probes. Unless `every_t1` is set, the hosts of a T0 divide its
+// T1s among them so that at least two hosts probe each T1. No host takes fewer than eight T1s, so a
+// single host covers a small fabric.
 inline std::vector<Loop> loops_of(const Topology& topology, Location host, bool every_t1) {
   uint32_t neighbours = host.port + 1;
   while (topology.host_at({host.pod, host.t0, static_cast<uint16_t>(neighbours)})) ++neighbours;

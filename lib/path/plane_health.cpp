@@ -77,7 +77,8 @@ void PlaneHealth::on_probe_answered(uint16_t id, Instant now) {
 Instant PlaneHealth::probe_due(Plane plane, Instant waiting_since) const {
   const State& state = planes_[plane];
   // One unanswered probe is most likely one lost packet, so the back-off starts with the second.
-  // It is for a silent peer, so those that another plane outran do not count, up to a verdict.
+  // The back-off is meant for a silent peer, so the first kStrikesToAvoid probes that another plane
+  // overtook do not count towards it.
   const unsigned counted =
       state.unanswered - std::min({state.strikes, state.unanswered, kStrikesToAvoid});
   const unsigned doublings = counted > 0 ? counted - 1 : 0;
@@ -87,10 +88,10 @@ Instant PlaneHealth::probe_due(Plane plane, Instant waiting_since) const {
 bool PlaneHealth::judge(Plane plane, Instant now) {
   State& state = planes_[plane];
   if (state.unanswered == 0) return false;
-  const bool outrun =
+  const bool overtaken =
       std::any_of(planes_.begin(), planes_.begin() + count_,
                   [&](const State& other) { return other.delivered_through >= state.last_probe; });
-  if (!outrun || ++state.strikes < kStrikesToAvoid) return false;
+  if (!overtaken || ++state.strikes < kStrikesToAvoid) return false;
   if (now - state.silent_since < least_silence_) return false;
   avoided_.insert(plane);
   return true;

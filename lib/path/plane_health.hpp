@@ -1,3 +1,8 @@
+// What one QP knows about each plane (a port and the network behind it): the round-trip time, the
+// latest proof that the plane delivers packets, and whether to avoid the plane.
+//
+// A plane is avoided only if its probes go unanswered while another plane delivers. A peer that is
+// silent on all planes therefore causes none to be avoided.
 #pragma once
 
 #include <array>
@@ -7,11 +12,10 @@
 
 namespace mrc::path {
 
-// What one QP knows of each plane: its delay, the latest proof that it delivers, and whether to
-// avoid it. A plane is judged only against the others, so a silent peer condemns none.
 class PlaneHealth {
  public:
-  // Below `least_silence`, a plane that is merely late cannot be told from a dead one.
+  // A plane must be silent for `least_silence` before it is avoided, because until then a late
+  // plane cannot be told from a dead one.
   PlaneHealth(Plane planes, Duration least_silence)
       : count_(planes), least_silence_(least_silence) {}
 
@@ -19,11 +23,12 @@ class PlaneHealth {
   const RttEstimator& rtt(Plane plane) const { return planes_[plane].rtt; }
   Duration least_rtt() const { return least_rtt_; }
   Duration longest_timeout() const;
-  // By how much its queues are longer than those of the best plane in use.
+  // Returns how much more queueing delay the plane has than the best plane in use.
   Duration excess_queueing(Plane plane) const;
   Instant delivered_through_any() const;
 
-  // When the newest packet or probe known to have crossed the plane was sent; and the newest probe.
+  // delivered_through() is the send time of the newest packet or probe known to have crossed the
+  // plane. probed_through() is the same, but counts only probes.
   Instant delivered_through(Plane plane) const { return planes_[plane].delivered_through; }
   Instant probed_through(Plane plane) const { return planes_[plane].probed_through; }
 
@@ -32,19 +37,20 @@ class PlaneHealth {
   uint16_t on_probe_sent(Plane plane, Instant now);
   void on_probe_answered(uint16_t id, Instant now);
 
-  // When to probe a plane whose oldest unacknowledged packet left at `waiting_since`.
+  // Returns when to probe a plane whose oldest unacknowledged packet left at `waiting_since`.
   Instant probe_due(Plane plane, Instant waiting_since) const;
-  // When to ask whether an avoided plane is back.
+  // Returns when to probe an avoided plane, to see whether it works again.
   Instant revival_due(Plane plane) const { return planes_[plane].last_probe + kRevivalInterval; }
-  // Probes that do not wait for their time still come at most once a round trip.
+  // A probe may be sent before it is due, but at most once per round trip.
   bool may_probe_early(Plane plane, Instant now) const {
     return now - planes_[plane].last_probe >= planes_[plane].rtt.smoothed();
   }
   bool silent(Plane plane) const { return planes_[plane].unanswered > 0; }
 
-  // To be called when a probe is due. Returns true if the plane is avoided from now on.
+  // Decides whether to avoid the plane, and returns true if so. Call this when a probe is due.
   bool judge(Plane plane, Instant now);
 
+  // Returns `wait` doubled once for each attempt. The doubling stops at 50 ms.
   static Duration backed_off(Duration wait, unsigned attempts);
 
  private:
@@ -56,13 +62,14 @@ class PlaneHealth {
     Instant delivered_through = kLongAgo;
     Instant probed_through = kLongAgo;
     Instant last_probe = kLongAgo;
-    Instant silent_since = kLongAgo;  // the first of the unanswered probes
-    uint32_t unanswered = 0;          // probes since the last delivery
-    uint32_t strikes = 0;             // those of them that another plane outran
+    Instant silent_since = kLongAgo;  // The first unanswered probe was sent at this time.
+    uint32_t unanswered = 0;          // This counts the probes since the last delivery.
+    // This counts the unanswered probes that traffic on another plane overtook.
+    uint32_t strikes = 0;
   };
 
   struct Probe {
-    Instant sent_at = kNever;  // kNever: no answer is expected
+    Instant sent_at = kNever;  // kNever means that no answer is expected.
     uint16_t id = 0;
     Plane plane = 0;
   };

@@ -1,3 +1,6 @@
+// How to reach another node on each plane (a port and the network behind it): the next hop's MAC
+// address, and whether the node has reported that port as down. All QPs to the node share one
+// RemoteNode, even across engine threads, so every field is atomic.
 #pragma once
 
 #include <array>
@@ -10,11 +13,11 @@
 
 namespace mrc::path {
 
-// How to reach another node on each plane. All QPs to it share this, whatever their engine.
 class RemoteNode : NonMovable {
  public:
-  // The planes whose next hop is known, and those whose port the node says it has lost.
+  // Returns the planes whose next hop is known.
   PlaneSet resolved() const { return PlaneSet::of_mask(resolved_.load(std::memory_order_acquire)); }
+  // Returns the planes on which the node has reported that its port is down.
   PlaneSet reported_down() const { return reported_down_.load(std::memory_order_relaxed); }
 
   wire::MacAddress next_hop(Plane plane) const {

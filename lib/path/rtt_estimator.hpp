@@ -1,3 +1,5 @@
+// Estimates a smoothed round-trip time and its deviation, with the gains that TCP uses (RFC 6298).
+// Until the first sample arrives, the estimate is 500 µs.
 #pragma once
 
 #include <algorithm>
@@ -6,7 +8,6 @@
 
 namespace mrc::path {
 
-// A smoothed round-trip time and its deviation, with the gains of RFC 6298.
 class RttEstimator {
  public:
   void add(Duration sample) {
@@ -16,7 +17,8 @@ class RttEstimator {
       deviation_ = sample / 2;
       return;
     }
-    // A process that lost its core for milliseconds says nothing about the path.
+    // A sample is capped, because a process that was descheduled for milliseconds says nothing
+    // about the path.
     sample = std::min(sample, 2 * smoothed_ + kCredibleJump);
     deviation_ += (std::chrono::abs(sample - smoothed_) - deviation_) / 4;
     smoothed_ += (sample - smoothed_) / 8;
@@ -24,7 +26,7 @@ class RttEstimator {
 
   Duration smoothed() const { return smoothed_; }
 
-  // How long an answer may take before it is worth asking again.
+  // Returns how long to wait for a reply before sending again.
   Duration timeout() const {
     return smoothed_ + std::max({4 * deviation_, smoothed_ / 4, kLeastSlack});
   }

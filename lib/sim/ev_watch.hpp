@@ -1,3 +1,7 @@
+// Measures how a simulated QP reacts to a dead link: how long the QP goes on using an entropy value
+// (EV, the header bits that select a path) that loses its data, and when the QP returns to that EV.
+// The measurement looks only at frames on the wire, so it does not depend on the QP's own
+// bookkeeping.
 #pragma once
 
 #include <array>
@@ -12,17 +16,15 @@
 
 namespace mrc::sim {
 
-// Sees from the wire alone how long a QP goes on using an EV that loses its data on a dead link,
-// and when it comes back to it.
 class EvWatch {
  public:
-  struct Story {
-    Instant first_loss;  // when that packet was sent
-    Instant last_use;    // before the first pause
-    std::vector<Instant> returns;
+  struct History {
+    Instant first_loss;            // The first lost packet was sent at this time.
+    Instant last_use;              // This is the last use of the EV before the first pause.
+    std::vector<Instant> returns;  // The QP used the EV again after a pause at these times.
     Instant latest_use;
   };
-  // The sender's address, the peer's QP and the EV.
+  // A key is the sender's address, the peer's QP number and the EV.
   using Key = std::tuple<std::array<uint8_t, 16>, uint32_t, uint32_t>;
 
   void on_lost(const wire::Frame& frame, Instant now) {
@@ -31,21 +33,21 @@ class EvWatch {
     const auto ticks = static_cast<uint16_t>(
         (now.time_since_epoch().count() >> wire::Tseth::kTickShift) - packet.tseth->echo());
     const Instant sent = now - Duration(int64_t{ticks} << wire::Tseth::kTickShift);
-    stories_.try_emplace(key_of(packet), Story{sent, sent, {}, sent});
+    histories_.try_emplace(key_of(packet), History{sent, sent, {}, sent});
   }
 
   void on_sent(const wire::Frame& frame, Instant now) {
     constexpr Duration kPause = 200us;
     wire::Packet packet;
-    if (stories_.empty() || !is_data(frame, packet)) return;
-    const auto found = stories_.find(key_of(packet));
-    if (found == stories_.end()) return;
-    Story& story = found->second;
-    if (now - std::exchange(story.latest_use, now) > kPause) story.returns.push_back(now);
-    if (story.returns.empty()) story.last_use = now;
+    if (histories_.empty() || !is_data(frame, packet)) return;
+    const auto found = histories_.find(key_of(packet));
+    if (found == histories_.end()) return;
+    History& history = found->second;
+    if (now - std::exchange(history.latest_use, now) > kPause) history.returns.push_back(now);
+    if (history.returns.empty()) history.last_use = now;
   }
 
-  const std::map<Key, Story>& stories() const { return stories_; }
+  const std::map<Key, History>& histories() const { return histories_; }
 
  private:
   static bool is_data(const wire::Frame& frame, wire::Packet& packet) {
@@ -57,7 +59,7 @@ class EvWatch {
             packet.entropy().joined(wire::EntropyOrder::kLabelHigh)};
   }
 
-  std::map<Key, Story> stories_;
+  std::map<Key, History> histories_;
 };
 
 }  // namespace mrc::sim

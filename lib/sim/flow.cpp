@@ -34,7 +34,7 @@ void Series::extend_to(Duration time) {
   bytes_.resize(std::max(bytes_.size(), static_cast<size_t>(time / interval_) + 1));
 }
 
-Stage::Stage(const Scenario& scenario, TargetMemory::Check check)
+SharedFlowState::SharedFlowState(const Scenario& scenario, TargetMemory::Check check)
     : memory(scenario.flows.size(), std::move(check)),
       noise(kMessage + kWindows),
       goodput(scenario.sample.value_or(5us), scenario.sample ? 4000 : 400) {
@@ -42,20 +42,21 @@ Stage::Stage(const Scenario& scenario, TargetMemory::Check check)
   for (uint8_t& byte : noise) byte = static_cast<uint8_t>(random.next());
 }
 
-Flow::Flow(const Scenario& scenario, size_t number, Stage& stage, SimulatedHost& sender,
-           SimulatedHost& receiver, bool has_own_series)
+Flow::Flow(const Scenario& scenario, size_t number, SharedFlowState& flow_state,
+           SimulatedHost& sender, SimulatedHost& receiver, bool has_own_series)
     : plan_(scenario.flows[number]),
       number_(number),
-      stage_(stage),
-      source_(sender.memory(), {kOnlyDomain, stage.noise.data(), stage.noise.size(), 0, 0}),
+      flow_state_(flow_state),
+      source_(sender.memory(),
+              {kOnlyDomain, flow_state.noise.data(), flow_state.noise.size(), 0, 0}),
       target_(receiver.memory(),
-              {kOnlyDomain, stage.memory.range_of(number),
-               std::min(plan_.size.value_or(kEndlessSize), stage.memory.range_size()), 0,
+              {kOnlyDomain, flow_state.memory.range_of(number),
+               std::min(plan_.size.value_or(kEndlessSize), flow_state.memory.range_size()), 0,
                IBV_ACCESS_REMOTE_WRITE}),
       sending_(sender.engine(), qp_setup(sender, static_cast<uint32_t>(depth(plan_)), 0, failure_)),
       receiving_(receiver.engine(),
                  qp_setup(receiver, 0, static_cast<uint32_t>(depth(plan_)), failure_)) {
-  if (has_own_series) series_ = stage.goodput;
+  if (has_own_series) series_ = flow_state.goodput;
   connect(sending_, receiver, receiving_, scenario);
   connect(receiving_, sender, sending_, scenario);
   for (size_t i = 0; plan_.fed_by && i < depth(plan_); ++i) post_receive({});
@@ -81,18 +82,20 @@ void Flow::connect(engine::ScheduledQp& qp, const SimulatedHost& peer,
 }
 
 const uint8_t* Flow::content_at(uint64_t offset) const {
-  return &stage_.noise[mix(mix(number_) + offset / Stage::kMessage) % Stage::kWindows +
-                       offset % Stage::kMessage];
+  return &flow_state_.noise[mix(mix(number_) + offset / SharedFlowState::kMessage) %
+                                SharedFlowState::kWindows +
+                            offset % SharedFlowState::kMessage];
 }
 
 void Flow::post(uint64_t available, Instant now) {
-  if (ended() || stage_.now < plan_.start) return;
+  if (ended() || flow_state_.now < plan_.start) return;
   const uint64_t end = std::min(plan_.size.value_or(kEndlessSize),
                                 plan_.fed_by ? plan_.head_start + available : kEndlessSize);
   while (posted_ < end && posted_ - completed_ < plan_.posted && outstanding_ < depth(plan_)) {
     const uint64_t length =
-        std::min({end - posted_, Stage::kMessage - posted_ % Stage::kMessage, plan_.posted});
-    ibv_sge piece{static_cast<uint64_t>(content_at(posted_) - stage_.noise.data()),
+        std::min({end - posted_, SharedFlowState::kMessage - posted_ % SharedFlowState::kMessage,
+                  plan_.posted});
+    ibv_sge piece{static_cast<uint64_t>(content_at(posted_) - flow_state_.noise.data()),
                   static_cast<uint32_t>(length), source_.key()};
     ibv_send_wr write{};
     write.wr_id = number_;
@@ -113,23 +116,25 @@ void Flow::post_receive(Instant now) {
 }
 
 void Flow::on_completion(const ibv_wc& completion, Instant now) {
-  if (completion.status != IBV_WC_SUCCESS) return;  // the QP has told us why
+  // The QP has already reported the cause of the failure.
+  if (completion.status != IBV_WC_SUCCESS) return;
   if (completion.opcode == IBV_WC_RECV_RDMA_WITH_IMM) {
     received_in_order_ += completion.byte_len;
     return post_receive(now);
   }
   --outstanding_;
   completed_ += completion.byte_len;
-  if (completed_ == plan_.size) finished_at_ = stage_.now;
+  if (completed_ == plan_.size) finished_at_ = flow_state_.now;
 }
 
 void Flow::on_placed(uint64_t address, std::span<const uint8_t> bytes) {
-  const bool is_right = address % Stage::kMessage + bytes.size() <= Stage::kMessage &&
-                        std::memcmp(bytes.data(), content_at(address), bytes.size()) == 0;
+  const bool is_right =
+      address % SharedFlowState::kMessage + bytes.size() <= SharedFlowState::kMessage &&
+      std::memcmp(bytes.data(), content_at(address), bytes.size()) == 0;
   wrong_packets_ += is_right ? 0 : 1;
   placed_ += bytes.size();
-  stage_.goodput.add(stage_.now, bytes.size());
-  if (series_) series_->add(stage_.now, bytes.size());
+  flow_state_.goodput.add(flow_state_.now, bytes.size());
+  if (series_) series_->add(flow_state_.now, bytes.size());
 }
 
 }  // namespace mrc::sim

@@ -1,3 +1,6 @@
+// A simulated flow: a pair of connected QPs, and the application that posts RDMA writes to them.
+// Each payload is checked as it arrives and is never stored, so a simulation can move more data
+// than the host has memory.
 #pragma once
 
 #include <optional>
@@ -9,7 +12,8 @@
 
 namespace mrc::sim {
 
-// Bytes over time, in intervals that double when there get to be too many.
+// A time series of byte counts. The interval doubles whenever there would be more than `most`
+// intervals.
 class Series {
  public:
   explicit Series(Duration interval, size_t most) : interval_(interval), most_(most) {}
@@ -28,13 +32,13 @@ class Series {
   std::vector<uint64_t> bytes_;
 };
 
-// What all flows share. A payload is a window into the noise, chosen by the flow and the message,
-// so it is checked as it arrives and never stored.
-struct Stage {
+// The state that all flows share. Each message's payload is a slice of `noise`, chosen by the flow
+// and the message, so the receiver can tell what every byte should be.
+struct SharedFlowState {
   static constexpr uint64_t kMessage = 1 << 20;
   static constexpr uint64_t kWindows = 1 << 16;
 
-  Stage(const Scenario& scenario, TargetMemory::Check check);
+  SharedFlowState(const Scenario& scenario, TargetMemory::Check check);
 
   TargetMemory memory;
   std::vector<uint8_t> noise;
@@ -42,15 +46,16 @@ struct Stage {
   Duration now{};
 };
 
-// A QP at each end, and the program that drives them. Its requests' ids are its number.
+// The wr_id of every work request of a flow is the flow's number.
 class Flow : NonMovable {
  public:
-  Flow(const Scenario& scenario, size_t number, Stage& stage, SimulatedHost& sender,
+  Flow(const Scenario& scenario, size_t number, SharedFlowState& flow_state, SimulatedHost& sender,
        SimulatedHost& receiver, bool has_own_series);
-  // The most completions that it can have waiting at one end.
-  static size_t depth(const FlowPlan& plan) { return plan.posted / Stage::kMessage + 2; }
+  // Returns the most completions that a flow can have waiting at one end.
+  static size_t depth(const FlowPlan& plan) { return plan.posted / SharedFlowState::kMessage + 2; }
 
-  // Posts what it may. In a ring, `available` is how much of it has come from the flow before.
+  // Posts as many writes as the plan allows. In a ring all-reduce, `available` is the number of
+  // bytes that the previous flow has delivered.
   void post(uint64_t available, Instant now);
   void on_completion(const ibv_wc& completion, Instant now);
   void on_placed(uint64_t address, std::span<const uint8_t> bytes);
@@ -61,7 +66,7 @@ class Flow : NonMovable {
   bool ended() const { return finished_at_ || failure_ != nullptr; }
   const std::optional<Duration>& finished_at() const { return finished_at_; }
   const char* failure() const { return failure_; }
-  // Every byte was right, and a finished flow's each came once.
+  // Whether every byte was correct and, if the flow has finished, was placed exactly once.
   bool data_is_right() const {
     return wrong_packets_ == 0 && (!finished_at_ || placed_ == plan_.size);
   }
@@ -75,7 +80,7 @@ class Flow : NonMovable {
 
   const FlowPlan plan_;
   size_t number_;
-  Stage& stage_;
+  SharedFlowState& flow_state_;
   transport::MemoryRegion source_;
   transport::MemoryRegion target_;
   engine::ScheduledQp sending_;

@@ -9,7 +9,7 @@
 namespace mrc::sim {
 namespace {
 
-// Room for the immediates that one QP may have waiting.
+// This leaves room for the immediates that one QP may have waiting.
 constexpr size_t kDeferredPerHost = 256;
 
 transport::Settings settings_for(const Scenario& scenario, uint32_t number) {
@@ -84,7 +84,7 @@ size_t SimulatedHost::Port::receive(std::span<wire::Frame> frames, Instant now) 
   return count;
 }
 
-// It has no transmit ring, so a frame's time of sending is when it was made, or nearly.
+// The port has no transmit ring, so a frame leaves at nearly the time at which it was built.
 size_t SimulatedHost::Port::transmit(std::span<wire::Frame> frames, Instant now) {
   size_t taken = 0;
   if (host.network_.idle_from(self) <= now) {

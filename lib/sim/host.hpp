@@ -1,3 +1,5 @@
+// A host in the simulator. The host runs the production engine on ports that lead into a modelled
+// network, with frame buffers from the heap and with virtual time.
 #pragma once
 
 #include <algorithm>
@@ -16,6 +18,7 @@
 
 namespace mrc::sim {
 
+// A frame pool on the heap, which grows on demand.
 class HeapFrames final : public wire::FramePool {
  public:
   bool allocate(std::span<wire::Frame> frames) override;
@@ -28,12 +31,11 @@ class HeapFrames final : public wire::FramePool {
   std::vector<uint8_t*> free_;
 };
 
-// The production engine, on ports of a simulated network.
 class SimulatedHost : NonMovable {
  public:
   using Tap = std::function<void(const wire::Frame&, Instant)>;
 
-  // `tap` sees each frame that it sends, unless it is empty.
+  // Unless `tap` is empty, it is called with each frame that the host sends.
   SimulatedHost(const Scenario& scenario, uint32_t number, size_t completions,
                 fabric::Network& network, wire::FramePool& pool, transport::Placer placer,
                 const Tap& tap);
@@ -63,7 +65,7 @@ class SimulatedHost : NonMovable {
     SimulatedHost& host;
     fabric::Node self;
     Ring<wire::Frame> inbox;
-    Instant room_at = kNever;  // while a frame waits for the link
+    Instant room_at = kNever;  // While a frame waits, this is when the link will be free.
   };
 
   std::vector<engine::Port*> make_ports(uint32_t number, path::Plane planes);

@@ -1,4 +1,5 @@
-// A finished simulation as JSON. Times are in microseconds, and rates in Gb/s of payload.
+// Describes a finished simulation as JSON. Times are in microseconds, and rates are in Gb/s of
+// payload.
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -16,7 +17,7 @@ using Document = nlohmann::ordered_json;
 
 double microseconds(Duration time) { return static_cast<double>(time.count()) / 1e3; }
 
-// Without the last interval, which is not whole.
+// Returns the rate in each interval but the last, which is incomplete.
 Document gigabits(Series& series, Duration end) {
   series.extend_to(end);
   Document rates = Document::array();
@@ -52,7 +53,7 @@ Document Simulation::describe_flows() {
                                        ? Document(microseconds(*flow.finished_at() - plan.start))
                                        : Document()}});
     if (flow.failure() != nullptr) entry["failure"] = flow.failure();
-    if (flow.series()) entry["gbps"] = gigabits(*flow.series(), stage_.now);
+    if (flow.series()) entry["gbps"] = gigabits(*flow.series(), flow_state_.now);
   }
   return list;
 }
@@ -60,7 +61,7 @@ Document Simulation::describe_flows() {
 Document Simulation::describe_links() const {
   const fabric::Topology& topology = scenario_.fabric.topology;
   const double capacity =
-      scenario_.fabric.bits_per_second / 8 * to_seconds(std::max(stage_.now, 1ns));
+      scenario_.fabric.bits_per_second / 8 * to_seconds(std::max(flow_state_.now, 1ns));
   Document list = Document::array();
   for (size_t link = 0; link < 2 * topology.cables(); ++link) {
     const bool downwards = link % 2 == 1;
@@ -85,8 +86,8 @@ Document Simulation::describe_hosts() const {
   using transport::Counters;
   const auto sum = [&](auto value_of) {
     uint64_t total = 0;
-    for (const Seat& seat : seats_)
-      total += seat.host ? std::invoke(value_of, seat.host->engine().counters()) : 0;
+    for (const HostSlot& slot : slots_)
+      total += slot.host ? std::invoke(value_of, slot.host->engine().counters()) : 0;
     return total;
   };
   Document totals{{"packets_sent", sum([](const Counters& of) {
@@ -107,7 +108,7 @@ Document Simulation::describe_hosts() const {
   totals["duplicates"] =
       sum([](const Counters& of) { return of.dropped(transport::Drop::kDuplicate); });
   uint64_t ring_drops = 0;
-  for (const Seat& seat : seats_) ring_drops += seat.host ? seat.host->ring_drops() : 0;
+  for (const HostSlot& slot : slots_) ring_drops += slot.host ? slot.host->ring_drops() : 0;
   totals["ring_drops"] = ring_drops;
   for (path::Plane plane = 0; plane < scenario_.fabric.topology.planes; ++plane) {
     totals["planes"].push_back(
@@ -123,19 +124,19 @@ Document Simulation::result() {
   uint64_t bytes = 0;
   for (const Flow& flow : flows_) bytes += flow.bytes_placed();
   Document dead_evs = Document::array();
-  for (const auto& [key, story] : watch_.stories()) {
-    Document& entry =
-        dead_evs.emplace_back(Document{{"sender", wire::IpAddress{std::get<0>(key)}.to_string()},
-                                       {"ev", fmt::format("{:#010x}", std::get<2>(key))},
-                                       {"first_loss_us", microseconds(story.first_loss - kOrigin)},
-                                       {"last_use_us", microseconds(story.last_use - kOrigin)},
-                                       {"returns_us", Document::array()}});
-    for (const Instant time : story.returns)
+  for (const auto& [key, history] : watch_.histories()) {
+    Document& entry = dead_evs.emplace_back(
+        Document{{"sender", wire::IpAddress{std::get<0>(key)}.to_string()},
+                 {"ev", fmt::format("{:#010x}", std::get<2>(key))},
+                 {"first_loss_us", microseconds(history.first_loss - kOrigin)},
+                 {"last_use_us", microseconds(history.last_use - kOrigin)},
+                 {"returns_us", Document::array()}});
+    for (const Instant time : history.returns)
       entry["returns_us"].push_back(microseconds(time - kOrigin));
   }
-  const Document goodput = gigabits(stage_.goodput, stage_.now);
+  const Document goodput = gigabits(flow_state_.goodput, flow_state_.now);
   return {{"title", scenario_.title},
-          {"context", scenario_.shared},
+          {"context", scenario_.context},
           {"simulated", true},
           {"seed", scenario_.seed},
           {"fabric",
@@ -147,12 +148,12 @@ Document Simulation::result() {
             {"frame_bytes", fabric.wire_frame_size()},
             {"payload_bytes", wire::kMaxPathMtu},
             {"base_rtt_us", microseconds(fabric.base_rtt())}}},
-          {"duration_us", microseconds(stage_.now)},
+          {"duration_us", microseconds(flow_state_.now)},
           {"bytes_checked", bytes},
           {"data_is_right", std::all_of(flows_.begin(), flows_.end(),
                                         [](const Flow& flow) { return flow.data_is_right(); })},
           {"mrc", describe_hosts()},
-          {"sample_us", microseconds(stage_.goodput.interval())},
+          {"sample_us", microseconds(flow_state_.goodput.interval())},
           {"gbps", goodput},
           {"faults", describe_faults(scenario_.faults)},
           {"dead_evs", dead_evs},

@@ -24,14 +24,14 @@ constexpr double kBytesPerFlow = 40e3;
 
 enum class TrafficPattern : uint8_t { kFlow, kPermutation, kIncast, kRing, kAllToAll };
 
-// Refuses, before anything large is made, what would not fit.
+// Refuses a scenario that would not fit in memory, before anything large is allocated.
 class MemoryBudget {
  public:
   void spend(double bytes, const TableReader& table, std::string_view key) {
     spent_ += bytes;
     if (spent_ <= limit_) return;
-    table.complain(key, fmt::format("this would take about {:.0f} GiB of memory, and there are "
-                                    "{:.0f}; use fewer hosts, planes or flows",
+    table.complain(key, fmt::format("this would take about {:.0f} GiB of memory, and only "
+                                    "{:.0f} GiB are available; use fewer hosts, planes or flows",
                                     spent_ / 0x1p30, limit_ / 0x1p30));
   }
 
@@ -107,7 +107,8 @@ class WorkloadReader {
     std::iota(hosts.begin(), hosts.end(), 0);
     if (const auto listed = table_.integers("hosts", 0, topology().hosts - 1))
       hosts.assign(listed->begin(), listed->end());
-    if (hosts.size() < least) table_.expect("hosts", fmt::format("a list of at least {}", least));
+    if (hosts.size() < least)
+      table_.expect("hosts", fmt::format("a list of at least {} of the fabric's hosts", least));
     return hosts;
   }
 
@@ -126,16 +127,16 @@ class WorkloadReader {
     if (const auto shift = table_.integer("shift", 1, static_cast<int64_t>(hosts.size()) - 1)) {
       std::rotate(targets.begin(), targets.begin() + *shift, targets.end());
     } else {
-      Random random(scenario_.seed);  // Sattolo's shuffle leaves no host with itself
+      Random random(scenario_.seed);  // Sattolo's shuffle pairs no host with itself.
       for (size_t last = targets.size() - 1; last > 0; --last)
         std::swap(targets[last], targets[random.below(last)]);
     }
     for (size_t i = 0; i < hosts.size(); ++i) add(hosts[i], targets[i], model_);
   }
 
-  // Each passes on 2(n - 1) of the n chunks. Reducing takes no time.
+  // Each of the n hosts sends 2(n - 1) chunks, each 1/n of the data. The reduction takes no time.
   void add_ring(const std::vector<uint32_t>& hosts) {
-    if (!model_.size) table_.expect("size", "the size of what is reduced");
+    if (!model_.size) table_.expect("size", "the size of the data to reduce");
     const size_t first = scenario_.flows.size();
     FlowPlan flow = model_;
     flow.head_start = (*model_.size + hosts.size() - 1) / hosts.size();
@@ -152,7 +153,7 @@ class WorkloadReader {
   FlowPlan model_{};
 };
 
-// Unless it is told otherwise, a host is as prompt as a NIC.
+// Unless the scenario says otherwise, a simulated host responds as promptly as a hardware NIC.
 void read_transport(const toml::table* section, Scenario& scenario) {
   transport::Settings& settings = scenario.host_settings = scenario.fabric.settings_of(0);
   settings.send_burst = 1;
@@ -172,7 +173,8 @@ void read_transport(const toml::table* section, Scenario& scenario) {
 SlowHost read_slow_host(const toml::table& section, const fabric::Topology& topology) {
   const TableReader table(section, "[[slow_host]]", {"host", "rate", "ring"});
   for (const char* key : {"host", "rate"}) {
-    if (!table.has(key)) table.expect(key, "which host, and how fast it takes frames in");
+    if (!table.has(key))
+      table.expect(key, "a slow host has a 'host' number and the 'rate' at which it receives");
   }
   return {static_cast<uint32_t>(*table.integer("host", 0, topology.hosts - 1)), *table.rate("rate"),
           static_cast<uint32_t>(table.integer("ring", 64, 32768).value_or(512))};
@@ -187,7 +189,7 @@ Scenario read_scenario(const std::string& path, const Variation& variation) {
                           "transport", "workload", "slow_host", "fault"});
   Scenario scenario;
   scenario.title = file.text("title").value_or(std::filesystem::path(path).stem());
-  scenario.shared = file.text("context").value_or("");
+  scenario.context = file.text("context").value_or("");
   scenario.seed = variation.seed.value_or(file.integer("seed", 0, INT64_MAX).value_or(1));
   scenario.duration = file.duration("duration");
   scenario.sample = file.duration("sample");

@@ -1,3 +1,5 @@
+// The input of a simulation, as read from a scenario file: a fabric, the flows that cross it, and
+// the faults that occur. docs/simulator.md describes the file.
 #pragma once
 
 #include <optional>
@@ -8,21 +10,21 @@
 
 namespace mrc::sim {
 
-// One QP's writes.
+// The writes that one QP sends from one host to another.
 struct FlowPlan {
   uint32_t from;
   uint32_t to;
-  std::optional<uint64_t> size;  // nothing: until the run ends
+  std::optional<uint64_t> size;  // Without a size in bytes, the flow lasts until the run ends.
   Duration start;
-  uint64_t posted;  // the most that is outstanding
-  // In a ring: beyond its first `head_start` bytes it sends only as much as that flow has
-  // delivered.
+  uint64_t posted;  // At most this many bytes are posted and not yet complete.
+  // In a ring all-reduce, `fed_by` is the previous flow. After its first `head_start` bytes, this
+  // flow sends only as much as the previous flow has delivered.
   std::optional<size_t> fed_by;
   uint64_t head_start = 0;
 };
 
-// A host that takes frames in as software does: in bursts, at a limited rate, from a ring that
-// drops.
+// A host that receives as software does: in bursts, at a limited rate, from a ring of `ring` frames
+// that drops when it is full.
 struct SlowHost {
   uint32_t host;
   double bits_per_second;
@@ -31,31 +33,34 @@ struct SlowHost {
 
 struct Scenario {
   std::string title;
-  std::string shared;  // what others have published, to read beside the result
+  std::string context;  // This text cites published results, for comparison.
   uint64_t seed = 1;
-  std::optional<Duration> duration;  // nothing: until every flow is done
+  std::optional<Duration> duration;  // Without a duration, the run lasts until every flow is done.
   std::optional<Duration> sample;
 
   fabric::Fabric fabric;
-  transport::Settings host_settings;  // but for the address
-  uint8_t mpr = 32;
+  transport::Settings host_settings;  // All hosts use these settings, each with its own address.
+  uint8_t mpr = 32;                   // The maximum PSN range (MPR) is in units of 128 packets.
   std::vector<FlowPlan> flows;
   std::vector<SlowHost> slow_hosts;
   std::vector<fabric::Fault> faults;
-  bool maps = false;  // every host probes its share of the fabric
+  bool maps = false;  // If set, every host sends loop probes over its share of the fabric.
 };
 
+// Changes that the command line makes to a scenario.
 struct Variation {
   std::optional<uint64_t> seed;
-  double scale = 1;  // of the flows' sizes
+  double scale = 1;  // Every flow's size is multiplied by this factor.
   bool without_faults = false;
-  bool baseline = false;  // one EV per QP, under ECMP
+  bool baseline = false;  // If set, each QP keeps to one path under ECMP, as with RoCE.
 };
 
-// Throws an Error that names the file, the line and the cause, also if it would not fit in memory.
+// Throws an Error that names the file, the line and the cause if the file is invalid, or if the
+// simulation would not fit in memory.
 Scenario read_scenario(const std::string& path, const Variation& variation);
 
-// Every host sends the mapper's probes for so long, and nothing else.
+// Returns a scenario in which every host sends the loop probes of `mrc map` for `duration`, and
+// nothing else.
 Scenario mapping_scenario(const fabric::Fabric& fabric, std::vector<fabric::Fault> faults,
                           Duration duration);
 

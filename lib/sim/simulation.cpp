@@ -9,57 +9,58 @@ namespace mrc::sim {
 namespace {
 
 constexpr size_t kMostOwnSeries = 32;
-// So that time moves on, whatever a host does.
+// A host's polls are at least this far apart, so that virtual time always advances.
 constexpr Duration kShortestPoll = 10ns;
-// A QP gives up long before.
+// A stuck QP runs out of retries long before this time has passed.
 constexpr Duration kLongestWithoutProgress = 30s;
 
 }  // namespace
 
 Simulation::Simulation(const Scenario& scenario)
     : scenario_(scenario),
-      stage_(scenario,
-             [this](size_t flow, uint64_t offset, std::span<const uint8_t> payload) {
-               flows_[flow].on_placed(offset, payload);
-             }),
+      flow_state_(scenario,
+                  [this](size_t flow, uint64_t offset, std::span<const uint8_t> payload) {
+                    flows_[flow].on_placed(offset, payload);
+                  }),
       network_(scenario.fabric, pool_, *this, scenario.seed),
-      seats_(scenario.fabric.topology.hosts),
+      slots_(scenario.fabric.topology.hosts),
       fed_flows_(scenario.flows.size()) {
   for (const fabric::Fault& fault : scenario.faults) {
     network_.schedule(fault, kOrigin);
     if (fault.kind <= fabric::Fault::Kind::kFlap && !scenario.flows.empty())
       tap_ = [this](const wire::Frame& frame, Instant now) { watch_.on_sent(frame, now); };
   }
-  seat_hosts();
+  create_hosts();
   for (size_t number = 0; number < scenario.flows.size(); ++number) {
     const FlowPlan& plan = scenario.flows[number];
-    flows_.emplace_back(scenario, number, stage_, *seats_[plan.from].host, *seats_[plan.to].host,
-                        scenario.flows.size() <= kMostOwnSeries);
+    flows_.emplace_back(scenario, number, flow_state_, *slots_[plan.from].host,
+                        *slots_[plan.to].host, scenario.flows.size() <= kMostOwnSeries);
     if (plan.fed_by) fed_flows_[*plan.fed_by] = number;
   }
 }
 
-void Simulation::seat_hosts() {
-  std::vector<size_t> completions(seats_.size());
+void Simulation::create_hosts() {
+  std::vector<size_t> completions(slots_.size());
   for (const FlowPlan& plan : scenario_.flows) {
     completions[plan.from] += Flow::depth(plan);
     completions[plan.to] += Flow::depth(plan);
   }
-  for (uint32_t number = 0; number < seats_.size(); ++number) {
+  for (uint32_t number = 0; number < slots_.size(); ++number) {
     if (completions[number] == 0 && !scenario_.maps) continue;
-    seats_[number].host = std::make_unique<SimulatedHost>(
-        scenario_, number, completions[number], network_, pool_, stage_.memory.placer(), tap_);
-    seats_[number].host->poll(kOrigin - 1ms);
+    slots_[number].host = std::make_unique<SimulatedHost>(
+        scenario_, number, completions[number], network_, pool_, flow_state_.memory.placer(), tap_);
+    slots_[number].host->poll(kOrigin - 1ms);
     if (scenario_.maps) start_probing(number);
   }
 }
 
 void Simulation::start_probing(uint32_t number) {
   const path::Topology& plan = scenario_.fabric.topology;
-  // Two rounds may be a moment apart.
+  // The timeout counts rounds of probes. It has two to spare, because two rounds may start only a
+  // moment apart.
   const auto timeout =
       static_cast<uint32_t>(2 + scenario_.fabric.base_rtt() / transport::LoopProber::kInterval);
-  SimulatedHost& host = *seats_[number].host;
+  SimulatedHost& host = *slots_[number].host;
   host.engine().agent().prober().emplace(
       host.shared(), path::loops_of(plan, plan.location(number), false), timeout);
   wake(number, kOrigin);
@@ -67,28 +68,28 @@ void Simulation::start_probing(uint32_t number) {
 
 control::Survey Simulation::survey() {
   control::Survey all{scenario_.fabric.topology};
-  for (const Seat& seat : seats_)
+  for (const HostSlot& slot : slots_)
     all.merge(
-        control::Survey::of(all.plan, seat.host->address(), *seat.host->engine().agent().prober()));
+        control::Survey::of(all.plan, slot.host->address(), *slot.host->engine().agent().prober()));
   return all;
 }
 
 void Simulation::on_arrival(fabric::Node host, const wire::Frame& frame, Instant now) {
-  SimulatedHost* receiver = seats_[host.index].host.get();
+  SimulatedHost* receiver = slots_[host.index].host.get();
   if (receiver == nullptr) return pool_.release({&frame, 1});
   receiver->take_in(host.plane, frame);
   wake(host.index, std::max(now, receiver->deadline()));
 }
 
 void Simulation::on_link_change(fabric::Node host, bool up, Instant now) {
-  if (!seats_[host.index].host) return;
-  seats_[host.index].host->set_link(host.plane, up);
+  if (!slots_[host.index].host) return;
+  slots_[host.index].host->set_link(host.plane, up);
   wake(host.index, now);
 }
 
 void Simulation::wake(uint32_t host, Instant time) {
-  if (time >= seats_[host].wakes) return;
-  seats_[host].wakes = time;
+  if (time >= slots_[host].wakes) return;
+  slots_[host].wakes = time;
   alarms_.emplace(time, host);
 }
 
@@ -98,14 +99,15 @@ void Simulation::drive(size_t flow, Instant now) {
 }
 
 void Simulation::run_host(uint32_t number, Instant now) {
-  SimulatedHost& host = *seats_[number].host;
-  seats_[number].wakes = kNever;
+  SimulatedHost& host = *slots_[number].host;
+  slots_[number].wakes = kNever;
   host.poll(now);
   for (ibv_wc completion{}; host.completions().poll({&completion, 1}).count == 1;) {
     Flow& flow = flows_[completion.wr_id];
     flow.on_completion(completion, now);
     if (completion.status != IBV_WC_SUCCESS) {
-      flows_finished_ = flows_.size();  // nothing after a failure would mean much
+      // The run ends here, because results after a failure would mean little.
+      flows_finished_ = flows_.size();
     } else if (completion.opcode == IBV_WC_RDMA_WRITE) {
       flows_finished_ += flow.ended() ? 1 : 0;
       drive(completion.wr_id, now);
@@ -137,7 +139,7 @@ void Simulation::run() {
     const Instant start = next == starts.end() ? kNever : kOrigin + flows_[*next].plan().start;
     const Instant now = std::min({network_.next_event(), alarm, start, half_time, end});
     if (now == kNever || (start == kNever && now - last_poll > kLongestWithoutProgress)) return;
-    stage_.now = now - kOrigin;
+    flow_state_.now = now - kOrigin;
     if (now == end) return;
 
     if (now == network_.next_event()) {
@@ -148,7 +150,7 @@ void Simulation::run() {
     } else if (now == alarm) {
       const uint32_t host = alarms_.top().second;
       alarms_.pop();
-      if (seats_[host].wakes == now) run_host(host, last_poll = now);
+      if (slots_[host].wakes == now) run_host(host, last_poll = now);
     } else {
       note_loads();
       half_time = kNever;

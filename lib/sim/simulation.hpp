@@ -1,3 +1,6 @@
+// The simulator's event loop, which runs a Scenario in virtual time on one thread. Each host runs
+// the production engine, and fabric::Network carries the frames. The same seed gives the same
+// result. The Scenario must outlive the Simulation.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
@@ -15,7 +18,6 @@
 
 namespace mrc::sim {
 
-// A scenario in virtual time. The same seed gives the same result.
 class Simulation final : fabric::Network::Edge {
  public:
   explicit Simulation(const Scenario& scenario);
@@ -25,11 +27,11 @@ class Simulation final : fabric::Network::Edge {
   control::Survey survey();
 
  private:
-  // Flows start here, after the hosts have seen their links.
+  // Flows start at this time, after the hosts have seen their links come up.
   static constexpr Instant kOrigin{1s};
 
-  struct Seat {
-    std::unique_ptr<SimulatedHost> host;  // only where one has something to do
+  struct HostSlot {
+    std::unique_ptr<SimulatedHost> host;  // This is null for a host that has nothing to do.
     Instant wakes = kNever;
   };
   using Alarm = std::pair<Instant, uint32_t>;
@@ -40,7 +42,7 @@ class Simulation final : fabric::Network::Edge {
     watch_.on_lost(frame, now);
   }
 
-  void seat_hosts();
+  void create_hosts();
   void start_probing(uint32_t number);
   void wake(uint32_t host, Instant time);
   void run_host(uint32_t number, Instant now);
@@ -53,16 +55,17 @@ class Simulation final : fabric::Network::Edge {
 
   const Scenario& scenario_;
   HeapFrames pool_;
-  Stage stage_;
+  SharedFlowState flow_state_;
   fabric::Network network_;
   EvWatch watch_;
   SimulatedHost::Tap tap_;
-  std::vector<Seat> seats_;
+  std::vector<HostSlot> slots_;
   std::deque<Flow> flows_;
-  std::vector<std::optional<size_t>> fed_flows_;  // in a ring, each flow's next
+  // In a ring all-reduce, this maps each flow to the next flow.
+  std::vector<std::optional<size_t>> fed_flows_;
   std::priority_queue<Alarm, std::vector<Alarm>, std::greater<>> alarms_;
   size_t flows_finished_ = 0;
-  std::vector<uint64_t> packets_at_half_time_;  // by link
+  std::vector<uint64_t> packets_at_half_time_;  // The index is a link's number.
 };
 
 }  // namespace mrc::sim

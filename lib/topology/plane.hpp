@@ -1,3 +1,5 @@
+// Planes, and sets of planes. An MRC device has several ports, each cabled to an independent
+// network. A plane is one such port and the network behind it. Planes are numbered from 0.
 #pragma once
 
 #include <bit>
@@ -5,10 +7,10 @@
 
 namespace mrc::path {
 
-// A plane is one port and the network behind it, numbered from 0.
 using Plane = uint8_t;
 constexpr Plane kMaxPlanes = 8;
 
+// A set of planes, held as a bit mask. Iteration is in ascending order.
 class PlaneSet {
  public:
   constexpr PlaneSet() = default;
@@ -38,12 +40,12 @@ class PlaneSet {
   Iterator begin() const { return {bits_}; }
   static Iterator end() { return {0}; }
 
-  // This set without `unwanted`, unless that would leave nothing.
+  // Returns this set without `unwanted`, or the whole set if nothing would be left.
   PlaneSet preferably_without(PlaneSet unwanted) const {
     return (*this - unwanted).empty() ? *this : *this - unwanted;
   }
 
-  // The member that follows `plane` in rotation. The set must not be empty.
+  // Returns the next member after `plane`, wrapping around. The set must not be empty.
   Plane after(Plane plane) const {
     const unsigned higher = bits_ & ~((2U << plane) - 1);
     return static_cast<Plane>(std::countr_zero(higher != 0 ? higher : bits_));

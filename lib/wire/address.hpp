@@ -1,3 +1,5 @@
+// MAC and IP addresses. Both types hold their bytes in network order and need no alignment, so they
+// also serve as fields of packet headers.
 #pragma once
 
 #include <array>
@@ -18,7 +20,8 @@ struct MacAddress {
   bool operator==(const MacAddress&) const = default;
 };
 
-// An IPv6 address, or an IPv4 one in its mapped form: the same 16 bytes as the GID.
+// An IPv6 address, or an IPv4 address in its mapped form (::ffff:a.b.c.d). The 16 bytes are the
+// same as those of the GID.
 struct IpAddress {
   std::array<uint8_t, 16> bytes;
 
@@ -38,7 +41,7 @@ struct IpAddress {
   }
 };
 
-// The fe80:: address that a host forms from its MAC.
+// Returns the fe80:: address that a host derives from its MAC address (modified EUI-64).
 IpAddress link_local_address(const MacAddress& mac);
 
 }  // namespace mrc::wire

@@ -1,3 +1,5 @@
+// Unsigned integers in network byte order, for the fields of packet headers. A field needs no
+// alignment. It has no implicit conversion either, so a forgotten byte swap does not compile.
 #pragma once
 
 #include <array>
@@ -9,8 +11,6 @@ namespace mrc::wire {
 
 static_assert(std::endian::native == std::endian::little, "only little-endian hosts are supported");
 
-// An unsigned field in network order. It has no alignment and no implicit conversion, so a missed
-// swap does not compile.
 template <typename T, size_t Bytes = sizeof(T)>
 class BigEndian {
  public:

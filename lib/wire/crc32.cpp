@@ -15,13 +15,15 @@ namespace {
 
 #if defined(__x86_64__)
 
-// ISA-L has no fused copy for this polynomial, no mask and nothing between 128 and 512 bits, and
-// calling it costs as much as summing a small packet. So the common cases are folded here.
+// For this polynomial, the ISA-L library cannot copy or mask while it computes, and has no vector
+// width between 128 and 512 bits. A call into ISA-L also costs as much as the CRC of a small
+// packet. The common cases are therefore computed here, by folding with carry-less multiplication.
 constexpr size_t kLane = 16;
 constexpr size_t kBlock = 128;
 constexpr size_t kWorthFolding = 2 * kBlock;
 
-// x^Exponent modulo the polynomial, in the reflected form that carry-less multiplication needs.
+// kPower is x^Exponent modulo the polynomial, in the reflected form that carry-less multiplication
+// needs.
 template <unsigned Exponent>
 constexpr int64_t kPower = [] {
   uint32_t remainder = 0x80000000;
@@ -55,7 +57,8 @@ MRC_WIDE_CLMUL __m256i fold(__m256i lanes, __m256i onto) {
   return _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes));
 }
 
-// From 128 bits to 96 and to 64 by folding, and to 32 by Barrett's method.
+// Reduces a lane to the final CRC: from 128 bits to 96 and to 64 by folding, and then to 32 by
+// Barrett's method.
 [[gnu::always_inline]] MRC_CLMUL inline uint32_t reduce(__m128i lane) {
   const __m128i powers = _mm_set_epi64x(kPower<64>, kPower<96>);
   const __m128i polynomial_and_inverse = _mm_set_epi64x(0x1F7011641, 0x1DB710641);
@@ -67,7 +70,7 @@ MRC_WIDE_CLMUL __m256i fold(__m256i lanes, __m256i onto) {
   return ~static_cast<uint32_t>(_mm_extract_epi32(lane, 1));
 }
 
-// A window into this is a shuffle that shifts a lane by whole bytes.
+// Any 16 consecutive bytes of this table are a shuffle mask that shifts a lane by whole bytes.
 constexpr auto kShifts = [] {
   std::array<uint8_t, 3 * kLane> shifts{};
   shifts.fill(0x80);
@@ -75,7 +78,8 @@ constexpr auto kShifts = [] {
   return shifts;
 }();
 
-// `lane` stands for the message up to `rest`, of which there must have been 16 bytes.
+// Folds in the last `size` bytes, at `rest`, and returns the CRC. `lane` holds the folded message
+// before `rest`, which must be at least 16 bytes long.
 [[gnu::always_inline]] MRC_CLMUL inline uint32_t finish(__m128i lane, const uint8_t* rest,
                                                         size_t size) {
   for (; size >= kLane; rest += kLane, size -= kLane) lane = fold<kLane>(lane, lane_at(rest));
@@ -98,7 +102,7 @@ template <bool Copy>
 MRC_WIDE_CLMUL __m256i take(uint8_t* destination, const uint8_t* source, size_t offset) {
   __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(source + offset));
   if constexpr (Copy) {
-    asm("" : "+x"(bytes));  // one load must feed both the store and the sum
+    asm("" : "+x"(bytes));  // This makes a single load feed both the store and the CRC.
     _mm256_storeu_si256(reinterpret_cast<__m256i*>(destination + offset), bytes);
   }
   return bytes;
@@ -109,11 +113,12 @@ void fetch_block(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address + kBlock / 2));
 }
 
-// It either copies or masks.
+// Computes the CRC 128 bytes at a time. With `Copy` the data is also copied to `to`; without `Copy`
+// the mask `ones` is applied.
 template <bool Copy>
 MRC_WIDE_CLMUL uint32_t by_blocks(uint32_t sum, uint8_t* to, const uint8_t* from, size_t size,
-                                  const uint8_t* ones, uintptr_t warm) {
-  fetch_block(warm);
+                                  const uint8_t* ones, uintptr_t prefetch) {
+  fetch_block(prefetch);
   __m256i a = take<Copy>(to, from, 0);
   __m256i b = take<Copy>(to, from, 32);
   __m256i c = take<Copy>(to, from, 64);
@@ -125,7 +130,7 @@ MRC_WIDE_CLMUL uint32_t by_blocks(uint32_t sum, uint8_t* to, const uint8_t* from
   a ^= _mm256_set_epi64x(0, 0, 0, ~sum);
   const size_t whole = size - size % kBlock;
   for (size_t offset = kBlock; offset < whole; offset += kBlock) {
-    fetch_block(warm + offset);
+    fetch_block(prefetch + offset);
     a = fold<kBlock>(a, take<Copy>(to, from, offset));
     b = fold<kBlock>(b, take<Copy>(to, from, offset + 32));
     c = fold<kBlock>(c, take<Copy>(to, from, offset + 64));
@@ -183,13 +188,13 @@ uint32_t copy_with_crc32(uint32_t sum, uint8_t* destination, const uint8_t* sour
 }
 
 uint32_t masked_crc32(uint32_t sum, const uint8_t* data, size_t size, const CrcMask& ones,
-                      [[maybe_unused]] const uint8_t* warm) {
+                      [[maybe_unused]] const uint8_t* prefetch) {
 #if defined(__x86_64__)
   if (size >= ones.size() && kProcessor.clmul) {
     if (size < kWorthFolding) return masked_by_lanes(sum, data, size, ones);
     if (kProcessor.wide_clmul && !kProcessor.isal_is_wider) {
       return by_blocks<false>(sum, nullptr, data, size, ones.data(),
-                              reinterpret_cast<uintptr_t>(warm != nullptr ? warm : data));
+                              reinterpret_cast<uintptr_t>(prefetch != nullptr ? prefetch : data));
     }
     return crc32(masked_by_lanes(sum, data, ones.size(), ones), data + ones.size(),
                  size - ones.size());

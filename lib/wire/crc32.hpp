@@ -1,4 +1,5 @@
-// The Ethernet CRC-32. As in zlib, a sum starts at 0 and each call continues the one before.
+// The Ethernet CRC-32, on which the invariant CRC (iCRC) of every packet is built. As in zlib, pass
+// 0 as `sum` to start a CRC, or the result of the previous call to continue it.
 #pragma once
 
 #include <array>
@@ -9,13 +10,15 @@ namespace mrc::wire {
 
 uint32_t crc32(uint32_t sum, const uint8_t* data, size_t size);
 
-// Copies and sums in one pass. The sum is of the bytes stored, even if the source is changing.
+// Copies the data and computes its CRC in one pass. The CRC matches the bytes that were stored,
+// even if another thread is changing the source.
 uint32_t copy_with_crc32(uint32_t sum, uint8_t* destination, const uint8_t* source, size_t size);
 
-// The sum that the data would have with `ones` ORed over its start. Summing leaves the memory bus
-// idle, so a long sum also fetches as many bytes from `warm`, which need not be valid.
+// masked_crc32() returns the CRC that the data would have with `ones` ORed over its first bytes.
+// Computing a CRC leaves the memory bus idle, so for long data the function may also prefetch
+// `size` bytes at `prefetch`, which need not be a valid address.
 using CrcMask = std::array<uint8_t, 64>;
 uint32_t masked_crc32(uint32_t sum, const uint8_t* data, size_t size, const CrcMask& ones,
-                      const uint8_t* warm = nullptr);
+                      const uint8_t* prefetch = nullptr);
 
 }  // namespace mrc::wire

@@ -1,3 +1,5 @@
+// An Ethernet frame in a flat buffer, and the interface of the pools that own such buffers. Through
+// these types the protocol code handles frames without depending on DPDK.
 #pragma once
 
 #include <cstdint>
@@ -7,24 +9,25 @@
 
 namespace mrc::wire {
 
-// Every buffer holds this much: a full payload behind the longest headers.
+// The size of every buffer, in bytes. A full payload fits behind the longest headers.
 constexpr size_t kFrameCapacity = 4352;
 
 // One Ethernet frame, without its FCS, in a buffer that belongs to a FramePool.
 struct Frame {
   uint8_t* data;
-  void* handle;  // the pool's own
+  void* handle;  // Only the pool interprets this pointer.
   uint32_t size;
 
   std::span<const uint8_t> bytes() const { return {data, size}; }
 };
 
-// Called once per burst.
+// A source of frame buffers. Callers allocate and release a burst at a time, to spread the cost of
+// the virtual call.
 class FramePool : NonMovable {
  public:
   virtual ~FramePool() = default;
 
-  // Fills every entry, or none and returns false.
+  // Gives every entry of `frames` a buffer, or else allocates nothing and returns false.
   virtual bool allocate(std::span<Frame> frames) = 0;
   virtual void release(std::span<const Frame> frames) = 0;
 };

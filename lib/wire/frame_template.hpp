@@ -1,3 +1,11 @@
+// The headers that all packets of a QP share, built once so that FrameWriter need only copy and
+// patch them.
+//
+// MRC sprays a QP's packets over many paths, so the addressing has three parts: the Route is fixed
+// for the QP, the Link depends on the plane (a port and the network behind it), and the PathBits
+// change with each packet. Under SRv6 an outer IPv6 header names the path: its destination, the
+// "carrier", is a prefix followed by one 16-bit micro-segment ID (uSID) for each hop. A segment
+// routing header (SRH) may follow the outer header.
 #pragma once
 
 #include <array>
@@ -9,22 +17,23 @@ namespace mrc::wire {
 
 enum class Encapsulation : uint8_t { kNone, kSrv6, kSrv6WithSrh };
 
-// What differs between two paths to one peer. The addresses count under SRv6 only, where they are
-// ORed into those of the Route.
+// The header fields that differ between two paths to one peer. The two addresses are used only
+// under SRv6, where they are ORed into those of the Route.
 struct PathBits {
   Entropy entropy;
   IpAddress carrier{};
   IpAddress segment{};
 };
 
-// What all packets to one peer QP share.
+// The header fields that all packets to one peer QP share.
 struct Route {
   IpAddress source{};
   IpAddress destination{};
   Encapsulation encapsulation = Encapsulation::kNone;
-  IpAddress carrier{};        // the outer destination: a block and uSIDs
-  IpAddress segment{};        // the SRH's one segment
-  uint8_t segments_left = 0;  // 1 if the segment extends the path, 0 if it is a copy
+  IpAddress carrier{};  // The outer destination is a uSID block and then uSIDs.
+  IpAddress segment{};  // The SRH holds this single segment.
+  // This is 1 if `segment` extends the path, and 0 if it copies `carrier`.
+  uint8_t segments_left = 0;
   uint8_t hop_limit = 64;
   uint16_t udp_port = kMrcUdpPort;
   uint16_t p_key = 0xFFFF;
@@ -35,7 +44,7 @@ struct Route {
 struct Link {
   MacAddress destination = MacAddress::broadcast();
   MacAddress source{};
-  uint16_t vlan = 0;  // 0 for untagged
+  uint16_t vlan = 0;  // 0 means untagged.
 };
 
 // The bytes from the first IP header through the BTH, built once per QP.
@@ -43,7 +52,8 @@ class FrameTemplate {
  public:
   explicit FrameTemplate(const Route& route);
 
-  // The size of the largest IP packet that carries `payload` bytes: what a port's MTU must allow.
+  // Returns the size of the largest IP packet that carries `payload` bytes. A port's MTU must allow
+  // this size.
   static constexpr size_t packet_size(Encapsulation encapsulation, bool ipv4, size_t payload) {
     return outer_size(encapsulation) + (ipv4 ? sizeof(Ipv4Header) : sizeof(Ipv6Header)) +
            sizeof(UdpHeader) + sizeof(Bth) + sizeof(Meth) + sizeof(Tseth) + sizeof(Reth) +

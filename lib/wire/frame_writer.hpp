@@ -1,3 +1,8 @@
+// Writes one outgoing MRC frame into a buffer, starting from a QP's FrameTemplate.
+//
+// Construct the writer, call start() to fill in the BTH, append() each further header, call
+// append_payload(), and then finish(). Every header must be final before the payload is appended,
+// because the invariant CRC (iCRC) is computed while the payload is copied.
 #pragma once
 
 #include <array>
@@ -10,8 +15,6 @@
 
 namespace mrc::wire {
 
-// Writes one frame from a template: construct, fill in the BTH, append the headers and then the
-// payload, finish. Headers must be final before the payload, which is summed as it is copied.
 class FrameWriter {
  public:
   // `body_size` counts the headers behind the BTH and the payload, without padding.
@@ -55,7 +58,7 @@ class FrameWriter {
     bth().sequence.set(psn.value());
   }
 
-  // The next header, zeroed.
+  // Appends a zeroed header, and returns it for the caller to fill in.
   template <typename Header>
   Header& append() {
     auto* header = new (next_) Header{};
@@ -67,23 +70,24 @@ class FrameWriter {
     if (size < kWorthFusing) {
       std::memcpy(next_, source, size);
     } else {
-      catch_up();
+      update_icrc();
       sum_ = copy_with_crc32(sum_, next_, source, size);
       summed_ = next_ + size;
     }
     next_ += size;
   }
 
-  // Pads, appends the iCRC and returns the size of the frame.
+  // Pads the payload to a multiple of 4 bytes, appends the iCRC and returns the size of the frame.
   uint32_t finish() {
     std::memset(next_, 0, 4);
     next_ += pad_;
-    catch_up();
+    update_icrc();
     std::memcpy(next_, &sum_, kIcrcSize);
     return static_cast<uint32_t>(next_ + kIcrcSize - frame_);
   }
 
  private:
+  // A payload of at least this many bytes is copied and added to the iCRC in one pass.
   static constexpr size_t kWorthFusing = 256;
 
   uint8_t* write_link(const Link& link, uint16_t ether_type) {
@@ -120,7 +124,8 @@ class FrameWriter {
     address = std::bit_cast<IpAddress>(Halves{ours[0] | theirs[0], ours[1] | theirs[1]});
   }
 
-  void catch_up() {
+  // Extends `sum_` over all the bytes that have been written so far.
+  void update_icrc() {
     if (summed_ == nullptr) {
       sum_ = icrc(inner_, static_cast<size_t>(next_ - inner_));
     } else if (summed_ != next_) {
@@ -134,7 +139,7 @@ class FrameWriter {
   uint8_t* inner_ = nullptr;
   UdpHeader* udp_ = nullptr;
   uint8_t* next_ = nullptr;
-  uint8_t* summed_ = nullptr;  // how far `sum_` reaches
+  uint8_t* summed_ = nullptr;  // `sum_` covers the bytes before this address.
   uint32_t sum_ = 0;
 };
 

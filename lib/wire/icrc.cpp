@@ -9,7 +9,7 @@
 namespace mrc::wire {
 namespace {
 
-// The sum of the eight 0xFF bytes that stand in for InfiniBand's local route header.
+// The CRC of the eight 0xFF bytes that stand in for InfiniBand's local route header (LRH).
 constexpr uint32_t kSumOfAbsentLrh = 0x2144DF1C;
 
 // The bits that switches may rewrite count as ones.
@@ -28,9 +28,9 @@ constexpr CrcMask kIpv6Mask = variant_bits(sizeof(Ipv6Header), {1, 2, 3, 7});
 
 }  // namespace
 
-uint32_t icrc(const uint8_t* ip_header, size_t size, const uint8_t* warm) {
+uint32_t icrc(const uint8_t* ip_header, size_t size, const uint8_t* prefetch) {
   return masked_crc32(kSumOfAbsentLrh, ip_header, size,
-                      ip_header[0] >> 4 == 4 ? kIpv4Mask : kIpv6Mask, warm);
+                      ip_header[0] >> 4 == 4 ? kIpv4Mask : kIpv6Mask, prefetch);
 }
 
 }  // namespace mrc::wire

@@ -1,3 +1,6 @@
+// The invariant CRC (iCRC) that ends every MRC packet. As in RoCEv2, the iCRC covers the packet
+// from the IP header on, with the fields that switches may rewrite counted as all ones. An outer
+// SRv6 header is not covered.
 #pragma once
 
 #include <cstddef>
@@ -5,8 +8,9 @@
 
 namespace mrc::wire {
 
-// The invariant CRC of `size` bytes from an (inner) IP header on, which must reach past the BTH.
-// crc32() continues it. On the wire it stands least significant byte first.
-uint32_t icrc(const uint8_t* ip_header, size_t size, const uint8_t* warm = nullptr);
+// Returns the iCRC of the `size` bytes at `ip_header`, which must include the whole BTH. crc32()
+// can continue the result over more bytes. On the wire the least significant byte comes first. For
+// `prefetch`, see masked_crc32().
+uint32_t icrc(const uint8_t* ip_header, size_t size, const uint8_t* prefetch = nullptr);
 
 }  // namespace mrc::wire

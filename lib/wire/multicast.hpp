@@ -1,4 +1,5 @@
-// The IPv6 multicast groups of neighbour discovery (RFC 4291), and their MACs (RFC 2464).
+// The IPv6 multicast groups that neighbour discovery uses (RFC 4291), and the MAC addresses of
+// those groups (RFC 2464).
 #pragma once
 
 #include <algorithm>
@@ -9,7 +10,7 @@ namespace mrc::wire {
 
 constexpr IpAddress kAllNodes{{0xFF, 0x02, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}};
 
-// The group in which a host hears solicitations for `address`.
+// Returns the group on which a host listens for neighbour solicitations about `address`.
 inline IpAddress solicited_node_group(const IpAddress& address) {
   IpAddress group{{0xFF, 0x02, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0xFF}};
   std::copy_n(&address.bytes[13], 3, &group.bytes[13]);

@@ -18,7 +18,7 @@ constexpr uint16_t kEtherTypeArp = 0x0806;
 constexpr uint8_t kProtocolIcmp = 1;
 constexpr uint8_t kProtocolIcmpV6 = 58;
 constexpr size_t kShortestFrame = 60;
-constexpr uint8_t kNeverForwarded = 255;  // the hop limit that proves a sender to be on the link
+constexpr uint8_t kNeverForwarded = 255;  // This hop limit proves that the sender is on the link.
 
 enum class IcmpType : uint8_t {
   kEchoReplyV4 = 0,
@@ -57,7 +57,7 @@ struct Discovery {
   IpAddress subject;
 };
 
-// An option of the least size, 8 bytes.
+// A neighbour discovery option of the smallest size, 8 bytes.
 struct Option {
   static constexpr uint8_t kSourceMac = 1;
   static constexpr uint8_t kTargetMac = 2;
@@ -88,7 +88,8 @@ Header& put_header(uint8_t*& next) {
   return *new (std::exchange(next, next + sizeof(Header))) Header{};
 }
 
-// 0 over a sound message; over one whose checksum is 0, the value to put there.
+// Returns 0 if the message's checksum is correct. If the checksum field is 0, returns the value to
+// store there. `over` is the IPv6 header for the pseudo-header, or null for IPv4.
 uint16_t icmp_checksum(Bytes message, const Ipv6Header* over) {
   uint32_t sum = 0;
   const auto add = [&](Bytes bytes) {
@@ -165,13 +166,13 @@ bool read_ipv6(Bytes bytes, NeighbourMessage& message) {
     return true;
   }
   const auto* discovery = take_header<Discovery>(bytes);
-  const bool asks = type == IcmpType::kSolicitation;
+  const bool is_request = type == IcmpType::kSolicitation;
   if (discovery == nullptr || ip->hop_limit != kNeverForwarded || discovery->subject.is_v4() ||
-      (!asks && type != IcmpType::kAdvertisement)) {
+      (!is_request && type != IcmpType::kAdvertisement)) {
     return false;
   }
-  message.kind = asks ? Kind::kQuestion : Kind::kAnswer;
-  (asks ? message.target : message.sender) = discovery->subject;
+  message.kind = is_request ? Kind::kQuestion : Kind::kAnswer;
+  (is_request ? message.target : message.sender) = discovery->subject;
   return read_options(bytes, message);
 }
 
@@ -209,11 +210,11 @@ uint32_t write_arp(uint8_t* frame, const Link& link, const NeighbourMessage& mes
 }
 
 uint32_t write_discovery(uint8_t* frame, Link link, const NeighbourMessage& message) {
-  const bool asks = message.kind == Kind::kQuestion;
+  const bool is_request = message.kind == Kind::kQuestion;
   const bool to_all = link.destination == MacAddress::broadcast();
   IpAddress destination = message.target;
   if (to_all) {
-    destination = asks ? solicited_node_group(message.target) : kAllNodes;
+    destination = is_request ? solicited_node_group(message.target) : kAllNodes;
     link.destination = multicast_mac(destination);
   }
   uint8_t* next = put_link(frame, link, kEtherTypeIpv6);
@@ -226,10 +227,12 @@ uint32_t write_discovery(uint8_t* frame, Link link, const NeighbourMessage& mess
 
   const uint8_t* const start = next;
   auto& discovery = put_header<Discovery>(next);
-  discovery.icmp.type = asks ? IcmpType::kSolicitation : IcmpType::kAdvertisement;
-  if (!asks) discovery.icmp.rest.set(Discovery::kOverride | (to_all ? 0 : Discovery::kSolicited));
-  discovery.subject = asks ? message.target : message.sender;
-  put_header<Option>(next) = {asks ? Option::kSourceMac : Option::kTargetMac, 1, link.source.bytes};
+  discovery.icmp.type = is_request ? IcmpType::kSolicitation : IcmpType::kAdvertisement;
+  if (!is_request)
+    discovery.icmp.rest.set(Discovery::kOverride | (to_all ? 0 : Discovery::kSolicited));
+  discovery.subject = is_request ? message.target : message.sender;
+  put_header<Option>(next) = {is_request ? Option::kSourceMac : Option::kTargetMac, 1,
+                              link.source.bytes};
   if (message.plane) put_header<Option>(next) = Option::of_plane(*message.plane);
   ip.payload_length.set(static_cast<uint16_t>(next - start));
   discovery.icmp.checksum.set(icmp_checksum({start, next}, &ip));
@@ -239,7 +242,8 @@ uint32_t write_discovery(uint8_t* frame, Link link, const NeighbourMessage& mess
 }  // namespace
 
 std::optional<NeighbourMessage> parse_neighbour(std::span<const uint8_t> frame) {
-  if (frame.size() > kFrameCapacity - sizeof(VlanTag)) return std::nullopt;  // no room to answer
+  // A reply to a longer frame might not fit in a buffer.
+  if (frame.size() > kFrameCapacity - sizeof(VlanTag)) return std::nullopt;
   const auto* ethernet = take_header<EthernetHeader>(frame);
   if (ethernet == nullptr) return std::nullopt;
   NeighbourMessage message;
@@ -249,10 +253,10 @@ std::optional<NeighbourMessage> parse_neighbour(std::span<const uint8_t> frame) 
     message.vlan = tag->id();
     type = tag->ether_type.get();
   }
-  const bool sound = (type == kEtherTypeArp && read_arp(frame, message)) ||
+  const bool valid = (type == kEtherTypeArp && read_arp(frame, message)) ||
                      (type == kEtherTypeIpv4 && read_ipv4(frame, message)) ||
                      (type == kEtherTypeIpv6 && read_ipv6(frame, message));
-  if (!sound || !message.sender.is_unicast() || !message.sender_mac.is_unicast())
+  if (!valid || !message.sender.is_unicast() || !message.sender_mac.is_unicast())
     return std::nullopt;
   return message;
 }

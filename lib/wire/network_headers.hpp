@@ -1,4 +1,5 @@
-// Ethernet to UDP, as laid out on the wire.
+// The Ethernet, VLAN, IP, segment routing and UDP headers, as they are laid out on the wire. The
+// structs need no alignment, so they can be overlaid on any bytes of a frame.
 #pragma once
 
 #include <array>
@@ -63,7 +64,8 @@ struct Ipv4Header {
 
   bool is_fragment() const { return (fragment.get() & 0x3FFF) != 0; }
 
-  // 0 over a sound header; over one whose checksum field is 0, the value to put there.
+  // Returns 0 if the header's checksum is correct. If the checksum field is 0, returns the value to
+  // store there.
   uint16_t complement_sum() const {
     uint32_t sum = 0;
     for (const Be16& word : std::bit_cast<std::array<Be16, 10>>(*this)) sum += word.get();
@@ -95,7 +97,7 @@ struct Srh {
   static constexpr uint8_t kRoutingType = 4;
 
   uint8_t next_header;
-  uint8_t extension_length;  // in 8 bytes, beyond the first 8
+  uint8_t extension_length;  // This counts units of 8 bytes, not including the first 8.
   uint8_t routing_type;
   uint8_t segments_left;
   uint8_t last_entry;
@@ -110,7 +112,7 @@ struct UdpHeader {
   Be16 source_port;
   Be16 destination_port;
   Be16 length;
-  Be16 checksum;  // always 0 in MRC
+  Be16 checksum;  // MRC always sends 0.
 };
 
 static_assert(sizeof(EthernetHeader) == 14 && sizeof(VlanTag) == 4 && sizeof(Ipv4Header) == 20 &&

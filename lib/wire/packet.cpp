@@ -51,7 +51,8 @@ class FrameParser {
     return true;
   }
 
-  // Switches mark and trim by the outermost header alone.
+  // A switch that trims changes only the outermost header's DSCP. An ECN mark counts on either
+  // header.
   void note_class(TrafficClass traffic_class, bool outermost) {
     packet_.congested |= traffic_class.ecn() == Ecn::kCongested;
     if (!outermost) return;
@@ -59,7 +60,8 @@ class FrameParser {
     if (traffic_class.dscp() == dialect_.dscp_trimmed_last_hop) packet_.trim = Trim::kLastHop;
   }
 
-  // Cuts off Ethernet padding. A trimmed packet's lengths mean nothing.
+  // Cuts off the Ethernet padding, and returns false if the frame is too short. The length fields
+  // of a trimmed packet cannot be trusted, so they are ignored.
   bool limit_to(size_t ip_payload) {
     if (packet_.trim != Trim::kNone) return true;
     if (ip_payload > left()) return false;
@@ -125,7 +127,7 @@ class FrameParser {
     if (left() < kIcrcSize) return ParseResult::kTruncated;
     end_ -= kIcrcSize;
     packet_.icrc = end_;
-    // A trim NACK carries the UDP length of the request that it reports.
+    // The NACK for a trimmed packet carries that packet's UDP length instead of its own.
     if (packet_.udp->length.get() != datagram_size && opcode != Opcode::kNack) {
       return ParseResult::kMalformed;
     }
@@ -155,13 +157,13 @@ class FrameParser {
 
 }  // namespace
 
-bool Packet::icrc_ok(const uint8_t* warm) const {
+bool Packet::icrc_ok(const uint8_t* prefetch) const {
   if (icrc == nullptr) return false;
   const auto* start = ipv6 != nullptr ? reinterpret_cast<const uint8_t*>(ipv6)
                                       : reinterpret_cast<const uint8_t*>(ipv4);
   uint32_t carried = 0;
   std::memcpy(&carried, icrc, sizeof carried);
-  return carried == wire::icrc(start, static_cast<size_t>(icrc - start), warm);
+  return carried == wire::icrc(start, static_cast<size_t>(icrc - start), prefetch);
 }
 
 ParseResult parse(std::span<const uint8_t> frame, const Dialect& dialect, Packet& packet) {

@@ -1,3 +1,9 @@
+// Parses a received frame into a Packet, a set of pointers to the frame's headers. Nothing is
+// copied, so a Packet is valid only as long as the frame's buffer.
+//
+// A congested switch may trim a packet instead of dropping it: the switch cuts off the payload and
+// forwards the headers under a special DSCP. A trimmed packet has no invariant CRC (iCRC), and its
+// length fields cannot be trusted.
 #pragma once
 
 #include <span>
@@ -7,17 +13,19 @@
 
 namespace mrc::wire {
 
-// What a fabric must agree on before its frames can be read.
+// The UDP port and DSCPs on which a fabric's nodes and switches must agree. The parser needs them
+// to recognise MRC packets and trimmed packets.
 struct Dialect {
   uint16_t udp_port = kMrcUdpPort;
-  uint16_t other_udp_port = kMrcUdpPort;  // for decoders, which take two
+  uint16_t other_udp_port = kMrcUdpPort;  // Packet decoders accept this second port too.
   uint8_t dscp_trimmed = 47;
   uint8_t dscp_trimmed_last_hop = 49;
 };
 
-// Which of the two fields is the upper half of a 32-bit entropy value.
+// Says whether the flow label or the UDP source port is the upper half of a 32-bit entropy value.
 enum class EntropyOrder : uint8_t { kLabelHigh, kPortHigh };
 
+// The header fields that carry a packet's entropy value (EV), which selects the packet's path.
 struct Entropy {
   uint16_t flow_label = 0;
   uint16_t source_port = 0;
@@ -33,6 +41,7 @@ struct Entropy {
   }
 };
 
+// Says whether a switch trimmed the packet, and whether that was the last switch on the path.
 enum class Trim : uint8_t { kNone, kInFabric, kLastHop };
 
 // A view of a parsed frame. Headers that the frame lacks are null.
@@ -49,12 +58,13 @@ struct Packet {
   const Tseth* tseth = nullptr;
   const Reth* reth = nullptr;
   const ImmDt* immediate = nullptr;
-  std::span<const uint8_t> payload;  // of a write, without its padding
-  const uint8_t* icrc = nullptr;     // null when trimmed
+  std::span<const uint8_t> payload;  // Only a write has a payload. The padding is left out.
+  const uint8_t* icrc = nullptr;     // This is null if the packet was trimmed.
   Trim trim = Trim::kNone;
-  bool congested = false;  // ECN CE, on either IP header
+  bool congested = false;  // Either IP header has the ECN mark CE.
 
-  // The header behind the BTH of a control packet; the opcode says which.
+  // Returns the header behind the BTH of a control packet. The caller must choose `Header` by the
+  // opcode.
   template <typename Header>
   const Header& control() const {
     return *reinterpret_cast<const Header*>(bth + 1);
@@ -70,20 +80,23 @@ struct Packet {
     return {static_cast<uint16_t>(ipv6 != nullptr ? ipv6->flow_label() : 0),
             udp->source_port.get()};
   }
+  // Whether the segment routing header still lists a segment to visit.
   bool in_transit() const { return srh != nullptr && srh->segments_left != 0; }
-  // `warm` is a guess at where the payload will go, which is fetched meanwhile.
-  bool icrc_ok(const uint8_t* warm = nullptr) const;
+  // `prefetch` is a guess at where the payload will be placed. That memory is prefetched while the
+  // iCRC is computed.
+  bool icrc_ok(const uint8_t* prefetch = nullptr) const;
 };
 
 enum class ParseResult : uint8_t {
   kOk,
-  kNotMrc,     // another protocol's frame
-  kTruncated,  // shorter than its headers say
-  kMalformed,  // headers that contradict each other
+  kNotMrc,     // The frame belongs to another protocol.
+  kTruncated,  // The frame is shorter than its headers say.
+  kMalformed,  // The frame's headers contradict each other.
 };
 
-// Fills a fresh `packet` as far as the frame makes sense. After kOk every header that the opcode
-// calls for is there, except that a trimmed packet may end after its BTH. The iCRC is not checked.
+// Fills in `packet`, which must be newly constructed, as far as the frame is valid. After kOk every
+// header that the opcode requires is present, except that a trimmed packet may end after its BTH.
+// The iCRC is not checked.
 ParseResult parse(std::span<const uint8_t> frame, const Dialect& dialect, Packet& packet);
 
 }  // namespace mrc::wire

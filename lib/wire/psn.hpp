@@ -1,10 +1,11 @@
+// A packet sequence number (PSN). A PSN has 24 bits and wraps around, so the type has no operator<.
+// Compare two PSNs by their difference, which is right while they are less than 2^23 apart.
 #pragma once
 
 #include <cstdint>
 
 namespace mrc::wire {
 
-// A packet sequence number. It wraps at 2^24, so it has distances but no order.
 class Psn {
  public:
   constexpr Psn() = default;
@@ -16,7 +17,7 @@ class Psn {
     return Psn(value_ + static_cast<uint32_t>(count));
   }
   constexpr Psn operator-(int64_t count) const { return *this + -count; }
-  // The shorter way round, in [-2^23, 2^23).
+  // Returns the signed distance by the shorter way round, in [-2^23, 2^23).
   constexpr int32_t operator-(Psn other) const {
     return static_cast<int32_t>((value_ - other.value_) << 8) >> 8;
   }

@@ -1,4 +1,10 @@
-// The BTH and the headers behind it (OCP MRC 1.0, sections 6.2.2 and 7.5.5 to 7.5.6).
+// MRC's transport headers, as they are laid out on the wire: the base transport header (BTH) and
+// the extended headers behind it (OCP MRC 1.0, sections 6.2.2 and 7.5.5 to 7.5.6).
+//
+// A write carries a BTH, a METH, an optional TSETH, a RETH, perhaps an immediate, and the payload.
+// Every other packet carries a BTH and one control header, which the opcode selects. Packets arrive
+// out of order, so a responder reports them with selective acknowledgements (SACKs). An entropy
+// value (EV) is the part of a packet's headers that selects its path.
 #pragma once
 
 #include <array>
@@ -33,7 +39,7 @@ constexpr bool starts_message(Opcode write) {
   return write == Opcode::kWriteFirst || write >= Opcode::kWriteOnly;
 }
 constexpr bool ends_message(Opcode write) { return write >= Opcode::kWriteLast; }
-// False for the opcodes of other transports, such as RoCE's own.
+// Returns false for the opcodes of other transports, such as RoCE's.
 constexpr bool in_mrc_space(Opcode opcode) { return static_cast<uint8_t>(opcode) >> 5 == 0b110; }
 
 constexpr Opcode write_opcode(bool first, bool last, bool immediate) {
@@ -42,18 +48,21 @@ constexpr Opcode write_opcode(bool first, bool last, bool immediate) {
   return immediate ? Opcode::kWriteLastImmediate : Opcode::kWriteLast;
 }
 
+// Endpoint requests and responses, which belong to no connection, go to this QP number.
 constexpr uint32_t kEndpointQpn = 2;
 constexpr uint32_t kMaxMessageSize = 1U << 31;
 constexpr uint32_t kMinPathMtu = 256;
 constexpr uint32_t kMaxPathMtu = 4096;
+// The maximum PSN range (MPR) is how far a requester may send beyond the cumulative
+// acknowledgement. The MPR is counted in units of this many packets.
 constexpr uint32_t kPacketsPerMpr = 128;
 constexpr int kSackBits = 64;
 constexpr size_t kIcrcSize = 4;
 
-// What both ends count a packet as, for congestion control.
+// Returns the size in bytes that both ends charge for a packet in congestion control.
 constexpr uint32_t nominal_size(uint32_t udp_length) { return udp_length + 40; }
 
-// The top bit is membership: two limited members may not talk to each other.
+// The top bit of a P_Key means full membership. Two limited members may not talk to each other.
 constexpr bool p_keys_match(uint16_t ours, uint16_t theirs) {
   return ((ours ^ theirs) & 0x7FFF) == 0 && ((ours | theirs) & 0x8000) != 0;
 }
@@ -66,7 +75,7 @@ struct Bth {
   Opcode opcode;
   uint8_t event_pad_version;
   Be16 p_key;
-  uint8_t variant;  // switches may change it, so the iCRC leaves it out
+  uint8_t variant;  // Switches may change this byte, so the iCRC leaves it out.
   Be24 destination_qp;
   uint8_t flags;
   Be24 sequence;
@@ -85,14 +94,18 @@ struct Bth {
   }
 };
 
+// The message header (METH), which says what message a write packet belongs to. An MSN is a message
+// sequence number.
 struct Meth {
   Be16 receive_msn;
   Be16 msn;
 };
 
+// The timestamp header (TSETH). The responder echoes the timestamp, from which the requester
+// measures the round trip.
 struct Tseth {
   static constexpr uint16_t kCarriesTimestamp = 1;
-  static constexpr int kTickShift = 7;  // 128 ns
+  static constexpr int kTickShift = 7;  // One tick is 128 ns.
 
   Be16 timestamp;
   Be16 resolution_and_type;
@@ -106,13 +119,15 @@ struct Tseth {
   }
 };
 
+// The RDMA header (RETH). Unlike in RoCE, every packet of a write has one, so that packets can be
+// placed in any order.
 struct Reth {
-  Be64 address;  // of this packet's payload
+  Be64 address;  // This is the address of this packet's payload, not of the whole message.
   Be32 key;
   Be32 message_length;
 };
 
-// Opaque: verbs hands it over in network order, and gets it back so.
+// The immediate data is opaque: verbs passes it in and out in network byte order.
 struct ImmDt {
   Be32 value;
 };
@@ -124,6 +139,7 @@ enum class Syndrome : uint8_t {
   kOperationalError = 0x63,
 };
 
+// The acknowledgement header (AETH), which completes messages or reports a fatal error.
 struct Aeth {
   Syndrome syndrome;
   Be24 msn;
@@ -131,14 +147,17 @@ struct Aeth {
   bool is_ack() const { return syndrome <= Syndrome::kAck; }
 };
 
+// A responder's advice, in a SACK, that the requester skip the echoed EV once or always.
 enum class PathMark : uint8_t { kNone = 0, kSkipOnce = 1, kAlwaysSkip = 2 };
 
+// The SACK header (SETH). The header holds the cumulative acknowledgement (cack_psn), a bitmap of
+// 64 PSNs, and the EV of the packet that triggered the SACK.
 struct Seth {
   static constexpr uint8_t kProbeResponse = 0x02;
 
   uint8_t reserved0;
   uint8_t flags;
-  Be16 trigger;  // the trigger's distance from cack_psn, or a probe's id
+  Be16 trigger;  // This is the triggering packet's distance from cack_psn, or a probe's id.
   Be32 entropy;
   Be16 requester_qp;
   Be16 responder_qp;
@@ -161,11 +180,12 @@ struct Seth {
   }
 };
 
+// The feedback for congestion control that follows the SETH in a SACK.
 struct CcState {
   Be16 timestamp;
   Be16 out_of_order;
   uint8_t restore_and_penalty;
-  Be24 received_units;  // nominal bytes / 256, rounded up
+  Be24 received_units;  // This is the nominal bytes received, divided by 256 and rounded up.
 
   uint16_t out_of_order_count() const { return out_of_order.get() & 0x7FFF; }
   bool restore_window() const { return (restore_and_penalty & 0x80) != 0; }
@@ -187,6 +207,8 @@ enum class NackReason : uint8_t {
   kUnexpectedEvent = 0x19,
 };
 
+// The NACK header (NETH), which reports one packet that was trimmed by a switch or that the
+// responder could not accept.
 struct Neth {
   static constexpr uint8_t kTimestampCcType = 2 << 4;
 
@@ -205,6 +227,7 @@ struct Neth {
   Psn psn() const { return Psn(sequence.get()); }
 };
 
+// The probe header (PETH). A probe asks the peer QP for a SACK.
 struct Peth {
   Be24 reserved0;
   uint8_t vendor_info;
@@ -217,6 +240,8 @@ struct Peth {
 
 enum class EndpointOperation : uint8_t { kPortStatus = 0, kEvProbe = 1 };
 
+// The endpoint request header (ERTH), which reports the state of the sender's ports or tests one
+// EV.
 struct Erth {
   uint8_t reserved0;
   uint8_t operation_bits;
@@ -231,9 +256,10 @@ struct Erth {
   }
 };
 
+// The endpoint response header (EETH).
 struct Eeth {
   uint8_t reserved0;
-  uint8_t operation_bits;  // two bits higher than in the request
+  uint8_t operation_bits;  // The operation lies two bits higher than in the request.
   std::array<uint8_t, 26> reserved1;
   Be16 timestamp;
   std::array<uint8_t, 6> reserved2;
