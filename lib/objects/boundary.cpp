@@ -17,7 +17,7 @@ void remember(const char* call, const char* message) noexcept {
   try {
     if (logging) log::error(fmt::format("{}: {}", call, message));
   } catch (const std::exception&) {
-    return;  // out of memory even for the message; errno still tells
+    return;  // No memory is left even for the message, but errno is still set.
   }
 }
 

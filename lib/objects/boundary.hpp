@@ -1,4 +1,5 @@
-// Where C++ meets the C API: no exception gets past these.
+// Wrappers for the exported C functions. Each wrapper runs a function's body, and turns any C++
+// exception into the error convention of the C API, so that none reaches the application.
 #pragma once
 
 #include "base/error.hpp"
@@ -7,12 +8,13 @@
 
 namespace mrc::api {
 
-// Logs the exception in flight, keeps its text for last_error(), sets errno and returns it.
+// Logs the exception that is being handled, keeps its text for last_error(), and sets and returns
+// errno. Call this only from a catch block.
 int report_failure(const char* call) noexcept;
 const char* last_error() noexcept;
 void log_failures(bool enable) noexcept;
 
-// For calls that return 0 or an errno value. `body` returns the same, or nothing.
+// Wraps a call that returns 0 or an errno value. `body` returns the same, or nothing.
 template <typename Body>
 int or_errno(const char* call, Body body) noexcept {
   try {
@@ -27,7 +29,7 @@ int or_errno(const char* call, Body body) noexcept {
   }
 }
 
-// For calls that return 0, or -1 and errno.
+// Wraps a call that returns 0, or -1 with errno set.
 template <typename Body>
 int or_minus_one(const char* call, Body body) noexcept {
   const int error = or_errno(call, body);
@@ -36,7 +38,7 @@ int or_minus_one(const char* call, Body body) noexcept {
   return -1;
 }
 
-// For calls that return a pointer, or NULL and errno.
+// Wraps a call that returns a pointer, or NULL with errno set.
 template <typename Body>
 auto or_null(const char* call, Body body) noexcept {
   decltype(body()) made = nullptr;

@@ -23,15 +23,15 @@ void UnackedEvents::await_settled() const {
   timespec deadline{};
   clock_gettime(CLOCK_REALTIME, &deadline);
   deadline.tv_sec += kSecondsToAcknowledge;
-  const auto owed = [&] { return static_cast<int32_t>(reported_ - acknowledged_); };
+  const auto unacked = [&] { return static_cast<int32_t>(reported_ - acknowledged_); };
   pthread_mutex_lock(&mutex_);
-  for (int error = 0; owed() > 0 && error == 0;) {
+  for (int error = 0; unacked() > 0 && error == 0;) {
     error = pthread_cond_timedwait(&changed_, &mutex_, &deadline);
   }
-  const int32_t left = owed();
+  const int32_t left = unacked();
   pthread_mutex_unlock(&mutex_);
   if (left > 0)
-    throw Error(EBUSY, "{} of its events are not acknowledged; acknowledge them first", left);
+    throw Error(EBUSY, "{} of the object's events are not acknowledged; acknowledge them first", left);
 }
 
 Context* Context::behind(ibv_context* verbs) {

@@ -1,3 +1,6 @@
+// A device context, as ibv_open_device and mrc_create_context return it. A context owns PDs, CQs
+// and QPs, and queues their asynchronous events. Two helpers enforce the verbs rules for destroying
+// an object: no other object may depend on it, and all its events must have been acknowledged.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -12,7 +15,8 @@
 
 namespace mrc::api {
 
-// Counts the objects that depend on another, which cannot be destroyed while there are any.
+// Counts the objects that depend on one object, such as the QPs of a CQ. Each dependent keeps a
+// Hold. The object cannot be destroyed while the count is above zero.
 class Dependents : NonMovable {
  public:
   class Hold : NonMovable {
@@ -35,16 +39,17 @@ class Dependents : NonMovable {
   std::atomic<unsigned> count_ = 0;
 };
 
-// The events of one object that the application has been given. It acknowledges them in the verbs
-// structure's own fields, which libibverbs also writes.
+// Counts the events of one object that the application has received and not yet acknowledged. The
+// acknowledgements are counted in the verbs structure's own fields, which libibverbs also writes.
 class UnackedEvents {
  public:
   UnackedEvents(pthread_mutex_t& mutex, pthread_cond_t& changed, uint32_t& acknowledged)
       : mutex_(mutex), changed_(changed), acknowledged_(acknowledged) {}
 
+  // Counts one event as given to the application.
   void incur() { ++reported_; }
   void acknowledge(uint32_t count);
-  // Waits a few seconds for another thread to acknowledge the rest, then throws EBUSY.
+  // Waits a few seconds for another thread to acknowledge the remaining events, then throws EBUSY.
   void await_settled() const;
 
  private:
@@ -54,7 +59,6 @@ class UnackedEvents {
   std::atomic<uint32_t> reported_ = 0;
 };
 
-// What ibv_open_device and mrc_create_context each give: a home for objects and their events.
 class Context : NonMovable {
  public:
   struct Event {
@@ -64,16 +68,18 @@ class Context : NonMovable {
 
   explicit Context(ibv_context& verbs) : verbs_(verbs) {}
 
-  // Null for another provider's context.
+  // Returns the Context that owns `verbs`, or null if `verbs` belongs to another provider.
   static Context* behind(ibv_context* verbs);
-  // Makes `verbs` ours. It must be followed in memory by room for one pointer.
+  // Installs this library's operations in the ibv_context, and stores a pointer to this object
+  // right behind that structure. The caller must have left room for the pointer.
   void adopt();
 
-  // Deletes it and returns true, unless it still has objects. Those then stay allocated, as with
-  // any device, but their QPs stop and their memory is out of reach.
+  // Deletes the context and returns true, unless the context still has objects. Those objects then
+  // stay allocated, as with any device, but their QPs are reset and their MRs become inaccessible.
   static bool close(Context& context);
 
-  // An object that reaches the network, for as long as this lives. Needs the device's lock.
+  // Registers a function that close() calls to cut a leftover QP or MR off from the network. The
+  // caller holds the device's lock to construct or destroy a hook.
   class CloseHook : NonMovable {
    public:
     CloseHook(Context& owner, std::function<void()> end)
@@ -91,8 +97,10 @@ class Context : NonMovable {
 
   int event_fd() const { return events_.fd(); }
   void raise(const Event& event) { events_.push(event); }
-  // Returns 0, or -1 and errno.
+  // Takes the next event, and blocks as a read of event_fd() would. Returns 0, or -1 with errno
+  // set.
   int next_event(ibv_async_event& event);
+  // Discards one object's events that the application has not yet taken.
   void withdraw_events(const UnackedEvents& unacked);
 
  private:

@@ -1,3 +1,6 @@
+// The verbs objects for a completion queue (CQ) and a completion channel. Polling an empty CQ also
+// runs the engine (the packet-processing loop) of the CQ's QPs, on the caller's thread. If the QPs
+// are on several engines, a poll runs none, and the background threads move the packets.
 #pragma once
 
 #include <atomic>
@@ -16,10 +19,10 @@ class CompletionChannel : public ibv_comp_channel, NonMovable {
  public:
   explicit CompletionChannel(Context& owner);
   static void destroy(CompletionChannel& channel);
-  // Null stays null. Throws if it is another device's.
+  // Returns null for null. Throws if the channel belongs to another device.
   static CompletionChannel* from(ibv_comp_channel* channel);
 
-  // Returns 0, or -1 and errno.
+  // Takes the next notification, and sets `cq` to its CQ. Returns 0, or -1 with errno set.
   int next_event(Cq*& cq);
 
  private:
@@ -45,17 +48,19 @@ class Cq : public ibv_cq_ex, NonMovable {
   static Cq& from(ibv_cq* cq) { return static_cast<Cq&>(*reinterpret_cast<ibv_cq_ex*>(cq)); }
   ibv_cq* plain() { return ibv_cq_ex_to_cq(this); }
 
-  // The verbs operations.
+  // These two implement ibv_poll_cq and ibv_req_notify_cq.
   static int poll(ibv_cq* cq, int capacity, ibv_wc* completions) noexcept;
   static int request_notification(ibv_cq* cq, int solicited_only) noexcept;
 
-  // It never shrinks.
+  // Grows the CQ to hold `entries` completions. A CQ never shrinks.
   void resize(int64_t entries);
-  // A QP of that engine completes into it; polls may linger for a plain QP's sends. Needs the
-  // device's lock.
+  // Records that a QP on the engine in `slot` completes into this CQ. `may_linger` is true for the
+  // send queue of a plain verbs QP (see runtime/linger.hpp). The caller holds the device's lock.
   void add_feeder(runtime::EngineSlot& slot, bool may_linger);
 
-  // In place of completions. Without `has_state` they are as before version 1.0.1.
+  // Makes the CQ deliver events about EVs (entropy values, which select paths) in place of
+  // completions. Without `has_state`, an event lacks the `state` field, as before API version
+  // 1.0.1.
   void carry_ev_events(bool has_state);
   EvEventQueue* ev_events() const { return ev_events_.get(); }
 
@@ -76,8 +81,8 @@ class Cq : public ibv_cq_ex, NonMovable {
   UnackedEvents notifications_;
   UnackedEvents async_events_;
   CqReader reader_;
-  // The engine that a poll runs. With several feeders there is none: one thread would do the work
-  // of all.
+  // A poll runs this engine. The pointer is null if the CQ's QPs are on several engines, because
+  // one thread would then do the work of them all.
   std::atomic<runtime::EngineSlot*> polled_engine_;
   bool has_feeder_ = false;
   bool may_linger_ = false;

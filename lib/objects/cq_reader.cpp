@@ -19,7 +19,7 @@ void CqReader::install(ibv_cq_ex& cq) {
     if (attributes != nullptr && attributes->comp_mask != 0) return EINVAL;
     std::unique_lock held(reader_of(self).reading_);
     const int error = reader_of(self).advance(*self);
-    if (error == 0) held.release();  // until end_poll
+    if (error == 0) held.release();  // The mutex stays locked until end_poll.
     return error;
   };
   cq.next_poll = [](ibv_cq_ex* self) { return reader_of(self).advance(*self); };
@@ -36,7 +36,7 @@ void CqReader::install(ibv_cq_ex& cq) {
   cq.read_sl = read<&ibv_wc::sl>;
   cq.read_dlid_path_bits = read<&ibv_wc::dlid_path_bits>;
 
-  // No CQ can be made with these fields, but a program may read them all the same.
+  // No CQ can be created with these fields, but a program may read them all the same.
   cq.read_completion_ts = [](ibv_cq_ex*) { return uint64_t{0}; };
   cq.read_completion_wallclock_ns = cq.read_completion_ts;
   cq.read_cvlan = [](ibv_cq_ex*) { return uint16_t{0}; };

@@ -1,3 +1,5 @@
+// The extended polling interface of a CQ. It reads one completion at a time, and holds a mutex from
+// a successful ibv_start_poll until ibv_end_poll.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -8,10 +10,9 @@
 
 namespace mrc::api {
 
-// Reads a CQ one completion at a time, from ibv_start_poll to ibv_end_poll.
 class CqReader : NonMovable {
  public:
-  // The IBV_WC_EX_WITH_* fields that it gives.
+  // A completion has these IBV_WC_EX_WITH_* fields.
   static constexpr uint64_t kFields = IBV_WC_STANDARD_FLAGS;
 
   // Fills in the CQ's extended operations.

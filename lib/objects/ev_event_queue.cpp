@@ -30,7 +30,7 @@ EvEventQueue::EvEventQueue(size_t capacity, bool has_state, std::function<void()
         }
       }
     } catch (const std::exception& error) {
-      log::error(fmt::format("there will be no more EV events: {}", error.what()));
+      log::error(fmt::format("the EV event CQ will receive no more events: {}", error.what()));
     }
   });
 }

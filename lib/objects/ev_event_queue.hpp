@@ -1,3 +1,7 @@
+// The queue behind a CQ from mrc_ctl_create_ev_event_cq. An EV (entropy value) selects a path
+// through the fabric, and an EV event reports that a QP has judged such a path bad or good again.
+// The queue's own thread fetches the events from every process on the device. When the queue is
+// full, events are dropped, and the next event that fits carries their count.
 #pragma once
 
 #include <mrc_ctl.h>
@@ -13,10 +17,9 @@
 
 namespace mrc::api {
 
-// The EV events behind a CQ. A thread of its own fetches them from the processes on the device.
 class EvEventQueue : NonMovable {
  public:
-  // `on_event` is called on that thread.
+  // The queue's thread calls `on_event` after it queues each event.
   EvEventQueue(size_t capacity, bool has_state, std::function<void()> on_event);
   ~EvEventQueue();
 
@@ -25,7 +28,7 @@ class EvEventQueue : NonMovable {
  private:
   void push(mrc_ctl_ev_event event);
 
-  size_t event_size_;  // before version 1.0.1 an event ends sooner
+  size_t event_size_;  // An event is shorter before API version 1.0.1.
   std::function<void()> on_event_;
   std::mutex mutex_;
   Ring<mrc_ctl_ev_event> events_;

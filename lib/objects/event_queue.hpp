@@ -1,3 +1,6 @@
+// A thread-safe queue of events for the application, behind a completion channel or a context's
+// async_fd. Its file descriptor is readable exactly while the queue is not empty: one message, the
+// token, then waits in a socket pair.
 #pragma once
 
 #include <rdma/ib_user_verbs.h>
@@ -13,7 +16,6 @@
 
 namespace mrc::api {
 
-// Events for the application, behind a descriptor that is readable exactly while there are some.
 template <typename Event>
 class EventQueue : NonMovable {
  public:
@@ -34,15 +36,16 @@ class EventQueue : NonMovable {
     if (events_.size() == 1) raise_token();
   }
 
-  // Waits as a read of the descriptor would, and returns 0 or errno. `take` is given the event
-  // before erase_if() could get at its subject. A thread may be cancelled while it waits here.
+  // Waits as a read of the descriptor would, and returns 0 or an errno value. `take` receives the
+  // event under the queue's mutex, so erase_if() cannot return in between and let the event's CQ or
+  // QP be destroyed. A thread may be cancelled while it waits here.
   template <typename Take>
   int pop(Take take) {
     for (char byte = 0;;) {
       if (const std::lock_guard held(mutex_); !events_.empty()) {
         take(events_.front());
         events_.pop_front();
-        settle();
+        update_token();
         return 0;
       }
       if (const ssize_t got = recv(fd(), &byte, 1, MSG_PEEK); got <= 0) {
@@ -52,20 +55,20 @@ class EventQueue : NonMovable {
   }
 
   template <typename Predicate>
-  void erase_if(Predicate doomed) {
+  void erase_if(Predicate should_erase) {
     const std::lock_guard held(mutex_);
-    if (std::erase_if(events_, doomed) > 0) settle();
+    if (std::erase_if(events_, should_erase) > 0) update_token();
   }
 
  private:
-  // As a provider, we find the token already read by libibverbs, which takes it for the kernel's
-  // record of an event. So it has that shape, and says something harmless.
+  // When this library is a provider, libibverbs reads the token first and takes it for the kernel's
+  // record of an event. The token therefore has that layout, and describes a harmless event.
   void raise_token() {
     constexpr ib_uverbs_async_event_desc kToken{1, IBV_EVENT_PORT_ACTIVE, 0};
     send(writable_.get(), &kToken, sizeof kToken, MSG_NOSIGNAL | MSG_DONTWAIT);
   }
 
-  void settle() {
+  void update_token() {
     char byte = 0;
     const bool raised = recv(fd(), &byte, 1, MSG_DONTWAIT | (events_.empty() ? 0 : MSG_PEEK)) > 0;
     if (!raised && !events_.empty()) raise_token();

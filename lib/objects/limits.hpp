@@ -1,3 +1,4 @@
+// The device's resource limits. The create calls enforce them, and ibv_query_device reports them.
 #pragma once
 
 #include <cstdint>

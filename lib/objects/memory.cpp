@@ -12,7 +12,7 @@
 namespace mrc::api {
 namespace {
 
-constexpr unsigned kOptionalAccess = 0x3FF00000;  // flags that a device may ignore
+constexpr unsigned kOptionalAccess = 0x3FF00000;  // A device may ignore these flags.
 constexpr unsigned kKnownAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
                                   IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC |
                                   IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED |
@@ -30,18 +30,19 @@ void check_access(unsigned access) {
   }
 }
 
-// What pinning does for a NIC: a bad range fails here and not when a packet arrives, and the data
-// path meets no page fault.
+// Populates the region's pages, in place of a NIC's pinning. A bad range then fails at registration
+// and not when a packet arrives, and the data path takes no page fault.
 void fault_in(const Mr::Range& range, bool writable) {
   if (range.length == 0) return;
   const auto start = reinterpret_cast<uintptr_t>(range.start);
   if (start + range.length < start || range.iova + (range.length - 1) < range.iova) {
-    throw Error(EINVAL, "a region of {} bytes there would wrap round the address space",
+    throw Error(EINVAL, "a region of {} bytes at that address would wrap round the address space",
                 range.length);
   }
   const size_t lead = start % static_cast<size_t>(sysconf(_SC_PAGESIZE));
   void* page = static_cast<uint8_t*>(range.start) - lead;
-  const bool can_populate = madvise(page, 0, MADV_POPULATE_READ) == 0;  // from Linux 5.14
+  // MADV_POPULATE_READ and MADV_POPULATE_WRITE need Linux 5.14.
+  const bool can_populate = madvise(page, 0, MADV_POPULATE_READ) == 0;
   const int result = can_populate ? madvise(page, lead + range.length,
                                             writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ)
                                   : msync(page, lead + range.length, MS_ASYNC);
@@ -95,7 +96,7 @@ void Mr::bind(Pd& domain, const Range& range, unsigned access) {
     region_->change(extent);
   } else {
     if (device.memory().size() >= kMaxRegions) {
-      throw Error(ENOMEM, "the device has its {} memory regions; deregister some", kMaxRegions);
+      throw Error(ENOMEM, "the device has its limit of {} memory regions; deregister some", kMaxRegions);
     }
     auto region = std::make_unique<transport::MemoryRegion>(device.memory(), extent);
     close_hook_.emplace(domain.owner(), [this] { region_.reset(); });

@@ -1,3 +1,6 @@
+// The verbs objects for a protection domain (PD) and a memory region (MR). Registration faults the
+// pages in but does not pin them, so the application must keep a region mapped until it has
+// deregistered the region.
 #pragma once
 
 #include <array>
@@ -12,7 +15,7 @@ class Pd : public ibv_pd, NonMovable {
  public:
   static Pd* create(Context& owner);
   static void destroy(Pd& pd);
-  // Throws unless it is one of ours.
+  // Throws unless the PD belongs to the MRC device.
   static Pd& from(ibv_pd* pd);
 
   Context& owner() const { return owner_; }
@@ -42,9 +45,9 @@ class Mr : public ibv_mr, NonMovable {
   };
 
   static Mr* create(Pd& domain, const Range& range, unsigned access);
-  // Its keys stay. If this throws, so does all else.
+  // The region keeps its lkey and rkey. If this throws, the region is unchanged.
   void change(const Change& change);
-  // Once it returns, the device touches the memory no more.
+  // Once this returns, the device no longer touches the region's memory.
   static void destroy(Mr& mr);
 
  private:
@@ -53,7 +56,7 @@ class Mr : public ibv_mr, NonMovable {
 
   // libibverbs and other providers read their own fields past the public structure.
   [[maybe_unused]] std::array<uint8_t, 256> zeros_{};
-  uint64_t iova_ = 0;  // as given, even if the region is zero-based
+  uint64_t iova_ = 0;  // This is the IOVA as given, even if the region is zero-based.
   std::optional<Dependents::Hold> on_domain_;
   std::optional<Context::CloseHook> close_hook_;
   std::unique_ptr<transport::MemoryRegion> region_;

@@ -10,8 +10,8 @@
 namespace mrc::api {
 namespace {
 
-// With this many packets out, acknowledgements keep the engine running, and a new request loses
-// nothing by waiting to leave in a full burst.
+// With this many packets outstanding, acknowledgements keep the engine running, and a new request
+// loses nothing by waiting to leave in a full burst.
 constexpr size_t kBusyPipeline = 8;
 
 void check_request(const Qp::Request& request) {
@@ -21,7 +21,7 @@ void check_request(const Qp::Request& request) {
                 others);
   }
   if (request.send_cq.ev_events() != nullptr || request.receive_cq.ev_events() != nullptr) {
-    throw Error(EINVAL, "a CQ of EV events takes no completions");
+    throw Error(EINVAL, "a CQ of EV events takes no completions; give the QP an ordinary CQ");
   }
   const ibv_qp_cap& limits = request.limits;
   check_limit("max_send_wr", limits.max_send_wr, 0, kMaxQueueDepth);
@@ -31,7 +31,7 @@ void check_request(const Qp::Request& request) {
   check_limit("max_inline_data", limits.max_inline_data, 0, kMaxInline);
 }
 
-// Posts a list up to the first request that is refused, and points `refused` at that one.
+// Posts a list of work requests until one is refused, and points `refused` at that request.
 template <typename WorkRequest, typename Post>
 int post_list(const char* call, WorkRequest* next, WorkRequest** refused, Post post) {
   const int error = or_errno(call, [&] { return post(next); });
@@ -77,7 +77,7 @@ Qp* Qp::create(Context& owner, const Request& request) {
   const auto held = device.lock();
   control::start(device);
   if (device.engines().qp_count() >= kMaxQps) {
-    throw Error(ENOMEM, "the device has its {} QPs; destroy some", kMaxQps);
+    throw Error(ENOMEM, "the device has its limit of {} QPs; destroy some", kMaxQps);
   }
   return new Qp(owner, request);
 }
@@ -85,7 +85,7 @@ Qp* Qp::create(Context& owner, const Request& request) {
 void Qp::destroy(Qp& qp) {
   runtime::Device& device = qp.owner_.device();
   {
-    // Silenced first, so that no event can follow those that are waited for.
+    // The QP is reset first, so that it raises no new event during the wait below.
     const auto held = device.lock();
     qp.reset();
     qp.owner_.withdraw_events(qp.async_events_);
@@ -115,7 +115,8 @@ void Qp::modify(const transport::QpChange& change) {
   const ibv_qp_state before = qp_.protocol().state();
   qp_.modify(change);
   qp_base.state = qp_.protocol().state();
-  device.engines().node_engine().runner().left_work();  // there may be a new peer to look for
+  // The QP may have a new peer, whose next hop the first engine must resolve.
+  device.engines().node_engine().runner().left_work();
   if (mrc_qp_hint* hint = qp_.protocol().attributes().mrc.qp_hint) {
     on_hint_.emplace(reinterpret_cast<Hint*>(hint)->dependents);
   } else {
@@ -134,7 +135,8 @@ transport::QpAttributes Qp::attributes() {
   return attributes;
 }
 
-// A busy pipeline has no use for the time, and reading the clock costs as much as a post.
+// Returns the current time if a new request should be sent at once, and nothing if the pipeline is
+// busy. The clock is not read then, because reading it costs as much as a post.
 std::optional<Instant> Qp::time_to_send() const {
   if (qp_.protocol().packets_outstanding() >= kBusyPipeline) return std::nullopt;
   return runtime::Runner::now();
@@ -179,7 +181,7 @@ int Qp::post_receive(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** refused) noex
   return post_list("post_recv", first, refused, [&](ibv_recv_wr*& next) {
     Qp& self = from(&required(qp, "qp"));
     const auto held = self.owner_.device().lock(self.slot_);
-    // Only an immediate that was waiting needs the time, and an answer.
+    // The clock is read, and a response sent, only if a write with immediate awaits a receive.
     const bool awaited = self.qp_.protocol().waiting_for_receive();
     const Instant now = awaited ? runtime::Runner::now() : kLongAgo;
     int error = 0;

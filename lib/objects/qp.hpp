@@ -1,3 +1,6 @@
+// The verbs object for a queue pair (QP), which both ibv_create_qp and mrc_create_qp return. It
+// wraps the protocol's transport::QueuePair with the locking, limits and events of the API. A QP
+// stays for life on the engine (packet-processing loop) that had the fewest QPs at its creation.
 #pragma once
 
 #include <array>
@@ -10,7 +13,7 @@
 
 namespace mrc::api {
 
-// What a program says about its traffic. QPs refer to it; nothing acts on it.
+// A program's description of its traffic. QPs refer to a hint, but the device does not act on it.
 struct Hint : NonMovable {
   Hint(Context& context, const mrc_qp_hint_attr& initial)
       : owner(context), on_context(context.dependents()), attributes(initial) {}
@@ -30,7 +33,7 @@ class Qp : public ibv_qp_ex, NonMovable {
     Cq& receive_cq;
     ibv_qp_cap limits;
     bool signal_all;
-    std::optional<uint64_t> operations;  // IBV_QP_EX_WITH_*
+    std::optional<uint64_t> operations;  // These are IBV_QP_EX_WITH_* flags.
     void* user_context;
     transport::Ordering ordering;
   };
@@ -41,11 +44,11 @@ class Qp : public ibv_qp_ex, NonMovable {
   static void destroy(Qp& qp);
   static Qp& from(ibv_qp* qp) { return static_cast<Qp&>(*reinterpret_cast<ibv_qp_ex*>(qp)); }
 
-  // The verbs operations.
+  // These two implement ibv_post_send and ibv_post_recv.
   static int post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) noexcept;
   static int post_receive(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** refused) noexcept;
 
-  // Posts them all, or none and returns an errno value.
+  // Posts all the requests and returns 0, or posts none and returns an errno value.
   int post_all(std::span<const ibv_send_wr> requests) noexcept;
   SendBatch& batch() { return batch_; }
 
@@ -53,7 +56,7 @@ class Qp : public ibv_qp_ex, NonMovable {
   transport::QpAttributes attributes();
   const Request& request() const { return request_; }
   runtime::EngineSlot& slot() const { return slot_; }
-  // Needs that worker's lock.
+  // The caller holds the lock of slot().
   const transport::QueuePair& protocol() const { return qp_.protocol(); }
   UnackedEvents& async_events() { return async_events_; }
 

@@ -24,22 +24,22 @@ void SendBatch::install(ibv_qp_ex& qp) {
     batch_of(self).add(*self, IBV_WR_RDMA_WRITE_WITH_IMM, key, address, immediate);
   };
   qp.wr_set_sge = [](ibv_qp_ex* self, uint32_t key, uint64_t address, uint32_t length) {
-    const ibv_sge piece{address, length, key};
-    batch_of(self).set_pieces({&piece, 1});
+    const ibv_sge sge{address, length, key};
+    batch_of(self).set_sges({&sge, 1});
   };
-  qp.wr_set_sge_list = [](ibv_qp_ex* self, size_t count, const ibv_sge* pieces) {
+  qp.wr_set_sge_list = [](ibv_qp_ex* self, size_t count, const ibv_sge* sges) {
     if (count > static_cast<Qp*>(self)->request().limits.max_send_sge) {
       return batch_of(self).fail(EINVAL);
     }
-    batch_of(self).set_pieces({pieces, count});
+    batch_of(self).set_sges({sges, count});
   };
-  qp.wr_set_inline_data_list = [](ibv_qp_ex* self, size_t count, const ibv_data_buf* pieces) {
-    batch_of(self).set_inline({pieces, count},
+  qp.wr_set_inline_data_list = [](ibv_qp_ex* self, size_t count, const ibv_data_buf* buffers) {
+    batch_of(self).set_inline({buffers, count},
                               static_cast<Qp*>(self)->request().limits.max_inline_data);
   };
   qp.wr_set_inline_data = [](ibv_qp_ex* self, void* data, size_t length) {
-    const ibv_data_buf piece{data, length};
-    self->wr_set_inline_data_list(self, 1, &piece);
+    const ibv_data_buf buffer{data, length};
+    self->wr_set_inline_data_list(self, 1, &buffer);
   };
 
   const auto refuse = [](ibv_qp_ex* self, auto... /*arguments*/) {
@@ -66,7 +66,7 @@ void SendBatch::start() {
   building_.lock();
   error_ = 0;
   requests_.clear();
-  pieces_.clear();
+  sges_.clear();
   inline_data_.clear();
 }
 
@@ -88,24 +88,24 @@ void SendBatch::amend_last(Step step) noexcept {
   fail(or_errno("ibv_wr_set", [&] { return step(requests_.back()); }));
 }
 
-void SendBatch::set_pieces(std::span<const ibv_sge> pieces) noexcept {
+void SendBatch::set_sges(std::span<const ibv_sge> sges) noexcept {
   amend_last([&](ibv_send_wr& request) {
-    pieces_.insert(pieces_.end(), pieces.begin(), pieces.end());
-    request.num_sge = static_cast<int>(pieces.size());
+    sges_.insert(sges_.end(), sges.begin(), sges.end());
+    request.num_sge = static_cast<int>(sges.size());
     return 0;
   });
 }
 
-// The program may reuse its buffers as soon as this returns.
-void SendBatch::set_inline(std::span<const ibv_data_buf> pieces, size_t limit) noexcept {
+// The data is copied, because the program may reuse its buffers as soon as this returns.
+void SendBatch::set_inline(std::span<const ibv_data_buf> buffers, size_t limit) noexcept {
   amend_last([&](ibv_send_wr& request) {
     const size_t offset = inline_data_.size();
-    for (const ibv_data_buf& piece : pieces) {
-      if (piece.length > limit - (inline_data_.size() - offset)) return EINVAL;
-      const auto* bytes = static_cast<const uint8_t*>(piece.addr);
-      inline_data_.insert(inline_data_.end(), bytes, bytes + piece.length);
+    for (const ibv_data_buf& buffer : buffers) {
+      if (buffer.length > limit - (inline_data_.size() - offset)) return EINVAL;
+      const auto* bytes = static_cast<const uint8_t*>(buffer.addr);
+      inline_data_.insert(inline_data_.end(), bytes, bytes + buffer.length);
     }
-    pieces_.push_back({offset, static_cast<uint32_t>(inline_data_.size() - offset), 0});
+    sges_.push_back({offset, static_cast<uint32_t>(inline_data_.size() - offset), 0});
     request.num_sge = 1;
     request.send_flags |= IBV_SEND_INLINE;
     return 0;
@@ -115,7 +115,7 @@ void SendBatch::set_inline(std::span<const ibv_data_buf> pieces, size_t limit) n
 int SendBatch::complete(ibv_qp_ex& qp) noexcept {
   const std::lock_guard held(building_, std::adopt_lock);
   if (error_ != 0) return errno = error_;
-  ibv_sge* next = pieces_.data();
+  ibv_sge* next = sges_.data();
   for (ibv_send_wr& request : requests_) {
     request.sg_list = std::exchange(next, next + request.num_sge);
     if ((request.send_flags & IBV_SEND_INLINE) != 0) {

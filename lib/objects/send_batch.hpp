@@ -1,3 +1,6 @@
+// The work requests that a program builds with the ibv_wr_* calls, from ibv_wr_start until
+// ibv_wr_complete posts them together or ibv_wr_abort drops them. The building calls return
+// nothing, so the batch keeps the first error for ibv_wr_complete to return.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -10,8 +13,6 @@
 
 namespace mrc::api {
 
-// The requests that a program builds with the ibv_wr_* calls, from ibv_wr_start until they are
-// posted together or dropped. Those calls return nothing, so the first fault is kept for the end.
 class SendBatch : NonMovable {
  public:
   // Fills in the QP's ibv_wr_* operations.
@@ -21,8 +22,8 @@ class SendBatch : NonMovable {
   void start();
   void add(const ibv_qp_ex& qp, ibv_wr_opcode opcode, uint32_t key, uint64_t address,
            __be32 immediate) noexcept;
-  void set_pieces(std::span<const ibv_sge> pieces) noexcept;
-  void set_inline(std::span<const ibv_data_buf> pieces, size_t limit) noexcept;
+  void set_sges(std::span<const ibv_sge> sges) noexcept;
+  void set_inline(std::span<const ibv_data_buf> buffers, size_t limit) noexcept;
   void fail(int error) { error_ = error_ != 0 ? error_ : error; }
   template <typename Step>
   void amend_last(Step step) noexcept;
@@ -30,9 +31,10 @@ class SendBatch : NonMovable {
 
   std::mutex building_;
   int error_ = 0;
-  // These may move as they grow, so requests point into them only once the batch is complete.
+  // These vectors may move as they grow, so the requests point into them only once the batch is
+  // complete.
   std::vector<ibv_send_wr> requests_;
-  std::vector<ibv_sge> pieces_;
+  std::vector<ibv_sge> sges_;
   std::vector<uint8_t> inline_data_;
 };
 

@@ -1,3 +1,5 @@
+// The device's counters under their public names, such as "packets_resent", "plane2.packets_sent"
+// and "drop.bad_icrc". mrc_ext_query_counters and `mrc stat` both report this list.
 #pragma once
 
 #include <string>
@@ -8,7 +10,8 @@
 
 namespace mrc::runtime {
 
-// The totals of a device that has started. The caller must not hold its lock.
+// Returns each counter, summed over the engines. The device must have started, and the caller must
+// not hold the device's lock.
 std::vector<std::pair<std::string, uint64_t>> named_counters(Device& device);
 
 }  // namespace mrc::runtime

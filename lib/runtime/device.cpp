@@ -15,7 +15,7 @@ Device& Device::instance() {
   static Device* const device = [] {
     auto* made = new Device;
     pthread_atfork(nullptr, nullptr, [] { instance().after_fork(); });
-    if (std::atexit([] { instance().at_exit(); }) != 0) log::debug("no room for an exit handler");
+    if (std::atexit([] { instance().at_exit(); }) != 0) log::debug("cannot register the exit handler that stops the engines");
     return made;
   }();
   return *device;

@@ -1,5 +1,8 @@
-// The process's one MRC device, mrc0. It ties the config, the ports and the engines together, and
-// takes them through their start, a fork and the process's exit.
+// The process's one MRC device, mrc0. It ties together the config, the ports and the engines (the
+// packet-processing loops), and takes them through their start, a fork and the process's exit.
+//
+// The device has one port on each plane, which is an independent network of the fabric. Without a
+// config file it is the "default device", whose ports are a shared-memory link within this host.
 #pragma once
 
 #include <atomic>
@@ -16,8 +19,8 @@
 
 namespace mrc::runtime {
 
-// The device comes to life in three steps, each as late as possible: instance() reads its config,
-// claim() gives it its address, and start() starts its ports and engines. DPDK cannot be started
+// The device is set up in three steps, each as late as possible: instance() reads the config,
+// claim() assigns the address, and start() starts the ports and engines. DPDK cannot be started
 // twice, so the device then stays until the process ends.
 class Device : NonMovable {
  public:
@@ -26,15 +29,15 @@ class Device : NonMovable {
   // Reads the environment and the config file on the first call. Throws if they are wrong.
   static Device& instance();
 
-  // The device is dead in the child of a process that had started it or was inside one of its
-  // calls.
+  // Returns true in a child that was forked after the device had started, or during one of the
+  // device's calls. The device is unusable in such a child.
   bool forked() const { return forked_.load(std::memory_order_relaxed); }
   void refuse_forked() const {
     if (forked()) refuse();
   }
 
-  // Posting and polling lock one engine. The caller of every function below these two locks them
-  // all. Both throw if forked().
+  // The first overload locks one engine, for posting and polling. The second locks every engine,
+  // and is "the device's lock", which callers of the functions below hold. Both throw if forked().
   std::unique_lock<EngineLock> lock(EngineSlot& slot) const {
     refuse_forked();
     return std::unique_lock(slot.lock());
@@ -53,13 +56,14 @@ class Device : NonMovable {
   void claim();
   const std::string& link_identity() const;
 
-  // Before start(), this returns what the ports are expected to carry.
+  // Before start(), this returns the path MTU that the ports are expected to carry.
   uint32_t largest_path_mtu();
 
   void start();
   bool started() const { return started_; }
 
-  // The next two need start(). A link that a controller has disabled counts as down.
+  // The next two functions need a started device. A link that a controller has disabled counts as
+  // down.
   bool link_up(path::Plane plane) const {
     return ports_.has_link(plane) && !engines_.policy().disabled_ports.contains(plane);
   }

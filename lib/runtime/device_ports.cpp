@@ -20,9 +20,9 @@
 namespace mrc::runtime {
 namespace {
 
-// DPDK seldom says what is wrong with the host, so the checks do. Most only explain a failure. But
-// denied its device, or the memory for DMA, a driver carries on with a dead port, so those come
-// first.
+// DPDK seldom says what is wrong with the host, so the host checks supply the error message. Most
+// checks are consulted only after a failure. The PCI, permissions and memlock checks come first,
+// because a driver that is denied its device or its DMA memory carries on with a dead port.
 std::unique_ptr<engine::Nic> open_or_explain(const NicRequest& request) {
   const auto findings = host::check_set_up(host::Host::current(), request.config);
   const auto refuse_for = [&](std::optional<std::string_view> subject) {
@@ -132,7 +132,7 @@ std::vector<engine::Port*> DevicePorts::wrap_for_engine(unsigned engine) {
   return ports;
 }
 
-// A virtual device has no such time, because its full ring holds the sender back.
+// Virtual devices are skipped, because their full ring holds the sender back and drops nothing.
 Duration DevicePorts::ring_fill_time() const {
   Duration shortest = Duration::max();
   for (path::Plane plane = 0; plane < config_.planes(); ++plane) {

@@ -1,5 +1,6 @@
-// The ports of a device: the driver's NIC, with the faults that MRC_FAULT injects and the capture
-// that MRC_PCAP records.
+// The ports of a device, one on each plane (an independent network of the fabric). This class opens
+// the driver's NIC, and wraps its ports with the fault injection that MRC_FAULT asks for and the
+// packet capture that MRC_PCAP asks for.
 #pragma once
 
 #include <memory>
@@ -21,8 +22,8 @@ class DevicePorts : NonMovable {
 
   // If this throws, it may be called again.
   void open_capture_file();
-  // Loads the driver, starts the ports and writes their MTUs into the config. It can be called only
-  // once in a process, even if it throws. `link` is null except on the default device.
+  // Loads the driver, starts the ports and writes their MTUs into the config. A process can call
+  // this only once, even if the call throws. `link` is null except on the default device.
   void open(const LocalLink* link);
   bool are_open() const { return nic_ != nullptr; }
 
@@ -49,10 +50,10 @@ class DevicePorts : NonMovable {
   Duration ring_fill_time() const;
 
   bool need_maintenance() const { return capture_ || nic_->needs_maintenance(); }
-  // No engine may run during this call. It returns how soon it must be called again.
+  // Does the ports' periodic work, and returns how soon to call again. No engine may run meanwhile.
   Duration maintain(Instant now);
 
-  // These two end the ports, in this order, as the process exits.
+  // These two functions shut the ports down, in this order, as the process exits.
   void stop_monitoring() { nic_->stop_monitoring(); }
   void close() { nic_->close(); }
 
@@ -60,7 +61,7 @@ class DevicePorts : NonMovable {
   double assumed_speed_mbps(path::Plane plane) const;
 
   config::DeviceConfig& config_;
-  std::vector<config::Faults> faults_;  // Each plane has its own.
+  std::vector<config::Faults> faults_;  // Each plane has one entry.
   uint64_t fault_seed_;
   std::unique_ptr<engine::CaptureFile> capture_;
   std::unique_ptr<engine::Nic> nic_;

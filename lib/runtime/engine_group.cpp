@@ -39,8 +39,9 @@ Runner::Setup EngineGroup::thread_setup(unsigned index, const config::DeviceConf
   Runner::Setup setup;
   setup.doorbell = &exchange_->doorbell(index);
   if (link != nullptr) setup.peer_doorbell = &link->peer_doorbell();
-  // The program needs one core and the rest of the host another. Without a third, a thread that
-  // spins would keep the program from its core for milliseconds, so it takes short naps instead.
+  // The program needs one core, and the rest of the host another. Without a third core, a spinning
+  // thread would keep the program from running for milliseconds, so the thread sleeps briefly
+  // between polls.
   setup.always_spin =
       ports.need_spinning() && (!config.cores.empty() || allowed_cores().size() > 2);
   if (!config.cores.empty()) setup.core = config.cores[index];
@@ -68,8 +69,8 @@ size_t EngineGroup::qp_count() const {
   return count;
 }
 
-// The program may be exiting from a signal handler that interrupted one of our calls, so the locks
-// are not waited for long.
+// The program may be exiting from a signal handler that interrupted one of this library's calls, so
+// the wait for each lock is short.
 void EngineGroup::stop_at_exit(const std::function<void()>& last_work) {
   std::array<std::unique_lock<EngineLock>, config::kMostCores> held;
   for (size_t index = 0; index < size(); ++index) {

@@ -1,5 +1,6 @@
-// All the engines of a device. It builds them on the device's ports, starts their threads, and is
-// the lock that stops them all.
+// All the engines (packet-processing loops) of a device. The group builds the engines on the
+// device's ports and starts their threads. Locking the group locks every engine, which stops all
+// packet processing.
 #pragma once
 
 #include <memory>
@@ -32,13 +33,14 @@ class EngineGroup : NonMovable {
   EngineSlot& least_loaded();
   size_t qp_count() const;
 
-  // Every engine has the same settings, policy and number of EVs.
+  // Every engine has the same settings, policy and number of EVs (entropy values, which select
+  // paths).
   const transport::Settings& settings() const { return slots_.front().shared().settings; }
   const transport::Policy& policy() const { return slots_.front().shared().policy(); }
   size_t ev_count() const { return slots_.front().shared().configured_evs().back().size(); }
 
   // Stops the threads as the process exits, and then calls `last_work` with all engines still
-  // locked. If an engine's lock stays taken, it gives up and does not call `last_work`.
+  // locked. If an engine's lock stays taken, this function gives up without calling `last_work`.
   void stop_at_exit(const std::function<void()>& last_work);
 
  private:

@@ -1,5 +1,5 @@
-// One of a device's engines, together with its lock, its background thread and the state that its
-// QPs share.
+// One of a device's engines (packet-processing loops), together with its lock, its background
+// thread and the state that its QPs share.
 #pragma once
 
 #include <memory>

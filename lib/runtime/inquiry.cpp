@@ -25,12 +25,13 @@ void check_probe_arguments(const config::DeviceConfig& config,
   if (!peer) return;
   config.transport.check_peer_address(*peer);
   if (peer == config.transport.address)
-    throw Error(EINVAL, "{} is this node's own address; name another's", peer->to_string());
+    throw Error(EINVAL, "{} is this node's own address; name another node", peer->to_string());
 }
 
-// Where planes share a switch, each port of the peer answers our neighbour request, and the port of
-// another plane may answer first. After a round trip the right port's answer has arrived too. The
-// caller must keep the peer in the directory, or its next hop is forgotten again.
+// Waits for one round trip to the peer, so that the plane's next hop is the right one. Where planes
+// share a switch, each port of the peer answers our neighbour request, and the port of another
+// plane may response first. The caller must keep the peer in the directory, or the next hop is
+// forgotten again.
 void settle_next_hop(Device& device, const wire::IpAddress& peer, path::Plane plane) {
   constexpr Duration kTimeout = 100ms;
   const EndpointRequest probe{.to = peer, .plane = plane};
@@ -39,7 +40,7 @@ void settle_next_hop(Device& device, const wire::IpAddress& peer, path::Plane pl
 
 }  // namespace
 
-std::vector<EndpointResponse> inquire(Device& device, std::span<const EndpointRequest> questions,
+std::vector<EndpointResponse> inquire(Device& device, std::span<const EndpointRequest> requests,
                                       Duration timeout, Duration gap) {
   static std::timed_mutex one_at_a_time;
   const std::unique_lock turn(one_at_a_time, std::chrono::system_clock::now() + 5s);
@@ -49,28 +50,28 @@ std::vector<EndpointResponse> inquire(Device& device, std::span<const EndpointRe
   EngineSlot& first = device.engines().node_engine();
   transport::EndpointOperations& endpoint = first.engine().agent().endpoint();
   std::deque<transport::Directory::Hold> nodes;
-  for (const EndpointRequest& question : questions) {
-    nodes.emplace_back(first.shared().directory, first.shared().settings, question.to);
+  for (const EndpointRequest& request : requests) {
+    nodes.emplace_back(first.shared().directory, first.shared().settings, request.to);
   }
-  std::vector<size_t> unsent(questions.size());
+  std::vector<size_t> unsent(requests.size());
   std::iota(unsent.begin(), unsent.end(), 0);
-  endpoint.begin_inquiry(questions.size());
+  endpoint.begin_inquiry(requests.size());
 
-  Instant last_asked = kLongAgo;
+  Instant last_sent = kLongAgo;
   for (const Instant start = Runner::now();;) {
     first.runner().poll();
     const Instant now = Runner::now();
     std::erase_if(unsent, [&](size_t index) {
-      if (now - last_asked < gap || !endpoint.ask(index, questions[index], now)) return false;
-      last_asked = now;
+      if (now - last_sent < gap || !endpoint.ask(index, requests[index], now)) return false;
+      last_sent = now;
       return true;
     });
     first.runner().send_now(now);
-    if (endpoint.answers().size() == questions.size() || now - start >= timeout)
+    if (endpoint.answers().size() == requests.size() || now - start >= timeout)
       return endpoint.answers();
     if (now - start > 200us) first.runner().wake_background();
     held.unlock();
-    // Most answers take microseconds, which a nap would add to.
+    // Most responses take microseconds, so the loop yields at first and sleeps only later.
     now - start > 200us ? std::this_thread::sleep_for(200us) : std::this_thread::yield();
     held.lock();
   }
@@ -124,7 +125,7 @@ PathCheck check_path(Device& device, const wire::IpAddress& peer, uint32_t plane
   constexpr uint32_t kMostProbes = 1000;
   check_probe_arguments(device.config(), peer, plane, payload);
   check_limit("probes", probes, 1, kMostProbes);
-  const std::vector<EndpointRequest> questions(probes, {.to = peer,
+  const std::vector<EndpointRequest> requests(probes, {.to = peer,
                                                         .plane = static_cast<path::Plane>(plane),
                                                         .as_long_as_write = payload,
                                                         .checks_path = true});
@@ -132,11 +133,11 @@ PathCheck check_path(Device& device, const wire::IpAddress& peer, uint32_t plane
   transport::EngineShared& shared = device.engines().node_engine().shared();
   const transport::Directory::Hold node(shared.directory, shared.settings, peer);
   const Unlocked meanwhile(held);
-  settle_next_hop(device, peer, questions[0].plane);
+  settle_next_hop(device, peer, requests[0].plane);
   PathCheck check;
-  for (const EndpointResponse& answer : inquire(device, questions, timeout, kGap)) {
+  for (const EndpointResponse& response : inquire(device, requests, timeout, kGap)) {
     ++check.answered;
-    check.peer = answer.peer;
+    check.peer = response.peer;
   }
   return check;
 }

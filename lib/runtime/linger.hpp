@@ -1,3 +1,10 @@
+// A latency heuristic. It decides whether a CQ poll that already has a completion should "linger":
+// keep running the engine for a moment before it returns.
+//
+// Many verbs programs write, poll for the completion, and then watch memory for the peer's reply
+// without making a call. The background thread needs tens of microseconds to place that reply,
+// while a lingering poll places it at once. A poll lingers only after a reply has arrived while the
+// program made no calls, and ever more rarely while replies come too late.
 #pragma once
 
 #include <algorithm>
@@ -8,16 +15,10 @@
 
 namespace mrc::runtime {
 
-// Decides whether a poll should keep the engine running for a moment, though it has a completion.
-//
-// Many verbs programs write, poll for the completion, and then watch memory for the peer's answer
-// without making a call. A background thread needs tens of microseconds to place that answer; the
-// poll needs none. So a poll lingers, but only once an answer has come while the program made no
-// calls, and ever more rarely while answers come too late.
-//
-// `messages` is always the number of messages that the device has received.
+// In every function, `messages` is the number of messages that the device has received so far.
 class Linger {
  public:
+  // A poll stops lingering after kLongestSilence without a frame, or after kLongest in all.
   static constexpr Duration kLongestSilence = 200us;
   static constexpr Duration kLongest = 5ms;
 
@@ -30,31 +31,32 @@ class Linger {
   bool answered(uint64_t messages) const { return messages != messages_at_post_; }
   bool program_watches_memory() const { return watches_memory_; }
 
-  // The last request has completed, with no answer yet. Returns whether to wait for one.
+  // Call this when the last request has completed and no reply has come. Returns whether to linger.
   bool begin() {
     left_unanswered_ = true;
     if (!watches_memory_) return false;
-    if (turns_to_skip_ == 0) return true;
-    --turns_to_skip_;
+    if (polls_to_skip_ == 0) return true;
+    --polls_to_skip_;
     return false;
   }
   void on_answered_in_time() {
     left_unanswered_ = false;
-    penalty_ = 0;
+    backoff_ = 0;
   }
   void on_timed_out() {
-    turns_to_skip_ = penalty_;
-    penalty_ = std::min(2 * penalty_ + 1, kMostSkipped);
+    polls_to_skip_ = backoff_;
+    backoff_ = std::min(2 * backoff_ + 1, kMostSkipped);
   }
 
  private:
   static constexpr unsigned kMostSkipped = 255;
 
   uint64_t messages_at_post_ = 0;
-  bool left_unanswered_ = false;  // and the program has not polled since
+  // The last request completed without a reply, and the program has not polled since.
+  bool left_unanswered_ = false;
   bool watches_memory_ = false;
-  unsigned turns_to_skip_ = 0;
-  unsigned penalty_ = 0;
+  unsigned polls_to_skip_ = 0;
+  unsigned backoff_ = 0;
 };
 
 }  // namespace mrc::runtime

@@ -15,7 +15,8 @@ namespace {
 
 constexpr std::string_view kLinkSuffix = ".link";
 
-// A node is one byte of the link's file. These locks, unlike flock's, do not pass to a child.
+// A process claims a node by locking one byte of the link's file. A child does not inherit such a
+// lock, as it would inherit flock's.
 struct flock byte_lock(unsigned node) {
   struct flock lock {};
   lock.l_type = F_WRLCK;
@@ -24,7 +25,8 @@ struct flock byte_lock(unsigned node) {
   return lock;
 }
 
-// The other process that holds the node, or 0. One in another PID namespace shows as -1.
+// Returns the pid of the other process that holds the node, or 0 if none does. A process in another
+// PID namespace shows as -1.
 pid_t holder(int file, unsigned node) {
   struct flock lock = byte_lock(node);
   if (fcntl(file, F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK) return 0;
@@ -81,7 +83,8 @@ LocalLink::LocalLink(const std::string& name)
                   name, holder(file_.get(), 0), holder(file_.get(), 1));
     }
   }
-  if (node_ == 0) remove_sockets(path_);  // it listens, where a killed process may have
+  // Node 0 listens on the sockets, which a killed process may have left behind.
+  if (node_ == 0) remove_sockets(path_);
 
   void* page = mmap(nullptr, sizeof(Doorbells), PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
   if (page == MAP_FAILED) throw Error(errno, "cannot map {}: {}", path_, errno_text());
@@ -100,7 +103,7 @@ void LocalLink::leave() noexcept {
     if (!peer_present()) remove_link(path_);
     file_ = UniqueFd();
   } catch (const std::exception&) {
-    return;  // the next process to claim any link removes them
+    return;  // The next process to claim any link removes the files.
   }
 }
 

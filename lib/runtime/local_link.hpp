@@ -1,3 +1,6 @@
+// This process's claim on one end of the default device's link. The link joins two processes of one
+// host, nodes 0 and 1, through shared memory. The claim is a lock on a file that only the user can
+// reach, so it ends with the process, however the process ends.
 #pragma once
 
 #include <array>
@@ -10,8 +13,6 @@
 
 namespace mrc::runtime {
 
-// This process's claim on one of the two nodes of a link within this host. The claim is a lock on
-// a file that only its user can reach, so it ends with the process, however that ends.
 class LocalLink : NonMovable {
  public:
   // Throws EBUSY if both nodes are taken.
@@ -19,7 +20,7 @@ class LocalLink : NonMovable {
   ~LocalLink();
 
   unsigned node() const { return node_; }
-  // The same for both nodes, and for no other link on any host.
+  // The identity is the same for both nodes, and differs from that of any other link on any host.
   const std::string& identity() const { return identity_; }
   // The planes' sockets lie at this path plus a suffix.
   const std::string& path() const { return path_; }
@@ -30,7 +31,7 @@ class LocalLink : NonMovable {
 
   // Gives up the node, and removes the link's files unless the peer still uses them.
   void leave() noexcept;
-  // In a forked child, which never held the node.
+  // A forked child calls this to close the file, because the child never held the node.
   void abandon() { file_ = UniqueFd(); }
 
  private:

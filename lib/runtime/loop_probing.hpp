@@ -1,4 +1,5 @@
-// A run of loop probes for `mrc map`. The node sends them for as long as this object lives.
+// A run of loop probes for `mrc map`. A loop probe is a packet that is source-routed up to a switch
+// and back to its sender. The node sends probes for as long as this object lives.
 #pragma once
 
 #include <utility>
@@ -9,7 +10,7 @@
 
 namespace mrc::runtime {
 
-// Its functions take the locks that they need, so the caller must hold none.
+// The member functions take the locks that they need, so the caller must hold none.
 class LoopProbing : NonMovable {
  public:
   // Throws EBUSY if the node is probing already. The arguments are those of a LoopProber.
@@ -25,7 +26,7 @@ class LoopProbing : NonMovable {
     prober().reset();
   }
 
-  // Calls `visit` with the LoopProber, while the engine that runs it stands still.
+  // Calls `visit` with the LoopProber, while holding the lock of the prober's engine.
   template <typename Visit>
   auto inspect(Visit visit) {
     const auto held = device_.lock(slot_);

@@ -28,8 +28,8 @@ using config::PortConfig;
 
 constexpr Duration kLongestProbe = 60s;
 
-// A port's MTU depends on what it is asked for, so the note's name says that too.
-std::filesystem::path note_path(const DeviceConfig& config, const PortConfig& port) {
+// A port's MTU depends on the MTU that the config asks for, so the file's name includes that too.
+std::filesystem::path mtu_file(const DeviceConfig& config, const PortConfig& port) {
   return private_directory() /
          fmt::format("mtu.{}.{}.{}", port.name(), port.mtu, config.header_bytes());
 }
@@ -39,7 +39,7 @@ std::optional<uint64_t> known_mtu(const DeviceConfig& config, const PortConfig& 
   // A NIC that DPDK shares with the kernel, such as a ConnectX, keeps the kernel's MTU.
   const NetworkInterface interface(host::PciDevice("/", port.name()).child("net"));
   if (const auto mtu = interface.mtu()) return mtu;
-  return config::parse_count(first_line_of(note_path(config, port)).value_or(""));
+  return config::parse_count(first_line_of(mtu_file(config, port)).value_or(""));
 }
 
 void run_probe() {
@@ -50,7 +50,7 @@ void run_probe() {
           posix_spawn(&child, program.c_str(), nullptr, nullptr, arguments.data(), environ)) {
     throw Error(error, "cannot run {}: {}; install mrc again", program, errno_text(error));
   }
-  // The application may reap the child first, which ends the wait just as well.
+  // The application may reap the child first, which also ends the wait.
   const Instant deadline = std::chrono::steady_clock::now() + kLongestProbe;
   while (waitpid(child, nullptr, WNOHANG) == 0) {
     if (std::chrono::steady_clock::now() > deadline) {
@@ -68,10 +68,10 @@ void note_port_mtus(const DeviceConfig& config, const engine::Nic& nic) {
   try {
     for (path::Plane plane = 0; plane < config.planes(); ++plane) {
       if (const PortConfig& port = config.ports[plane]; port.kind == PortConfig::Kind::kPci)
-        replace_file(note_path(config, port), fmt::format("{}\n", nic.info(plane).mtu));
+        replace_file(mtu_file(config, port), fmt::format("{}\n", nic.info(plane).mtu));
     }
   } catch (const Error& error) {
-    log::debug(error.what());  // The ports work without the note.
+    log::debug(error.what());  // The ports work without the file.
   }
 }
 

@@ -1,10 +1,10 @@
-// The MTUs of a device's ports, before it has started.
+// Finds the MTUs of a device's ports before the device has started.
 //
-// Verbs programs choose their path MTU from ibv_query_port before they make a QP, but only its
-// driver knows what a PCI NIC can carry. Starting the device for a query would take the ports from
-// the process's children, and from a job while ibv_devinfo runs. So a process that starts a PCI
-// port leaves a note of its MTU, which lasts until the host restarts. Where there is no note yet, a
-// short-lived program starts the ports and leaves one.
+// Verbs programs choose their path MTU from ibv_query_port before they create a QP, but only a PCI
+// NIC's driver knows what the NIC can carry. Starting the device for a query would take the ports
+// from the process's children, and from a job while ibv_devinfo runs. So a process that starts a
+// PCI port records the port's MTU in a file, which lasts until the host restarts. If there is no
+// such file yet, a short-lived program, mrc-probe-ports, starts the ports and writes it.
 #pragma once
 
 #include "config/device_config.hpp"
@@ -12,11 +12,11 @@
 
 namespace mrc::runtime {
 
-// `config` is what the ports were opened with.
+// Records the MTU of each PCI port. `config` is the config that the ports were opened with.
 void note_port_mtus(const config::DeviceConfig& config, const engine::Nic& nic);
 
-// The largest path MTU that the ports will carry. The first call on a host can take seconds. A port
-// that cannot be started is taken at its config's word.
+// Returns the largest path MTU that the ports will carry. The first call on a host can take
+// seconds. A port that cannot be started is assumed to have its configured MTU.
 uint32_t expected_path_mtu(const config::DeviceConfig& config);
 
 }  // namespace mrc::runtime

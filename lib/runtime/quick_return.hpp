@@ -1,3 +1,11 @@
+// A latency heuristic. It decides whether a CQ poll that received a message may return before the
+// engine has sent the message's acknowledgement (ACK).
+//
+// A program that replies at once gains if it sees the message first, and its reply leaves ahead of
+// the ACKs. But if the program makes no further call, the ACKs wait milliseconds for the background
+// thread. So ACKs are delayed only after a run of prompt returns to the library. Each time the
+// program soon comes back late, it needs twice as many prompt returns before an ACK is delayed
+// again.
 #pragma once
 
 #include <algorithm>
@@ -8,42 +16,37 @@
 
 namespace mrc::runtime {
 
-// Decides whether a poll that brought a message may return before that is acknowledged.
-//
-// A program that replies at once is better served if it sees the message first, and its reply
-// leaves ahead of the acknowledgements. But one that stays away leaves them to the background
-// thread, for milliseconds. So a program earns this by coming back promptly, and more slowly after
-// each lapse.
 class QuickReturn {
  public:
   static constexpr Duration kPrompt = 20us;
+  // At least this many prompt returns in a row must precede a delayed ACK.
   static constexpr uint32_t kLeastProof = 16;
 
-  // A poll that began at `time` brought a message. Returns whether its answers may wait.
+  // A poll that began at `time` has received a message. Returns whether the ACKs may be delayed.
   bool on_message(Instant time) {
     message_at_ = time;
-    return answers_wait_ = prompt_returns_ >= proof_;
+    return acks_delayed_ = prompt_returns_ >= required_returns_;
   }
 
-  // The engine is about to run. Returns whether answers were waiting.
+  // The engine is about to run again. Returns whether delayed ACKs are waiting to be sent.
   bool on_return(Instant time) {
     if (message_at_ == kNever) return false;
     if (time - std::exchange(message_at_, kNever) < kPrompt) {
-      if (++prompt_returns_ % kMostProof == 0) proof_ = kLeastProof;
+      if (++prompt_returns_ % kMostRequiredReturns == 0) required_returns_ = kLeastProof;
     } else {
-      if (answers_wait_ && prompt_returns_ < 16 * proof_) proof_ = std::min(2 * proof_, kMostProof);
+      if (acks_delayed_ && prompt_returns_ < 16 * required_returns_) required_returns_ = std::min(2 * required_returns_, kMostRequiredReturns);
       prompt_returns_ = 0;
     }
-    return std::exchange(answers_wait_, false);
+    return std::exchange(acks_delayed_, false);
   }
 
  private:
-  static constexpr uint32_t kMostProof = 4096;
+  static constexpr uint32_t kMostRequiredReturns = 4096;
 
   Instant message_at_ = kNever;
   uint64_t prompt_returns_ = 0;
-  uint32_t proof_ = kLeastProof;
-  bool answers_wait_ = false;
+  uint32_t required_returns_ = kLeastProof;
+  bool acks_delayed_ = false;
 };
 
 }  // namespace mrc::runtime

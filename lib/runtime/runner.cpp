@@ -14,18 +14,20 @@
 namespace mrc::runtime {
 namespace {
 
-// An application that polled this recently is taken to be in a polling loop.
+// An application that has polled within this time is assumed to be in a polling loop.
 constexpr Duration kPollingGap = 100us;
-// How often to check that it still is: less often the longer it lasts, since each check takes the
-// core from it for a while.
+// The background thread checks at these intervals that the application still polls. The interval
+// grows while the polling lasts, because each check takes the core from the application.
 constexpr Duration kShortestStandby = 500us;
 constexpr Duration kLongestStandby = 4ms;
-// A program that posts and posts must still take in the answers, or their ring fills. Any sooner,
-// and a run of posts would never have enough packets out to start leaving in bursts.
+// A program that only posts must still receive acknowledgements this often, or the receive ring
+// fills. With a shorter interval, a run of posts would never have enough packets outstanding to
+// start leaving in bursts.
 constexpr Duration kLongestWithoutReceiving = 50us;
 constexpr Duration kSpinAfterActivity = 50us;
-// Without a doorbell nothing wakes us for a frame, so naps are short.
-constexpr Duration kNap = 100us;
+// Without a peer's doorbell nothing wakes the thread when a frame arrives, so it sleeps only
+// briefly.
+constexpr Duration kShortSleep = 100us;
 
 constexpr Duration kLongestSleep = 1s;
 
@@ -52,7 +54,7 @@ void EngineLock::unlock_and_warn() {
 }
 
 // The thread takes over at most kPollingGap and one standby after the application's last poll. That
-// must leave half of the ring free. A thread that has a core to spin on may as well check often.
+// delay must leave half of the receive ring free. A thread that has a core to spin on checks often.
 Duration Runner::longest_standby(const Setup& setup) {
   if (setup.always_spin) return kPollingGap;
   return std::clamp(setup.ring_fill_time / 2 - kPollingGap, kPollingGap, kLongestStandby);
@@ -83,7 +85,7 @@ void Runner::stop() {
   thread_.detach();
 }
 
-bool Runner::tell_peer(bool moved) const {
+bool Runner::wake_peer_if(bool moved) const {
   if (moved && setup_.peer_doorbell != nullptr) setup_.peer_doorbell->ring();
   return moved;
 }
@@ -91,7 +93,7 @@ bool Runner::tell_peer(bool moved) const {
 bool Runner::poll_at(Instant time) {
   last_poll_ = time;
   quick_return_.on_return(time);
-  return tell_peer(engine_.poll(time));
+  return wake_peer_if(engine_.poll(time));
 }
 
 void Runner::poll() {
@@ -102,8 +104,8 @@ void Runner::poll() {
   const uint64_t messages = messages_received();
   const bool received = engine_.take_in(time);
   if (messages_received() != messages && quick_return_.on_message(time)) {
-    tell_peer(answered);
-  } else if (tell_peer(engine_.send_now(time) || received || answered)) {
+    wake_peer_if(answered);
+  } else if (wake_peer_if(engine_.send_now(time) || received || answered)) {
     last_application_poll_.store(now(), std::memory_order_relaxed);
   }
   left_work();
@@ -111,7 +113,7 @@ void Runner::poll() {
 
 void Runner::send_answers() {
   const Instant time = now();
-  if (quick_return_.on_return(time)) tell_peer(engine_.send_now(time));
+  if (quick_return_.on_return(time)) wake_peer_if(engine_.send_now(time));
 }
 
 void Runner::linger(const transport::CompletionQueue& queue) {
@@ -124,14 +126,14 @@ void Runner::linger(const transport::CompletionQueue& queue) {
       if (linger_.answered(messages_received())) return linger_.on_answered_in_time();
       if (!queue.empty()) return;
       if (time - heard > Linger::kLongestSilence || time - start > Linger::kLongest) break;
-      give_way();
+      yield_lock();
     }
     linger_.on_timed_out();
   }
   if (linger_.program_watches_memory()) wake_background();
 }
 
-void Runner::give_way() {
+void Runner::yield_lock() {
   if (!lock_.wanted() && !lock_.has_warnings()) return;
   lock_.unlock();
   while (lock_.wanted()) std::this_thread::yield();
@@ -140,7 +142,7 @@ void Runner::give_way() {
 
 void Runner::send_now(Instant time) {
   quick_return_.on_return(time);
-  tell_peer(engine_.send_posted(time));
+  wake_peer_if(engine_.send_posted(time));
   if (time - last_poll_ > kLongestWithoutReceiving) {
     last_application_poll_.store(time, std::memory_order_relaxed);
     poll_at(time);
@@ -181,7 +183,7 @@ void Runner::run() {
       log::error(error.what());
       stand_by(held);
     }
-    give_way();
+    yield_lock();
   }
 }
 
@@ -189,7 +191,7 @@ void Runner::stand_by(std::unique_lock<EngineLock>& held) {
   const Instant until = next_maintenance_;
   standby_doorbell_.announce_sleep();
   held.unlock();
-  // Without the lock, which the application holds nearly all the time.
+  // The checks run without the lock, which the application holds nearly all the time.
   for (;; standby_doorbell_.announce_sleep()) {
     standby_doorbell_.sleep(std::min(standby_, longest_standby_));
     standby_ = std::min(2 * standby_, kLongestStandby);
@@ -205,7 +207,7 @@ void Runner::sleep(std::unique_lock<EngineLock>& held, Instant time) {
     return doorbell_.withdraw();
   }
   Instant until = std::min(engine_.deadline(), next_maintenance_);
-  if (setup_.peer_doorbell == nullptr) until = std::min(until, time + kNap);
+  if (setup_.peer_doorbell == nullptr) until = std::min(until, time + kShortSleep);
   held.unlock();
   doorbell_.sleep(std::max(until, time) - time);
   held.lock();

@@ -1,3 +1,6 @@
+// Runs an engine (a packet-processing loop) in real time; the engine itself has no clock or thread.
+// An application thread that posts or polls runs the engine itself. A background thread stands by
+// meanwhile, and takes over when the application stops calling. EngineLock keeps the two apart.
 #pragma once
 
 #include <atomic>
@@ -16,8 +19,8 @@
 
 namespace mrc::runtime {
 
-// Whoever holds this may touch the engine and all it points to. The application comes first: the
-// background thread stands back when it sees a caller waiting.
+// The holder of this lock may touch the engine and everything that the engine points to. The
+// application has priority: the background thread releases the lock when a caller is waiting.
 class EngineLock : NonMovable {
  public:
   void lock() {
@@ -40,7 +43,8 @@ class EngineLock : NonMovable {
   }
   bool wanted() const { return waiting_.load(std::memory_order_relaxed) > 0; }
 
-  // For the holder. Writing to stderr may block, so the line waits until the lock is released.
+  // Logs a warning once the lock is released, because writing to stderr may block. The caller holds
+  // the lock.
   void warn_after_unlock(std::string message);
   bool has_warnings() const { return has_warnings_; }
 
@@ -52,48 +56,53 @@ class EngineLock : NonMovable {
   std::atomic<unsigned> waiting_ = 0;
 };
 
-// Runs an engine in real time. A thread that polls a CQ runs it itself; a background thread takes
-// over when the application stops calling.
 class Runner : NonMovable {
  public:
   struct Setup {
     engine::Doorbell* doorbell = nullptr;
+    // This is null unless the peer shares memory with this process and also rings `doorbell`.
     engine::Doorbell* peer_doorbell =
-        nullptr;  // null unless the peer shares memory with us, and rings ours
+        nullptr;
     bool always_spin = false;
     Duration ring_fill_time = Duration::max();  // An unpolled receive ring overflows after this.
     std::optional<unsigned> core;
-    std::function<Duration(Instant)> maintain;  // if any; returns how soon to be called again
+    // If set, the background thread calls this for the ports' periodic work. It returns how soon to
+    // call again.
+    std::function<Duration(Instant)> maintain;
   };
 
   Runner(engine::Engine& engine, EngineLock& lock, Setup setup);
   ~Runner();
 
-  // The longest that the background thread sleeps between checks that the application still polls.
+  // Returns the longest time that the background thread sleeps between checks that the application
+  // still polls.
   static Duration longest_standby(const Setup& setup);
   static Instant now() { return std::chrono::steady_clock::now(); }
 
-  // The application's calls, with the lock held.
+  // The application's threads call the functions below, with the engine's lock held.
   void poll();
   void send_now(Instant time);
-  // Before a QP or the process ends: no answer may be left waiting.
+  // Sends the acknowledgements that QuickReturn has delayed. Call this before a QP changes state or
+  // the process ends.
   void send_answers();
   void on_post() { linger_.on_post(messages_received()); }
-  // After a plain QP's last completion. It ends early if `queue` gets another, and may let go of
-  // the lock meanwhile.
+  // Keeps running the engine after a plain verbs QP's last completion, if Linger advises it. The
+  // wait ends early if `queue` gets another completion. The lock may be released meanwhile.
   void linger(const transport::CompletionQueue& queue);
-  // Runs `work` in place of the engine; it returns whether any frame moved.
+  // Runs `work` in place of the engine. `work` returns whether any frame moved.
   template <typename Work>
   void run_instead(Work work) {
     const Instant time = now();
     last_application_poll_.store(time, std::memory_order_relaxed);
-    tell_peer(work(time));
-    give_way();
+    wake_peer_if(work(time));
+    yield_lock();
   }
+  // Wakes the background thread, if it is asleep, because the caller has given the engine work.
   void left_work() { doorbell_.ring_under_lock(); }
-  // The application is about to sleep, so the background thread must not wait to notice.
+  // Makes the background thread take over at once, because the application is about to sleep.
   void wake_background();
-  // For the end of the process, in place of destruction: it does not wait for the thread.
+  // Stops the background thread without waiting for it. The exit handler calls this in place of the
+  // destructor.
   void stop();
 
  private:
@@ -102,8 +111,8 @@ class Runner : NonMovable {
   void stand_by(std::unique_lock<EngineLock>& held);
   void sleep(std::unique_lock<EngineLock>& held, Instant time);
   bool poll_at(Instant time);
-  bool tell_peer(bool moved) const;
-  void give_way();
+  bool wake_peer_if(bool moved) const;
+  void yield_lock();
   uint64_t messages_received() const { return engine_.counters().messages_received; }
 
   engine::Engine& engine_;

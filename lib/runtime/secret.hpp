@@ -1,4 +1,5 @@
-// Random numbers from the kernel, which seed keys, QP numbers and EVs.
+// Random numbers from the kernel. They seed memory keys, QP numbers and EVs (entropy values, which
+// select paths).
 #pragma once
 
 #include <sys/random.h>

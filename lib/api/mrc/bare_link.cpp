@@ -52,8 +52,8 @@ size_t BareLink::receive(Instant now) {
 }
 
 std::optional<wire::Psn> BareLink::listen(Instant now) {
-  constexpr int kLooks = 32;
-  for (int look = 0; look < kLooks; ++look) {
+  constexpr int kPolls = 32;
+  for (int attempt = 0; attempt < kPolls; ++attempt) {
     for (size_t plane = 0; plane < engine_.ports().size(); ++plane) {
       if (receive(static_cast<path::Plane>(plane), now) > 0) return last_label_;
     }

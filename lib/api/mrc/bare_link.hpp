@@ -1,3 +1,8 @@
+// A benchmark of the link beneath the protocol, which `--raw` uses as its baseline. It sends and
+// receives on an engine's ports with the frames, buffers and copies of an RDMA write, and checks
+// the iCRC before each copy. It has no acknowledgements, window or connection state, so it shows
+// what the ports and the cores can do. Received frames that are not the benchmark's go to the
+// engine.
 #pragma once
 
 #include <optional>
@@ -7,21 +12,19 @@
 
 namespace mrc::api {
 
-// The link beneath the protocol: an engine's planes, with the frames, buffers and copies of a
-// write, and the iCRC checked before the copy. There is no acknowledgement, window or state, so it
-// shows what the ports and the cores can do. Frames that are not its own go to the engine.
 class BareLink {
  public:
-  // Each frame carries `payload` bytes, which must divide the buffer's size. It starts that many
-  // bytes into the buffer.
+  // Each frame carries `payload` bytes, which must divide the buffer's size. Sending begins `start`
+  // bytes into the buffer, rounded down to a whole payload.
   BareLink(engine::Engine& engine, transport::EngineShared& shared, path::RemoteNode& node,
            const wire::IpAddress& peer, std::span<uint8_t> buffer, uint32_t payload,
            uint64_t start = 0);
 
-  // Each makes one pass over the planes, and returns the bytes of payload that moved.
+  // send() and receive() each make one pass over the planes, and return the payload bytes that
+  // moved. `label` travels in the PSN field, so that a sender can recognise the echo of its frame.
   size_t send(Instant now, size_t most_frames = engine::Engine::kSendBurst, wire::Psn label = {});
   size_t receive(Instant now);
-  // Looks a few times for a frame, and returns the label of the last that came.
+  // Polls the ports a few times, and returns the label of the last frame received, if any.
   std::optional<wire::Psn> listen(Instant now);
 
  private:
@@ -38,8 +41,9 @@ class BareLink {
   std::span<uint8_t> buffer_;
   uint32_t payload_;
   size_t offset_;
-  size_t outer_size_;  // of the headers that the iCRC leaves out, behind Ethernet's
-  size_t inner_size_;  // from there through the UDP header
+  // This is the size of the outer headers after Ethernet's, which the iCRC does not cover.
+  size_t outer_size_;
+  size_t inner_size_;  // This is the size of the inner IP and UDP headers.
   wire::Psn last_label_;
 };
 

@@ -1,3 +1,4 @@
+// Finds the device that a call of the controller API (mrc_ctl.h) acts on, given the call's context.
 #pragma once
 
 #include "api/mrc/handles.hpp"

@@ -1,4 +1,4 @@
-// mrc.h: completion queues and channels.
+// The functions of mrc.h for completion queues and completion channels.
 #include "api/mrc/handles.hpp"
 
 using namespace mrc::api;

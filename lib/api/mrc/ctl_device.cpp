@@ -1,4 +1,4 @@
-// mrc_ctl.h: the device, its ports and its events; and mrc_ext.h's denials.
+// The functions of mrc_ctl.h for the device, its ports and its EV events, and mrc_ext_deny.
 #include <mrc_ext.h>
 
 #include <array>
@@ -113,7 +113,7 @@ MRC_EXPORT int mrc_ctl_poll_ev_event(mrc_cq* cq, int num_entries, mrc_ctl_ev_eve
   size_t count = 0;
   const int error = or_errno(__func__, [&] {
     EvEventQueue* queue = object(cq).ev_events();
-    if (queue == nullptr) throw Error(EINVAL, "that CQ is not from mrc_ctl_create_ev_event_cq");
+    if (queue == nullptr) throw Error(EINVAL, "the CQ is not from mrc_ctl_create_ev_event_cq");
     runtime::Device::instance().refuse_forked();
     count = queue->poll(events, control::array_of(events, num_entries, "events", SIZE_MAX).size());
   });

@@ -1,4 +1,5 @@
-// mrc_ctl.h: endpoint operations, which go through whichever process has the ports.
+// The endpoint operations of mrc_ctl.h: EV probes and port status updates, which need no QP. They
+// go through the control socket of whichever process has the device's ports open.
 #include <nlohmann/json.hpp>
 
 #include <bit>
@@ -17,23 +18,23 @@ namespace {
 
 wire::IpAddress address_of(const ibv_gid& gid) { return std::bit_cast<wire::IpAddress>(gid); }
 
-Json questions_of(std::span<const mrc_ctl_ep_req> requests, bool probe, path::Plane planes) {
-  Json questions = Json::array();
+Json encode_requests(std::span<const mrc_ctl_ep_req> requests, bool probe, path::Plane planes) {
+  Json encoded = Json::array();
   std::set<uint16_t> ids;
   for (const mrc_ctl_ep_req& request : requests) {
     if (!ids.insert(request.req_id).second)
       throw Error(EINVAL, "two requests have the req_id {}", request.req_id);
     if (address_of(request.sgid) != address_of(requests[0].sgid))
-      throw Error(EINVAL, "the requests differ in their sgid");
+      throw Error(EINVAL, "the requests differ in their sgid; a batch must have one sgid");
     const control::MaybeEv ev = control::name_of(request.req_ev, planes);
     if (!ev) throw Error(EINVAL, "request {} has no EV", request.req_id);
     control::format_of(request.ev_fmt_mode);
-    questions.push_back({{"to", address_of(request.dgid).to_string()},
+    encoded.push_back({{"to", address_of(request.dgid).to_string()},
                          {"ev", ev->to_string()},
                          {"mode", request.ev_fmt_mode},
                          {"status", probe ? 0 : request.op.port_status_update.port_status >> 1}});
   }
-  return questions;
+  return encoded;
 }
 
 control::ControlSocket owner_of(const wire::IpAddress& address, const control::Target& target,
@@ -50,7 +51,7 @@ control::ControlSocket owner_of(const wire::IpAddress& address, const control::T
     held.unlock();
     owner = find_owner(target, address);
   }
-  if (!owner) throw Error(EIO, "this process's own socket is gone");
+  if (!owner) throw Error(EIO, "this process's own control socket is gone");
   return std::move(*owner);
 }
 
@@ -64,7 +65,7 @@ MRC_EXPORT int mrc_ctl_ep_batch_send_wait(mrc_context* context, uint8_t dscp, mr
     const control::Target target = target_of(context);
     target.check_authority(getpid());
     if (control::number_in(op) > MRC_CTL_EP_OP_PORT_STATUS_UPDATE)
-      throw Error(ENOTSUP, "there are EV probes and port status updates only");
+      throw Error(ENOTSUP, "op must be an EV probe or a port status update");
     check_limit("dscp", dscp, 0, 63);
     check_limit("count", count, 1, control::kMostRequests);
     const std::span batch(&required(requests, "requests"), static_cast<size_t>(count));
@@ -74,17 +75,17 @@ MRC_EXPORT int mrc_ctl_ep_batch_send_wait(mrc_context* context, uint8_t dscp, mr
                        {"probe", probe},
                        {"dscp", dscp},
                        {"timeout", timeout_ns},
-                       {"questions", questions_of(batch, probe, target.config.planes())}};
+                       {"questions", encode_requests(batch, probe, target.config.planes())}};
 
     const Json reply = owner_of(address_of(batch[0].sgid), target, context->device())
                            .call(request, Duration(timeout_ns) + control::kLongestLinkWait +
                                               2 * control::kTimeout);
     for (const Json& answer : reply.at("answers")) {
-      const size_t question = answer.at("question");
-      if (question >= batch.size() || answered == count)
-        throw Error(EIO, "an answer is to no request");
+      const size_t index = answer.at("question");
+      if (index >= batch.size() || answered == count)
+        throw Error(EIO, "the process that has the ports returned a response to no request");
       results[answered++] = {
-          batch[question].req_id, static_cast<uint8_t>(answer.at("plane").get<unsigned>() + 1),
+          batch[index].req_id, static_cast<uint8_t>(answer.at("plane").get<unsigned>() + 1),
           static_cast<unsigned>(std::min<uint64_t>(answer.at("rtt").get<uint64_t>(), UINT32_MAX)),
           0};
     }

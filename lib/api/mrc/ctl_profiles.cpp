@@ -1,4 +1,5 @@
-// mrc_ctl.h: the three kinds of profile.
+// The functions of mrc_ctl.h that modify and query profiles. The three kinds of profile are EV
+// formats, sets of EVs (entropy values, which select paths), and congestion control settings.
 #include <algorithm>
 #include <span>
 #include <utility>
@@ -12,16 +13,18 @@ using namespace mrc::api;
 
 namespace {
 
-// The caller's array, cut to what is to go in it.
+// Returns the first `needed` entries of the caller's array, and sets `count` to `needed`. Throws
+// E2BIG if the array is shorter.
 template <typename T>
 std::span<T> room_for(size_t needed, T* first, int& count, const char* name) {
   const auto room = control::array_of(first, count, name, SIZE_MAX);
   count = static_cast<int>(needed);
-  if (room.size() < needed) throw Error(E2BIG, "{} needs room for {}", name, needed);
+  if (room.size() < needed) throw Error(E2BIG, "{} needs room for {} entries", name, needed);
   return room.first(needed);
 }
 
-// Gives the state and the vendor's bytes. One in INIT reads as all zeros.
+// Fills in the profile's state and vendor bytes, and returns the profile. A profile in INIT reads
+// as all zeros.
 template <typename Kind, typename Attr>
 Kind query_common(const std::map<uint64_t, Kind>& profiles, uint64_t id, Attr& attr,
                   unsigned mask) {
@@ -37,7 +40,7 @@ void query_evs(const control::Target& target, const control::State& state, uint6
   auto& [op, entries, count] = attr.ev_op;
   const bool lists = control::number_in(op) == MRC_CTL_EV_OP_QUERY_EV_ARRAY;
   if (!lists && control::number_in(op) != MRC_CTL_EV_OP_QUERY_EV_STATE)
-    throw Error(EINVAL, "that operation is not a query");
+    throw Error(EINVAL, "the operation in attr is not a query; use the modify call");
   const auto wanted = lists ? room_for(evs.size(), entries, count, "entries")
                             : control::array_of(entries, count, "entries", control::kMostEvs);
   const auto bad = control::assumed_bad(target, id);
@@ -57,7 +60,7 @@ void query_evs(const control::Target& target, const control::State& state, uint6
 
 MRC_EXPORT int mrc_ctl_modify_ev_fmt_profile(mrc_context* context, uint64_t id,
                                              mrc_ctl_ev_fmt_profile_attr* attr, int attr_mask) {
-  // Its fields may be asked for by way of this call too.
+  // The API also lets a caller query a format's fields through the modify call.
   if (attr != nullptr && attr_mask == MRC_CTL_EV_FMT_PROFILE_OP &&
       control::number_in(attr->ev_fmt_op.op) == MRC_CTL_EV_FMT_OP_QUERY_FIELDS) {
     return mrc_ctl_query_ev_fmt_profile(context, id, attr, attr_mask);
@@ -80,7 +83,7 @@ MRC_EXPORT int mrc_ctl_query_ev_fmt_profile(mrc_context* context, uint64_t id,
     if ((mask & MRC_CTL_EV_FMT_PROFILE_OP) == 0) return;
     auto& [op, fields, count] = attr->ev_fmt_op;
     if (control::number_in(op) != MRC_CTL_EV_FMT_OP_QUERY_FIELDS)
-      throw Error(EINVAL, "that operation is not a query");
+      throw Error(EINVAL, "the operation in attr is not a query; use the modify call");
     const auto room = room_for(format.widths.size(), fields, count, "fmt_fields");
     for (size_t i = 0; i < room.size(); ++i) room[i].width = format.widths[i];
   });
@@ -119,7 +122,7 @@ MRC_EXPORT int mrc_ctl_query_ev_profile(mrc_context* context, uint64_t id,
     if (!asks_for(MRC_CTL_EV_PROFILE_EV_FIELDS_OP)) return;
     auto& [op, fields, count] = attr->ev_fields_op;
     if (control::number_in(op) != MRC_CTL_EV_FIELDS_OP_QUERY_FIELDS)
-      throw Error(EINVAL, "that operation is not a query");
+      throw Error(EINVAL, "the operation in attr is not a query; use the modify call");
     std::ranges::copy(profile.fields,
                       room_for(profile.fields.size(), fields, count, "fields").begin());
   });

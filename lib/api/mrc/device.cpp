@@ -1,4 +1,4 @@
-// mrc.h: versions, devices, contexts and their events.
+// The functions of mrc.h for versions, devices, contexts and asynchronous events.
 #include "api/mrc/handles.hpp"
 #include "objects/limits.hpp"
 

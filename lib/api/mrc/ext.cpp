@@ -1,4 +1,4 @@
-// mrc_ext.h: what the device is made of, and its counters.
+// The functions of mrc_ext.h that report the device's planes, counters and last error.
 #include <mrc_ext.h>
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// mrc_ext.h: the link with no protocol on it.
+// The functions of mrc_ext.h that benchmark the bare link: the ports with no protocol on them.
 #include <mrc_ext.h>
 
 #include <algorithm>
@@ -14,7 +14,7 @@ using namespace mrc::api;
 
 namespace {
 
-// Calls `run` with the link and its runner, while the QP's engine stands still.
+// Calls `run` with a BareLink to the QP's peer and the engine's Runner, under the engine's lock.
 template <typename Run>
 void on_bare_link(Qp& qp, void* buffer, size_t length, uint32_t payload, uint64_t start, Run run) {
   runtime::Device& device = qp.request().domain.owner().device();
@@ -23,13 +23,13 @@ void on_bare_link(Qp& qp, void* buffer, size_t length, uint32_t payload, uint64_
   const transport::QpAttributes& attributes = qp.protocol().attributes();
   const wire::IpAddress peer = attributes.peer().address;
   if (device.engines().size() > 1)
-    throw Error(EINVAL, "the bare link has one engine; list one core");
+    throw Error(EINVAL, "the bare link runs on one engine only; list one core in the config file");
   if (qp.protocol().state() != IBV_QPS_RTS || peer == slot.shared().settings.address) {
     throw Error(EINVAL, "the bare link needs a QP in RTS, connected to another node");
   }
   check_limit("payload", payload, 1, attributes.path_mtu());
   if (buffer == nullptr || length == 0 || length % payload != 0) {
-    throw Error(EINVAL, "{} bytes are not whole packets of {}", length, payload);
+    throw Error(EINVAL, "the buffer of {} bytes is NULL, or is not whole packets of {} bytes", length, payload);
   }
   const transport::Directory::Hold node(slot.shared().directory, slot.shared().settings, peer);
   BareLink link(slot.engine(), slot.shared(), node.node(), peer,
@@ -37,7 +37,7 @@ void on_bare_link(Qp& qp, void* buffer, size_t length, uint32_t payload, uint64_
   run(link, slot.runner());
 }
 
-// A frame that is not back by then is taken for lost.
+// A frame whose echo has not returned within this time counts as lost.
 constexpr Duration kLongestRoundTrip = 20ms;
 
 std::optional<Duration> time_round_trip(BareLink& link, runtime::Runner& runner) {
@@ -78,7 +78,8 @@ MRC_EXPORT int mrc_ext_run_bare_link(mrc_qp* qp, int send, void* buffer, size_t 
         });
       }
     };
-    // Each call goes on through the buffer where the last one stopped, as a stream of writes would.
+    // Each call continues in the buffer where the previous call stopped, as a stream of writes
+    // would.
     static std::atomic<uint64_t> position = 0;
     on_bare_link(connection, buffer, length, payload, position, run);
     position += moved;
@@ -90,7 +91,7 @@ MRC_EXPORT int mrc_ext_bounce_bare_link(mrc_qp* qp, void* buffer, uint32_t paylo
                                         size_t* count) {
   return or_minus_one(__func__, [&] {
     const Instant end = runtime::Runner::now() + microseconds * 1us;
-    const auto follow = [&](BareLink& link, runtime::Runner& runner) {
+    const auto echo = [&](BareLink& link, runtime::Runner& runner) {
       for (bool more = true; more;) {
         runner.run_instead([&](Instant now) {
           more = now < end;
@@ -99,7 +100,7 @@ MRC_EXPORT int mrc_ext_bounce_bare_link(mrc_qp* qp, void* buffer, uint32_t paylo
         });
       }
     };
-    const auto lead = [&](BareLink& link, runtime::Runner& runner) {
+    const auto measure = [&](BareLink& link, runtime::Runner& runner) {
       runner.poll();
       const size_t room = std::exchange(required(count, "count"), 0);
       while (*count < room && runtime::Runner::now() < end) {
@@ -109,7 +110,7 @@ MRC_EXPORT int mrc_ext_bounce_bare_link(mrc_qp* qp, void* buffer, uint32_t paylo
       }
     };
     if (round_trips_ns == nullptr)
-      return on_bare_link(object(qp), buffer, payload, payload, 0, follow);
-    on_bare_link(object(qp), buffer, payload, payload, 0, lead);
+      return on_bare_link(object(qp), buffer, payload, payload, 0, echo);
+    on_bare_link(object(qp), buffer, payload, payload, 0, measure);
   });
 }

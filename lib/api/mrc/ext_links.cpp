@@ -1,4 +1,4 @@
-// mrc_ext.h: trying a plane.
+// The function of mrc_ext.h that checks whether a plane reaches its gateway or a peer.
 #include <mrc_ext.h>
 
 #include <bit>

@@ -1,4 +1,5 @@
-// The opaque types of mrc.h are the same objects that the verbs types point to.
+// Conversions between the opaque handles of mrc.h and this library's objects. A handle points to
+// the same object as the corresponding verbs type. object() throws EINVAL for a null handle.
 #pragma once
 
 #include <mrc.h>
@@ -10,7 +11,7 @@
 struct mrc_context : mrc::api::Context {
   explicit mrc_context(Context& parent) : Context(parent.verbs()), on_parent(parent.dependents()) {}
   mrc::api::Dependents::Hold on_parent;
-  uint32_t version = 0;  // that the program was written for, if it says
+  uint32_t version = 0;  // This is the API version that the program was written for, or 0.
 };
 
 namespace mrc::api {
@@ -29,7 +30,7 @@ inline mrc_cq* handle(Cq* cq) { return reinterpret_cast<mrc_cq*>(cq); }
 inline mrc_qp_hint* handle(Hint* hint) { return reinterpret_cast<mrc_qp_hint*>(hint); }
 inline mrc_qp* handle(Qp* qp) { return reinterpret_cast<mrc_qp*>(qp); }
 
-// Throws unless the verbs context is of our device.
+// Throws unless the verbs context belongs to the MRC device.
 inline Context& our_context(ibv_context* verbs) {
   Context* context = Context::behind(&required(verbs, "context"));
   if (context == nullptr)
@@ -37,7 +38,7 @@ inline Context& our_context(ibv_context* verbs) {
   return *context;
 }
 
-// The context's device, which this starts if it has not started.
+// Returns the context's device, after starting the device if necessary.
 inline runtime::Device& started_device(ibv_context* verbs) {
   runtime::Device& device = our_context(verbs).device();
   const auto held = device.lock();

@@ -1,4 +1,4 @@
-// mrc.h: queue pairs and their hints.
+// The functions of mrc.h for queue pairs and their traffic hints.
 #include <cstring>
 
 #include "api/mrc/handles.hpp"

@@ -15,13 +15,13 @@
 namespace mrc::verbs {
 namespace {
 
-// A locally administered OUI, and a part number that no program treats specially.
+// The vendor ID is a locally administered OUI, and no program treats the part ID specially.
 constexpr uint32_t kVendorId = 0x026D72;
 constexpr uint32_t kPartId = 0x6D63;
 constexpr uint8_t kPhysicalLinkUp = 5;
 constexpr uint8_t kPhysicalPolling = 2;
 
-// Verbs gives a rate as a lane speed times a width; this picks the nearest.
+// Verbs expresses a rate as a lane speed times a width. This function picks the nearest such rate.
 void describe_rate(uint64_t megabits, ibv_port_attr& port) {
   struct Rate {
     int64_t gigabits;
@@ -44,8 +44,9 @@ void describe_rate(uint64_t megabits, ibv_port_attr& port) {
   port.active_width = nearest.width;
 }
 
-// A device that has started follows the stored state. One that cannot be read is for the
-// controller to report.
+// Returns whether a controller has disabled every port. A started device has already applied the
+// stored state. An unreadable state file counts as enabled, and is left for the controller to
+// report.
 bool is_disabled(runtime::Device& device) {
   path::PlaneSet planes = path::PlaneSet::first(device.config().planes());
   if (device.started()) return (planes - device.engines().policy().disabled_ports).empty();
@@ -93,8 +94,8 @@ ibv_port_attr port_attributes(api::Context& context, uint32_t port) {
   runtime::Device& device = context.device();
   const auto held = device.lock();
   const config::DeviceConfig& config = device.config();
-  // The default device can always reach itself, and of ports that have not started nothing is
-  // known.
+  // The port counts as up before the device starts, when its links are unknown. The default device
+  // is always up, because it can always reach itself.
   bool up = !device.started() || !device.link_identity().empty();
   uint64_t megabits = 0;
   for (path::Plane plane = 0; plane < config.planes(); ++plane) {

@@ -1,17 +1,19 @@
-// What verbs programs learn when they query the device.
+// The attributes that verbs queries report for mrc0: its GUID, limits, port, GIDs and P_Key. The
+// device shows one verbs port, which stands for all of its physical ports together.
 #pragma once
 
 #include "objects/context.hpp"
 
 namespace mrc::verbs {
 
-// In network order. The same for every process of a host.
+// Returns the GUID in network byte order. Every process of a host gets the same GUID.
 uint64_t node_guid() noexcept;
 ibv_device_attr device_attributes();
 ibv_port_attr port_attributes(api::Context& context, uint32_t port);
-// Every index holds the device's one address; all zeros if both nodes of its link are taken.
+// Every index holds the device's one address. The GID is all zeros if other processes have taken
+// both ends of the default device's link.
 ibv_gid gid(api::Context& context, uint32_t port, int64_t index);
-// In network order.
+// Returns the P_Key in network byte order.
 uint16_t p_key(api::Context& context, uint32_t port, int index);
 
 }  // namespace mrc::verbs

@@ -1,6 +1,7 @@
 /*
- * What libibverbs shares with its providers, as far as we use it. rdma-core installs no header for
- * this and promises nothing, so provider.cpp checks these layouts before it relies on them.
+ * The structures that libibverbs shares with its providers, as far as this library uses them.
+ * rdma-core installs no header for them and does not keep them stable, so provider_layout.cpp
+ * checks the layouts before the provider relies on them.
  */
 #ifndef MRC_VERBS_PRIVATE_ABI_H
 #define MRC_VERBS_PRIVATE_ABI_H
@@ -11,16 +12,16 @@
 
 #define MRC_DEVICE_NAME "mrc0"
 
-/* A device that libibverbs has found. Only the first fields. */
+/* A device that libibverbs has found. Only the first fields are declared. */
 struct verbs_found_device {
   void* links[2];
   void* provider_data;
   const void* match;
-  unsigned cached; /* which of its attributes have been read */
+  unsigned cached; /* These flags say which attributes libibverbs has already read. */
   char uverbs_name[IBV_SYSFS_NAME_MAX];
   dev_t uverbs_node;
   char name[IBV_SYSFS_NAME_MAX];
-  char directory[IBV_SYSFS_PATH_MAX]; /* from which GIDs and P_Keys are read */
+  char directory[IBV_SYSFS_PATH_MAX]; /* libibverbs reads GIDs and P_Keys from here. */
 };
 
 struct verbs_driver;
@@ -41,7 +42,7 @@ struct verbs_match {
   uint64_t driver_id;
   uint16_t vendor;
   uint16_t device;
-  uint8_t kind; /* 0 ends a table */
+  uint8_t kind; /* A kind of 0 ends a table. */
 };
 
 struct verbs_driver {
@@ -57,7 +58,10 @@ struct verbs_driver {
   void (*free_device)(struct verbs_driver_device* device);
 };
 
-/* libmrc's way in for the plug-in: completes `driver`, or says why not and returns false. */
+/*
+ * The plug-in calls this function of libmrc. It fills in `driver`, or logs why it cannot and
+ * returns false.
+ */
 typedef bool mrc_provider_entry(struct verbs_driver* driver, struct verbs_found_device* found);
 
 #endif

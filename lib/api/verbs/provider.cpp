@@ -1,4 +1,5 @@
-// mrc0 as a provider of the stock libibverbs. The ibv_* names here are this library's own.
+// Makes mrc0 a provider of the system's libibverbs, through the plug-in in drivers/verbs. The ibv_*
+// functions named here are this library's own wrappers, not those of libibverbs.
 #include <fcntl.h>
 #include <fmt/ranges.h>
 #include <rdma/ib_user_ioctl_verbs.h>
@@ -22,7 +23,7 @@ namespace {
 
 using namespace api;
 
-// As sysfs shows GIDs and GUIDs.
+// Formats a GID or a GUID as sysfs shows it.
 std::string in_groups(const void* data, size_t size) {
   const auto* bytes = static_cast<const uint8_t*>(data);
   std::string text;
@@ -32,8 +33,9 @@ std::string in_groups(const void* data, size_t size) {
   return text;
 }
 
-// libibverbs never asks a provider for these, but reads them from the device's directory in sysfs.
-// We point it to one of our own. Processes with the same identity share it.
+// libibverbs never asks a provider for the GUID, GIDs or P_Keys, but reads them from the device's
+// directory in sysfs. This function writes a private directory of that shape, and points libibverbs
+// to it. Processes with the same GID and P_Key share the directory.
 void publish(verbs_found_device& found, const ibv_gid& gid, uint16_t p_key) {
   const auto directory = private_directory() / "identities" /
                          fmt::format("{:02x}-{:04x}", fmt::join(gid.raw, ""), p_key);
@@ -57,7 +59,8 @@ void publish(Context& context) {
           gid(context, 1, 0), be16toh(p_key(context, 1, 0)));
 }
 
-// A node of the default link may have come free since the device was opened.
+// The GID is published again, because an end of the default link may have become free since the
+// device was opened.
 ibv_pd* allocate_pd(ibv_context* context) {
   ibv_pd* pd = ibv_alloc_pd(context);
   if (pd != nullptr) or_errno("ibv_alloc_pd", [&] { publish(*Context::behind(context)); });
@@ -111,7 +114,8 @@ OperationTable operations(const verbs_context& extended) {
 verbs_context* open_context(ibv_device* device, int command_fd, void* /*private_data*/) {
   close(command_fd);
   return or_null("ibv_open_device", [&] {
-    // What the library would ask of the kernel must fail, and as on a kernel too old for ioctls.
+    // Any command that libibverbs sends to the kernel must fail, in the way that it fails on a
+    // kernel too old for the ioctl interface. /dev/full has that effect.
     LibraryContext context = library_context(device, open("/dev/full", O_RDWR | O_CLOEXEC));
     if (!context) throw std::bad_alloc();
     auto owner = std::make_unique<Context>(context->context);
@@ -125,7 +129,7 @@ verbs_context* open_context(ibv_device* device, int command_fd, void* /*private_
 
 verbs_driver_device* make_device(verbs_found_device* found) {
   return or_null("ibv_get_device_list", [&] {
-    publish(*found, {}, 0);  // for its GUID
+    publish(*found, {}, 0);  // Only the GUID is needed before the device is opened.
     auto* made = new PaddedDevice{};
     made->head.core_support = IB_UVERBS_CORE_SUPPORT_OPTIONAL_MR_ACCESS;
     return &made->head;
@@ -143,7 +147,7 @@ bool mrc_provider_complete(verbs_driver* driver, verbs_found_device* found) {
       mrc::api::or_errno("the provider declines", [&] {
         if (const auto difference = layout_difference(*found)) {
           throw mrc::Error(ENOTSUP,
-                           "this libibverbs differs from those it knows in {}; use "
+                           "this libibverbs differs from the supported releases in {}; use "
                            "`mrc run --via preload`",
                            *difference);
         }

@@ -9,7 +9,7 @@
 namespace mrc::verbs {
 namespace {
 
-// Hands over a table whose entries are their own addresses, and sees where they turn up.
+// Gives libibverbs a table of unique markers, and checks which operation each marker ends up in.
 std::optional<std::string> misplaced_operation(verbs_context& context) {
   OperationTable markers;
   for (void*& marker : markers) marker = &marker;
@@ -21,7 +21,7 @@ std::optional<std::string> misplaced_operation(verbs_context& context) {
     const bool right = reinterpret_cast<void*>(found) == markers[static_cast<size_t>(slot)];
     if (!right && misplaced == nullptr) misplaced = name;
   };
-  // The other slots that we use lie between these.
+  // The other slots that the provider uses lie between the ones checked here.
   expect("alloc_pd", seen._compat_alloc_pd, Slot::kAllocPd);
   expect("async_event", seen._compat_async_event, Slot::kAsyncEvent);
   expect("create_cq", seen._compat_create_cq, Slot::kCreateCq);
@@ -59,7 +59,7 @@ std::optional<std::string> layout_difference(const verbs_found_device& found) {
   if (!finds_extended_qps()) return "the size of an extended QP";
 
   verbs_driver_device device{};
-  device.references = 1;  // ours, so that the library never frees it
+  device.references = 1;  // This reference keeps libibverbs from freeing the device.
   const LibraryContext scratch = library_context(&device.device, -1);
   if (!scratch) return "how a context is made";
   if (device.references != 2) return "its reference count of a device";

@@ -1,3 +1,5 @@
+// The layout of libibverbs's private table of provider operations, and a run-time check that the
+// loaded libibverbs has the layouts that the provider assumes. rdma-core does not keep them stable.
 #pragma once
 
 #include <array>
@@ -8,8 +10,8 @@
 
 namespace mrc::verbs {
 
-// Places in a provider's table of operations, from rdma-core 36 to 56. The table is in
-// alphabetical order, so each new verb moves those behind it.
+// These are the positions in a provider's table of operations, from rdma-core 36 to 56. The table
+// is in alphabetical order, so each new verb moves the entries after it.
 enum class Slot : uint8_t {
   kAllocPd = 5,
   kAsyncEvent = 7,
@@ -32,10 +34,10 @@ enum class Slot : uint8_t {
   kResizeCq = 71,
 };
 
-// Longer than any release's, which would otherwise read past it.
+// The table is longer than that of any release, so that libibverbs never reads past its end.
 using OperationTable = std::array<void*, 256>;
 
-// Which of our assumptions about the loaded libibverbs is wrong, if any.
+// Describes how the loaded libibverbs differs from the assumed layouts, or returns nothing.
 std::optional<std::string> layout_difference(const verbs_found_device& found);
 
 }  // namespace mrc::verbs

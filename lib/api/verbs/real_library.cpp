@@ -16,14 +16,15 @@ void* open_real_library() {
   return is_standin ? dlopen(MRC_SYSTEM_LIBIBVERBS, RTLD_NOW) : library;
 }
 
-// Found as the dynamic linker would find it for a provider.
+// Looks up a private function of libibverbs in the way that the dynamic linker would for a
+// provider.
 template <typename Function>
 Function* private_function(const char* name) {
   void* found = dlsym(RTLD_DEFAULT, name);
   return reinterpret_cast<Function*>(found != nullptr ? found : real_symbol(name));
 }
 
-// The start of the block that holds a context is kept behind it, after the room for its owner.
+// A pointer to the context's allocation is stored after the context and its owner's pointer.
 void*& block_of(verbs_context* context) { return reinterpret_cast<void**>(context + 1)[1]; }
 
 }  // namespace
@@ -40,7 +41,8 @@ LibraryContext library_context(ibv_device* device, int command_fd) noexcept {
   auto* const words =
       static_cast<void**>(allocate(device, command_fd, kGenerousContextSize, nullptr, 0));
 
-  // The structure grows at its front from release to release, so it is found by its end.
+  // verbs_context grows at its front from release to release, so the loop searches for the
+  // ibv_context at its end, whose first field is `device`.
   for (size_t i = 0; words != nullptr && i < kGenerousContextSize / 2 / sizeof(void*); ++i) {
     if (words[i] != device) continue;
     verbs_context* context = verbs_get_ctx(reinterpret_cast<ibv_context*>(&words[i]));

@@ -1,4 +1,5 @@
-// The system's libibverbs, which serves every device but ours.
+// Access to the system's libibverbs, the "real" library. libmrc exports functions of the same
+// names, and passes every call for a device other than mrc0 on to the real library.
 #pragma once
 
 #include <array>
@@ -13,7 +14,7 @@
 
 namespace mrc::verbs {
 
-// Null if that library has no such symbol.
+// Returns null if the real library has no such symbol.
 void* real_symbol(const char* name) noexcept;
 
 // libibverbs and its providers read their own fields past the public structure.
@@ -27,14 +28,14 @@ struct FreeLibraryContext {
 };
 using LibraryContext = std::unique_ptr<verbs_context, FreeLibraryContext>;
 
-// A context as the library makes one for a provider, which refuses every verb. Zeroed room follows
-// it. It takes over the descriptor. Null if the library will not.
+// Has the real library allocate a context as it does for a provider. The context refuses every
+// verb, is followed by zeroed memory, and takes ownership of `command_fd`. Returns null on failure.
 LibraryContext library_context(ibv_device* device, int command_fd) noexcept;
 void set_operations(verbs_context& context, void* const* table) noexcept;
 
 }  // namespace mrc::verbs
 
-// The real library's own function, looked up once.
+// Evaluates to the real library's function of this name, which is looked up only once.
 #define MRC_REAL(function)                                                                      \
   ([] {                                                                                         \
     static const auto found =                                                                   \

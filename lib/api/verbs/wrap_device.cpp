@@ -1,4 +1,5 @@
-// The libibverbs calls about devices, ports and GIDs. Those of other devices are passed on.
+// Wrappers of the libibverbs calls for devices, ports and GIDs. Calls for a device other than mrc0
+// are passed on to the system's libibverbs.
 #include <algorithm>
 #include <array>
 #include <memory>
@@ -31,24 +32,25 @@ ibv_device* our_device() {
   return &padded.head.device;
 }
 
-// The real library's private table of refusals. With it, a verb that we do not wrap fails as
-// unsupported, and does not follow a null pointer.
-verbs_ex_private* refusals() {
-  static verbs_context* const lender = library_context(our_device(), -1).release();
-  return lender != nullptr ? lender->priv : nullptr;
+// Returns the real library's private table of operations, all of which fail as unsupported. With
+// this table, a verb that libmrc does not wrap fails cleanly and does not follow a null pointer.
+verbs_ex_private* unsupported_operations() {
+  static verbs_context* const donor = library_context(our_device(), -1).release();
+  return donor != nullptr ? donor->priv : nullptr;
 }
 
-// A device of our name there is the Soft-RoCE one that was made for the provider to claim.
+// Removes any device named mrc0 from the real library's list. Such a device is the Soft-RoCE
+// placeholder that was created for the provider to claim.
 int without_placeholder(ibv_device** list, int count) {
   ibv_device** found = std::find_if(list, list + count, [](ibv_device* device) {
     return std::string_view(ibv_get_device_name(device)) == MRC_DEVICE_NAME;
   });
   if (found == list + count) return count;
-  std::copy(found + 1, list + count + 1, found);  // the library keeps it anyway
+  std::copy(found + 1, list + count + 1, found);  // The real library keeps the device anyway.
   return count - 1;
 }
 
-// DPDK's mlx drivers list the devices while it starts, in search of their own.
+// DPDK's mlx drivers list the verbs devices while DPDK starts, and need only the real ones.
 bool is_asked_by_dpdk() {
   std::array<char, 16> name{};
   pthread_getname_np(pthread_self(), name.data(), name.size());
@@ -73,13 +75,14 @@ ibv_gid_entry gid_entry(Context& context, uint32_t port, uint32_t index) {
 
 }  // namespace
 
-// The list is the real library's own, made one entry longer. Ours comes last, because that library
+// The list is the real library's own, made one entry longer. mrc0 comes last, because that library
 // walks such lists and expects its private fields in each entry until it finds its match.
 MRC_EXPORT ibv_device** ibv_get_device_list(int* num_devices) {
   if (is_asked_by_dpdk()) return MRC_REAL(ibv_get_device_list)(num_devices);
   int count = 0;
   ibv_device** real = MRC_REAL(ibv_get_device_list)(&count);
-  count = real != nullptr ? without_placeholder(real, count) : 0;  // null on a kernel without RDMA
+  // The list is null on a kernel without RDMA.
+  count = real != nullptr ? without_placeholder(real, count) : 0;
   auto** list = static_cast<ibv_device**>(realloc(real, (count + 2) * sizeof(void*)));
   if (list == nullptr) {
     if (real != nullptr) MRC_REAL(ibv_free_device_list)(real);
@@ -120,7 +123,7 @@ MRC_EXPORT ibv_context* ibv_open_device(ibv_device* device) {
     context.cmd_fd = -1;
     context.abi_compat = __VERBS_ABI_IS_EXTENDED;
     pthread_mutex_init(&context.mutex, nullptr);
-    open->verbs.priv = refusals();
+    open->verbs.priv = unsupported_operations();
     install_operations(open->verbs);
     (new Context(context))->adopt();
     return &open.release()->verbs.context;
@@ -185,7 +188,7 @@ MRC_EXPORT ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* ent
   return mrc::transport::kGidCount;
 }
 
-// Private to rdma-core, but ibv_devinfo and pyverbs call it.
+// This function is private to rdma-core, but ibv_devinfo and pyverbs call it.
 MRC_EXPORT int ibv_query_gid_type(ibv_context* context, uint8_t port_num, unsigned index,
                                   int* type) {
   if (Context::behind(context) == nullptr)

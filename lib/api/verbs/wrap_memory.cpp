@@ -1,4 +1,5 @@
-// The libibverbs calls about protection domains and memory regions.
+// Wrappers of the libibverbs calls for protection domains and memory regions. Calls for a device
+// other than mrc0 are passed on to the system's libibverbs.
 #include "api/verbs/real_library.hpp"
 #include "objects/boundary.hpp"
 #include "objects/memory.hpp"
@@ -59,7 +60,8 @@ MRC_EXPORT int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, size_
     }
     static_cast<Mr&>(required(mr, "mr")).change(change);
   });
-  return error == 0 ? 0 : IBV_REREG_MR_ERR_INPUT;  // the region is as it was
+  // This code says that the region is unchanged.
+  return error == 0 ? 0 : IBV_REREG_MR_ERR_INPUT;
 }
 
 MRC_EXPORT int ibv_dereg_mr(ibv_mr* mr) {

@@ -1,5 +1,5 @@
-// The libibverbs calls about CQs, their channels and QPs. Posting and polling are inline in
-// verbs.h, and reach us through the context.
+// Wrappers of the libibverbs calls for CQs, completion channels and QPs. Posting and polling need
+// no wrappers: they are inline in verbs.h, and reach this library through the context's operations.
 #include "api/verbs/operations.hpp"
 #include "api/verbs/real_library.hpp"
 #include "objects/boundary.hpp"
@@ -81,7 +81,7 @@ MRC_EXPORT ibv_qp_ex* ibv_qp_to_qp_ex(ibv_qp* qp) {
   return Qp::from(qp).request().operations ? &Qp::from(qp) : nullptr;
 }
 
-// Only the end of a message is ordered, and this cannot say so.
+// Only the end of a message is placed in order. This call cannot express that, so it returns 0.
 MRC_EXPORT int ibv_query_qp_data_in_order(ibv_qp* qp, ibv_wr_opcode op, uint32_t flags) {
   return is_ours(qp) ? 0 : MRC_REAL(ibv_query_qp_data_in_order)(qp, op, flags);
 }
