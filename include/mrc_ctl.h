@@ -1,9 +1,15 @@
 /*
- * The MRC controller API, source- and binary-compatible with OCP's version 1.0.1.
+ * The MRC controller API, which configures a device's paths and congestion control. It is source-
+ * and binary-compatible with OCP's version 1.0.1.
  *
- * What is set here belongs to the device: it outlives the caller, and reaches the QPs of other
- * processes. Changing it needs CAP_NET_ADMIN (EPERM), except on the default device. A "port" is a
- * plane, counted from 1. Calls return 0, or -1 and errno, unless said otherwise.
+ * Settings belong to the device: they outlive the caller, and reach the QPs of other processes.
+ * Changing them needs CAP_NET_ADMIN (or fails with EPERM), except on the default device, which is
+ * the one that exists without a config file. Calls return 0, or -1 and errno, unless said
+ * otherwise.
+ *
+ * An EV (entropy value) is the header bits that select a packet's path, and a QP sprays its packets
+ * over the EVs of its profile. A "port" is the device's link to one plane, an independent network
+ * of the fabric. Ports are numbered from 1.
  */
 #ifndef MRC_CTL_H
 #define MRC_CTL_H
@@ -29,7 +35,8 @@ enum mrc_ctl_attr_opt {
   MRC_CTL_OPT_CAP_EV_PROFILE_MODIFY_ONLINE = 1 << 0,
   MRC_CTL_OPT_CAP_CC_PROFILE_MODIFY_ONLINE = 1 << 1,
   MRC_CTL_OPT_CAP_EV_EVENT = 1 << 2,
-  MRC_CTL_OPT_CAP_EV_EXPLICIT_RANGE = 1 << 3, /* a restriction, which this device does not have */
+  /* This flag is a restriction, which this device does not have. */
+  MRC_CTL_OPT_CAP_EV_EXPLICIT_RANGE = 1 << 3,
   MRC_CTL_OPT_CAP_EV_EVENT_PRECISE_DROP_CNT = 1 << 4,
   MRC_CTL_OPT_CAP_EP_OP_EV_PROBE = 1 << 5,
 };
@@ -39,31 +46,31 @@ struct mrc_ctl_device_attr {
   struct {
     uint32_t ev_max_fmt_profiles;
     uint32_t ev_max_profiles;
-    uint32_t ev_max_count; /* in all profiles together */
+    uint32_t ev_max_count; /* The limit is for all profiles together. */
     uint32_t ev_free_count;
     uint32_t ev_max_count_profile;
     uint32_t ev_count_align;
-    uint32_t ev_max_width; /* in bits */
+    uint32_t ev_max_width; /* The width is in bits. */
     uint32_t ev_fmt_mode_mask;
     uint32_t ev_mode_mask;
     uint32_t ev_op_max_entries;
   } ev;
   struct {
     uint32_t cc_max_profiles;
-    const char** algorithms; /* the library's own; it ends in NULL */
+    const char** algorithms; /* The library owns this list, which ends in NULL. */
   } cc;
-  uint32_t phy_port_mask; /* bit 1 is the first plane */
-  uint32_t opt_attr;      /* enum mrc_ctl_attr_opt */
+  uint32_t phy_port_mask; /* Bit 1 is the first port. */
+  uint32_t opt_attr;      /* The bits are from enum mrc_ctl_attr_opt. */
 };
 
 void mrc_ctl_query_version(uint32_t* current, uint32_t* oldest, uint32_t* vendor_current,
                            uint32_t* vendor_oldest);
-/* Any verbs device may be asked. *supported is set to 0, with no error, if it is not MRC. */
+/* Any verbs device may be queried. For a non-MRC device, *supported is set to 0, with no error. */
 int mrc_ctl_query_device_ex(struct ibv_context* context, struct mrc_context* mrc_context,
                             struct mrc_ctl_device_attr* attr, int* supported);
 int mrc_ctl_query_device(struct ibv_context* context, struct mrc_ctl_device_attr* attr);
 
-/* Ports. The device's one verbs port is IBV_PORT_DOWN once all of them are disabled. */
+/* Ports. The device's one verbs port is IBV_PORT_DOWN once all these ports are disabled. */
 
 enum mrc_ctl_port_admin_state {
   MRC_CTL_PORT_ADMIN_DISABLED = 0,
@@ -84,9 +91,10 @@ int mrc_ctl_modify_port(struct mrc_context* context, uint8_t port, struct mrc_ct
                         int attr_mask);
 
 /*
- * Profiles. Every id starts in INIT, and moves one step at a time. Leaving ONLINE gives EBUSY while
- * the profile is in use. With CUR_STATE, a change happens only from that state. An array that is
- * too short for a query gives E2BIG, and its count becomes the one that is needed.
+ * Profiles. Every profile id starts in INIT, and moves between the states one step at a time.
+ * Leaving ONLINE fails with EBUSY while the profile is in use. With CUR_STATE in the mask, a change
+ * happens only if the profile is in that state. If an array is too short for a query, the call
+ * fails with E2BIG and sets the array's count to the number needed.
  */
 
 enum mrc_ctl_profile_state {
@@ -95,12 +103,20 @@ enum mrc_ctl_profile_state {
   MRC_CTL_PROFILE_ONLINE = 2,
 };
 
-/* EV formats. OFFLINE needs the mode, and ONLINE the fields. */
+/*
+ * EV formats. A format says which header bits carry an EV. It needs its mode to go OFFLINE, and its
+ * fields to go ONLINE.
+ */
 
 enum mrc_ctl_ev_fmt_mode {
-  MRC_CTL_EV_FMT_MODE_STEV = 1 << 0, /* 32 bits: the flow label's low half, and the source port */
-  MRC_CTL_EV_FMT_MODE_SRV6 = 1 << 1, /* 128 of the outer destination, and 128 of an SRH's segment */
-  MRC_CTL_EV_FMT_MODE_UDP = 1 << 2,  /* 16: the source port */
+  /* A structured EV has 32 bits: the low 16 bits of the flow label, and the UDP source port. */
+  MRC_CTL_EV_FMT_MODE_STEV = 1 << 0,
+  /*
+   * An SRv6 EV has the 128 bits of the outer destination address, and the 128 bits of one segment
+   * in a segment routing header (SRH).
+   */
+  MRC_CTL_EV_FMT_MODE_SRV6 = 1 << 1,
+  MRC_CTL_EV_FMT_MODE_UDP = 1 << 2, /* The EV is the 16-bit UDP source port. */
 };
 
 enum mrc_ctl_ev_fmt_op {
@@ -126,7 +142,7 @@ struct mrc_ctl_ev_fmt_profile_attr {
   enum mrc_ctl_ev_fmt_mode ev_fmt_mode;
   struct {
     enum mrc_ctl_ev_fmt_op op;
-    struct mrc_ctl_ev_fmt_field* fmt_fields; /* from the most significant bit down */
+    struct mrc_ctl_ev_fmt_field* fmt_fields; /* The most significant field comes first. */
     int fmt_field_count;
   } ev_fmt_op;
   uint8_t vendor_cfg[MRC_CTL_MAX_VENDOR_CFG_SIZE];
@@ -138,12 +154,13 @@ int mrc_ctl_query_ev_fmt_profile(struct mrc_context* context, uint64_t id,
                                  struct mrc_ctl_ev_fmt_profile_attr* attr, int attr_mask);
 
 /*
- * EV profiles. OFFLINE needs the mode and, unless that is AUTO, a format and a count; generated EVs
- * need fields too. ONLINE then needs the format ONLINE, ev_min_active, the event mask, and every
- * explicit EV. A QP that names no profile has profile 0, if that is ONLINE.
+ * EV profiles. To go OFFLINE, a profile needs its mode and, unless the mode is AUTO, a format and a
+ * count; generated EVs need fields too. To go ONLINE, it then needs an ONLINE format,
+ * ev_min_active, the event mask, and every explicit EV. A QP that names no profile uses profile 0,
+ * if profile 0 is ONLINE.
  */
 
-/* A number is the first four bytes, in host order. */
+/* A UDP or structured EV is a number in the first four bytes, in host order. */
 typedef uint8_t mrc_ctl_ev_t[MRC_CTL_EV_MAX_BYTES];
 
 struct mrc_ctl_ev {
@@ -151,7 +168,7 @@ struct mrc_ctl_ev {
   uint8_t port;
 };
 
-/* What an explicit profile holds until REPLACE_EV fills it. */
+/* An explicit profile's entries have this value until REPLACE_EV fills them. */
 #ifdef __cplusplus
 #define MRC_CTL_EV_UNPOPULATED (mrc_ctl_ev{})
 #else
@@ -160,13 +177,14 @@ struct mrc_ctl_ev {
 
 enum mrc_ctl_ev_state {
   MRC_CTL_EV_GOOD = 1 << 0,
-  MRC_CTL_EV_ASSUMED_BAD = 1 << 1, /* by some QP; a controller cannot set it */
+  /* Some QP has judged the EV bad. A controller cannot set this state. */
+  MRC_CTL_EV_ASSUMED_BAD = 1 << 1,
   MRC_CTL_EV_DENIED = 1 << 2,
   MRC_CTL_EV_UNKNOWN = MRC_MASK_TOP_BIT,
 };
 
 enum mrc_ctl_ev_mode {
-  MRC_CTL_EV_MODE_AUTO = 1 << 0, /* as the config file's routing makes them */
+  MRC_CTL_EV_MODE_AUTO = 1 << 0, /* The EVs follow from the config file's routing. */
   MRC_CTL_EV_MODE_EXP = 1 << 1,
   MRC_CTL_EV_MODE_GEN = 1 << 2,
 };
@@ -182,7 +200,10 @@ enum mrc_ctl_ev_op_flags {
   MRC_CTL_EV_OP_F_ALL_COPIES = 1 << 0,
 };
 
-/* Entries apply in turn. Those before one that fails stay applied; ENOENT if `ev` is not there. */
+/*
+ * Entries are applied in order, and those before an entry that fails stay applied. An entry fails
+ * with ENOENT if the profile does not have `ev`.
+ */
 struct mrc_ctl_ev_op_entry {
   struct mrc_ctl_ev ev;
   struct mrc_ctl_ev ev_new;
@@ -195,7 +216,10 @@ enum mrc_ctl_ev_fields_op {
   MRC_CTL_EV_FIELDS_OP_QUERY_FIELDS = 1,
 };
 
-/* init_val, with the bits of `mask` replaced by those of a number from min_val to max_val. */
+/*
+ * A generated field is init_val, with the bits of `mask` replaced by those of a number from min_val
+ * to max_val.
+ */
 struct mrc_ctl_ev_field {
   uint32_t width;
   uint32_t init_val;
@@ -212,7 +236,7 @@ enum mrc_ctl_ev_profile_attr_mask {
   MRC_CTL_EV_PROFILE_COUNT = 1 << 4,
   MRC_CTL_EV_PROFILE_MIN_ACTIVE = 1 << 5,
   MRC_CTL_EV_PROFILE_EVENT_MASK = 1 << 6,
-  MRC_CTL_EV_PROFILE_EV_OP = 1 << 7, /* this or the next, not both */
+  MRC_CTL_EV_PROFILE_EV_OP = 1 << 7, /* A mask may have EV_OP or EV_FIELDS_OP, but not both. */
   MRC_CTL_EV_PROFILE_EV_FIELDS_OP = 1 << 8,
   MRC_CTL_EV_PROFILE_VENDOR_CFG = MRC_MASK_TOP_BIT,
 };
@@ -223,8 +247,8 @@ struct mrc_ctl_ev_profile_attr {
   enum mrc_ctl_ev_mode ev_mode;
   uint64_t ev_fmt_profile_id;
   uint32_t ev_count;
-  uint32_t ev_min_active; /* a QP keeps this many, however bad they look */
-  int ev_event_mask;      /* MRC_CTL_EV_GOOD and MRC_CTL_EV_ASSUMED_BAD */
+  uint32_t ev_min_active; /* A QP keeps using this many EVs, however bad they look. */
+  int ev_event_mask;      /* The bits are MRC_CTL_EV_GOOD and MRC_CTL_EV_ASSUMED_BAD. */
   struct {
     enum mrc_ctl_ev_op op;
     struct mrc_ctl_ev_op_entry* entries;
@@ -243,9 +267,15 @@ int mrc_ctl_modify_ev_profile(struct mrc_context* context, uint64_t id,
 int mrc_ctl_query_ev_profile(struct mrc_context* context, uint64_t id,
                              struct mrc_ctl_ev_profile_attr* attr, int attr_mask);
 
-/* Congestion control profiles. OFFLINE needs the algorithm, and ONLINE NSCC's configuration. */
+/*
+ * Congestion control (CC) profiles. A profile needs its algorithm to go OFFLINE. For NSCC, Ultra
+ * Ethernet's network-signal congestion control, it needs the configuration to go ONLINE.
+ */
 
-/* In bytes and nanoseconds. A field that is 0 keeps the value that follows from the config file. */
+/*
+ * Sizes are in bytes, and times in nanoseconds. A field that is 0 keeps the value that follows from
+ * the config file.
+ */
 struct mrc_ctl_cc_nscc_cfg {
   uint8_t disable_qa;
   uint32_t adjust_bytes_threshold;
@@ -273,8 +303,8 @@ enum mrc_ctl_cc_profile_attr_mask {
 struct mrc_ctl_cc_profile_attr {
   enum mrc_ctl_profile_state profile_state;
   enum mrc_ctl_profile_state cur_profile_state;
-  const char* algorithm; /* "uet-1.0-nscc", or NULL for a fixed window */
-  const void* cc_config; /* from a query: valid until this thread's next one */
+  const char* algorithm; /* This is "uet-1.0-nscc", or NULL for a fixed window. */
+  const void* cc_config; /* A query's result is valid until this thread's next query. */
   uint8_t vendor_cfg[MRC_CTL_MAX_VENDOR_CFG_SIZE];
 };
 
@@ -283,24 +313,24 @@ int mrc_ctl_modify_cc_profile(struct mrc_context* context, uint64_t id,
 int mrc_ctl_query_cc_profile(struct mrc_context* context, uint64_t id,
                              struct mrc_ctl_cc_profile_attr* attr, int attr_mask);
 
-/* EV events, of the QPs of every process on the device */
+/* EV events. They report that a QP of any process on the device has judged an EV bad or good. */
 
 struct mrc_ctl_ev_event {
   uint64_t profile_id;
   struct mrc_ctl_ev ev;
-  uint32_t drop_count; /* the events that found no room, since the one before this */
+  uint32_t drop_count; /* This many events were dropped since the previous event. */
 #if MRC_CTL_API_VER_USED >= MRC_CTL_API_VER(1, 0, 1)
   enum mrc_ctl_ev_state state;
 #endif
 };
 
-/* As mrc_create_cq. It is armed and destroyed like any CQ. */
+/* The arguments are those of mrc_create_cq. The CQ is armed and destroyed like any other. */
 struct mrc_cq* mrc_ctl_create_ev_event_cq(struct mrc_context* context, int cqe, void* cq_context,
                                           struct mrc_comp_channel* channel, int comp_vector);
-/* Returns how many it gave, or a negative errno value. */
+/* Returns the number of events, or a negative errno value. */
 int mrc_ctl_poll_ev_event(struct mrc_cq* cq, int num_entries, struct mrc_ctl_ev_event* events);
 
-/* Endpoint operations */
+/* Endpoint operations. These are requests between two nodes that need no QP. */
 
 enum mrc_ctl_ep_op_type {
   MRC_CTL_EP_OP_EV_PROBE = 0,
@@ -315,20 +345,23 @@ struct mrc_ctl_ep_req {
   struct mrc_ctl_ev req_ev;
   union {
     struct {
-      uint32_t port_status; /* the ports that work, as in phy_port_mask */
+      uint32_t port_status; /* These ports work. The bits are as in phy_port_mask. */
     } port_status_update;
   } op;
 };
 
 struct mrc_ctl_ep_rsp {
   uint16_t req_id;
-  uint8_t port;     /* that it came in on */
-  unsigned int rtt; /* in nanoseconds */
+  uint8_t port;     /* The response arrived on this port. */
+  unsigned int rtt; /* The round-trip time is in nanoseconds. */
   uint8_t adj_svc_time;
 };
 
-/* Sends through the process that has the ports, or starts them. Responses are in the order that
-   they came. If some are missing at the end it gives ETIMEDOUT, and the others. */
+/*
+ * Sends the requests through the process that has the device's ports open, or starts the ports if
+ * no process has. Responses are in the order of their arrival. If some are missing at the timeout,
+ * the call fails with ETIMEDOUT and still returns the others.
+ */
 int mrc_ctl_ep_batch_send_wait(struct mrc_context* context, uint8_t dscp,
                                enum mrc_ctl_ep_op_type op, struct mrc_ctl_ep_req* requests,
                                int count, uint32_t timeout_ns, struct mrc_ctl_ep_rsp* responses,

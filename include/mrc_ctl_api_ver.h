@@ -9,7 +9,7 @@
 #define MRC_CTL_API_CURRENT_VERSION MRC_CTL_API_VER(1, 0, 1)
 #define MRC_CTL_API_LAST_SUPPORTED_VERSION MRC_CTL_API_VER(0, 0, 0)
 
-/* A program that defines an older one must also give it to mrc_create_context. */
+/* A program that defines an older version here must also pass it to mrc_create_context. */
 #ifndef MRC_CTL_API_VER_USED
 #define MRC_CTL_API_VER_USED MRC_CTL_API_CURRENT_VERSION
 #endif

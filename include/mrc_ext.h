@@ -1,6 +1,10 @@
 /*
- * What this library offers beyond the OCP API. Calls return 0, or -1 and errno.
- * Strings stay valid for the life of the process unless said otherwise.
+ * This library's extensions to the OCP MRC API: device details, counters, path probes, a benchmark
+ * of the bare link, and error text. Calls return 0, or -1 and errno. Strings stay valid for the
+ * life of the process unless said otherwise.
+ *
+ * A plane is one independent network of the fabric, on which the device has one port. An EV
+ * (entropy value) is the header bits that select a packet's path.
  */
 #ifndef MRC_EXT_H
 #define MRC_EXT_H
@@ -13,17 +17,24 @@
 extern "C" {
 #endif
 
-/* For mrc_qp_attr.cap: this QP's SACKs never carry a window penalty. */
+/*
+ * With this flag in mrc_qp_attr.cap, the QP's selective acknowledgements (SACKs) never ask the
+ * sender to shrink its window.
+ */
 enum { MRC_EXT_QP_CAP_NO_FLOW_CONTROL = 1 << 30 };
 
-/* Structures only grow at the end. Pass sizeof, and no more than that is written. */
+/* These structures grow only at the end. Pass sizeof as `size`; no more than that is written. */
 
 struct mrc_ext_device_info {
-  const char* routing; /* "ecmp", "structured" or "srv6" */
-  const char* link;    /* equal at both ends of one default link; "" for a configured device */
+  const char* routing; /* This is "ecmp", "structured" or "srv6". */
+  /*
+   * Both ends of one default (shared-memory) link have the same string. It is "" for a device that
+   * has a config file.
+   */
+  const char* link;
   uint32_t planes;
-  uint32_t evs;          /* the size of the EV set */
-  uint32_t header_bytes; /* a port's MTU must exceed the path MTU by this much */
+  uint32_t evs;          /* This is the size of the EV set. */
+  uint32_t header_bytes; /* A port's MTU must exceed the path MTU by this much. */
   uint32_t engines;
 };
 
@@ -31,55 +42,73 @@ struct mrc_ext_plane_info {
   const char* device;
   const char* driver;
   uint32_t mtu;
-  uint32_t speed_mbps; /* 0 where there is no wire, as with shared memory */
+  uint32_t speed_mbps; /* This is 0 where there is no wire, as with shared memory. */
   uint32_t link_up;
 };
 
 struct mrc_ext_counter {
-  char name[56]; /* such as "packets_resent", "plane2.packets_sent" or "drop.bad_icrc" */
+  char name[56]; /* Examples are "packets_resent", "plane2.packets_sent" and "drop.bad_icrc". */
   uint64_t value;
 };
 
-/* These start the device's ports, if no QP has yet. */
+/* These queries start the device's ports, if no QP has started them yet. */
 int mrc_ext_query_device(struct ibv_context* context, struct mrc_ext_device_info* info,
                          size_t size);
 int mrc_ext_query_plane(struct ibv_context* context, uint32_t plane,
                         struct mrc_ext_plane_info* info, size_t size);
 
-/* *count is the room in `counters` and becomes the number there are; E2BIG if that is more. */
+/*
+ * On entry *count is the capacity of `counters`, and on return it is the number of counters. The
+ * call fails with E2BIG if the capacity is too small.
+ */
 int mrc_ext_query_counters(struct ibv_context* context, struct mrc_ext_counter* counters,
                            int* count);
 
 struct mrc_ext_probe_result {
-  uint64_t round_trip_ns; /* 0 if the peer did not answer */
+  uint64_t round_trip_ns; /* This is 0 if the peer did not answer. */
   uint8_t has_next_hop;
   uint8_t next_hop[6];
 };
 
-/* Finds a plane's next hop and sends the peer an EV probe as long as a write of `payload` bytes,
-   until it answers or the time is up. With no peer, it only finds the plane's gateway. */
+/*
+ * Resolves a plane's next hop, and sends the peer EV probes as long as a write of `payload` bytes,
+ * until the peer answers or the time is up. If `peer` is NULL, the call only resolves the plane's
+ * gateway.
+ */
 int mrc_ext_probe_plane(struct ibv_context* context, const union ibv_gid* peer, uint32_t plane,
                         uint32_t payload, uint32_t timeout_ms, struct mrc_ext_probe_result* result);
 
-/* For that long, sends to a connected QP's peer or receives from it with no protocol: frames of
-   `payload` bytes, from or into `buffer`. It holds up the device's QPs. *bytes is what moved. */
+/*
+ * For `microseconds`, sends frames to a connected QP's peer, or receives them, with no protocol.
+ * Each frame carries `payload` bytes from or into `buffer`. The device's QPs are held up meanwhile.
+ * *bytes is set to the number of payload bytes that moved.
+ */
 int mrc_ext_run_bare_link(struct mrc_qp* qp, int send, void* buffer, size_t length,
                           uint32_t payload, uint32_t microseconds, uint64_t* bytes);
-/* The same, one frame at a time. One end sends, and times the answers: *count is the room in
-   `round_trips_ns`, and becomes the number taken. The other passes NULL for both, and answers. */
+/*
+ * Measures round trips on the bare link, one frame at a time. One end sends and times the echoes:
+ * on entry *count is the capacity of `round_trips_ns`, and on return it is the number of samples.
+ * The other end passes NULL for both, and echoes the frames.
+ */
 int mrc_ext_bounce_bare_link(struct mrc_qp* qp, void* buffer, uint32_t payload,
                              uint32_t microseconds, uint32_t* round_trips_ns, size_t* count);
 
-/* Denies, or allows again, what `mrc ctl deny` takes: a plane, a switch or a link by its name in
-   the plan, as in "p0.t1.3", or an EV. It needs the rights of a controller. */
+/*
+ * Denies, or allows again, anything that `mrc ctl deny` accepts: an EV, or a plane, switch or link
+ * by its name in the fabric's plan, as in "p0.t1.3". The caller needs the rights of a controller.
+ */
 int mrc_ext_deny(struct mrc_context* context, const char* name, int deny);
 
-/* Readable while mrc_get_async_event has an event; may be made non-blocking. */
+/*
+ * The descriptor is readable while mrc_get_async_event has an event, and may be made non-blocking.
+ */
 int mrc_ext_get_async_fd(struct mrc_context* context, int* fd);
 
-/* Why this thread's latest failed call failed. Valid until its next call. */
+/*
+ * Says why this thread's latest failed call failed. The text is valid until the thread's next call.
+ */
 const char* mrc_ext_last_error(void);
-/* The library also logs that to stderr, unless the program would rather report it itself. */
+/* The library also logs each failed call to stderr. Pass 0 to turn that off. */
 void mrc_ext_log_failed_calls(int enable);
 
 #ifdef __cplusplus

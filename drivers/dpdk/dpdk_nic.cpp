@@ -1,4 +1,5 @@
-// The entry point of the driver's module.
+// The entry point of the driver module, libmrc-dpdk.so. It starts DPDK, opens one port for each
+// plane (an independent network of the fabric), and makes one mbuf pool for each engine.
 #include <algorithm>
 #include <memory>
 #include <optional>
@@ -17,7 +18,7 @@ namespace {
 constexpr Duration kLinkCheckInterval = 20ms;
 constexpr Duration kConnectingInterval = 1ms;
 
-// That an engine may hold, apart from those in the ports' rings.
+// Returns how many frames one engine may hold at once, not counting those in the ports' rings.
 size_t frames_in_engine(const runtime::NicRequest& request) {
   constexpr size_t kPerQueue = 320;
   return request.extra_frames + (request.config.ports.size() + 2) * kPerQueue;
@@ -90,7 +91,8 @@ class DpdkNic final : public engine::Nic {
       pools_.push_back(std::make_unique<MbufPool>(pools_.size(), all));
   }
 
-  PortMonitor monitor_;  // The ports tell it of events for as long as they exist.
+  // The monitor comes first, because the ports report events to it for as long as they exist.
+  PortMonitor monitor_;
   std::vector<std::unique_ptr<MbufPool>> pools_;
   std::vector<std::unique_ptr<PhysicalPort>> ports_;
   std::optional<MemifKeeper> memifs_;

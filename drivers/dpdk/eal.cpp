@@ -31,7 +31,7 @@ struct RecentLines {
   std::deque<std::string> lines;
 };
 
-// Never destroyed: DPDK's threads outlive the exit handlers.
+// The object is never destroyed, because DPDK's threads outlive the exit handlers.
 RecentLines& recent() {
   static auto* const lines = new RecentLines;
   return *lines;
@@ -50,7 +50,8 @@ ssize_t take_log_line(void* /*cookie*/, const char* text, size_t size) noexcept 
   return static_cast<ssize_t>(size);
 }
 
-// One lcore that may run wherever the process may, which keeps DPDK from pinning or adding threads.
+// Asks for one lcore that may run on any of the process's cores, which keeps DPDK from pinning or
+// adding threads.
 std::string lcore_argument() {
   return fmt::format("--lcores=0@({})", fmt::join(allowed_cores(), ","));
 }
@@ -63,7 +64,7 @@ std::vector<std::string> eal_arguments(const config::DeviceConfig& config, size_
     if (port.kind == config::PortConfig::Kind::kPci) arguments.push_back("--allow=" + port.device);
   }
   if (arguments.size() == without_pci) {
-    constexpr size_t kReservedPerFrame = 9 << 10;  // a mempool reckons in whole pages
+    constexpr size_t kReservedPerFrame = 9 << 10;  // A mempool reserves memory in whole pages.
     const size_t megabytes = 32 + (frames * kReservedPerFrame >> 20);
     arguments.insert(arguments.end(),
                      {"--no-pci", "--no-huge", "--no-shconf", "-m", std::to_string(megabytes)});
@@ -88,7 +89,8 @@ void start_eal(const config::DeviceConfig& config, size_t frames) {
   argv.push_back(nullptr);
   log::debug(fmt::format("starting DPDK: {}", fmt::join(*kept, " ")));
 
-  // It pins the thread that starts it, and its own threads inherit that one's signal mask.
+  // rte_eal_init runs on a thread of its own, because it pins the calling thread, and DPDK's
+  // threads inherit that thread's signal mask.
   int error = 0;
   start_library_thread(kEalThreadName, [&] {
     if (rte_eal_init(static_cast<int>(kept->size()), argv.data()) < 0) error = rte_errno;
@@ -104,7 +106,7 @@ bool eal_is_ours() { return started_by_us; }
 
 void run_driver_timers() {
   if (!started_by_us) return;
-  // The timers belong to the only lcore, whose thread ended when the runtime had started.
+  // The timers belong to the only lcore, whose thread ended once the EAL had started.
   RTE_PER_LCORE(_lcore_id) = rte_get_main_lcore();
   rte_timer_manage();
 }

@@ -1,3 +1,5 @@
+// Starts DPDK's runtime, the Environment Abstraction Layer (EAL), from inside a library. The EAL
+// can start only once in a process, and the application may have started it already.
 #pragma once
 
 #include <string>
@@ -6,19 +8,20 @@
 
 namespace mrc::dpdk {
 
-// Starts DPDK's runtime with memory for `frames` buffers. It probes the configured PCI devices and
-// no others, and leaves the application's threads where they are. If the application has started
-// it, its memory and its log are used as they are.
+// Starts the EAL with memory for `frames` buffers. The EAL probes only the configured PCI devices,
+// and the application's threads keep their affinity. If the application has started the EAL, its
+// memory and its log are used as they are.
 void start_eal(const config::DeviceConfig& config, size_t frames);
 
-// Whether start_eal() started the runtime, and the application did not.
+// Returns true if start_eal() started the EAL, and false if the application did.
 bool eal_is_ours();
 
-// Runs the rte_timers that are due. ENA's watchdog, which asks for a reset, is one. Only one
-// thread may call this. An application that started the runtime runs the timers itself.
+// Runs the rte_timers that are due, such as the ENA driver's watchdog, which asks for a reset. Only
+// one thread may call this. An application that started the EAL runs the timers itself.
 void run_driver_timers();
 
-// DPDK's own latest complaints, to end an error message with. They are otherwise not shown.
+// Returns and clears DPDK's latest log lines, formatted for the end of an error message. They are
+// otherwise shown only in the debug log.
 std::string recent_log();
 
 }  // namespace mrc::dpdk

@@ -23,7 +23,8 @@ std::optional<uint16_t> find_port(const config::PortConfig& port) {
   return id;
 }
 
-// A PCI port is there already, unless the application started DPDK.
+// Returns the port's DPDK id. The EAL has already probed a PCI port, unless the application started
+// DPDK.
 uint16_t probe(const config::PortConfig& port) {
   std::string arguments = port.device;
   if (is_memif(port) && arguments.find("bsize=") == std::string::npos) {
@@ -73,9 +74,9 @@ EthdevPort::EthdevPort(const config::DeviceConfig& device, path::Plane plane)
   info_.device = config_.name();
   info_.mtu = config_.mtu;
   speed_mbps_ = config_.speed_mbps;
-  check(rte_eth_dev_info_get(id_, &abilities_), "query it");
-  info_.driver = abilities_.driver_name;
-  if (const uint16_t most = std::min(abilities_.max_rx_queues, abilities_.max_tx_queues);
+  check(rte_eth_dev_info_get(id_, &device_info_), "query it");
+  info_.driver = device_info_.driver_name;
+  if (const uint16_t most = std::min(device_info_.max_rx_queues, device_info_.max_tx_queues);
       most < queue_count_) {
     throw Error(EINVAL, "port {} has queues for {} engines, not {}; list fewer cores", info_.device,
                 most, queue_count_);
@@ -110,8 +111,9 @@ void EthdevPort::configure(uint32_t mtu, uint64_t receive_offloads) {
   features.rxmode.mtu = mtu;
   features.rxmode.offloads = receive_offloads;
   // Each transmit queue is fed from one pool, with mbufs that nothing else refers to.
-  features.txmode.offloads = abilities_.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
-  const uint64_t hashable = abilities_.flow_type_rss_offloads & (RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP);
+  features.txmode.offloads = device_info_.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
+  const uint64_t hashable =
+      device_info_.flow_type_rss_offloads & (RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP);
   if (queue_count_ > 1 && hashable != 0) {
     features.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
     features.rx_adv_conf.rss_conf.rss_hf = hashable;
@@ -122,7 +124,7 @@ void EthdevPort::configure(uint32_t mtu, uint64_t receive_offloads) {
 void EthdevPort::set_up_rings(Pools pools) {
   for (uint16_t queue = 0; queue < queue_count_; ++queue) {
     rte_mempool* pool = pools[queue]->get();
-    // The pool is on the NIC's node, unless that has no memory for us.
+    // The pool is on the NIC's NUMA node, unless that node had no memory for it.
     const auto socket = static_cast<unsigned>(pool->socket_id);
     check(rte_eth_rx_queue_setup(id_, queue, receive_slots_, socket, nullptr, pool),
           "set up rx_descriptors");

@@ -1,3 +1,6 @@
+// The base class of ports that are DPDK Ethernet devices (ethdevs), whether PCI or virtual. It
+// probes the device and provides the steps of set-up. A step that fails throws an Error that names
+// the port.
 #pragma once
 
 #include <rte_ethdev.h>
@@ -17,8 +20,6 @@ namespace mrc::dpdk {
 
 bool is_memif(const config::PortConfig& port);
 
-// What DPDK's PCI and virtual Ethernet devices have in common: probing, and the steps of set-up.
-// A step that fails throws an Error that names the port.
 class EthdevPort : public PhysicalPort {
  public:
   ~EthdevPort() override;
@@ -43,14 +44,15 @@ class EthdevPort : public PhysicalPort {
   void make_queues(Pools pools, EthdevQueues::Setup setup);
 
   wire::MacAddress read_mac() const;
-  // Nothing unless the link is up.
+  // Returns nothing unless the link is up.
   std::optional<rte_eth_link> read_link() const;
   std::optional<engine::PortLosses> read_losses() const;
 
   const config::PortConfig config_;
   const uint16_t id_;
-  rte_eth_dev_info abilities_{};
-  // A memif has one pair, as its peer may have any number of engines. They take turns to send.
+  rte_eth_dev_info device_info_{};
+  // Each engine has a pair of queues. A memif has only one pair, because its peer may have any
+  // number of engines, so the engines take turns to send on it.
   const uint16_t queue_count_;
   uint16_t receive_slots_;
   uint16_t transmit_slots_;

@@ -15,9 +15,10 @@ namespace {
 // slow the receiver down just when it is behind.
 constexpr Duration kBacklogSampleInterval = 50us;
 
-// A NIC chains mbufs when its receive buffers are smaller than the frame. They may be, however
-// large ours are: e1000 uses a power of two, and gve at most 4096 bytes. The first mbuf has room
-// for any frame of ours. A longer frame loses its tail, and the parser counts it as truncated.
+// Joins a chained frame into its first mbuf. A NIC chains mbufs when its receive buffers are
+// smaller than the frame, which can happen however large the mbufs are: e1000 uses a power of two,
+// and gve at most 4096 bytes. The first mbuf has room for any MRC frame. A longer frame loses its
+// tail, and the parser counts it as truncated.
 [[gnu::noinline]] void join_segments(rte_mbuf* head) {
   if (rte_pktmbuf_linearize(head) == 0) return;
   rte_pktmbuf_free(std::exchange(head->next, nullptr));
@@ -38,15 +39,16 @@ void restore_tags(std::span<rte_mbuf*> mbufs) {
 
 }  // namespace
 
-// The NIC's verdict on checksums is not looked at: MRC's UDP checksum is 0, and the iCRC decides.
+// The NIC's checksum flags are ignored: MRC's UDP checksum is 0, and the iCRC protects the packet.
 size_t EthdevQueues::receive(std::span<wire::Frame> frames, Instant now) {
   if (!setup_.receives) return 0;
   if (!usable()) {
-    // Frames may be waiting behind the open gate, and their doorbell has rung already.
-    look_again_at_ = link() ? now + 200us : kNever;
+    // Frames may arrive while the InterruptGate is open. Their doorbell has already rung, so the
+    // engine must poll again unprompted.
+    next_poll_at_ = link() ? now + 200us : kNever;
     return 0;
   }
-  look_again_at_ = kNever;
+  next_poll_at_ = kNever;
   const std::unique_lock in_burst(*this, std::try_to_lock);
   if (!in_burst) return 0;
   const size_t from_kernel = setup_.kernel_frames != nullptr && !frames.empty()
@@ -74,7 +76,7 @@ size_t EthdevQueues::receive(std::span<wire::Frame> frames, Instant now) {
   return from_kernel + count;
 }
 
-// A driver that cannot tell shows none.
+// Returns how many quarters of the receive ring are full, or 0 if the driver cannot tell.
 uint8_t EthdevQueues::measure_backlog() const {
   if (const int waiting = rte_eth_rx_queue_count(setup_.port, setup_.queue); waiting >= 0)
     return static_cast<uint8_t>(std::min(waiting * 4 / setup_.ring_size, 3));
@@ -87,7 +89,8 @@ uint8_t EthdevQueues::measure_backlog() const {
   return quarters;
 }
 
-// A burst lasts microseconds, and its thread takes no other lock meanwhile.
+// Spinning is safe, because a burst lasts microseconds and its thread takes no other lock
+// meanwhile.
 void EthdevQueues::lock() {
   while (!try_lock()) std::this_thread::yield();
 }

@@ -1,3 +1,5 @@
+// One engine's receive queue and transmit queue on a DPDK Ethernet device. This is the data path:
+// the engine (a packet-processing loop) moves its bursts of frames through this class.
 #pragma once
 
 #include <atomic>
@@ -11,7 +13,6 @@
 
 namespace mrc::dpdk {
 
-// One engine's bursts on a DPDK Ethernet device.
 class EthdevQueues final : public engine::Port {
  public:
   struct Setup {
@@ -19,27 +20,32 @@ class EthdevQueues final : public engine::Port {
     uint16_t queue;
     MbufPool* pool;
     bool receives = true;
-    uint16_t ring_size = 0;  // 0 where a full ring holds the sender back, as with memif
+    // This is 0 where a full ring holds the sender back, as with memif.
+    uint16_t ring_size = 0;
     bool may_be_locked = false;
     bool has_vlan = false;
-    const InterruptGate* gate = nullptr;    // of a memif
-    std::mutex* shared_transmit = nullptr;  // where engines share a queue that frees mbufs at once
-    PacketSocket* kernel_frames = nullptr;  // where ARP, discovery and ping stay with the kernel
+    const InterruptGate* gate = nullptr;  // Only a memif has a gate.
+    // This is set where engines share a transmit queue. Such a queue must free its mbufs at once.
+    std::mutex* shared_transmit = nullptr;
+    // This is set where ARP, neighbour discovery and ping stay with the kernel, and are read from
+    // there.
+    PacketSocket* kernel_frames = nullptr;
   };
 
   EthdevQueues(const std::atomic<bool>& link, const Setup& setup) : Port(link), setup_(setup) {}
 
   size_t receive(std::span<wire::Frame> frames, Instant now) override;
   size_t transmit(std::span<wire::Frame> frames, Instant now) override;
-  Instant deadline() const override { return look_again_at_; }
+  Instant deadline() const override { return next_poll_at_; }
   uint8_t backlog() override { return backlog_; }
 
-  // Any thread may read these. A frame that a full ring refuses is offered, and counted, again.
+  // Any thread may read these counts. A frame that a full ring refuses is counted each time it is
+  // offered.
   uint64_t frames_received() const { return frames_received_.load(std::memory_order_relaxed); }
   uint64_t frames_offered() const { return frames_offered_.load(std::memory_order_relaxed); }
 
-  // Another thread holds this lock while it resets the port. Bursts move no frames meanwhile, and
-  // never wait for it.
+  // Another thread holds this lock while it resets the port. Meanwhile a burst moves no frames, and
+  // does not wait for the lock.
   void lock();
   bool try_lock() {
     return !setup_.may_be_locked || !locked_.exchange(true, std::memory_order_acquire);
@@ -59,7 +65,7 @@ class EthdevQueues final : public engine::Port {
   Instant backlog_measured_at_ = kLongAgo;
   std::atomic<uint64_t> frames_received_ = 0;
   std::atomic<uint64_t> frames_offered_ = 0;
-  Instant look_again_at_ = kNever;
+  Instant next_poll_at_ = kNever;
 };
 
 }  // namespace mrc::dpdk

@@ -16,7 +16,7 @@ namespace {
 
 [[noreturn]] void fail_rule(const std::string& name, const rte_flow_error& error) {
   throw Error(EIO,
-              "port {}: cannot take MRC's packets alone from the kernel: {}; it needs CAP_NET_RAW "
+              "port {}: cannot steer MRC's packets away from the kernel: {}; that needs CAP_NET_RAW"
               "and CAP_NET_ADMIN",
               name, error.message != nullptr ? error.message : "the driver gives no reason");
 }

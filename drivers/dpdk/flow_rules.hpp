@@ -1,3 +1,5 @@
+// The rte_flow rules for a NIC that the kernel drives too, as with mlx5. The rules steer the
+// device's MRC packets to DPDK's queues, and leave all other traffic with the kernel.
 #pragma once
 
 #include <string>
@@ -6,11 +8,11 @@
 
 namespace mrc::dpdk {
 
-// For a port that the kernel drives too, as with mlx5. Before it is configured: it receives
-// nothing.
+// Makes the port receive only what a rule steers to it. Call this before the port is configured.
 void isolate_port(uint16_t port, const std::string& name);
 
-// After it has started: it receives the device's MRC packets, spread over that many queues.
+// Steers the device's MRC packets to the port, spread over `queues` queues. Call this after the
+// port has started.
 void steer_own_traffic(uint16_t port, const std::string& name, const transport::Settings& settings,
                        unsigned queues);
 

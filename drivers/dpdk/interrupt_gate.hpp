@@ -1,3 +1,10 @@
+// Keeps DPDK's interrupt thread and the bursts on memif (shared-memory) ports from ever running at
+// the same time.
+//
+// memif handles its control socket on that thread. When the peer goes, memif unmaps the rings at
+// once, even during a burst. So the gate parks the thread in an alarm callback, and lets it run
+// only while no engine touches the ports. The gate is never destroyed, because the thread never
+// ends.
 #pragma once
 
 #include <semaphore.h>
@@ -8,20 +15,14 @@
 
 namespace mrc::dpdk {
 
-// Keeps DPDK's interrupt thread and the bursts on memif ports from ever running at the same time.
-//
-// memif handles its control socket on that thread, and when the peer goes it unmaps the rings at
-// once, under any burst in progress. So we park the thread in an alarm callback of our own, and
-// let it go round its loop only while we leave the ports alone. The gate is never destroyed,
-// because the thread never ends.
 class InterruptGate : NonMovable {
  public:
-  // Returns with the thread parked.
+  // Returns once the interrupt thread is parked.
   static InterruptGate& install();
 
-  // Whether memif ports may be touched.
+  // Returns true while the thread is parked, and memif ports may therefore be used.
   bool closed() const { return parked_.load(std::memory_order_acquire); }
-  // Lets the thread serve what is pending. It parks again by itself.
+  // Lets the thread handle its pending events. The thread then parks again by itself.
   void open();
 
  private:

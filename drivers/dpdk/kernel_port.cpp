@@ -24,7 +24,8 @@ void KernelPort::open(std::span<const std::unique_ptr<MbufPool>> pools) {
 }
 
 void KernelPort::refresh_link() {
-  // The carrier is exact, but asking for it takes the kernel's network lock.
+  // The carrier is read only when the link is in doubt. It is exact, but reading it takes the
+  // kernel's network lock.
   const bool in_doubt = send_failed_.exchange(false) || !link_up();
   const bool up = interface_.is_running() && (!in_doubt || interface_.has_carrier().value_or(true));
   if (up && !link_up()) socket_.clear_error();

@@ -1,3 +1,8 @@
+// A port that is a kernel network interface, used through an AF_PACKET socket. Only the first
+// engine (packet-processing loop) receives, and every engine sends.
+//
+// DPDK's own AF_PACKET driver is not used: it has no link state, waits without a deadline when its
+// transmit ring is full, and lets two processes collide in one fanout group.
 #pragma once
 
 #include <atomic>
@@ -12,10 +17,6 @@
 
 namespace mrc::dpdk {
 
-// A kernel interface as a port. The first engine receives, and all send.
-//
-// DPDK's own AF_PACKET driver will not do: it knows no link state, waits without a deadline when
-// its transmit ring is full, and lets two processes collide in one fanout group.
 class KernelPort final : public PhysicalPort {
  public:
   KernelPort(const config::PortConfig& config, PortMonitor& monitor);
@@ -45,7 +46,7 @@ class KernelPort final : public PhysicalPort {
   NetworkInterface interface_;
   PacketSocket socket_;
   std::deque<Queues> queues_;
-  std::atomic<bool> send_failed_ = false;  // since the link was last read
+  std::atomic<bool> send_failed_ = false;  // A send has failed since the link was last read.
   std::atomic<uint64_t> missed_ = 0;
   std::atomic<uint64_t> unsent_ = 0;
 };

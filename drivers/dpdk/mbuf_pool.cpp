@@ -18,7 +18,7 @@ using Stack = MbufPool::Stack;
 
 Stack& stack_of(const rte_mempool* pool) { return *static_cast<Stack*>(pool->pool_data); }
 
-// Drivers mostly move one mbuf at a time, for which a call to memmove is too dear.
+// Drivers mostly move one mbuf at a time, for which a call to memmove costs too much.
 void copy_pointers(void* const* from, unsigned count, void** to) {
   if (count == 1) {
     *to = *from;
@@ -27,11 +27,12 @@ void copy_pointers(void* const* from, unsigned count, void** to) {
   }
 }
 
-// Returns false where DPDK's own mempool drivers fill its table of them, as in 26.03.
+// Returns false if DPDK's own mempool drivers have filled the table of operations, as in DPDK
+// 26.03.
 bool register_stack_ops() {
   rte_mempool_ops ops{};
   kOpsName.copy(ops.name, kOpsName.size());
-  ops.alloc = [](rte_mempool* /*pool*/) { return 0; };  // the MbufPool owns the stack
+  ops.alloc = [](rte_mempool* /*pool*/) { return 0; };  // The MbufPool owns the stack.
   ops.enqueue = [](rte_mempool* pool, void* const* objects, unsigned count) {
     Stack& stack = stack_of(pool);
     copy_pointers(objects, count, stack.objects.data() + stack.size);
@@ -61,7 +62,7 @@ MbufPool::MbufPool(size_t number, const Needs& needs) : pool_(nullptr, rte_mempo
   const std::string name = fmt::format("mrc{}", number);
   if (create(name, needs, needs.socket) || create(name, needs, SOCKET_ID_ANY)) return;
   throw Error(ENOMEM,
-              "DPDK has not the {} MiB for {} frame buffers; give it more memory, or lower "
+              "DPDK lacks the {} MiB for {} frame buffers; give it more memory, or lower "
               "rx_descriptors{}",
               needs.frames * element_size(needs) >> 20, needs.frames, recent_log());
 }

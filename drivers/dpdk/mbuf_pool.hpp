@@ -1,3 +1,6 @@
+// One engine's pool of mbufs, DPDK's packet buffers. The pool is a stack, so it hands out the
+// buffers that are still in the CPU's cache. DPDK's per-lcore caches cannot do that here: they
+// serve only DPDK's own threads, and engines run on the application's threads.
 #pragma once
 
 #include <rte_mbuf.h>
@@ -11,7 +14,7 @@
 
 namespace mrc::dpdk {
 
-// The most frames that cross into DPDK in one call.
+// One call into DPDK moves at most this many frames.
 constexpr size_t kLargestBurst = 64;
 
 inline wire::Frame frame_of(rte_mbuf* mbuf) {
@@ -19,16 +22,14 @@ inline wire::Frame frame_of(rte_mbuf* mbuf) {
 }
 inline rte_mbuf* mbuf_of(const wire::Frame& frame) { return static_cast<rte_mbuf*>(frame.handle); }
 
-// One engine's mbufs, on a stack, which hands back buffers that are still in the cache. DPDK's
-// per-lcore caches serve only its own threads, and ours are the application's.
 class MbufPool final : public wire::FramePool {
  public:
   struct Needs {
     size_t frames = 0;
     size_t frame_size = wire::kFrameCapacity;
     int socket = SOCKET_ID_ANY;  // The pool is on another NUMA node if this one has no memory.
-    // A NIC's driver frees and allocates mbufs in a reset, on another thread than the engine's.
-    // Without that the threads take turns, and the stack needs no lock.
+    // A NIC's driver needs this, because a reset frees and allocates mbufs on a thread other than
+    // the engine's. Otherwise only one thread uses the pool at a time, and the stack needs no lock.
     bool thread_safe = false;
   };
   struct Stack {

@@ -20,23 +20,23 @@ bool MemifKeeper::maintain(Instant now) {
   if (!gate_.closed()) return true;
   bool any_down = false;
   uint64_t frames = 0;
-  for (Kept& kept : ports_) {
-    kept.port->refresh_link();
-    any_down |= !kept.port->link_up();
-    frames += kept.port->frames_received();
+  for (PortState& state : ports_) {
+    state.port->refresh_link();
+    any_down |= !state.port->link_up();
+    frames += state.port->frames_received();
   }
   const bool silent = std::exchange(frames_seen_, frames) == frames;
   const bool peer_gone = (silent || any_down) && !peer_present_();
   const bool connecting = any_down && !peer_gone;
-  for (Kept& kept : ports_) {
-    const bool up = kept.port->link_up();
-    // A client never reconnects by itself.
-    if (kept.is_client && !up && (kept.was_up || !connecting)) kept.port->stop();
-    if (up || !connecting) kept.unanswered = 0;
-    if (kept.is_client && !up && connecting) reconnect(kept, now);
-    kept.was_up = up;
+  for (PortState& state : ports_) {
+    const bool up = state.port->link_up();
+    // A memif client never reconnects by itself.
+    if (state.is_client && !up && (state.was_up || !connecting)) state.port->stop();
+    if (up || !connecting) state.unanswered = 0;
+    if (state.is_client && !up && connecting) reconnect(state, now);
+    state.was_up = up;
   }
-  // While frames come in the peer is alive, and its socket has nothing to say.
+  // While frames arrive the peer is alive, so its control socket need not be served.
   if (!silent) listen_at_ = now + kSilenceBeforeListening;
   if (any_down || peer_gone || now >= listen_at_) {
     gate_.open();
@@ -45,13 +45,13 @@ bool MemifKeeper::maintain(Instant now) {
   return connecting;
 }
 
-void MemifKeeper::reconnect(Kept& kept, Instant now) {
-  if (kept.unanswered > 0) {
-    if (now < kept.retry_at || kept.unanswered == kMostUnanswered) return;
-    kept.port->stop();
+void MemifKeeper::reconnect(PortState& state, Instant now) {
+  if (state.unanswered > 0) {
+    if (now < state.retry_at || state.unanswered == kMostUnanswered) return;
+    state.port->stop();
   }
-  kept.unanswered = kept.port->start() == 0 ? kept.unanswered + 1 : 0;
-  kept.retry_at = now + kHandshakeTime;
+  state.unanswered = state.port->start() == 0 ? state.unanswered + 1 : 0;
+  state.retry_at = now + kHandshakeTime;
 }
 
 }  // namespace mrc::dpdk

@@ -1,3 +1,6 @@
+// Keeps memif ports connected. memif is DPDK's shared-memory Ethernet device, with a server at one
+// end and a client at the other. This class connects the ports, notices when their peer has gone,
+// and connects them again.
 #pragma once
 
 #include <functional>
@@ -7,7 +10,6 @@
 
 namespace mrc::dpdk {
 
-// Connects memif ports, notices when their peer has gone, and connects them again.
 class MemifKeeper {
  public:
   MemifKeeper(InterruptGate& gate, std::function<bool()> peer_present)
@@ -18,19 +20,19 @@ class MemifKeeper {
   bool maintain(Instant now);
 
  private:
-  struct Kept {
+  struct PortState {
     VirtualPort* port;
     bool is_client;
     bool was_up = false;
-    unsigned unanswered = 0;  // connections that the server has not taken up
+    unsigned unanswered = 0;  // The server has not accepted this many connection attempts.
     Instant retry_at = kLongAgo;
   };
 
-  static void reconnect(Kept& kept, Instant now);
+  static void reconnect(PortState& state, Instant now);
 
   InterruptGate& gate_;
   std::function<bool()> peer_present_;
-  std::vector<Kept> ports_;
+  std::vector<PortState> ports_;
   uint64_t frames_seen_ = 0;
   Instant listen_at_ = kLongAgo;
 };

@@ -21,7 +21,8 @@
 namespace mrc::dpdk {
 namespace {
 
-// The most that a driver wants in a buffer beyond the MTU: Ethernet, two tags, the FCS, its own.
+// A driver needs at most this many bytes of a buffer beyond the MTU, for the Ethernet header, two
+// VLAN tags, the FCS and its own use.
 constexpr uint32_t kMostFraming = 64;
 // igb and ixgbe use whole KiB of a buffer, and chain a second one to a frame that overflows those.
 constexpr uint32_t kBufferGranule = 1024;
@@ -38,14 +39,14 @@ constexpr std::array kEvents{RTE_ETH_EVENT_INTR_LSC,        RTE_ETH_EVENT_INTR_R
                              RTE_ETH_EVENT_ERR_RECOVERING,  RTE_ETH_EVENT_RECOVERY_SUCCESS,
                              RTE_ETH_EVENT_RECOVERY_FAILED, RTE_ETH_EVENT_INTR_RMV};
 
-uint32_t largest_mtu(const rte_eth_dev_info& abilities) {
+uint32_t largest_mtu(const rte_eth_dev_info& device_info) {
   // A driver that leaves max_mtu at 65535 gives its limit as a frame size.
-  uint32_t mtu = abilities.max_rx_pktlen > abilities.max_mtu
-                     ? abilities.max_mtu
-                     : abilities.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN;
+  uint32_t mtu = device_info.max_rx_pktlen > device_info.max_mtu
+                     ? device_info.max_mtu
+                     : device_info.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN;
 #if RTE_VERSION < RTE_VERSION_NUM(23, 7, 0, 0)
   // This gve accepts any MTU of its network, yet cannot chain its receive buffers of 4096 bytes.
-  if (std::string_view(abilities.driver_name) == "net_gve")
+  if (std::string_view(device_info.driver_name) == "net_gve")
     mtu = std::min(mtu, 4096 - kMostFraming);
 #endif
   return mtu;
@@ -63,10 +64,11 @@ PciPort::PciPort(const config::DeviceConfig& device, path::Plane plane, PortMoni
       header_bytes_(device.header_bytes()),
       plane_(plane),
       monitor_(monitor),
-      framing_{std::min(config_.mtu, largest_mtu(abilities_))} {
+      framing_{std::min(config_.mtu, largest_mtu(device_info_))} {
   if (std::array<char, IF_NAMESIZE> name{};
-      if_indextoname(abilities_.if_index, name.data()) != nullptr) {
-    // Configuring such a port sets the kernel's MTU, which is not ours to change.
+      if_indextoname(device_info_.if_index, name.data()) != nullptr) {
+    // Configuring such a port sets the kernel interface's MTU, so the port asks for the MTU that
+    // the interface already has.
     framing_.mtu = shared_with_kernel_.emplace(name.data()).mtu().value_or(framing_.mtu);
   }
   if (const uint32_t least = wire::kMinPathMtu + header_bytes_; framing_.mtu < least) {
@@ -88,8 +90,9 @@ MbufPool::Needs PciPort::needs() const {
           .thread_safe = true};
 }
 
-// A NIC may refuse an MTU that it advertises: a virtual function is bound by its physical one, and
-// some drivers want scatter for large frames. Scatter comes second, as it slows their bursts.
+// A NIC may refuse an MTU that it advertises: a virtual function is limited by its physical
+// function, and some drivers need scatter for large frames. Scatter is tried second, because it
+// slows bursts.
 std::vector<PciPort::Framing> PciPort::framings_to_try() const {
   std::vector<uint32_t> mtus{framing_.mtu};
   for (uint32_t payload = wire::kMaxPathMtu; !shared_with_kernel_ && payload >= 1024;
@@ -99,7 +102,7 @@ std::vector<PciPort::Framing> PciPort::framings_to_try() const {
   std::vector<Framing> framings;
   for (const uint32_t mtu : mtus) {
     framings.push_back({mtu, false});
-    if ((abilities_.rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER) != 0)
+    if ((device_info_.rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER) != 0)
       framings.push_back({mtu, true});
   }
   return framings;
@@ -108,7 +111,7 @@ std::vector<PciPort::Framing> PciPort::framings_to_try() const {
 void PciPort::open(Pools pools) {
   pools_ = pools;
   for (const rte_eth_event_type event : kEvents)
-    check(rte_eth_dev_callback_register(id_, event, on_event, this), "follow its events");
+    check(rte_eth_dev_callback_register(id_, event, on_event, this), "register for its events");
   if (shared_with_kernel_) isolate_port(id_, info_.device);
 
   const unsigned free_mbufs = rte_mempool_avail_count(pools[0]->get());
@@ -145,7 +148,7 @@ void PciPort::open(Pools pools) {
 void PciPort::bring_up(const Framing& framing) {
   uint64_t offloads = framing.scatter ? RTE_ETH_RX_OFFLOAD_SCATTER : 0;
   if (config_.vlan != 0 && !shared_with_kernel_)
-    offloads |= abilities_.rx_offload_capa & RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
+    offloads |= device_info_.rx_offload_capa & RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
   configure(framing.mtu, offloads);
   if (!shared_with_kernel_) {
     // ENA and gve tell the device its MTU in this call only.
@@ -157,7 +160,7 @@ void PciPort::bring_up(const Framing& framing) {
 }
 
 // Some drivers fill several rings for one receive queue: vmxnet3 two, and bnxt more with scatter.
-// That would leave no mbufs to send from, so the queue shrinks until it holds what it was meant to.
+// That would leave no mbufs to send from, so the queue is halved until it takes only its share.
 void PciPort::fit_rings_to_pool(unsigned free_before_start) {
   const size_t allowed = std::bit_ceil(size_t{receive_slots_}) + kSpareMbufs;
   while (rte_mempool_avail_count(pools_[0]->get()) + allowed < free_before_start) {
@@ -182,7 +185,8 @@ void PciPort::choose_frames_to_receive() {
   turn_off_pause_frames(id_);
 }
 
-// This runs on a thread of the driver's, which may hold the driver's locks, so it only takes note.
+// This callback runs on a driver's thread, which may hold the driver's locks, so it only records
+// the event.
 int PciPort::on_event(uint16_t /*id*/, rte_eth_event_type event, void* port, void* /*result*/) {
   auto& self = *static_cast<PciPort*>(port);
   if (self.health_ == Health::kGone) return 0;
@@ -220,7 +224,7 @@ void PciPort::watch_transmit(bool has_link) {
     return std::transform_reduce(queues_.begin(), queues_.end(), uint64_t{0}, std::plus(),
                                  std::mem_fn(counter));
   };
-  // A port that is receiving is spared the firmware command that reads its counters.
+  // The counters of a port that is receiving are not read, which saves a firmware command.
   const uint64_t received = total(&EthdevQueues::frames_received);
   const bool is_receiving = std::exchange(frames_received_, received) != received && link_;
   rte_eth_stats counts{};
@@ -264,23 +268,25 @@ void PciPort::apply_health_change() {
 void PciPort::reset() {
   const auto no_bursts = lock_all(queues_);
   stop();
-  // For a driver that has no reset, as igb's virtual function has none, stopping does the same.
+  // If a driver has no reset, as with igb's virtual function, stopping the port has the same
+  // effect.
   if (const int result = rte_eth_dev_reset(id_); result != -ENOTSUP) check(result, "reset it");
   restore_mac();
   bring_up(framing_);
   choose_frames_to_receive();
 }
 
-// A virtual function may come back with another MAC, but peers and our headers have the old one.
+// A virtual function may come back with another MAC address, but the peers and the QPs' prebuilt
+// headers have the old address.
 void PciPort::restore_mac() {
   if (read_mac() == info_.mac) return;
   auto mac = std::bit_cast<rte_ether_addr>(info_.mac);
   check(rte_eth_dev_default_mac_addr_set(id_, &mac), "give it its former MAC address");
 }
 
-// While the port is being reset, the answer is the last that was read.
+// While the port is being reset, this returns the counts that were last read.
 engine::PortLosses PciPort::losses() {
-  // TSan does not know the call behind a timeout on the steady clock.
+  // The timeout uses the system clock, because TSan does not intercept the steady clock's call.
   const std::unique_lock held(control_, std::chrono::system_clock::now() + kLongestWaitForControl);
   if (held && health_ == Health::kWorking) update_losses();
   const std::lock_guard reading(losses_mutex_);

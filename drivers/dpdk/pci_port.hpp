@@ -1,3 +1,6 @@
+// A port of a PCI NIC that DPDK drives. The port starts with the largest MTU that the NIC accepts,
+// and restarts when its driver asks for a reset or the NIC stops sending. Its link is down
+// meanwhile, so QPs use the other planes (the independent networks of the fabric).
 #pragma once
 
 #include <atomic>
@@ -11,9 +14,6 @@
 
 namespace mrc::dpdk {
 
-// A PCI NIC's port. It starts with the largest MTU that the NIC takes, and starts again when its
-// driver asks for a reset or the NIC stops sending. The plane's link is down meanwhile, so QPs use
-// the other planes.
 class PciPort final : public EthdevPort {
  public:
   PciPort(const config::DeviceConfig& device, path::Plane plane, PortMonitor& monitor);
@@ -32,10 +32,10 @@ class PciPort final : public EthdevPort {
   };
   enum class Health : uint8_t {
     kWorking,
-    kNeedsReset,  // We must reset and restart the port, as with iavf and ENA.
-    kRecovering,  // The driver restarts it, as bnxt does, and takes no calls meanwhile.
+    kNeedsReset,  // This class must reset and restart the port, as with iavf and ENA.
+    kRecovering,  // The driver is restarting the port, as bnxt does, and takes no calls.
     kRecovered,
-    kFailed,  // The driver has given up, and we have not yet said so.
+    kFailed,  // The driver has given up, and the failure is not yet logged.
     kGone,
   };
 
@@ -61,8 +61,8 @@ class PciPort final : public EthdevPort {
   Framing framing_;
   std::atomic<Health> health_ = Health::kWorking;
 
-  // DPDK's control calls on one port must not overlap. This also guards the members of this
-  // paragraph.
+  // DPDK's control calls on one port must not overlap. This mutex also guards the members from here
+  // to last_read_.
   std::timed_mutex control_;
   Instant next_reset_ = kLongAgo;
   bool reset_failed_ = false;

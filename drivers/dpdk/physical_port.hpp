@@ -1,3 +1,6 @@
+// The interface that every kind of port implements: PCI NIC, virtual device or kernel interface. A
+// port connects the device to one plane (an independent network of the fabric), and has a pair of
+// queues for each engine (packet-processing loop).
 #pragma once
 
 #include <atomic>
@@ -9,19 +12,18 @@
 
 namespace mrc::dpdk {
 
-// One plane's port, with a pair of queues for each engine.
 class PhysicalPort : NonMovable {
  public:
   virtual ~PhysicalPort() = default;
 
-  // What the port needs of each engine's pool.
+  // Returns what the port needs from each engine's mbuf pool.
   virtual MbufPool::Needs needs() const = 0;
-  // There is a pool for each engine.
+  // Starts the port. `pools` has one pool for each engine.
   virtual void open(std::span<const std::unique_ptr<MbufPool>> pools) = 0;
   virtual engine::Port& queues(unsigned engine) = 0;
 
-  // These three may wait for the NIC's firmware or the kernel, and may run while the engines do.
-  // The first reads the link, and restarts a port that its driver has asked to have reset.
+  // The next three functions may wait for the NIC's firmware or the kernel, and may run while the
+  // engines do. refresh_link() reads the link's state, and resets the port if its driver has asked.
   virtual void refresh_link() = 0;
   virtual engine::PortLosses losses() = 0;
   virtual void close() {}

@@ -18,7 +18,8 @@ constexpr Duration kLongestInterval = 1s;
 constexpr Duration kRest = 1ms;
 constexpr Duration kStopTimeout = 5s;
 
-// Returns when the port is next due, which is reckoned from the end of the call.
+// Refreshes the port's link, and returns when the next check is due, counted from the end of this
+// one.
 Instant check(PhysicalPort& port) {
   const Instant start = std::chrono::steady_clock::now();
   try {

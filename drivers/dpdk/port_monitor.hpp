@@ -1,3 +1,5 @@
+// The thread that polls the ports' links and resets their NICs. Either job can wait for a firmware
+// command or the kernel's network lock, so neither may run on a thread that processes packets.
 #pragma once
 
 #include <atomic>
@@ -10,17 +12,16 @@
 
 namespace mrc::dpdk {
 
-// The thread that polls the ports' links and resets their NICs. Either can take a firmware command
-// or the kernel's network lock, so neither may happen on an engine.
 class PortMonitor : NonMovable {
  public:
   ~PortMonitor();
 
-  // The ports must be open, and must stay until stop() has returned.
+  // The ports must be open, and must exist until stop() has returned.
   void start(const std::vector<PhysicalPort*>& ports);
-  // Has the port's link read at once. Any thread may call this, and it does not wait.
+  // Asks the thread to read the port's link at once. Any thread may call this, and it does not
+  // wait.
   void check_soon(const PhysicalPort& port);
-  // Ends the thread and waits for it. Returns false if a driver's call keeps it for too long.
+  // Ends the thread and waits for it. Returns false if the thread is stuck in a driver's call.
   bool stop();
 
  private:
@@ -31,7 +32,8 @@ class PortMonitor : NonMovable {
 
   void run();
 
-  std::mutex mutex_;  // It guards the members below, and is never held during a port's call.
+  // The mutex guards the members below, and is never held during a call to a port.
+  std::mutex mutex_;
   std::condition_variable changed_;
   std::vector<Watched> ports_;
   bool stopping_ = false;

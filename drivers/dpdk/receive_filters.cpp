@@ -11,8 +11,8 @@
 namespace mrc::dpdk {
 namespace {
 
-// Neighbour discovery asks for each of our addresses in a group of its own, and announces to all
-// nodes. Drivers refuse a list that names a group twice.
+// Returns the multicast groups of neighbour discovery: a solicited-node group for each address, and
+// the all-nodes group for announcements. Drivers refuse a list that names a group twice.
 std::vector<wire::MacAddress> discovery_groups(std::span<const wire::IpAddress> addresses) {
   std::vector groups{wire::multicast_mac(wire::kAllNodes)};
   for (const wire::IpAddress& address : addresses) {
@@ -27,15 +27,16 @@ std::vector<wire::MacAddress> discovery_groups(std::span<const wire::IpAddress> 
 
 void set_receive_filters(uint16_t port, std::span<const wire::IpAddress> addresses, uint16_t vlan) {
   rte_eth_promiscuous_disable(port);
-  // The list comes first. Asked for all multicast by an untrusted virtual function, ice and i40e
-  // ignore it and report success, and igb stops using the list.
+  // The list of groups is tried before all-multicast mode. When an untrusted virtual function asks
+  // for that mode, ice and i40e ignore the request and report success, and igb stops using the
+  // list.
   std::vector<rte_ether_addr> groups;
   for (const wire::MacAddress& group : discovery_groups(addresses))
     groups.push_back(std::bit_cast<rte_ether_addr>(group));
   if (addresses.empty() ||
       rte_eth_dev_set_mc_addr_list(port, groups.data(), static_cast<uint32_t>(groups.size())) != 0)
     rte_eth_allmulticast_enable(port);
-  // A physical function passes on only the tags that a virtual one has registered.
+  // A physical function passes on only the VLAN tags that the virtual function has registered.
   if (vlan != 0) rte_eth_dev_vlan_filter(port, vlan, 1);
 }
 

@@ -1,4 +1,4 @@
-// Finds a port that has a link, but has stopped working without a word from its driver. An igb
+// Detects a port that has a link but has stopped sending, with no event from its driver. An igb
 // virtual function does that when its physical function restarts.
 #pragma once
 
@@ -26,8 +26,8 @@ class TransmitWatchdog {
     strikes_ = 0;
   }
 
-  // Takes a sample each kInterval. Returns true once the NIC has sent nothing for several of them,
-  // although frames were offered to it.
+  // Call this with a sample every kInterval. Returns true once the NIC has sent nothing for several
+  // intervals, although frames were offered to it.
   bool is_stuck(const Sample& sample) {
     if (!first_ || sample.sent_by_nic != first_->sent_by_nic) {
       first_ = sample;

@@ -1,3 +1,6 @@
+// A port that is a DPDK virtual device, such as a memif (shared memory). The port takes its MTU
+// from the config, because these drivers report 1518 bytes and refuse a larger MTU, yet pass larger
+// frames.
 #pragma once
 
 #include <mutex>
@@ -8,8 +11,6 @@ namespace mrc::dpdk {
 
 bool is_memif_client(const config::PortConfig& port);
 
-// A DPDK virtual device, such as a memif. Its MTU is the config's: these drivers report 1518 bytes
-// and refuse a larger MTU, yet pass larger frames.
 class VirtualPort final : public EthdevPort {
  public:
   // `gate` is null unless the device has memif ports.

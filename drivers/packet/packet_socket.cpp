@@ -18,11 +18,13 @@ namespace mrc::dpdk {
 namespace {
 
 constexpr size_t kBlockSize = 64 << 10;
-constexpr size_t kSlotHeadroom = 128;  // for the kernel's header and Ethernet's
+constexpr size_t kSlotHeadroom = 128;  // A slot also holds the kernel's header and Ethernet's.
 
+// This filter passes the frames that are addressed to the interface, except TCP.
 constexpr std::array<sock_filter, 11> kOursExceptTcp{{
     BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<uint32_t>(SKF_AD_OFF + SKF_AD_PKTTYPE)),
-    BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, PACKET_OTHERHOST, 8, 0),  // or outgoing
+    // The jump also drops outgoing frames.
+    BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, PACKET_OTHERHOST, 8, 0),
     BPF_STMT(BPF_LD | BPF_H | BPF_ABS, offsetof(wire::EthernetHeader, ether_type)),
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, wire::kEtherTypeIpv4, 0, 2),
     BPF_STMT(BPF_LD | BPF_B | BPF_ABS, ETH_HLEN + offsetof(wire::Ipv4Header, protocol)),
@@ -34,7 +36,8 @@ constexpr std::array<sock_filter, 11> kOursExceptTcp{{
     BPF_STMT(BPF_RET | BPF_K, 0),
 }};
 
-// The kernel has taken the VLAN tag out; this puts it back. False if the frame is not whole.
+// Copies a frame out of the ring, and puts back the VLAN tag that the kernel removed. Returns false
+// if the frame is truncated or too long.
 bool copy_from_slot(const tpacket2_hdr& slot, wire::Frame& frame) {
   const uint8_t* bytes = reinterpret_cast<const uint8_t*>(&slot) + slot.tp_mac;
   const size_t tag_size = (slot.tp_status & TP_STATUS_VLAN_VALID) != 0 ? sizeof(wire::VlanTag) : 0;
@@ -76,11 +79,11 @@ PacketSocket::PacketSocket(const NetworkInterface& interface, uint32_t mtu, uint
       "filter it");
   set(SOL_SOCKET, SO_SNDBUF, 4 << 20, "size its send buffer");
   set(SOL_PACKET, PACKET_ADD_MEMBERSHIP, packet_mreq{index, PACKET_MR_ALLMULTI, 0, {}},
-      "hear neighbour discovery");
+      "receive multicast for neighbour discovery");
   // Unless it is promiscuous, a NIC drops the tags for which the kernel has no VLAN interface.
   if (vlan != 0) {
     set(SOL_PACKET, PACKET_ADD_MEMBERSHIP, packet_mreq{index, PACKET_MR_PROMISC, 0, {}},
-        "hear its VLAN");
+        "make it promiscuous for its VLAN");
   }
   set(SOL_PACKET, PACKET_VERSION, int{TPACKET_V2}, "choose a ring");
   set(SOL_PACKET, PACKET_RX_RING,

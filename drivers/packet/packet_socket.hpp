@@ -1,3 +1,5 @@
+// An AF_PACKET socket with a memory-mapped receive ring. It receives every frame that is addressed
+// to a kernel interface, except TCP. The kernel's own stack still gets all those frames too.
 #pragma once
 
 #include <atomic>
@@ -11,22 +13,22 @@ struct tpacket2_hdr;
 
 namespace mrc::dpdk {
 
-// An AF_PACKET socket that hears what is addressed to an interface, except TCP. The kernel still
-// gets it all too.
 class PacketSocket : NonMovable {
  public:
   PacketSocket(const NetworkInterface& interface, uint32_t mtu, uint16_t vlan, size_t ring_frames);
 
-  // For one thread at a time. Frames wait in the ring while the pool is empty.
+  // Only one thread at a time may call the next two functions. Frames wait in the ring while the
+  // pool is empty.
   size_t receive(std::span<wire::Frame> frames, wire::FramePool& pool);
   uint8_t quarters_full() const;
 
-  // The rest is for any thread.
+  // Any thread may call the functions below.
   uint64_t take_missed_count();
   uint64_t times_pool_empty() const { return times_pool_empty_; }
   // Returns 0 or an errno value.
   int send(const wire::Frame& frame) const;
-  // An interface that went down leaves an error behind, which would cost the next frame.
+  // Clears the error that an interface leaves behind when it goes down, which would fail the next
+  // send.
   void clear_error() const;
 
  private:

@@ -1,6 +1,7 @@
 /*
- * The provider plug-in. libibverbs loads it into every verbs program of a host, so it needs only
- * the C library, and loads libmrc when a device has our name.
+ * The libibverbs provider plug-in for mrc0. libibverbs loads the plug-in into every verbs program
+ * of a host, so it depends only on the C library, and loads libmrc only when a device is named
+ * mrc0.
  */
 #include <dlfcn.h>
 #include <rdma/ib_user_ioctl_verbs.h>
@@ -9,12 +10,15 @@
 
 #include "api/verbs/private_abi.h"
 
-/* The build names verbs_register_driver_N here, for the private ABI N of libibverbs. */
+/* The build defines this as verbs_register_driver_N, for the private ABI N of libibverbs. */
 void MRC_REGISTER_DRIVER(const struct verbs_driver* driver);
 
 static bool claims(struct verbs_found_device* found);
 
-/* Drivers that match by id are asked first, so this gets us a Soft-RoCE device of our name. */
+/*
+ * libibverbs first asks the drivers that match by id, so this table lets the plug-in claim a
+ * Soft-RoCE device named mrc0.
+ */
 static const struct verbs_match matches[] = {
     {.driver_id = RDMA_DRIVER_RXE, .kind = VERBS_MATCH_BY_DRIVER_ID}, {.kind = 0}};
 

@@ -31,7 +31,8 @@ void UnackedEvents::await_settled() const {
   const int32_t left = unacked();
   pthread_mutex_unlock(&mutex_);
   if (left > 0)
-    throw Error(EBUSY, "{} of the object's events are not acknowledged; acknowledge them first", left);
+    throw Error(EBUSY, "{} of the object's events are not acknowledged; acknowledge them first",
+                left);
 }
 
 Context* Context::behind(ibv_context* verbs) {

@@ -96,7 +96,8 @@ void Mr::bind(Pd& domain, const Range& range, unsigned access) {
     region_->change(extent);
   } else {
     if (device.memory().size() >= kMaxRegions) {
-      throw Error(ENOMEM, "the device has its limit of {} memory regions; deregister some", kMaxRegions);
+      throw Error(ENOMEM, "the device has its limit of {} memory regions; deregister some",
+                  kMaxRegions);
     }
     auto region = std::make_unique<transport::MemoryRegion>(device.memory(), extent);
     close_hook_.emplace(domain.owner(), [this] { region_.reset(); });

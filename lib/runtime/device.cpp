@@ -15,7 +15,8 @@ Device& Device::instance() {
   static Device* const device = [] {
     auto* made = new Device;
     pthread_atfork(nullptr, nullptr, [] { instance().after_fork(); });
-    if (std::atexit([] { instance().at_exit(); }) != 0) log::debug("cannot register the exit handler that stops the engines");
+    if (std::atexit([] { instance().at_exit(); }) != 0)
+      log::debug("cannot register the exit handler that stops the engines");
     return made;
   }();
   return *device;
@@ -37,7 +38,8 @@ Device::Lock Device::lock() {
   return Lock(engines_);
 }
 
-// A child may have the device if its parent has not started it. The parent's claim stays its own.
+// A child may use the device if the parent had not started it. The parent keeps its claim on the
+// default link, so the child must make a claim of its own.
 void Device::after_fork() {
   EngineLock& first = engines_.node_engine().lock();
   const bool was_free = !first.wanted() && first.try_lock();

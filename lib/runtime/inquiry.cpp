@@ -30,7 +30,7 @@ void check_probe_arguments(const config::DeviceConfig& config,
 
 // Waits for one round trip to the peer, so that the plane's next hop is the right one. Where planes
 // share a switch, each port of the peer answers our neighbour request, and the port of another
-// plane may response first. The caller must keep the peer in the directory, or the next hop is
+// plane may answer first. The caller must keep the peer in the directory, or the next hop is
 // forgotten again.
 void settle_next_hop(Device& device, const wire::IpAddress& peer, path::Plane plane) {
   constexpr Duration kTimeout = 100ms;
@@ -126,9 +126,9 @@ PathCheck check_path(Device& device, const wire::IpAddress& peer, uint32_t plane
   check_probe_arguments(device.config(), peer, plane, payload);
   check_limit("probes", probes, 1, kMostProbes);
   const std::vector<EndpointRequest> requests(probes, {.to = peer,
-                                                        .plane = static_cast<path::Plane>(plane),
-                                                        .as_long_as_write = payload,
-                                                        .checks_path = true});
+                                                       .plane = static_cast<path::Plane>(plane),
+                                                       .as_long_as_write = payload,
+                                                       .checks_path = true});
   auto held = device.lock();
   transport::EngineShared& shared = device.engines().node_engine().shared();
   const transport::Directory::Hold node(shared.directory, shared.settings, peer);

@@ -34,7 +34,8 @@ class QuickReturn {
     if (time - std::exchange(message_at_, kNever) < kPrompt) {
       if (++prompt_returns_ % kMostRequiredReturns == 0) required_returns_ = kLeastProof;
     } else {
-      if (acks_delayed_ && prompt_returns_ < 16 * required_returns_) required_returns_ = std::min(2 * required_returns_, kMostRequiredReturns);
+      if (acks_delayed_ && prompt_returns_ < 16 * required_returns_)
+        required_returns_ = std::min(2 * required_returns_, kMostRequiredReturns);
       prompt_returns_ = 0;
     }
     return std::exchange(acks_delayed_, false);

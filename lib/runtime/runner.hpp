@@ -61,8 +61,7 @@ class Runner : NonMovable {
   struct Setup {
     engine::Doorbell* doorbell = nullptr;
     // This is null unless the peer shares memory with this process and also rings `doorbell`.
-    engine::Doorbell* peer_doorbell =
-        nullptr;
+    engine::Doorbell* peer_doorbell = nullptr;
     bool always_spin = false;
     Duration ring_fill_time = Duration::max();  // An unpolled receive ring overflows after this.
     std::optional<unsigned> core;

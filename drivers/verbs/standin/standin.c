@@ -1,5 +1,6 @@
 /*
- * The stand-in libibverbs.so.1 has no code. It has the real one's name and symbol versions, and
- * depends on libmrc and then on the real one, so a symbol is found in those two, in that order.
+ * The stand-in libibverbs.so.1, which has no code. It has the real library's name and symbol
+ * versions, and depends on libmrc and then on the real library. A symbol is therefore found in
+ * libmrc first, and otherwise in the real library.
  */
 typedef int nothing;

@@ -30,9 +30,9 @@ Json encode_requests(std::span<const mrc_ctl_ep_req> requests, bool probe, path:
     if (!ev) throw Error(EINVAL, "request {} has no EV", request.req_id);
     control::format_of(request.ev_fmt_mode);
     encoded.push_back({{"to", address_of(request.dgid).to_string()},
-                         {"ev", ev->to_string()},
-                         {"mode", request.ev_fmt_mode},
-                         {"status", probe ? 0 : request.op.port_status_update.port_status >> 1}});
+                       {"ev", ev->to_string()},
+                       {"mode", request.ev_fmt_mode},
+                       {"status", probe ? 0 : request.op.port_status_update.port_status >> 1}});
   }
   return encoded;
 }

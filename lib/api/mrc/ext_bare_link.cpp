@@ -29,7 +29,8 @@ void on_bare_link(Qp& qp, void* buffer, size_t length, uint32_t payload, uint64_
   }
   check_limit("payload", payload, 1, attributes.path_mtu());
   if (buffer == nullptr || length == 0 || length % payload != 0) {
-    throw Error(EINVAL, "the buffer of {} bytes is NULL, or is not whole packets of {} bytes", length, payload);
+    throw Error(EINVAL, "the buffer of {} bytes is NULL, or is not whole packets of {} bytes",
+                length, payload);
   }
   const transport::Directory::Hold node(slot.shared().directory, slot.shared().settings, peer);
   BareLink link(slot.engine(), slot.shared(), node.node(), peer,

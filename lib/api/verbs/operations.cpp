@@ -38,7 +38,8 @@ Cq& our_cq(ibv_cq* cq, const char* name) {
 
 void refuse_others(const char* field, uint64_t given, uint64_t known) {
   if ((given & ~known) != 0) {
-    throw Error(EOPNOTSUPP, "{} has {:#x}, which this device does not support", field, given & ~known);
+    throw Error(EOPNOTSUPP, "{} has {:#x}, which this device does not support", field,
+                given & ~known);
   }
 }
 

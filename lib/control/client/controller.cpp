@@ -14,7 +14,8 @@
 namespace mrc::control {
 namespace {
 
-// A QP's headers are made once, so its profile must go on travelling in the same way.
+// Returns whether running QPs can switch to the changed EV profile. A QP's headers are built once,
+// so the profile must stay ONLINE and keep the same outer headers.
 bool can_apply(const State& before, const State& after, const Target& target, uint64_t id) {
   if (state_in(after.ev_profiles, id) != MRC_CTL_PROFILE_ONLINE) return false;
   const auto old_plan = plan_of(before, target.config, id);
@@ -67,13 +68,14 @@ void change_state(const Target& target, const std::function<void(State&)>& chang
                                {"state", encode(after)}});
   } catch (const Error& error) {
     throw Error(error.code() == EPERM ? EPERM : EIO,
-                "the change is stored, but not yet followed everywhere: {}", error.what());
+                "the change is stored, but not every running process has applied it yet: {}",
+                error.what());
   }
   if (partial) std::rethrow_exception(partial);
 }
 
 std::string set_denied(State& state, const Target& target, std::string_view name, bool denied) {
-  // The config file may have changed since, and the name mean nothing any more.
+  // A stored name is removed without validation, because the config file may no longer define it.
   if (!denied && state.denied.erase(std::string(name)) > 0) return std::string(name);
   path::Denylist unused;
   std::string stored = add_denial(unused, target.config, name);
@@ -128,7 +130,7 @@ std::set<path::EvName> assumed_bad(const Target& target, uint64_t profile) {
 EventFollower::EventFollower(const Target& target)
     : device_(target.name()), since_(std::chrono::steady_clock::now()) {}
 
-void EventFollower::take_from(Source& source, std::vector<Heard>& heard) {
+void EventFollower::receive_events(Source& source, std::vector<Heard>& received) {
   for (Json list; !(list = source.channel.receive(0ns)).is_null();) {
     for (const Json& each : list) {
       const EvEvent event{Instant(Duration(each.at("time").get<int64_t>())),
@@ -139,8 +141,8 @@ void EventFollower::take_from(Source& source, std::vector<Heard>& heard) {
                           each.at("good"),
                           each.at("wanted"),
                           each.at("wanted_before")};
-      heard.push_back({event, source.channel.peer().pid,
-                       event.wanted_before - source.next_wanted.value_or(event.wanted_before)});
+      received.push_back({event, source.channel.peer().pid,
+                          event.wanted_before - source.next_wanted.value_or(event.wanted_before)});
       source.next_wanted = event.wanted_before + (event.wanted ? 1 : 0);
     }
   }
@@ -161,7 +163,7 @@ std::vector<EventFollower::Heard> EventFollower::listen() {
       channel->send({{"do", "events"}, {"since", since_.time_since_epoch().count()}});
       sources_[path] = Source{std::move(*channel)};
     } catch (const Error&) {
-      continue;  // it is tried again
+      continue;  // The next call tries this socket again.
     }
   }
   for (const auto& [path, source] : sources_) {
@@ -169,15 +171,15 @@ std::vector<EventFollower::Heard> EventFollower::listen() {
   }
   poll(waits.data(), waits.size(), kMillisecondsBetweenSearches);
 
-  std::vector<Heard> heard;
+  std::vector<Heard> received;
   for (auto& [path, source] : sources_) {
     try {
-      if (source) take_from(*source, heard);
+      if (source) receive_events(*source, received);
     } catch (const std::exception&) {
       source.reset();
     }
   }
-  return heard;
+  return received;
 }
 
 }  // namespace mrc::control

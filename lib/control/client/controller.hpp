@@ -1,4 +1,6 @@
-// The controller's side: the stored state, and the processes that follow it.
+// The controller's side of the control plane, which mrc_ctl.h and `mrc ctl` use. A controller
+// changes a device's stored state (profiles, disabled ports and denied paths), and then tells each
+// "owner", a running process that has the device's ports open, over the owner's control socket.
 #pragma once
 
 #include <functional>
@@ -17,34 +19,37 @@ namespace mrc::control {
 
 State stored_state(const Target& target);
 
-// Stores what `change` makes of the state, and returns once every running process follows it.
-// Throws EBUSY rather than take a profile from under a QP.
+// Applies `change` to the state, stores the result, and returns once every owner has applied it.
+// Throws EBUSY if the change would withdraw a profile that a QP is using.
 void change_state(const Target& target, const std::function<void(State&)>& change);
 
-// Returns the name as it is stored.
+// Denies or allows a plane, switch, host port, link or EV (entropy value, which selects a path).
+// Returns the name in the form in which it is stored.
 std::string set_denied(State& state, const Target& target, std::string_view name, bool denied);
 
-// Asks each process that has that device's ports, or any device's; or just one of them. One that
-// ends meanwhile is left out.
+// Sends `request` to each owner of `device`, or of any device if none is given, and returns the
+// replies. `process` selects a single owner. An owner that exits meanwhile is left out.
 std::vector<Json> ask_owners(const std::optional<std::string>& device, const Json& request,
                              std::optional<pid_t> process = {});
-// The one that has this address, or any.
+// Connects to the owner that has `address`, or to any owner if no address is given.
 std::optional<ControlSocket> find_owner(const Target& target,
                                         const std::optional<wire::IpAddress>& address = {});
 
+// Returns the profile's EVs that some QP on the device currently assumes to be bad.
 std::set<path::EvName> assumed_bad(const Target& target, uint64_t profile);
 
-// The EV events of every process on a device, from now on.
+// Receives the EV events of every process on a device, from its construction onwards.
 class EventFollower {
  public:
   struct Heard {
     EvEvent event;
     pid_t process;
-    uint64_t missed;  // wanted events of that process, since the last one heard
+    // This many wanted events of the process were lost since its previous event.
+    uint64_t missed;
   };
 
   explicit EventFollower(const Target& target);
-  // Waits at most a moment.
+  // Returns the events that have arrived, after waiting at most 50 ms for one.
   std::vector<Heard> listen();
 
  private:
@@ -53,11 +58,12 @@ class EventFollower {
     std::optional<uint64_t> next_wanted;
   };
 
-  static void take_from(Source& source, std::vector<Heard>& heard);
+  static void receive_events(Source& source, std::vector<Heard>& received);
 
   std::string device_;
   Instant since_;
-  std::map<std::filesystem::path, std::optional<Source>> sources_;  // nothing: it has gone
+  // An entry is empty once its process has gone.
+  std::map<std::filesystem::path, std::optional<Source>> sources_;
 };
 
 }  // namespace mrc::control

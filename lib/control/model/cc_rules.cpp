@@ -1,3 +1,5 @@
+// The rules of rules.hpp for congestion control (CC) profiles. A profile selects either a fixed
+// window or NSCC, Ultra Ethernet's network-signal congestion control.
 #include <string_view>
 
 #include "control/model/transition.hpp"

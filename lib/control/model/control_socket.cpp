@@ -22,7 +22,7 @@ constexpr std::string_view kSocketPrefix = "ctl.";
 
 Instant time_now() { return std::chrono::steady_clock::now(); }
 
-// A socket's path has no room for every device's name.
+// The device's name is hashed, because a socket's path is too short for some names.
 std::string socket_prefix(const std::string& device) {
   uint64_t hash = 0;
   for (const char letter : device) hash = mix(hash + static_cast<uint8_t>(letter));
@@ -35,12 +35,13 @@ std::pair<UniqueFd, sockaddr_un> socket_for(const fs::path& path) {
   return {UniqueFd(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)), address};
 }
 
-// Deep nesting would overflow the stack, and keys cost the square of their number. So do a list's
-// objects if the parser is given a callback, which is why this is a pass of its own.
+// Rejects a document that would be dangerous to parse. Deep nesting would overflow the stack, and
+// an object's keys take quadratic time. This is a separate pass, because giving the parser a
+// callback makes a list of objects take quadratic time too.
 void check_shape(std::string_view text) {
   constexpr size_t kDeepest = 16;
   constexpr unsigned kMostKeys = 1024;
-  std::vector<unsigned> keys;  // of each open object or list
+  std::vector<unsigned> keys;  // Each open object or list has a count of its keys here.
   bool in_string = false;
   for (size_t at = 0; at < text.size(); ++at) {
     const char letter = text[at];
@@ -49,11 +50,11 @@ void check_shape(std::string_view text) {
       at += letter == '\\' ? 1 : 0;
     } else if (letter == '{' || letter == '[') {
       keys.push_back(0);
-      if (keys.size() > kDeepest) throw Error(EIO, "it is nested too deeply");
+      if (keys.size() > kDeepest) throw Error(EIO, "the JSON document is nested too deeply");
     } else if (!keys.empty() && (letter == '}' || letter == ']')) {
       keys.pop_back();
     } else if (!keys.empty() && letter == ':' && ++keys.back() > kMostKeys) {
-      throw Error(EIO, "an object in it has more than {} keys", kMostKeys);
+      throw Error(EIO, "an object in the JSON document has more than {} keys", kMostKeys);
     }
   }
 }
@@ -79,7 +80,7 @@ Json parse_document(std::string_view text) {
 ControlSocket::ControlSocket(UniqueFd socket) : socket_(std::move(socket)) {
   socklen_t size = sizeof peer_;
   if (getsockopt(fd(), SOL_SOCKET, SO_PEERCRED, &peer_, &size) != 0)
-    throw Error(EIO, "cannot tell who is calling: {}", errno_text());
+    throw Error(EIO, "cannot identify the control socket's peer: {}", errno_text());
 }
 
 std::optional<ControlSocket> ControlSocket::open(const fs::path& path) {
@@ -105,7 +106,7 @@ void ControlSocket::send(const Json& document) {
     const ssize_t count = ::send(fd(), &line[sent], line.size() - sent, MSG_NOSIGNAL);
     if (count < 0 && errno != EAGAIN) throw Error(ECONNRESET, "process {} has gone", peer_.pid);
     if (count < 0 && !await(POLLOUT, deadline))
-      throw Error(EIO, "process {} does not listen; is it stopped?", peer_.pid);
+      throw Error(EIO, "process {} does not read its control socket; is it stopped?", peer_.pid);
     sent += static_cast<size_t>(std::max<ssize_t>(count, 0));
   }
 }
@@ -142,11 +143,11 @@ Json ControlSocket::call(const Json& request, Duration timeout) {
 
 std::vector<fs::path> find_sockets(const std::optional<std::string>& device) {
   const fs::path own = private_directory();
-  const bool looks_around = geteuid() == 0 && !(device && device->starts_with("link-"));
+  const bool searches_all_users = geteuid() == 0 && !(device && device->starts_with("link-"));
   std::vector<fs::path> found;
   for (const fs::path& directory :
-       looks_around ? entries_of(own.parent_path(), "mrc-", fs::file_type::directory)
-                    : std::vector{own}) {
+       searches_all_users ? entries_of(own.parent_path(), "mrc-", fs::file_type::directory)
+                          : std::vector{own}) {
     const auto more =
         entries_of(directory, device ? socket_prefix(*device) : std::string(kSocketPrefix),
                    fs::file_type::socket);
@@ -161,7 +162,8 @@ std::pair<UniqueFd, fs::path> make_socket(const std::string& device) {
     const auto process = static_cast<pid_t>(std::strtol(left.extension().c_str() + 1, nullptr, 10));
     if (process > 0 && kill(process, 0) != 0 && errno == ESRCH) ControlSocket::open(left);
   }
-  // It gets its name once it listens, or it would be taken for a dead process's.
+  // The socket gets its final name only once it listens. Otherwise another process could take it
+  // for a dead process's socket, and remove it.
   const std::string name = fmt::format("{}{:x}.{}", socket_prefix(device),
                                        time_now().time_since_epoch().count(), getpid());
   const fs::path draft = directory / ("." + name);

@@ -1,4 +1,6 @@
-// The sockets of the processes that have ports. They carry JSON, a document to a line.
+// A connection to the Unix socket through which `mrc stat`, `mrc ctl` and `mrc map` reach a running
+// process. Every process that has a device's ports open listens on such a socket, in its user's
+// private directory. Requests and replies are JSON documents, one to a line.
 #pragma once
 
 #include <sys/socket.h>
@@ -18,26 +20,28 @@ namespace mrc::control {
 
 constexpr size_t kLongestDocument = 32 << 20;
 constexpr Duration kTimeout = 5s;
-constexpr Duration kLongestLinkWait = 10s;  // for ports that have just started
+// Ports that have just started get this long for their links to come up.
+constexpr Duration kLongestLinkWait = 10s;
 constexpr int kMostRequests = 4096;
 
-// Refuses deep nesting, which would overflow the stack of whatever walks it.
+// Parses JSON, but refuses deep nesting, which would overflow the stack of code that walks the
+// result.
 Json parse_document(std::string_view text);
 
 class ControlSocket {
  public:
   explicit ControlSocket(UniqueFd socket);
-  // Nothing if its process has gone. What that left behind is removed.
+  // Returns nothing if the socket's process has gone, and then removes the stale socket file.
   static std::optional<ControlSocket> open(const std::filesystem::path& path);
 
   int fd() const { return socket_.get(); }
   const ucred& peer() const { return peer_; }
 
-  // All throw ECONNRESET once the other end has gone.
+  // The next three functions throw ECONNRESET once the other end has gone.
   void send(const Json& document);
-  // Null if none comes in time.
+  // Returns null if no document arrives in time.
   Json receive(Duration timeout);
-  // Returns the answer, or throws the Error that it reports.
+  // Sends the request and returns the reply, or throws the Error that the reply reports.
   Json call(const Json& request, Duration timeout = kTimeout);
 
  private:
@@ -48,8 +52,10 @@ class ControlSocket {
   std::string received_;
 };
 
-// Those of one device or, with no name, of any. Root finds other users' too, except on their links.
+// Lists the control sockets of one device, or of all devices if none is named. Root also finds
+// other users' sockets, unless the named device is a default (shared-memory) link.
 std::vector<std::filesystem::path> find_sockets(const std::optional<std::string>& device);
+// Creates this process's listening socket, and returns its descriptor and path.
 std::pair<UniqueFd, std::filesystem::path> make_socket(const std::string& device);
 
 }  // namespace mrc::control

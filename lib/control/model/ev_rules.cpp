@@ -1,3 +1,5 @@
+// The rules of rules.hpp for EV profiles. An EV (entropy value) selects a path, and a profile is
+// the set of EVs over which a QP sprays its packets.
 #include <algorithm>
 #include <bit>
 #include <span>
@@ -16,13 +18,13 @@ void check_fields(const StoredEvProfile& profile, const FormatProfile* format) {
   if (profile.mode == MRC_CTL_EV_MODE_GEN && profile.fields.empty())
     throw Error(EINVAL, "generated EVs need fields");
   if (format != nullptr && profile.fields.size() > format->widths.size()) {
-    throw Error(E2BIG, "the profile has {} fields, and its format {}", profile.fields.size(),
-                format->widths.size());
+    throw Error(E2BIG, "the profile has {} fields, but its format has only {}",
+                profile.fields.size(), format->widths.size());
   }
   for (size_t i = 0; i < profile.fields.size(); ++i) {
     const mrc_ctl_ev_field& field = profile.fields[i];
     if (format != nullptr && field.width > format->widths[i]) {
-      throw Error(E2BIG, "field {} has {} bits, and {} in the format", i, field.width,
+      throw Error(E2BIG, "field {} has {} bits, but only {} in the format", i, field.width,
                   format->widths[i]);
     }
     if (field.width == 0 ||
@@ -41,13 +43,13 @@ void check_fields(const StoredEvProfile& profile, const FormatProfile* format) {
 
 void check_online(const State& state, const StoredEvProfile& profile) {
   if (state_in(state.formats, *profile.format) != MRC_CTL_PROFILE_ONLINE) {
-    throw Error(EINVAL, "format {} must be ONLINE before a profile that has it", *profile.format);
+    throw Error(EINVAL, "format {} must be ONLINE before a profile that uses it", *profile.format);
   }
   if (!profile.least_active || !profile.event_mask) {
     throw Error(EINVAL, "an EV profile needs ev_min_active and ev_event_mask to go ONLINE");
   }
   const path::EvFormat format = format_of(state.formats.at(*profile.format).mode);
-  const auto evs = whole_paths(state, profile, 1, 0);
+  const auto evs = listed_or_generated_evs(state, profile, 1, 0);
   for (const auto& ev : evs) {
     if (!ev)
       throw Error(EINVAL, "an ONLINE profile has no unpopulated EV; fill them in with REPLACE_EV");
@@ -81,7 +83,7 @@ void set_attributes(StoredEvProfile& profile, const mrc_ctl_ev_profile_attr& cha
   profile.fields.assign(given.begin(), given.end());
 }
 
-// Changes nothing if it throws.
+// Applies one entry of an EV operation. If this throws, the profile is unchanged.
 void apply_entry(const State& state, StoredEvProfile& profile, path::Plane planes,
                  std::span<const MaybeEv> evs, bool replaces, const mrc_ctl_ev_op_entry& entry) {
   const unsigned wanted = number_in(entry.state);
@@ -91,7 +93,8 @@ void apply_entry(const State& state, StoredEvProfile& profile, path::Plane plane
   check_mask(entry.flags, MRC_CTL_EV_OP_F_ALL_COPIES);
   const MaybeEv subject = replaces ? name_of(entry.ev_new, planes) : name_of(entry.ev, planes);
   const size_t place = place_of(evs, entry.ev);
-  if (!subject && (!replaces || profile.online)) throw Error(EINVAL, "that EV is unpopulated");
+  if (!subject && (!replaces || profile.online))
+    throw Error(EINVAL, "the entry's EV is unpopulated");
   if (replaces) {
     if (const auto format = state.formats.find(*profile.format);
         subject && format != state.formats.end()) {
@@ -110,13 +113,15 @@ void apply_entry(const State& state, StoredEvProfile& profile, path::Plane plane
   if (subject && wanted != MRC_CTL_EV_DENIED) profile.denied.erase(*subject);
 }
 
-// Returns the error of the entry that failed.
-std::optional<Error> operate(const State& state, const config::DeviceConfig& device, uint64_t id,
-                             StoredEvProfile& profile, const mrc_ctl_ev_profile_attr& change) {
+// Applies the entries of an EV operation in order. Stops at the first that fails, and returns its
+// error.
+std::optional<Error> apply_ev_operation(const State& state, const config::DeviceConfig& device,
+                                        uint64_t id, StoredEvProfile& profile,
+                                        const mrc_ctl_ev_profile_attr& change) {
   const auto& [op, entries, count] = change.ev_op;
   const bool replaces = number_in(op) == MRC_CTL_EV_OP_REPLACE_EV;
   if (!replaces && number_in(op) != MRC_CTL_EV_OP_MODIFY_EV_STATE)
-    throw Error(EINVAL, "that operation changes nothing; use the query call");
+    throw Error(EINVAL, "the EV operation changes nothing; use the query call");
   if (replaces && profile.mode != MRC_CTL_EV_MODE_EXP)
     throw Error(EINVAL, "only explicit EVs can be replaced");
   const auto evs = evs_of(state, device, id);
@@ -147,14 +152,14 @@ void check(const State& state, const StoredEvProfile& profile) {
     throw Error(EINVAL, "explicit and generated EVs need a format and a count");
   if (profile.count > kMostEvsInProfile || evs_taken(state) > kMostEvs ||
       profile.fields.size() > kMostFields) {
-    throw Error(E2BIG, "a profile may have {} EVs and {} fields, and all together {} EVs",
+    throw Error(E2BIG, "a profile may have {} EVs and {} fields, and all profiles together {} EVs",
                 kMostEvsInProfile, kMostFields, kMostEvs);
   }
   if (profile.explicit_evs.size() != (profile.mode == MRC_CTL_EV_MODE_EXP ? profile.count : 0)) {
-    throw Error(EINVAL, "the explicit EVs are not as many as the count");
+    throw Error(EINVAL, "the number of explicit EVs differs from the profile's count");
   }
   if ((profile.event_mask.value_or(0) & ~(MRC_CTL_EV_GOOD | MRC_CTL_EV_ASSUMED_BAD)) != 0) {
-    throw Error(EINVAL, "there are events for GOOD and ASSUMED_BAD only");
+    throw Error(EINVAL, "ev_event_mask may have GOOD and ASSUMED_BAD only");
   }
   if (!is_auto && profile.least_active > profile.count)
     throw Error(EINVAL, "ev_min_active is more than the {} EVs", profile.count);
@@ -171,7 +176,7 @@ void modify(State& state, const config::DeviceConfig& device, uint64_t id,
   const bool was_online = state_in(state.ev_profiles, id) == MRC_CTL_PROFILE_ONLINE;
   std::optional<Error> failure;
   const auto apply = [&](StoredEvProfile& profile, bool /*is_new*/) {
-    // It goes ONLINE last, once its EVs are in.
+    // The profile goes ONLINE last, once its EVs are filled in.
     const bool goes_online = std::exchange(profile.online, profile.online && was_online);
     set_attributes(profile, change, mask);
     check(state, profile);
@@ -180,7 +185,7 @@ void modify(State& state, const config::DeviceConfig& device, uint64_t id,
       check_fields(profile, &state.formats.at(*profile.format));
     }
     if ((mask & MRC_CTL_EV_PROFILE_EV_OP) != 0)
-      failure = operate(state, device, id, profile, change);
+      failure = apply_ev_operation(state, device, id, profile, change);
     if (!failure) profile.online = goes_online;
     check(state, profile);
 

@@ -1,3 +1,6 @@
+// A ring of a process's latest EV events. An EV (entropy value) selects a path through the fabric,
+// and an event records that a QP judged the path bad, or good again. Engines add events without
+// allocating, and control sessions read them. A slow reader misses the oldest events.
 #pragma once
 
 #include <array>
@@ -14,14 +17,14 @@ namespace mrc::control {
 
 struct EvEvent {
   Instant time;
-  std::optional<uint64_t> profile;  // nothing: the config file's
+  std::optional<uint64_t> profile;  // This is empty for the config file's own profile.
   path::EvName ev;
   bool good = false;
-  bool wanted = false;         // by its profile's event mask
-  uint64_t wanted_before = 0;  // of all in its process, so that a reader can count those it missed
+  bool wanted = false;  // The profile's event mask asks for this event.
+  // This counts the process's earlier wanted events, so that a reader can tell how many it missed.
+  uint64_t wanted_before = 0;
 };
 
-// A process's latest EV events. Adding one does not allocate.
 class EventLog : NonMovable {
  public:
   void add(EvEvent event) {
@@ -32,7 +35,8 @@ class EventLog : NonMovable {
     grown_.notify_all();
   }
 
-  // Those from number `next` on that it still has, which moves on. It waits a while for one.
+  // Returns the retained events from number `next` on, and advances `next`. If there are none, this
+  // waits up to `timeout` for one.
   std::vector<EvEvent> read(uint64_t& next, Duration timeout) {
     std::unique_lock held(mutex_);
     grown_.wait_for(held, timeout, [&] { return next < count_; });

@@ -15,8 +15,9 @@ uint32_t spread_over(uint32_t mask, uint32_t number) {
   return bits;
 }
 
-// A plane's n-th EV. It counts through the fields' ranges with each digit carried into the next, so
-// that every field is used evenly, and no EV comes twice before all have come.
+// Generates a plane's n-th EV. The fields count through their ranges like digits, and each digit is
+// also added to the next. Every field is thus used evenly, and no EV repeats until all have
+// appeared.
 path::EvName generate(const StoredEvProfile& profile, const FormatProfile& format,
                       path::Plane plane, uint64_t nth, uint64_t seed) {
   path::EvName name{plane};
@@ -72,7 +73,7 @@ MaybeEv name_of(const mrc_ctl_ev& ev, path::Plane planes) {
   const path::EvName name{static_cast<path::Plane>(ev.port - 1), std::to_array(ev.val)};
   if (ev.port == 0 && name.value == path::EvName().value) return std::nullopt;
   if (name.plane >= planes)
-    throw Error(EINVAL, "an EV has port {}; this device's are 1 to {}", ev.port, planes);
+    throw Error(EINVAL, "an EV has port {}; this device's ports are 1 to {}", ev.port, planes);
   return name;
 }
 
@@ -93,8 +94,8 @@ size_t place_of(std::span<const MaybeEv> evs, const mrc_ctl_ev& wanted) {
   return static_cast<size_t>(found - evs.begin());
 }
 
-std::vector<MaybeEv> whole_paths(const State& state, const StoredEvProfile& profile,
-                                 path::Plane planes, uint64_t seed) {
+std::vector<MaybeEv> listed_or_generated_evs(const State& state, const StoredEvProfile& profile,
+                                             path::Plane planes, uint64_t seed) {
   if (profile.mode == MRC_CTL_EV_MODE_EXP) return profile.explicit_evs;
   std::vector<MaybeEv> evs;
   const auto format = state.formats.find(*profile.format);
@@ -110,7 +111,7 @@ std::vector<MaybeEv> whole_paths(const State& state, const StoredEvProfile& prof
 std::vector<MaybeEv> evs_of(const State& state, const config::DeviceConfig& device, uint64_t id) {
   const StoredEvProfile& profile = state.ev_profiles.at(id);
   if (profile.mode != MRC_CTL_EV_MODE_AUTO)
-    return whole_paths(state, profile, device.planes(), seed_of(device, id));
+    return listed_or_generated_evs(state, profile, device.planes(), seed_of(device, id));
   const transport::EvPlan plan = automatic_plan(profile, device, id);
   std::vector<MaybeEv> evs;
   for (const path::Ev& ev : plan.back().all()) evs.emplace_back(plan.back().name_of(ev));

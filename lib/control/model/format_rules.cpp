@@ -1,3 +1,5 @@
+// The rules of rules.hpp for EV format profiles. A format says which header bits carry an EV
+// (entropy value, which selects a path), and how those bits divide into fields.
 #include <algorithm>
 #include <numeric>
 
@@ -10,7 +12,7 @@ void check(const FormatProfile& format) {
   const unsigned room = bits_in(format_of(format.mode));
   const unsigned bits = std::accumulate(format.widths.begin(), format.widths.end(), 0U);
   if (bits > room || format.widths.size() > kMostFields) {
-    throw Error(E2BIG, "the fields have {} bits together, and an EV of this mode has {}", bits,
+    throw Error(E2BIG, "the fields have {} bits together, but an EV of this mode has {}", bits,
                 room);
   }
   if (std::count(format.widths.begin(), format.widths.end(), 0) > 0)
@@ -41,8 +43,8 @@ void modify(State& state, uint64_t id, const mrc_ctl_ev_fmt_profile_attr& change
   for (const auto& [user, profile] : state.ev_profiles) {
     if (profile.online && profile.mode != MRC_CTL_EV_MODE_AUTO && profile.format == id &&
         state_in(state.formats, id) != MRC_CTL_PROFILE_ONLINE) {
-      throw Error(EBUSY, "EV profile {} is ONLINE with format {}; take that OFFLINE first", user,
-                  id);
+      throw Error(EBUSY, "EV profile {} is ONLINE with format {}; take that profile OFFLINE first",
+                  user, id);
     }
   }
 }

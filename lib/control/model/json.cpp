@@ -20,7 +20,7 @@ constexpr std::array<Word, 3> kEvModes{{{MRC_CTL_EV_MODE_AUTO, "auto"},
                                         {MRC_CTL_EV_MODE_EXP, "explicit"},
                                         {MRC_CTL_EV_MODE_GEN, "generated"}}};
 
-// Each structure lists its keys once, for both directions.
+// Each structure lists its JSON keys once, for both encoding and decoding.
 void keys(mrc_ctl_ev_field& field, auto key) {
   key("width", field.width);
   key("init", field.init_val);
@@ -106,7 +106,8 @@ Json write(T value) {
   return made;
 }
 
-// It lets through much that is wrong, which then does not come out the same when written.
+// This function accepts much invalid input. decode() catches such input by encoding the result
+// again and comparing the two documents.
 template <typename T>
 T read(const Json& from) {
   T value{};
@@ -142,7 +143,7 @@ void check(const State& state) {
           kMostProfiles ||
       state.denied.size() > kMostDenials ||
       (!state.disabled_ports.empty() && *state.disabled_ports.rbegin() >= path::kMaxPlanes)) {
-    throw Error(EIO, "it has more than a device can hold");
+    throw Error(EIO, "the state has more than a device can hold");
   }
   for (const auto& [id, format] : state.formats) control::check(format);
   for (const auto& [id, profile] : state.ev_profiles) control::check(state, profile);
@@ -162,12 +163,12 @@ Json id_or_null(const std::optional<uint64_t>& id) { return id ? Json(*id) : Jso
 State decode(const Json& document) {
   const Json& format = document.at("format");
   if (format.is_number_integer() && format > kStateFormat) {
-    throw Error(EPROTONOSUPPORT, "it has format {}, and this release reads up to {}", format.dump(),
-                kStateFormat);
+    throw Error(EPROTONOSUPPORT, "the state has format {}, and this release reads up to {}",
+                format.dump(), kStateFormat);
   }
   State state = read<State>(document);
   if (const Json changes = Json::diff(encode(state), document); !changes.empty()) {
-    throw Error(EIO, "{} is not as it must be", text_of(changes[0].at("path")));
+    throw Error(EIO, "the value at {} is invalid", text_of(changes[0].at("path")));
   }
   check(state);
   return state;

@@ -1,4 +1,6 @@
-// From the stored state to what an engine follows.
+// Translates the controller's stored state into the transport::Policy that an engine applies: the
+// denied paths, the disabled ports, and the profiles of EVs (entropy values, which select paths)
+// and of congestion control.
 #pragma once
 
 #include <string>
@@ -10,15 +12,16 @@
 
 namespace mrc::control {
 
-// Adds a plane, switch, host port, link or EV, and returns its name as it is stored. Throws if the
-// device knows no such thing.
+// Adds a plane, switch, host port, link or EV to the denylist, and returns the name in the form in
+// which it is stored. Throws if the name means nothing on this device.
 std::string add_denial(path::Denylist& denylist, const config::DeviceConfig& device,
                        std::string_view name);
-// Whether this node would still have a plane, as far as can be told without knowing the peer.
+// Returns whether this node would still have a usable plane, as far as can be told without knowing
+// the peer.
 bool leaves_a_plane(const State& state, const config::DeviceConfig& device);
 
-// Profiles that are as in `before` are shared with it, and so keep their counts and their health.
-// What the config file no longer has a place for is left out.
+// An EV profile that is the same as in `before` is shared with `before`, and so keeps its counters
+// and its EVs' health. Denials and profiles that no longer fit the config file are left out.
 transport::Policy policy_of(const State& state, const config::DeviceConfig& device,
                             const congestion::CcSettings& congestion,
                             const transport::Policy& before);

@@ -1,4 +1,6 @@
-// How the state may change. A refusal is an Error with the API's code.
+// The rules by which the calls of mrc_ctl.h may change a device's profiles. These functions work on
+// a State in memory, and do no I/O. They refuse a change by throwing an Error with the API's errno
+// value.
 #pragma once
 
 #include <span>
@@ -9,7 +11,8 @@
 
 namespace mrc::control {
 
-// The state has changed as far as the entry at fault. After any other error it is to be discarded.
+// Thrown when one entry of an EV operation fails. The entries before that one stay applied, and the
+// state is to be kept. After any other error the caller must discard the state.
 class PartialChange : public Error {
  public:
   explicit PartialChange(const Error& cause) : Error(cause) {}
@@ -20,14 +23,15 @@ void modify(State& state, uint64_t id, const mrc_ctl_cc_profile_attr& change, un
 void modify(State& state, const config::DeviceConfig& device, uint64_t id,
             const mrc_ctl_ev_profile_attr& change, unsigned mask);
 
-// Whether a profile makes sense for its state, as one that is read from a file may not.
+// Each check() throws unless the profile is valid in its state. A profile from a file may not be.
 void check(const FormatProfile& format);
 void check(const CcProfile& profile);
 void check(const State& state, const StoredEvProfile& profile);
 
+// Returns the number of EVs (entropy values) that all the profiles together have reserved.
 uint32_t evs_taken(const State& state);
 
-// A caller's array.
+// Validates the pointer and count of a caller's array, and returns them as a span.
 template <typename T>
 std::span<T> array_of(T* first, int count, const char* name, size_t most) {
   if (count < 0 || (count > 0 && first == nullptr))
@@ -42,8 +46,8 @@ inline void check_mask(unsigned mask, unsigned known) {
     throw Error(EINVAL, "the mask has bits {:#x} that do not apply here", mask & ~known);
 }
 
-constexpr unsigned kStateBits =
-    MRC_CTL_EV_PROFILE_STATE | MRC_CTL_EV_PROFILE_CUR_STATE;  // of any kind
+// The two state bits are the same in the masks of all three kinds of profile.
+constexpr unsigned kStateBits = MRC_CTL_EV_PROFILE_STATE | MRC_CTL_EV_PROFILE_CUR_STATE;
 constexpr unsigned kVendorBit = 1U << 31;
 constexpr unsigned kFormatBits =
     kStateBits | kVendorBit | MRC_CTL_EV_FMT_PROFILE_MODE | MRC_CTL_EV_FMT_PROFILE_OP;
@@ -57,7 +61,8 @@ inline void check_ev_mask(unsigned mask) {
   }
 }
 
-// C lets a caller put any number in an enum, which C++ may not load as one.
+// Reads an enum field as a number. C lets a caller put any number in an enum, but loading an
+// out-of-range value as the enum is undefined in C++.
 template <typename Enum>
 unsigned number_in(const Enum& field) {
   unsigned number = 0;

@@ -1,4 +1,9 @@
-// All that controllers have set on one device.
+// Everything that controllers have set on one device: profiles, disabled ports and denied paths.
+// The state is stored in a file, so it outlives the controller and applies to every process.
+//
+// An EV (entropy value) is the header bits that select a packet's path. An EV profile is a set of
+// EVs, and a format profile says which bits they occupy. A CC profile configures congestion
+// control, which is NSCC (network-signal congestion control) or a fixed window.
 #pragma once
 
 #include <mrc_ctl.h>
@@ -14,14 +19,14 @@
 
 namespace mrc::control {
 
-constexpr uint32_t kMostProfiles = 64;  // of each kind
+constexpr uint32_t kMostProfiles = 64;  // The limit applies to each kind of profile.
 constexpr uint32_t kMostEvsInProfile = 512;
 constexpr uint32_t kMostEvs = 16384;
 constexpr uint32_t kMostFields = 32;
 constexpr uint32_t kMostDenials = 1024;
 constexpr const char* kNscc = "uet-1.0-nscc";
 
-// One in INIT is not stored.
+// A stored profile is OFFLINE or ONLINE. A profile in INIT is not stored.
 struct Profile {
   bool online = false;
   std::array<uint8_t, MRC_CTL_MAX_VENDOR_CFG_SIZE> vendor{};
@@ -35,7 +40,7 @@ struct FormatProfile : Profile {
 struct StoredEvProfile : Profile {
   mrc_ctl_ev_mode mode{};
   std::optional<uint64_t> format;
-  uint32_t count = 0;  // with AUTO, 0 is the config file's
+  uint32_t count = 0;  // In AUTO mode, 0 means the config file's count.
   std::optional<uint32_t> least_active;
   std::optional<int> event_mask;
   std::vector<mrc_ctl_ev_field> fields;
@@ -48,7 +53,7 @@ struct CcProfile : Profile {
   std::optional<mrc_ctl_cc_nscc_cfg> config;
 };
 
-// Calls `visit` with each field's name, and the field.
+// Calls `visit` with the name of each field and a reference to the field.
 void each_nscc_field(mrc_ctl_cc_nscc_cfg& config, auto visit) {
   visit("disable_qa", config.disable_qa);
   visit("adjust_bytes_threshold", config.adjust_bytes_threshold);
@@ -70,7 +75,9 @@ struct State {
   std::map<uint64_t, StoredEvProfile> ev_profiles;
   std::map<uint64_t, CcProfile> cc_profiles;
   std::set<path::Plane> disabled_ports;
-  std::set<std::string> denied;  // elements by their names in the plan, and EVs of any profile
+  // These are planes, switches and links by their names in the fabric's plan, and EVs of any
+  // profile.
+  std::set<std::string> denied;
 };
 
 template <typename Profiles>

@@ -30,9 +30,10 @@ State load_state(const std::filesystem::path& file) {
   const UniqueFd input(open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   if (!input && errno == ENOENT) return {};
   if (!input) {
-    throw Error(as_api_error(errno),
-                "cannot read {}: {}; its directory's group may read it, once that has g+rxs",
-                file.string(), errno_text());
+    throw Error(
+        as_api_error(errno),
+        "cannot read {}: {}; its directory's group may read it, once the directory has g+rxs",
+        file.string(), errno_text());
   }
   check_directory(file.parent_path());
   try {
@@ -70,7 +71,7 @@ void StateWriter::store(const State& state) const {
   const std::string text = text_of(encode(state), 1) + "\n";
   unlink(draft.c_str());
   const UniqueFd output(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  errno = output ? ENOSPC : errno;  // for a write that falls short
+  errno = output ? ENOSPC : errno;  // A short write sets no errno, so it is reported as ENOSPC.
   if (output && fchmod(output.get(), is_shared ? 0640 : 0600) == 0 &&
       ::write(output.get(), text.data(), text.size()) == std::ssize(text) &&
       fsync(output.get()) == 0 && rename(draft.c_str(), file_.c_str()) == 0) {

@@ -1,4 +1,5 @@
-// The state on disk.
+// Reads and writes the file that holds a device's controller state. A write replaces the file
+// atomically, so readers need no lock.
 #pragma once
 
 #include <filesystem>
@@ -8,16 +9,16 @@
 
 namespace mrc::control {
 
-// Without a file there is nothing set. Throws EPERM if it may not be read, and EIO if it is damaged
-// or from a later release.
+// Returns an empty state if the file does not exist. Throws EPERM if the file may not be read, and
+// EIO if it is damaged or from a later release.
 State load_state(const std::filesystem::path& file);
 
-// The right to write the file, which one process has at a time.
+// Holds the lock on the state file's directory, so that only one process writes at a time.
 class StateWriter {
  public:
   explicit StateWriter(std::filesystem::path file);
 
-  // Whatever happens meanwhile, the file then has the old state or the new.
+  // Even after a crash, the file holds either the old state or the new state.
   void store(const State& state) const;
 
  private:

@@ -12,8 +12,9 @@
 namespace mrc::control {
 namespace {
 
-// Anyone can have every capability in a user namespace of their own, so those count only within
-// ours. One that we cannot look into is above ours, or another user's; then root alone counts.
+// Returns whether the process has CAP_NET_ADMIN. Anyone can have every capability in a user
+// namespace of their own, so the capability counts only in this process's namespace, or in one that
+// maps all users. That second case admits root when its namespace cannot be inspected from here.
 bool administers_network(pid_t process) {
   const std::string directory =
       process == getpid() ? "/proc/self" : fmt::format("/proc/{}", process);
@@ -44,7 +45,7 @@ std::string Target::name() const {
 
 std::filesystem::path Target::state_file() const {
   const auto chosen = environment("MRC_STATE_DIR");
-  std::error_code ignored;  // whoever opens it finds out
+  std::error_code ignored;  // An error shows when the file is opened.
   return (chosen ? std::filesystem::absolute(*chosen, ignored).lexically_normal()
           : link ? private_directory() / "state"
                  : "/var/lib/mrc") /

@@ -1,3 +1,5 @@
+// The state machine that the three kinds of controller profile share. A profile moves between INIT,
+// OFFLINE and ONLINE one step at a time, and some attributes cannot change while it is ONLINE.
 #pragma once
 
 #include <algorithm>
@@ -7,8 +9,8 @@
 
 namespace mrc::control {
 
-// What the three kinds of profile have in common. `apply` is given the profile, already in its new
-// state, and whether it is new.
+// Moves profile `id` to the state that `change` asks for. Unless that state is INIT, `apply` then
+// receives the profile, already in its new state, and whether the profile is new.
 template <typename Kind, typename Change, typename Apply>
 void make_transition(std::map<uint64_t, Kind>& profiles, uint64_t id, const Change& change,
                      unsigned mask, unsigned fixed_while_online, Apply apply) {
@@ -17,7 +19,8 @@ void make_transition(std::map<uint64_t, Kind>& profiles, uint64_t id, const Chan
   const unsigned to =
       (mask & MRC_CTL_EV_PROFILE_STATE) != 0 ? number_in(change.profile_state) : from;
   if ((mask & MRC_CTL_EV_PROFILE_CUR_STATE) != 0 && number_in(change.cur_profile_state) != from) {
-    throw Error(EINVAL, "profile {} is {}, which cur_profile_state is not", id, kNames.at(from));
+    throw Error(EINVAL, "profile {} is {}, which differs from cur_profile_state", id,
+                kNames.at(from));
   }
   if (to >= kNames.size() || std::max(from, to) - std::min(from, to) > 1) {
     throw Error(EINVAL, "profile {} is {}, and moves one step at a time: INIT, OFFLINE, ONLINE", id,
@@ -34,7 +37,7 @@ void make_transition(std::map<uint64_t, Kind>& profiles, uint64_t id, const Chan
                 mask & fixed_while_online, id);
   }
   if (from == MRC_CTL_PROFILE_INIT && profiles.size() >= kMostProfiles) {
-    throw Error(ENOMEM, "the device has its {} profiles of this kind; move one to INIT",
+    throw Error(ENOMEM, "the device has its limit of {} profiles of this kind; move one to INIT",
                 kMostProfiles);
   }
   Kind& profile = profiles[id];

@@ -20,12 +20,12 @@ namespace {
 
 constexpr unsigned kMostCallers = 32;
 
-// Like the device, it lasts until the process ends.
+// The control server. Like the device, it lasts until the process ends.
 class Service final : Owner, NonMovable {
  public:
   explicit Service(runtime::Device& started)
       : Owner(started, {started.config(), started.link_name()}), file_(target.state_file()) {
-    // The socket comes first: what is stored after the reading is then also sent to it.
+    // The socket is created before the file is read, so that any later change is also sent here.
     try {
       std::tie(listener_, path_) = make_socket(target.name());
     } catch (const Error& error) {
@@ -38,7 +38,7 @@ class Service final : Owner, NonMovable {
       remove_socket();
       throw;
     }
-    // Last, as the engines outlive a Service that fails to start.
+    // The callbacks are installed last, because the engines outlive a Service that fails to start.
     for (runtime::EngineSlot& slot : device.engines()) {
       slot.shared().watch_evs(
           [this](const path::EvProfile& profile, const path::Ev& ev, bool good) {
@@ -50,7 +50,7 @@ class Service final : Owner, NonMovable {
   }
 
   void remove_socket() const { unlink(path_.c_str()); }
-  // In a forked child, which would otherwise keep callers waiting for a dead parent.
+  // A forked child closes the socket, which would otherwise keep callers waiting for a dead parent.
   void abandon() {
     listener_ = UniqueFd();
     path_.clear();
@@ -58,7 +58,7 @@ class Service final : Owner, NonMovable {
 
  private:
   void apply(const State& state) override {
-    const std::lock_guard turn(following_);
+    const std::lock_guard turn(applying_);
     const auto held = device.lock();
     install(state);
   }
@@ -80,8 +80,7 @@ class Service final : Owner, NonMovable {
     try {
       return load_state(file_);
     } catch (const Error& cause) {
-      log::warn(
-          fmt::format("going on without what is stored for the controller: {}", cause.what()));
+      log::warn(fmt::format("going on without the controller's stored state: {}", cause.what()));
       return std::nullopt;
     }
   }
@@ -90,9 +89,9 @@ class Service final : Owner, NonMovable {
     for (;;) {
       try {
         pollfd caller{listener_.get(), POLLIN, 0};
-        if (poll(&caller, 1, 1000) > 0) admit();
-        // A controller may have been killed between storing a change and telling us.
-        const std::lock_guard turn(following_);
+        if (poll(&caller, 1, 1000) > 0) accept_caller();
+        // A controller may have been killed after storing a change and before announcing it.
+        const std::lock_guard turn(applying_);
         if (const auto state = read_if_changed()) {
           const auto held = device.lock();
           install(*state);
@@ -104,9 +103,9 @@ class Service final : Owner, NonMovable {
     }
   }
 
-  void admit() {
+  void accept_caller() {
     UniqueFd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-    if (!socket) throw Error(errno, "cannot take a call: {}", errno_text());
+    if (!socket) throw Error(errno, "cannot accept a control connection: {}", errno_text());
     ControlSocket caller(std::move(socket));
     if (caller.peer().uid != geteuid() && caller.peer().uid != 0) return;
     if (callers_.use_count() > kMostCallers)
@@ -114,7 +113,7 @@ class Service final : Owner, NonMovable {
           {{"error", "the process has too many callers; try again"}, {"code", EAGAIN}});
     start_library_thread("mrc-caller", [this, place = callers_,
                                         caller = std::move(caller)]() mutable {
-      converse(*this, caller);
+      serve_session(*this, caller);
     }).detach();
   }
 
@@ -122,10 +121,12 @@ class Service final : Owner, NonMovable {
 
   std::filesystem::path file_;
   Version version_{ENOENT, 0, 0, 0};
-  std::mutex following_;  // keeps what is read from the file from overtaking a later change
+  // This mutex keeps a state that was read from the file from overwriting a later change.
+  std::mutex applying_;
   UniqueFd listener_;
   std::filesystem::path path_;
-  std::shared_ptr<int> callers_ = std::make_shared<int>();  // each holds a copy
+  // Each session's thread holds a copy, so use_count() counts the callers.
+  std::shared_ptr<int> callers_ = std::make_shared<int>();
 };
 
 }  // namespace
@@ -141,7 +142,8 @@ void start(runtime::Device& device) {
   if (service != nullptr) return;
   service = new Service(device);
   pthread_atfork(nullptr, nullptr, [] { service->abandon(); });
-  if (std::atexit([] { service->remove_socket(); }) != 0) log::debug("no room for an exit handler");
+  if (std::atexit([] { service->remove_socket(); }) != 0)
+    log::debug("cannot register the exit handler that removes the control socket");
 }
 
 }  // namespace mrc::control

@@ -1,3 +1,6 @@
+// The control server that runs inside every process that has started the device. Its thread applies
+// the controller's stored state to the engines, and answers `mrc stat`, `mrc ctl` and `mrc map` on
+// a Unix socket. Only the process's own user and root may connect.
 #pragma once
 
 #include "control/model/target.hpp"
@@ -5,11 +8,11 @@
 
 namespace mrc::control {
 
-// Takes the device's lock.
+// This function takes the device's lock, so the caller must not hold it.
 Target target_of(runtime::Device& device);
 
-// Starts the device, if it has not started. From then on this process follows the controller's
-// state, and answers `mrc stat`, `ctl` and `map`. Needs the device's lock.
+// Starts the device and the control server, unless they have started. The caller holds the device's
+// lock.
 void start(runtime::Device& device);
 
 }  // namespace mrc::control

@@ -25,8 +25,8 @@ T parsed(const Json& text) {
   return *value;
 }
 
-runtime::EndpointRequest question_of(const Json& request, const Json& each,
-                                     const config::DeviceConfig& config) {
+runtime::EndpointRequest parse_endpoint_request(const Json& request, const Json& each,
+                                                const config::DeviceConfig& config) {
   const auto to = parsed<wire::IpAddress>(each.at("to"));
   const auto ev = parsed<path::EvName>(each.at("ev"));
   const path::EvFormat format =
@@ -67,9 +67,9 @@ class ControlSession : NonMovable {
     owner_.target.check_authority(caller_.peer().pid);
     if (verb == "inquire") return inquire(request);
     if (verb != "follow")
-      throw Error(EOPNOTSUPP, "process {} runs mrc {}, which cannot do that", getpid(),
-                  MRC_VERSION);
-    // Or it would follow one state now, and another when it next reads its file.
+      throw Error(EOPNOTSUPP, "process {} runs mrc {}, which does not support this request",
+                  getpid(), MRC_VERSION);
+    // With a different file, the process would apply this state now and another at its next read.
     if (const std::string own = owner_.target.state_file(); request.at("file") != text_of(own)) {
       throw Error(
           EINVAL,
@@ -81,7 +81,8 @@ class ControlSession : NonMovable {
   }
 
  private:
-  // Only an error ends it. An empty list now and then shows whether the caller is still there.
+  // Streams EV events until an error occurs. An empty list is sent every second, which shows
+  // whether the caller is still there.
   [[noreturn]] Json stream_events(Instant since) {
     for (uint64_t next = 0;;) {
       Json list = Json::array();
@@ -101,13 +102,13 @@ class ControlSession : NonMovable {
   Json inquire(const Json& request) {
     if (request.at("questions").size() > size_t{kMostRequests})
       throw Error(EINVAL, "a batch has at most {} requests", kMostRequests);
-    std::vector<runtime::EndpointRequest> questions;
+    std::vector<runtime::EndpointRequest> requests;
     for (const Json& each : request.at("questions"))
-      questions.push_back(question_of(request, each, owner_.target.config));
+      requests.push_back(parse_endpoint_request(request, each, owner_.target.config));
     await_links();
     Json answers = Json::array();
     for (const runtime::EndpointResponse& answer :
-         runtime::inquire(device_, questions, Duration(request.at("timeout").get<uint32_t>()))) {
+         runtime::inquire(device_, requests, Duration(request.at("timeout").get<uint32_t>()))) {
       answers.push_back({{"question", answer.question},
                          {"plane", answer.plane},
                          {"rtt", answer.round_trip.count()}});
@@ -140,7 +141,8 @@ class ControlSession : NonMovable {
     return answer;
   }
 
-  // Ports that have only just started are not yet to be blamed.
+  // Gives ports that have only just started time to come up, so that they are not reported as
+  // faulty.
   Json await_links() {
     const config::DeviceConfig& config = owner_.target.config;
     const bool trains = config.ports[0].kind == config::PortConfig::Kind::kPci;
@@ -171,9 +173,9 @@ class ControlSession : NonMovable {
     return Json::object();
   }
 
-  // It is empty until each loop has had so many pairs judged.
+  // Returns an empty object until each loop has results for `least_pairs` pairs of probes.
   Json take_map(uint32_t least_pairs) {
-    if (!probing_) throw Error(EINVAL, "no probes are being sent");
+    if (!probing_) throw Error(EINVAL, "no probes are being sent; send start-map first");
     const config::DeviceConfig& config = owner_.target.config;
     const auto survey = probing_->inspect([&](transport::LoopProber& prober) {
       std::optional<Survey> taken;
@@ -193,13 +195,13 @@ class ControlSession : NonMovable {
 
 }  // namespace
 
-void converse(Owner& owner, ControlSocket& caller) noexcept {
+void serve_session(Owner& owner, ControlSocket& caller) noexcept {
   try {
-    ControlSession conversation(owner, caller);
+    ControlSession session(owner, caller);
     for (Json request; !(request = caller.receive(kLongestSilence)).is_null();) {
       Json answer;
       try {
-        answer = conversation.answer(request);
+        answer = session.answer(request);
       } catch (const Error& error) {
         answer = {{"error", error.what()}, {"code", error.code()}};
       } catch (const Json::exception& error) {
@@ -208,7 +210,7 @@ void converse(Owner& owner, ControlSocket& caller) noexcept {
       caller.send(answer);
     }
   } catch (const std::exception&) {
-    return;  // there is nobody left to tell
+    return;  // The caller has gone or sent invalid JSON, so no reply is sent.
   }
 }
 

@@ -1,3 +1,5 @@
+// Serves the requests of one connection to a process's control socket. Each connection has its own
+// thread. Requests that change the state or send endpoint operations need a controller's rights.
 #pragma once
 
 #include <utility>
@@ -9,9 +11,10 @@
 
 namespace mrc::control {
 
-// The process that has the ports, as its callers see it.
+// The process that has the device's ports open, as a session sees it.
 struct Owner {
-  Owner(runtime::Device& started, Target its) : device(started), target(std::move(its)) {}
+  Owner(runtime::Device& started, Target controlled)
+      : device(started), target(std::move(controlled)) {}
   virtual void apply(const State& state) = 0;
 
   runtime::Device& device;
@@ -23,7 +26,8 @@ struct Owner {
   ~Owner() = default;
 };
 
-// Answers one caller until it leaves, falls silent or talks nonsense.
-void converse(Owner& owner, ControlSocket& caller) noexcept;
+// Answers one caller until the caller disconnects, stays silent for a minute, or sends invalid
+// JSON.
+void serve_session(Owner& owner, ControlSocket& caller) noexcept;
 
 }  // namespace mrc::control

@@ -29,7 +29,8 @@ void each_qp(runtime::Device& device, Visit visit) {
   }
 }
 
-// The same EV may be in several engines, and in the profiles of several reaches.
+// Merges the state and load of each EV. One EV may appear in several engines, and in the EV sets
+// for peers at several distances (path::Reach).
 class EvTable {
  public:
   void add_states(const path::EvSet& evs, path::PlaneSet avoided) {
@@ -91,7 +92,8 @@ class EvTable {
   }
 
   std::map<Key, Row> rows_;
-  std::map<std::optional<uint64_t>, path::PlaneSet> avoided_in_;  // by profile
+  // The key is the profile's id.
+  std::map<std::optional<uint64_t>, path::PlaneSet> avoided_in_;
 };
 
 Json describe(const transport::QpStatus& qp) {
@@ -114,7 +116,8 @@ Json describe(const transport::QpStatus& qp) {
           {"avoided_planes", avoided}};
 }
 
-// "plane2.packets_sent" goes to its plane, and "drop.bad_icrc" to the drops.
+// Adds the counters to `status`. "plane2.packets_sent" goes to its plane, and "drop.bad_icrc" to
+// the drops.
 void add_counters(runtime::Device& device, Json& status) {
   const auto counters = runtime::named_counters(device);
   const Instant time = runtime::Runner::now();
@@ -192,7 +195,7 @@ Json status_of(runtime::Device& device, const Target& target, size_t most_qps) {
     qps.push_back(qp.status());
     if (qp.ev_set() != nullptr) evs.add_states(*qp.ev_set(), qps.back().avoided_planes);
   });
-  // One may be met twice, if more were made meanwhile.
+  // A QP may have been visited twice, if more QPs were created meanwhile.
   std::ranges::stable_sort(qps, {}, &transport::QpStatus::number);
   qps.erase(std::unique(qps.begin(), qps.end(),
                         [](const auto& a, const auto& b) { return a.number == b.number; }),
