@@ -1,3 +1,5 @@
+// Escapes text from a peer, a file or another process, so that the text is safe to print on a
+// terminal.
 #pragma once
 
 #include <fmt/format.h>
@@ -7,7 +9,7 @@
 
 namespace mrc {
 
-// With every byte but printable ASCII, and the backslash, written as \xNN.
+// Writes the backslash, and every byte that is not printable ASCII, as \xNN.
 inline std::string printable(std::string_view text) {
   std::string safe;
   for (const char letter : text) {

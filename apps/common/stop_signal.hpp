@@ -1,16 +1,18 @@
-// SIGINT, SIGTERM and SIGHUP, as a request that a tool end in good order.
+// Turns SIGINT, SIGTERM and SIGHUP into a request that a tool end in good order. The handler only
+// sets a flag, so every loop that may run for long must check that flag.
 #pragma once
 
 #include "base/time.hpp"
 
 namespace mrc {
 
-// From now on they only set a flag, and cut system calls short. SIGHUP stays ignored under nohup.
+// Installs the handler. A signal then also interrupts blocking system calls. SIGHUP stays ignored
+// under nohup.
 void catch_stop_signals();
 bool asked_to_stop();
 // Throws an Error that names the signal, if one has come.
 void check_interruption();
-// False if it was cut short.
+// Returns false if a stop signal came before the time was over.
 bool sleep_unless_stopped(Duration time);
 
 }  // namespace mrc

@@ -1,3 +1,5 @@
+// The `mrc` command. Each subcommand has a folder of its own, with its flags and its code. The exit
+// status is 0 on success, 2 for bad usage or a bad config, and 1 for any other failure.
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
@@ -16,12 +18,12 @@ namespace {
 
 CLI::App* add_decode(CLI::App& app, DecodeOptions& options) {
   CLI::App* command =
-      app.add_subcommand("decode", "Print the MRC frames of a capture, a line each");
+      app.add_subcommand("decode", "Print the MRC frames of a capture, one line for each");
   command->add_option("file", options.file, "A pcap or pcapng file, or - for standard input")
       ->required();
-  command->add_flag("--json", options.json, "One JSON object per frame, with every field");
+  command->add_flag("--json", options.json, "Print one JSON object per frame, with every field");
   command->add_option("--udp-port", options.dialect.udp_port,
-                      "The fabric's port, if not 4971 or 4791");
+                      "The UDP destination port of MRC, if it is not 4971 or 4791");
   const auto dscp = [&](const char* name, uint8_t& value, const char* help) {
     command
         ->add_option_function<int>(
@@ -29,9 +31,9 @@ CLI::App* add_decode(CLI::App& app, DecodeOptions& options) {
         ->check(CLI::Range(0, 63))
         ->default_str(std::to_string(value));
   };
-  dscp("--dscp-trimmed", options.dialect.dscp_trimmed, "The DSCP of a trimmed packet");
+  dscp("--dscp-trimmed", options.dialect.dscp_trimmed, "The DSCP of a packet whose payload a switch has trimmed");
   dscp("--dscp-trimmed-last-hop", options.dialect.dscp_trimmed_last_hop,
-       "And of one trimmed at the last hop");
+       "The DSCP of a packet that was trimmed at the last hop");
   return command;
 }
 
@@ -44,30 +46,30 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
   command
       ->add_option_function<std::string>(
           "--via", [&options](const std::string& name) { options.route = routes.at(name); },
-          "How the library gets under the program; auto is preload and standin together")
+          "How the program loads libmrc: by LD_PRELOAD, as a stand-in for libibverbs, or as a provider plug-in (default: auto, which is preload and standin together)")
       ->check(CLI::IsMember(routes));
   add_config_option(*command);
-  command->add_option("--fault", options.faults, "Impair its ports, as in loss=1%; repeatable")
+  command->add_option("--fault", options.faults, "Inject a fault on the program's ports, as in loss=1%; repeatable")
       ->allow_extra_args(false)
       ->type_name("SPEC");
-  command->add_option("--pcap", options.pcap, "Record its frames; {pid} stands for its process id")
+  command->add_option("--pcap", options.pcap, "Record the program's frames; {pid} in the name stands for its process id")
       ->type_name("FILE");
   command->footer("The program and its arguments follow the options.");
   return command;
 }
 
 CLI::App* add_init(CLI::App& app, InitOptions& options) {
-  CLI::App* command = app.add_subcommand("init", "Write the config for these ports");
+  CLI::App* command = app.add_subcommand("init", "Write a config file for the given ports");
   command->add_option("port", options.ports, "PCI addresses or interface names, one per plane")
       ->required();
   command->add_option("--address", options.address,
-                      "This host's, IPv6 or IPv4 (default: a unique local one)");
-  command->add_option("--routing", options.routing, "ecmp (default), structured or srv6");
-  command->add_option("--mtu", options.mtu, "The network's, if it is less than the ports'");
-  command->add_option("--vlan", options.vlan, "Tag frames with this id");
+                      "This host's IPv6 or IPv4 address (default: a unique local IPv6 address)");
+  command->add_option("--routing", options.routing, "How packets choose their paths: ecmp (default), structured or srv6");
+  command->add_option("--mtu", options.mtu, "The network's MTU, if it is less than the ports' MTU");
+  command->add_option("--vlan", options.vlan, "Tag frames with this VLAN id");
   command
       ->add_option("-o,--config", options.output,
-                   "Where, or - to print it (default: MRC_CONFIG or /etc/mrc/mrc.toml)")
+                   "The file to write, or - to print the config (default: MRC_CONFIG or /etc/mrc/mrc.toml)")
       ->type_name("FILE");
   command->add_flag("--force", options.force, "Replace the file if it exists");
   return command;
@@ -79,7 +81,7 @@ CLI::App* add_doctor(CLI::App& app, DoctorOptions& options) {
   add_config_option(*command);
   command
       ->add_option("--peer,peer", options.peer,
-                   "Try each plane to this address, whose device is running")
+                   "Probe this address over each plane; the peer's device must be running")
       ->type_name("ADDRESS");
   command
       ->add_option_function<std::string>(
@@ -92,14 +94,14 @@ CLI::App* add_doctor(CLI::App& app, DoctorOptions& options) {
 
 CLI::App* add_plan(CLI::App& app, PlanOptions& options) {
   CLI::App* command =
-      app.add_subcommand("plan", "Size a fabric, write its configs, or name a path in it");
-  command->add_option("fabric", options.file, "The fabric's file")->required();
+      app.add_subcommand("plan", "Size a fabric, write its configs, or trace a path through it");
+  command->add_option("fabric", options.file, "The TOML file that describes the fabric")->required();
   command->add_flag("--json", options.json, "Print the summary as JSON");
   CLI::Option* node =
       command->add_option("--node", options.node, "Print this host's config")->type_name("HOST");
   command
       ->add_option("--port", options.ports,
-                   "A host's device, once per plane (default: host_ports, or mrc switch)")
+                   "A host's port; give one per plane (default: the file's host_ports, or else the sockets of mrc switch)")
       ->allow_extra_args(false)
       ->type_name("DEVICE");
   CLI::Option* name =
@@ -108,9 +110,9 @@ CLI::App* add_plan(CLI::App& app, PlanOptions& options) {
           ->excludes(node);
   command
       ->add_option("--format", options.format,
-                   "The kind of switch, for its config and its hosts' configs (default: frr)")
+                   "The switches' software, which decides the switch and host configs (default: frr)")
       ->check(CLI::IsMember({"frr", "sonic", "linux"}));
-  command->add_option("--interface", options.interface, "A switch's ports' names, as in swp{}");
+  command->add_option("--interface", options.interface, "The pattern of the switches' port names, as in swp{}");
   command
       ->add_option("--stride", options.stride,
                    "The step between the numbers in port names (default: 1; for SONiC without "
@@ -122,41 +124,41 @@ CLI::App* add_plan(CLI::App& app, PlanOptions& options) {
       ->type_name("NAME");
   CLI::Option* all = command
                          ->add_option("-o,--out", options.directory,
-                                      "Write every host's and switch's config there")
+                                      "Write the config of every host and switch into this directory")
                          ->type_name("DIRECTORY")
                          ->excludes(node, name);
   command
       ->add_option("--path", options.path,
-                   "Name the nodes that an outer address, or an EV, leads through")
+                   "List the nodes on the path of an SRv6 outer address or an entropy value (EV)")
       ->excludes(node, name, all);
-  command->add_option("--from", options.from, "That path's sender")->type_name("HOST");
-  command->add_option("--to", options.to, "An EV's receiver")->type_name("HOST");
+  command->add_option("--from", options.from, "The sending host, for --path")->type_name("HOST");
+  command->add_option("--to", options.to, "The receiving host, for --path with an EV")->type_name("HOST");
   return command;
 }
 
 CLI::App* add_sim(CLI::App& app, SimOptions& options) {
-  CLI::App* command = app.add_subcommand("sim", "Run a scenario in virtual time");
-  command->add_option("scenario", options.file, "The scenario's file")->required();
+  CLI::App* command = app.add_subcommand("sim", "Simulate a scenario in virtual time");
+  command->add_option("scenario", options.file, "The TOML file that describes the scenario")->required();
   command->add_flag("--json", options.json, "Print the whole result as JSON");
-  command->add_option("--report", options.report, "Also write a page with charts")
+  command->add_option("--report", options.report, "Also write an HTML page with charts")
       ->type_name("FILE.html");
-  command->add_option("--seed", options.seed, "In place of the file's");
-  command->add_option("--scale", options.scale, "Multiply the workloads' sizes")
+  command->add_option("--seed", options.seed, "The random seed, to use in place of the file's seed");
+  command->add_option("--scale", options.scale, "Multiply the workloads' sizes by this factor")
       ->check(CLI::Range(1e-9, 1e3));
-  command->add_flag("--no-faults", options.without_faults, "Leave the faults out");
-  command->add_flag("--baseline", options.baseline, "One EV per QP under ECMP, as RoCE is routed");
+  command->add_flag("--no-faults", options.without_faults, "Leave out the scenario's faults");
+  command->add_flag("--baseline", options.baseline, "Keep each QP on one ECMP path, as RoCE does");
   return command;
 }
 
 CLI::App* add_switch(CLI::App& app, SwitchOptions& options) {
   CLI::App* command = app.add_subcommand(
-      "switch", "Run a fabric live between real endpoints; it takes faults on its input");
-  command->add_option("fabric", options.file, "The fabric's file")->required();
-  command->add_option("--hosts", options.hosts, "Those to give ports to, as in 0,4 (default: all)")
+      "switch", "Emulate a fabric between real endpoints, and read faults from standard input");
+  command->add_option("fabric", options.file, "The TOML file that describes the fabric")->required();
+  command->add_option("--hosts", options.hosts, "The hosts that get ports on the switch, as in 0,4 (default: all)")
       ->delimiter(',')
       ->allow_extra_args(false);
   command
-      ->add_option("--port", options.ports, "Another port than memif, as in p0.h4=eth1; repeatable")
+      ->add_option("--port", options.ports, "Attach a host through this device in place of memif, as in p0.h4=eth1; repeatable")
       ->allow_extra_args(false);
   return command;
 }

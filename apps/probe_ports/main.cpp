@@ -1,12 +1,12 @@
-// mrc-probe-ports: starts the device's ports and ends, which leaves a note of their MTUs. libmrc
-// runs it; see lib/engine/port_mtus.hpp.
+// mrc-probe-ports: starts the device's ports and exits, which leaves a record of their MTUs. libmrc
+// runs this program; see lib/runtime/port_mtus.hpp.
 #include <mrc_ext.h>
 
 #include <cstdlib>
 
 int main() {
-  // The capture file is the calling program's. That program also reports any failure, when it
-  // starts the ports itself.
+  // The capture file belongs to the calling program, so it must not be overwritten here. That
+  // program also reports any failure, when it starts the ports itself.
   unsetenv("MRC_PCAP");
   setenv("MRC_LOG", "off", 1);
   int count = 0;

@@ -9,15 +9,17 @@
 
 namespace mrc::cli {
 
+// Prints the device's stored profiles, denied paths and disabled ports.
 int show_state(bool json);
 
 struct ProfileOptions {
   uint64_t id = 0;
   bool offline = false;
 
-  std::string mode;  // of a format
+  std::string mode;  // This field and the next are for set-format.
   std::vector<unsigned> widths;
 
+  // These fields are for set-ev.
   std::optional<uint64_t> format;
   std::optional<uint32_t> count;
   std::vector<std::string> evs;
@@ -25,15 +27,17 @@ struct ProfileOptions {
   uint32_t least_active = 1;
   std::vector<std::string> events;
 
+  // These fields are for set-cc.
   bool fixed_window = false;
   std::vector<std::string> parameters;
 };
-// Each replaces the profile whole, in one step.
+// Each of these three replaces the whole profile in one step.
 int set_format(const ProfileOptions& options);
 int set_ev_profile(const ProfileOptions& options);
 int set_cc_profile(const ProfileOptions& options);
 int remove_profile(const std::string& kind, uint64_t id);
 
+// deny() and set_port() refuse to leave the node without a plane, unless `force` is set.
 int deny(const std::vector<std::string>& names, bool force);
 int allow(const std::vector<std::string>& names, bool all);
 int set_port(const std::string& plane, bool up, bool force);

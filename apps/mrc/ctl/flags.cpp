@@ -12,7 +12,8 @@ namespace {
 
 using Action = std::function<int()>;
 
-// A subcommand, with options that last as long as it does.
+// Adds a subcommand that sets `chosen` to a call of `action` when the command line names it.
+// Returns the subcommand and its options, which live as long as the subcommand does.
 template <typename Options>
 std::pair<CLI::App&, Options&> add_action(CLI::App& parent, const char* name, const char* help,
                                           Action& chosen, int (*action)(const Options&)) {
@@ -23,6 +24,7 @@ std::pair<CLI::App&, Options&> add_action(CLI::App& parent, const char* name, co
   return {command, *options};
 }
 
+// Adds a flag that takes a time such as 500ms. A bare number counts seconds.
 template <typename Time>
 CLI::Option* add_time(CLI::App& command, const std::string& name, Time& time, const char* help) {
   const auto take = [&time, name](const std::string& text) {
@@ -45,7 +47,7 @@ const CLI::Validator& digits_only() {
         if (const auto read = std::from_chars(text.data(), end, number);
             read.ec != std::errc() || read.ptr != end)
           return "'" + text + "' is not a decimal number of up to 64 bits";
-        text = std::to_string(number);  // or a leading 0 would make it octal
+        text = std::to_string(number);  // CLI11 would read a leading 0 as octal.
         return "";
       },
       "");
@@ -56,32 +58,32 @@ std::pair<CLI::App&, ProfileOptions&> add_profile(CLI::App& ctl, const char* nam
                                                   Action& chosen,
                                                   int (*action)(const ProfileOptions&)) {
   const auto [command, options] = add_action(ctl, name, help, chosen, action);
-  command.add_option("id", options.id, "The profile's")->required()->transform(digits_only());
-  command.add_flag("--offline", options.offline, "Store it, but keep it from use");
+  command.add_option("id", options.id, "The profile's id")->required()->transform(digits_only());
+  command.add_flag("--offline", options.offline, "Store the profile, but do not let QPs use it");
   return {command, options};
 }
 
 void add_profiles(CLI::App& ctl, Action& chosen) {
   {
     const auto [command, options] =
-        add_profile(ctl, "set-format", "Set an EV format", chosen, set_format);
+        add_profile(ctl, "set-format", "Set a format, which is the layout of an entropy value (EV)", chosen, set_format);
     command.add_option("--mode", options.mode, "Where an EV goes in a packet")
         ->required()
         ->transform(CLI::IsMember({"udp", "stev", "srv6"}, CLI::ignore_case));
     command
         .add_option("--widths", options.widths,
-                    "Of its fields in bits, as in 32,16,16 (default: one field)")
+                    "The widths of the EV's fields in bits, as in 32,16,16 (default: one field)")
         ->delimiter(',')
         ->allow_extra_args(false)
         ->check(CLI::Range(1, 255));
   }
   {
     const auto [command, options] =
-        add_profile(ctl, "set-ev", "Set an EV profile: automatic, or with --ev or --field", chosen,
+        add_profile(ctl, "set-ev", "Set an EV profile; its EVs are automatic unless --ev or --field is given", chosen,
                     set_ev_profile);
-    command.add_option("--format", options.format, "The id of its EVs' format")
+    command.add_option("--format", options.format, "The id of the format of the profile's EVs")
         ->transform(digits_only());
-    CLI::Option* count = command.add_option("--count", options.count, "How many EVs to make");
+    CLI::Option* count = command.add_option("--count", options.count, "The number of EVs to generate");
     CLI::Option* evs =
         command.add_option("--ev", options.evs, "Explicit EVs, as in p0/0xc001,p1/0xc002")
             ->delimiter(',')
@@ -92,8 +94,8 @@ void add_profiles(CLI::App& ctl, Action& chosen) {
         ->allow_extra_args(false)
         ->excludes(evs);
     command.add_option("--min-active", options.least_active,
-                       "EVs that a QP keeps, however bad they look (default: 1)");
-    command.add_option("--events", options.events, "What to report to a controller's event CQ")
+                       "The number of EVs that a QP keeps in use even if they lose packets (default: 1)");
+    command.add_option("--events", options.events, "The changes of EV state to report to a controller's event CQ")
         ->delimiter(',')
         ->allow_extra_args(false)
         ->transform(CLI::IsMember({"good", "bad"}, CLI::ignore_case));
@@ -101,9 +103,9 @@ void add_profiles(CLI::App& ctl, Action& chosen) {
   const auto [command, options] =
       add_profile(ctl, "set-cc", "Set a congestion control profile", chosen, set_cc_profile);
   CLI::Option* fixed =
-      command.add_flag("--fixed", options.fixed_window, "A fixed window in place of NSCC");
+      command.add_flag("--fixed", options.fixed_window, "Use a fixed window in place of NSCC, MRC's congestion control");
   command
-      .add_option("parameter", options.parameters, "NSCC's, as in target_delay=20us max_cwnd=1M")
+      .add_option("parameter", options.parameters, "NSCC's parameters, as in target_delay=20us max_cwnd=1M")
       ->excludes(fixed);
 }
 
@@ -118,9 +120,9 @@ struct CtlOptions {
   std::optional<Duration> duration;
 };
 
-void add_steering(CLI::App& ctl, Action& chosen) {
-  constexpr const char* kNames = "As in p1, p0.t1.3, p0.h5, p0.t0.2-t1.3 or p0/0x4001c000";
-  constexpr const char* kForce = "Even if no plane is left";
+void add_path_commands(CLI::App& ctl, Action& chosen) {
+  constexpr const char* kNames = "A plane (p1), switch (p0.t1.3), host port (p0.h5), link (p0.t0.2-t1.3) or EV (p0/0x4001c000)";
+  constexpr const char* kForce = "Make the change even if it leaves this node no plane";
   {
     const auto [command, options] = add_action<CtlOptions>(
         ctl, "deny", "Keep traffic off planes, switches, links or EVs", chosen,
@@ -130,20 +132,20 @@ void add_steering(CLI::App& ctl, Action& chosen) {
   }
   {
     const auto [command, options] = add_action<CtlOptions>(
-        ctl, "allow", "Undo a denial", chosen,
+        ctl, "allow", "Let traffic use a denied plane, switch, link or EV again", chosen,
         [](const CtlOptions& given) { return allow(given.names, given.all); });
     CLI::Option* names = command.add_option("name", options.names, kNames);
-    command.add_flag("--all", options.all, "Undo them all")->excludes(names);
+    command.add_flag("--all", options.all, "Allow everything that is denied")->excludes(names);
   }
   const auto [command, options] =
       add_action<CtlOptions>(ctl, "port", "Take a plane's port out of service, or put it back",
                              chosen, [](const CtlOptions& given) {
                                return set_port(given.plane, given.word == "up", given.force);
                              });
-  command.add_option("state", options.word)
+  command.add_option("state", options.word, "The port's new state")
       ->required()
       ->transform(CLI::IsMember({"up", "down"}, CLI::ignore_case));
-  command.add_option("plane", options.plane, "As in p1")->required();
+  command.add_option("plane", options.plane, "The port's plane, as in p1")->required();
   command.add_flag("--force", options.force, kForce);
 }
 
@@ -154,58 +156,58 @@ void add_ctl(CLI::App& app, Action& chosen) {
   add_config_option(ctl);
   {
     const auto [command, options] =
-        add_action<CtlOptions>(ctl, "show", "Print all that is set", chosen,
+        add_action<CtlOptions>(ctl, "show", "Print the profiles, the denied paths and the ports that are down", chosen,
                                [](const CtlOptions& given) { return show_state(given.json); });
-    command.add_flag("--json", options.json, "As it is stored");
+    command.add_flag("--json", options.json, "Print the state as JSON, in the form in which it is stored");
   }
-  add_steering(ctl, chosen);
+  add_path_commands(ctl, chosen);
   add_profiles(ctl, chosen);
   {
     const auto [command, options] = add_action<CtlOptions>(
         ctl, "remove", "Remove a profile", chosen,
         [](const CtlOptions& given) { return remove_profile(given.word, given.id); });
-    command.add_option("kind", options.word)
+    command.add_option("kind", options.word, "The kind of profile")
         ->required()
         ->transform(CLI::IsMember({"format", "ev", "cc"}, CLI::ignore_case));
-    command.add_option("id", options.id)->required()->transform(digits_only());
+    command.add_option("id", options.id, "The profile's id")->required()->transform(digits_only());
   }
   const auto [command, options] = add_action<CtlOptions>(
-      ctl, "events", "Print EVs as QPs give them up and take them back", chosen,
+      ctl, "events", "Print an event whenever QPs give up an EV or take it back", chosen,
       [](const CtlOptions& given) { return follow_events(given.json, given.duration); });
-  command.add_flag("--json", options.json, "One JSON object per event");
-  add_time(command, "-D,--duration", options.duration, "End after so long");
+  command.add_flag("--json", options.json, "Print one JSON object per event");
+  add_time(command, "-D,--duration", options.duration, "Stop after this time");
 }
 
 void add_stat(CLI::App& app, Action& chosen) {
   const auto [command, options] = add_action(
       app, "stat", "Show the counters of the processes on the device", chosen, show_status);
   add_config_option(command);
-  command.add_flag("-w,--watch", options.watch, "Again and again, until interrupted");
-  add_time(command, "-i,--interval", options.interval, "Over which rates are taken (default: 1s)");
-  CLI::Option* json = command.add_flag("--json", options.json, "As a line of JSON");
-  command.add_flag("--prometheus", options.prometheus, "As Prometheus metrics")->excludes(json);
-  command.add_option("-o,--output", options.output, "Replace this file each time, in one step")
+  command.add_flag("-w,--watch", options.watch, "Refresh the counters until interrupted");
+  add_time(command, "-i,--interval", options.interval, "The time over which rates are measured (default: 1s)");
+  CLI::Option* json = command.add_flag("--json", options.json, "Print each sample as one line of JSON");
+  command.add_flag("--prometheus", options.prometheus, "Print Prometheus metrics")->excludes(json);
+  command.add_option("-o,--output", options.output, "Write each sample to this file, and replace the file atomically")
       ->type_name("FILE");
-  command.add_flag("--evs", options.evs, "List every EV, and not only those in trouble");
-  command.add_option("--qps", options.most_qps, "List so many of the busiest QPs (default: 16)");
-  command.add_option("--pid", options.process, "This process alone, on whichever device");
-  command.add_flag("--all", options.all_devices, "The processes of every device");
+  command.add_flag("--evs", options.evs, "List every entropy value (EV), and not only those in trouble");
+  command.add_option("--qps", options.most_qps, "List this many of the busiest QPs (default: 16)");
+  command.add_option("--pid", options.process, "Show only this process, whichever device it uses");
+  command.add_flag("--all", options.all_devices, "Show the processes of every device");
 }
 
 void add_map(CLI::App& app, Action& chosen) {
   const auto [command, options] =
-      add_action(app, "map", "Probe the fabric, and name what is at fault", chosen, map_fabric);
+      add_action(app, "map", "Probe the fabric, and name the faulty links and switches", chosen, map_fabric);
   add_config_option(command);
-  add_time(command, "-D,--duration", options.duration, "Probe for so long (default: 2s)");
-  add_time(command, "--patience", options.timeout, "Until a probe counts as lost (default: 250ms)");
+  add_time(command, "-D,--duration", options.duration, "Probe for this time (default: 2s)");
+  add_time(command, "--patience", options.timeout, "The time after which a probe counts as lost (default: 250ms)");
   CLI::Option* follow =
-      command.add_flag("-f,--follow", options.follow, "Go on, and print each change");
-  command.add_flag("--all", options.every_t1, "Probe every T1, and not just this node's share");
+      command.add_flag("-f,--follow", options.follow, "Keep probing, and print each change in the findings");
+  command.add_flag("--all", options.every_t1, "Probe every second-tier switch (T1), and not just this node's share");
   command.add_flag("--json", options.json,
                    "Print the findings and the counts, as --merge reads them");
   CLI::Option* merge = command
                            .add_option("--merge", options.merged,
-                                       "Judge these nodes' results together, and send nothing")
+                                       "Diagnose from these files of mrc map --json, and send no probes")
                            ->type_name("FILE")
                            ->excludes(follow);
   CLI::Option* simulate = command
@@ -213,9 +215,9 @@ void add_map(CLI::App& app, Action& chosen) {
                                           "Probe a simulation of this fabric and its faults")
                               ->type_name("FABRIC")
                               ->excludes(follow, merge);
-  command.add_flag("--deny", options.deny, "Deny what is at fault on this device")
+  command.add_flag("--deny", options.deny, "Keep this device's traffic off the faulty links and switches")
       ->excludes(simulate);
-  command.add_option("--report", options.report, "Also draw the fabric")->type_name("FILE.html");
+  command.add_option("--report", options.report, "Also write an HTML page that draws the fabric")->type_name("FILE.html");
 }
 
 }  // namespace

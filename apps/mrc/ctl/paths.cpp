@@ -1,4 +1,5 @@
-// mrc ctl: denies and allows paths, takes ports down, and follows the health of EVs.
+// mrc ctl deny, allow, port and events: these keep traffic off paths, take ports out of service,
+// and report when a QP gives up an EV or takes it back.
 #include <fmt/chrono.h>
 #include <nlohmann/json.hpp>
 
@@ -17,7 +18,7 @@ namespace {
 void keep_a_plane(const control::State& state, const control::Target& target, bool force) {
   if (force || leaves_a_plane(state, target.config)) return;
   throw Error(EINVAL,
-              "that would leave this node no plane, so nothing is changed; --force does it anyway");
+              "this change would leave this node no plane, so nothing is changed; --force does it anyway");
 }
 
 void print_event(const control::EventFollower::Heard& heard, const control::Target& target,

@@ -1,4 +1,5 @@
-// mrc ctl: sets and removes profiles, by the same rules as the API.
+// mrc ctl set-format, set-ev, set-cc and remove: these change the stored profiles by the same rules
+// as the controller API in mrc_ctl.h.
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -22,7 +23,8 @@ using control::Target;
 
 constexpr unsigned kState = MRC_CTL_EV_PROFILE_STATE;
 
-// A format goes by way of OFFLINE, which is refused while an EV profile needs it.
+// Takes the format OFFLINE before erasing it, because the rules refuse that step while an EV
+// profile still uses the format.
 void erase_format(State& state, uint64_t id) {
   if (state.formats.contains(id))
     modify(state, id, mrc_ctl_ev_fmt_profile_attr{.profile_state = MRC_CTL_PROFILE_OFFLINE},
@@ -160,9 +162,10 @@ int set_ev_profile(const ProfileOptions& options) {
     try {
       modify(state, target.config, options.id, attr, mask);
     } catch (const control::PartialChange& error) {
-      throw Error(error.code(), "--ev: {}", error.what());  // so that none of it is stored
+      // The caller stores a partial change but not a plain Error, so no EV is stored.
+      throw Error(error.code(), "--ev: {}", error.what());
     }
-    // Those of the denied EVs that it still has stay denied.
+    // EVs that were denied in the old profile stay denied if the new profile has them too.
     if (old) state.ev_profiles.at(options.id).denied = old.mapped().denied;
     if (!options.offline) attr.profile_state = MRC_CTL_PROFILE_ONLINE;
     modify(state, target.config, options.id, attr, kState);

@@ -1,3 +1,4 @@
+// mrc decode: reads a capture with libpcap, and prints one line for each frame.
 #include <pcap/pcap.h>
 
 #include <array>

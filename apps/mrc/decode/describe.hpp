@@ -1,4 +1,5 @@
-// A frame in words, or as JSON.
+// Turns a parsed frame into a line of text or a JSON object, for `mrc decode`. A frame that failed
+// to parse is described as far as its headers were read.
 #pragma once
 
 #include <string>
@@ -9,7 +10,7 @@ namespace mrc::cli {
 
 struct DecodedFrame {
   wire::ParseResult result;
-  wire::Packet packet;
+  wire::Packet packet;  // The packet points into the frame's bytes, which must outlive it.
 };
 
 std::string describe(const DecodedFrame& frame);

@@ -1,3 +1,4 @@
+// The JSON form of a frame: one object for each header, with every field of that header.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
@@ -11,7 +12,7 @@ using namespace wire;
 using Document = nlohmann::ordered_json;
 
 int bit(bool set) { return set ? 1 : 0; }
-// JSON numbers do not hold 64 bits everywhere.
+// A 64-bit field is printed as a string, because many JSON readers hold numbers as doubles.
 std::string hex64(uint64_t value) { return fmt::format("{:#018x}", value); }
 std::string hex(std::span<const uint8_t> bytes) {
   return fmt::format("{:02x}", fmt::join(bytes, ""));

@@ -1,3 +1,4 @@
+// The text form of a frame: one line with its addresses, EV, opcode, PSN and main fields.
 #include <fmt/format.h>
 
 #include <array>

@@ -45,7 +45,7 @@ class Examination {
   std::string text_;
 };
 
-// Returns the exit status.
+// Runs every check, and returns the exit status.
 int examine(Examination& examination, const std::optional<wire::IpAddress>& peer) {
   using Verdict = host::Finding::Verdict;
   config::DeviceConfig config;
@@ -53,7 +53,7 @@ int examine(Examination& examination, const std::optional<wire::IpAddress>& peer
     config = config::current_device_config();
   } catch (const Error& error) {
     examination.add({{Verdict::kFailure, "config", error.what(),
-                      "correct it, or write it anew: mrc init --force PORT..."}});
+                      "correct the config, or write it anew: mrc init --force PORT..."}});
     return 2;
   }
   const auto path = config::config_path();

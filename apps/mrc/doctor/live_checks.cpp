@@ -32,8 +32,8 @@ class RunningPorts {
     owner_->call({{"do", "await-links"}}, control::kLongestLinkWait + control::kTimeout);
     planes_ = owner_->call({{"do", "status"}}).at("planes");
     if (planes_.size() != config_.ports.size()) {
-      fail("ports", fmt::format("it has {} planes, unlike the config", planes_.size()),
-           "restart it");
+      fail("ports", fmt::format("the process that has the ports has {} planes, unlike the config", planes_.size()),
+           "restart that process");
       return std::move(findings_);
     }
     for (uint32_t plane = 0; plane < planes_.size(); ++plane) {

@@ -1,3 +1,5 @@
+// The checks of `mrc doctor` that need running ports: each plane's link, its gateway, and the path
+// to a peer. The checks that only read the host's set-up are in host/checks.hpp.
 #pragma once
 
 #include <optional>
@@ -7,8 +9,8 @@
 
 namespace mrc::cli {
 
-// What only the running ports can tell: links, neighbours and the way to a peer. It asks the
-// process that has them, or starts them. It puts the ports' own speeds and MTUs into `config`.
+// Asks the process that has the ports, or starts the ports if no process has them. Writes the
+// ports' actual speeds and MTUs into `config`.
 std::vector<host::Finding> check_running_ports(config::DeviceConfig& config,
                                                const std::optional<wire::IpAddress>& peer);
 

@@ -15,12 +15,13 @@ namespace {
 using control::Json;
 using Verdict = host::Finding::Verdict;
 
-// Each probe takes a random EV, and this many meet nearly all of a plane's 32 to 64.
+// Each probe takes a random EV. This many probes cover nearly all of a plane's 32 to 64 EVs.
 constexpr uint32_t kProbes = 200;
 // Up to this many lost probes are a warning. More are a failure.
 constexpr uint32_t kMostLost = 4;
 constexpr Duration kEchoTimeout = 1500ms;
 
+// Each step of the search for the path's MTU sends this many probes.
 constexpr uint32_t kSearchProbes = 8;
 constexpr Duration kSearchTimeout = 250ms;
 
@@ -113,7 +114,8 @@ bool PeerChecks::check_reachable() {
   return findings_.empty();
 }
 
-// Probes pass where these differ, but a QP's packets do not.
+// Checks the settings that must agree at both ends. If they differ, probes still pass, but a QP's
+// packets do not.
 bool PeerChecks::check_settings(const Json& peer) {
   if (const uint16_t p_key = peer.at("p_key");
       !wire::p_keys_match(config_.transport.p_key, p_key)) {
@@ -163,7 +165,8 @@ void PeerChecks::check_full_frames(const Echoes& small) {
                     next_hop_));
 }
 
-// No frame with that payload came back. A bisection finds the largest that does.
+// Reports that no frame with `payload` bytes came back, and finds by bisection the largest frame
+// that does.
 void PeerChecks::report_mtu(uint32_t payload) {
   const uint32_t headers = config_.header_bytes();
   uint32_t passes = 0;

@@ -19,7 +19,8 @@
 namespace mrc::cli {
 namespace {
 
-// The same each time for one host and port. Cloned hosts share a machine id, but not their names.
+// Makes up a unique local IPv6 address that is the same each time for one host and port. The hash
+// includes the host's name, because cloned hosts share a machine id.
 std::string unique_address(const std::string& port) {
   std::array<char, HOST_NAME_MAX + 1> name{};
   gethostname(name.data(), name.size() - 1);

@@ -1,4 +1,6 @@
-// mrc map: gathers a survey from this node, from files or from the simulator, and acts on it.
+// mrc map: finds faulty links and switches with probes that loop through the fabric and back to
+// their sender. A survey holds the counts of those probes. It comes from this node, from files or
+// from the simulator.
 #include <fmt/chrono.h>
 #include <nlohmann/json.hpp>
 
@@ -23,9 +25,11 @@ namespace {
 using control::Json;
 using control::Survey;
 
+// Probes are sent in pairs, and a loop with fewer pairs than this cannot be judged.
 constexpr uint32_t kLeastPairs = 3;
 
-// This node's prober, in whichever process has the ports. It stops when this goes.
+// Drives this node's loop prober, which runs in whichever process has the ports. The probing stops
+// when this object is destroyed.
 class Agent {
  public:
   explicit Agent(const MapOptions& options) : timeout_(options.timeout) {
@@ -40,11 +44,13 @@ class Agent {
                  control::kLongestLinkWait + control::kTimeout);
   }
 
-  // What has been judged since the last time. Nothing if it was stopped.
+  // Waits for `duration`, and returns the counts of the probes that came back or timed out since
+  // the last call. Returns nothing if a stop signal came.
   std::optional<Survey> survey(Duration duration) {
     constexpr Duration kLongestPause = 10s;
     constexpr Duration kLookAgain = 50ms;
-    // Rounds wait for a busy host, and for a full port.
+    // A busy host or a full port delays rounds of probes, so ask for only half of those that are
+    // due.
     const Json take{
         {"do", "take-map"},
         {"least_pairs",
@@ -53,7 +59,7 @@ class Agent {
     try {
       for (Duration left = wait; left > 0ns; left -= kLongestPause) {
         if (!sleep_unless_stopped(std::min(left, kLongestPause))) return std::nullopt;
-        owner_->call({{"do", "identify"}});  // it hangs up on a silent caller
+        owner_->call({{"do", "identify"}});  // The control server hangs up on a silent client.
       }
       for (Duration late{}; late < wait + kLongestPause; late += kLookAgain) {
         if (const Json taken = owner_->call(take); !taken.empty())
@@ -61,7 +67,7 @@ class Agent {
         if (!sleep_unless_stopped(kLookAgain)) return std::nullopt;
       }
       throw Error(EIO,
-                  "the probes hardly leave: a port is stuck, or the host too busy; see mrc stat");
+                  "the probes hardly leave this host, because a port is stuck or the host is too busy; see mrc stat");
     } catch (const Error& error) {
       if (error.code() != ECONNRESET) throw;
       throw Error(EIO, "process {}, which sent the probes, has ended; run mrc map again",
@@ -70,7 +76,7 @@ class Agent {
   }
 
  private:
-  Duration timeout_;  // still to be waited before the first probe is judged
+  Duration timeout_;  // The first survey waits this much longer, so that its probes can time out.
   std::optional<PortOwner> owner_;
 };
 
@@ -86,7 +92,7 @@ Survey merged_survey(const std::vector<std::string>& paths) {
         if (!config::trimmed(line).empty())
           all.merge(control::decode_survey(control::parse_document(line)));
       }
-      if (all.sightings.size() == before) throw Error(EINVAL, "it has no probes");
+      if (all.sightings.size() == before) throw Error(EINVAL, "the file has no probes");
     } catch (const std::exception& cause) {
       throw Error(EINVAL, "cannot merge {}: {}; it must be as `mrc map --json` printed it", path,
                   cause.what());
@@ -126,10 +132,11 @@ Json encode(const Map& map) {
   return document;
 }
 
-// Of parts that cannot be told apart it takes the first, which is the least that will do.
+// Denies the faulty parts on this device. Where the probes cannot tell several suspects apart, it
+// denies the first, which is the smallest part that explains the loss.
 void deny_faults(const Map& map, const control::Target& target) {
   if (!map.survey.is_of(control::plan_in(target.config)))
-    throw Error(EINVAL, "--deny: these results are of another fabric than this device's");
+    throw Error(EINVAL, "--deny: these results are of another fabric than this device's; use results from its own fabric");
   const control::State stored = stored_state(target);
   std::vector<std::string> names;
   for (const mapper::FabricFinding& finding : map.findings) {
@@ -156,7 +163,7 @@ class Reporter {
     if (options.deny) denying_on_.emplace(control::Target::current()).check_authority(getpid());
   }
 
-  // Returns whether all is well.
+  // Prints the survey's findings, and acts on them. Returns true if there is no fault.
   bool report(Survey survey) {
     if (std::ranges::any_of(survey.sightings,
                             [](const auto& each) { return each.tally.pairs < kLeastPairs; }))

@@ -13,7 +13,7 @@ namespace {
 
 using mapper::Part;
 
-// Of all the loops through a part.
+// The totals over all the probe loops that pass through one switch or link.
 struct Reading {
   uint64_t probes = 0;
   uint64_t lost = 0;
@@ -50,7 +50,7 @@ html::Mark mark_of(const std::string& name, const Reading& reading) {
           static_cast<size_t>(reading.finding->condition)};
 }
 
-// A plane too large to make out is drawn by its faults alone.
+// Draws one plane. If the plane has too many links to be legible, only its faulty parts are drawn.
 std::string drawing_of(const Map& map, const Readings& readings, path::Plane plane) {
   constexpr ptrdiff_t kMostLinksDrawn = 600;
   const path::Topology& plan = map.survey.plan;

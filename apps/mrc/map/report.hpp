@@ -1,4 +1,5 @@
-// A survey and its findings for people to read.
+// The result of `mrc map`, as text and as an HTML page. The survey holds the counts of the probes,
+// and the findings name the links and switches that explain the losses.
 #pragma once
 
 #include <string>
@@ -13,9 +14,9 @@ struct Map {
   std::vector<mapper::FabricFinding> findings;
   bool is_simulated = false;
 
-  // What was probed, and from where.
+  // Says how many probes were sent, from how many hosts, and over how many links.
   std::string coverage() const;
-  // Without its condition or its loss.
+  // Names the parts that may be at fault. describe() adds the loss rate, unless the part is dead.
   std::string suspects_of(const mapper::FabricFinding& finding) const;
   std::string describe(const mapper::FabricFinding& finding) const;
   std::string page() const;

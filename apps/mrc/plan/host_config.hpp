@@ -1,4 +1,5 @@
-// The host configs that `mrc plan` writes.
+// Writes the device config of one host of a planned fabric. The config must match the switches'
+// configs, so both take their link addresses from links.hpp.
 #pragma once
 
 #include <optional>
@@ -16,7 +17,7 @@ namespace mrc::cli {
 std::string node_config(const fabric::Fabric& fabric, uint32_t host,
                         const std::vector<std::string>& ports, std::optional<SwitchFormat> format);
 
-// The memif socket of `mrc switch` for a host's port.
+// Returns the path of the memif socket at which `mrc switch` serves a host's port.
 std::string switch_socket(fabric::Node host);
 
 // Quotes the text for a config file. JSON's escapes are TOML's too.

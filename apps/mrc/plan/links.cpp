@@ -12,8 +12,8 @@
 namespace mrc::cli {
 namespace {
 
-// SONiC numbers a port by its first SerDes lane. The lane count depends on the platform, so this is
-// the commonest one: 4, or 8 from 400G, but no more than fit on an ASIC of 512 lanes.
+// SONiC numbers a port by its first SerDes lane. The lane count depends on the platform, so this
+// returns the commonest count: 4, or 8 from 400G, but no more than fit on an ASIC of 512 lanes.
 uint32_t usual_lanes_per_port(const fabric::Fabric& fabric) {
   constexpr uint32_t kAsicLanes = 512;
   return std::clamp(std::bit_floor(kAsicLanes / fabric.topology.radix), 1U,

@@ -1,4 +1,5 @@
-// The links of a planned fabric: the addresses of their two ends, and the names of switch ports.
+// The links of a planned fabric: the IP addresses of each link's two ends, and the names of the
+// switches' ports. Host configs and switch configs both take them from here, and so they agree.
 #pragma once
 
 #include <cstdint>
@@ -23,15 +24,16 @@ struct LinkAddresses {
 // that overlaps another port's, so there each link has a subnet of its own.
 LinkAddresses link_addresses(fabric::Cable cable, SwitchFormat format);
 
-// The dummy interface to which FRR attaches a uN SID. FRR fixes its name.
+// The dummy interface to which FRR attaches a uN SID, which is the switch's own SRv6 address. FRR
+// fixes the interface's name.
 constexpr std::string_view kSidInterface = "sr0";
 
 // The names of a switch's ports. Ports count from 0, downlinks first.
 class PortNames {
  public:
   // `pattern` and `stride` are --interface and --stride; an empty pattern gives the format's usual
-  // names. Throws an Error if a name would be no interface name. So the names need no quoting in a
-  // shell script, an FRR command or a SONiC key.
+  // names. Throws an Error if the pattern would give an invalid interface name. The names therefore
+  // need no quoting in a shell script, an FRR command or a SONiC key.
   PortNames(const fabric::Fabric& fabric, SwitchFormat format, const std::string& pattern,
             std::optional<uint32_t> stride);
 

@@ -1,4 +1,4 @@
-// mrc plan: from a fabric's file to its size, its configs and its paths.
+// mrc plan: reads a fabric's file, and prints the fabric's size, a config or a path.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
@@ -97,6 +97,7 @@ fabric::Node switch_named(const fabric::Topology& topology, const std::string& n
   return *node;
 }
 
+// Returns the SRv6 outer address that a packet with the EV of --path would carry.
 wire::IpAddress carrier_of_ev(const fabric::Fabric& fabric, const PlanOptions& options,
                               uint32_t from) {
   const fabric::Topology& topology = fabric.topology;
@@ -120,8 +121,8 @@ wire::IpAddress carrier_of_ev(const fabric::Fabric& fabric, const PlanOptions& o
   return carrier;
 }
 
-// A uSID means something only to the switch that reads it, so a path needs its start. With one pod
-// the first uSID gives that.
+// A uSID has a meaning only at the switch that reads it, so tracing a path needs the sending host.
+// In a fabric of one pod, the first uSID names the sender's T0, and --from may be left out.
 int print_path(const fabric::Fabric& fabric, const PlanOptions& options) {
   const fabric::Topology& topology = fabric.topology;
   auto carrier = wire::IpAddress::parse(options.path);
@@ -227,7 +228,7 @@ int plan(const PlanOptions& options) {
   if (!configs.has_switch_configs() && (!options.path.empty() || !options.switch_name.empty())) {
     throw Error(
         EINVAL,
-        R"(switch configs and paths are for routing = "srv6"; otherwise the switches choose)");
+        R"(switch configs and paths are for routing = "srv6"; with other routing the switches choose the paths)");
   }
   if (!options.path.empty()) return print_path(fabric, options);
   if (options.node) {

@@ -45,8 +45,8 @@ void add_forwarding(ConfigDb& tables, const SwitchPlan& plan) {
   }
 }
 
-// Acknowledgements and trimmed packets go first. Every other DSCP is data, because a QP may choose
-// its own.
+// Acknowledgements and trimmed packets get the strict-priority queue. Every other DSCP counts as
+// data, because a QP may choose its own DSCP.
 void add_classes(ConfigDb& tables, const SwitchPlan& plan) {
   const transport::Settings hosts;
   for (unsigned dscp = 0; dscp < 64; ++dscp) {
@@ -81,8 +81,9 @@ void add_marking(ConfigDb& tables, const SwitchPlan& plan, const fabric::Queues&
   }
 }
 
-// A T0 gives a packet another DSCP when it trims on a host's port. That tells the sender that no
-// other path would have helped. SONiC takes a DSCP per port only from a map of traffic classes.
+// A T0 gives a packet a different DSCP when it trims the packet on a host's port. That DSCP tells
+// the sender that no other path would have helped. SONiC takes a DSCP per port only from a map of
+// traffic classes.
 void add_trimmed_dscps(ConfigDb& tables, const SwitchPlan& plan) {
   const wire::Dialect dialect;
   if (plan.node.tier != fabric::Tier::kT0) {

@@ -1,5 +1,9 @@
-// The switch configs that `mrc plan` writes. A SwitchPlan says what one switch must do, and one
-// function for each format writes that down.
+// The switch configs that `mrc plan` writes for an SRv6 fabric. A SwitchPlan says what one switch
+// must do, and one function for each format writes the plan down.
+//
+// A packet's outer IPv6 address lists its path as 16-bit micro-segment ids (uSIDs). A switch
+// removes its own uSID, and a static route on the next uSID picks the port. T0, T1 and T2 are the
+// tiers of switches, counted from the hosts.
 #pragma once
 
 #include <string>
@@ -14,15 +18,15 @@ namespace mrc::cli {
 struct SwitchPort {
   std::string interface;
   fabric::Node neighbour;
-  std::string address;  // with its prefix length
-  std::string route;    // the uSID block and the neighbour's uSID, a /48
+  std::string address;  // The address includes its prefix length.
+  std::string route;  // The route is a /48: the uSID block, then the neighbour's uSID.
   std::string next_hop;
 };
 
 struct SwitchPlan {
   fabric::Node node;
-  // The switch's own uN SIDs, each a /48. A T1 of three tiers has two: the T0s below know it by its
-  // index, and the T2s above by its pod.
+  // These are the switch's own SRv6 addresses (uN SIDs), each a /48. A T1 in a fabric of three
+  // tiers has two: the T0s below know it by its index, and the T2s above know it by its pod.
   std::vector<std::string> sids;
   std::vector<SwitchPort> ports;
 };
@@ -30,11 +34,12 @@ struct SwitchPlan {
 SwitchPlan plan_switch(const fabric::Fabric& fabric, fabric::Node node, SwitchFormat format,
                        const PortNames& names);
 
-// A shell script of `ip` commands.
+// Returns a shell script of `ip` commands.
 std::string linux_switch_script(const SwitchPlan& plan);
-// An frr.conf. Its opening comments hold the commands for what FRR cannot set.
+// Returns an frr.conf. Its opening comments hold the commands for what FRR cannot set.
 std::string frr_switch_config(const SwitchPlan& plan);
-// Tables to merge into CONFIG_DB. `buffer_pool` names an egress pool that the switch already has.
+// Returns tables to merge into SONiC's CONFIG_DB. `buffer_pool` names an egress pool that the
+// switch already has.
 std::string sonic_switch_config(const SwitchPlan& plan, const fabric::Queues& queues,
                                 const std::string& buffer_pool);
 

@@ -22,7 +22,8 @@ namespace fs = std::filesystem;
 
 constexpr const char* kNode = "/dev/infiniband/uverbs_mrc0";
 
-// Its interface stays down and has no address, so the kernel's device carries nothing.
+// These commands make a Soft-RoCE device as a placeholder. Its interface stays down and has no
+// address, so the kernel's device carries no traffic.
 constexpr const char* kMakePlaceholder =
     "modprobe -a dummy rdma_rxe ib_uverbs; ip link add mrc0 type dummy; "
     "rdma link add mrc0 type rxe netdev mrc0";
@@ -31,7 +32,8 @@ bool kernel_has_rdma() {
   return static_cast<bool>(UniqueFd(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_RDMA)));
 }
 
-// Then libibverbs believes the kernel alone, and the plug-in claims a Soft-RoCE device.
+// On a kernel with RDMA, libibverbs lists only the devices that the kernel reports. The plug-in
+// must therefore claim a Soft-RoCE device named mrc0.
 void require_placeholder() {
   const auto exists = [] { return fs::exists("/sys/class/infiniband/mrc0"); };
   if (exists()) return;
@@ -49,17 +51,18 @@ void require_placeholder() {
 }
 
 void link_entries(const fs::path& from, const fs::path& into) {
-  std::error_code ignored;  // there may be an earlier run's links
+  std::error_code ignored;  // An earlier run may have left the same links.
   for (const std::string& name : names_in(from))
     fs::create_symlink(from / name, into / name, ignored);
 }
 
+// Builds a private copy of the RDMA part of sysfs, with mrc0 added, and returns its root.
 fs::path make_sysfs() {
   fs::path root = private_directory() / "sysfs";
   const fs::path verbs = root / "class/infiniband_verbs";
   replace_file(verbs / "abi_version", "6\n");
   replace_file(verbs / "uverbs_mrc0/ibdev", "mrc0\n");
-  replace_file(verbs / "uverbs_mrc0/dev", "0:0\n");  // any character device will do
+  replace_file(verbs / "uverbs_mrc0/dev", "0:0\n");  // Any character device will do.
   replace_file(root / "class/infiniband/mrc0/node_type", "1: CA\n");
   link_entries("/sys/class/infiniband_verbs", verbs);
   link_entries("/sys/class/infiniband", root / "class/infiniband");
@@ -107,7 +110,7 @@ void cover(const fs::path& directory) {
         "cover /dev");
 }
 
-// In a namespace, so that the host's /dev stays as it is.
+// Creates the device node in a mount namespace, so that the host's /dev stays as it is.
 void provide_node() {
   if (fs::exists(kNode)) return;
   enter_mount_namespace();

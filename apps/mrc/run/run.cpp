@@ -1,4 +1,4 @@
-// mrc run: gives a verbs program the device, and becomes that program.
+// mrc run: sets up the environment in which a verbs program sees mrc0, and then execs the program.
 #include <fmt/ranges.h>
 #include <unistd.h>
 
@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A part of the product, in the build directory or in the installation that this program is in.
+// Finds one of our libraries, in the build directory or the installation that holds this program.
 fs::path locate(const char* built, const char* installed) {
   const fs::path home = fs::read_symlink("/proc/self/exe").parent_path();
   fs::path path = fs::exists(home / "libmrc.so.0")
@@ -47,7 +47,7 @@ void use_preloading() {
     prepend("LD_LIBRARY_PATH", library.parent_path());
     library = library.filename();
   }
-  // Behind what is there already: a sanitizer's runtime must come first.
+  // libmrc goes after the existing entries, because a sanitizer's runtime must come first.
   const auto others = environment("LD_PRELOAD");
   setenv("LD_PRELOAD", (others ? *others + ":" + library.string() : library.string()).c_str(), 1);
 }
@@ -65,11 +65,13 @@ void use_provider() {
   }
   const fs::path plugin = locate(MRC_PROVIDER_FILE, "libibverbs/" MRC_PROVIDER_FILE);
   prepare_host_for_provider();
-  // Named here, it is loaded before Soft-RoCE's own provider. libibverbs adds the suffix.
+  // A plug-in in RDMAV_DRIVERS is loaded before Soft-RoCE's own provider. libibverbs adds the file
+  // name's suffix.
   prepend("RDMAV_DRIVERS", plugin.parent_path() / "libmrc");
 }
 
-// The program would only say that it cannot open the device.
+// Reports a bad config or fault now, because the program would only say that it cannot open the
+// device.
 void check_settings() {
   if (!config::config_path()) config::local_link_name();
   config::parse_faults(environment("MRC_FAULT").value_or(""),
@@ -86,7 +88,8 @@ int run(const RunOptions& options) {
   if (!options.pcap.empty()) setenv("MRC_PCAP", fs::absolute(options.pcap).c_str(), 1);
   check_settings();
 
-  // Each covers what the other misses: a program that dlopens verbs, and one with an RPATH.
+  // The default uses two routes. Preloading misses a program that dlopens libibverbs, and the
+  // stand-in library misses a program with an RPATH.
   if (options.route == RunRoute::kAuto || options.route == RunRoute::kPreload) use_preloading();
   if (options.route == RunRoute::kAuto || options.route == RunRoute::kStandin) use_standin();
   if (options.route == RunRoute::kProvider) use_provider();

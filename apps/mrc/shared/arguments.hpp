@@ -9,7 +9,8 @@
 
 namespace mrc::cli {
 
-// The library and the programs that we start read the variable.
+// Adds --config. The flag sets MRC_CONFIG, which libmrc reads in this process and in any program
+// that this process starts.
 inline void add_config_option(CLI::App& command) {
   command
       .add_option_function<std::string>(
@@ -18,7 +19,7 @@ inline void add_config_option(CLI::App& command) {
             setenv("MRC_CONFIG",
                    path == "default" ? "default" : std::filesystem::absolute(path).c_str(), 1);
           },
-          "The device's config file, in place of MRC_CONFIG or /etc/mrc/mrc.toml")
+          "The device's config file, to use in place of MRC_CONFIG or /etc/mrc/mrc.toml")
       ->type_name("FILE");
 }
 

@@ -19,7 +19,7 @@ svg { width: 100% } svg text { font-size: 12px; fill: #566 } .legend { font-size
 .row i { width: 15px; height: 15px; box-sizing: border-box } .row i.flagged { border: 3px solid #e8710a }
 )";
 
-// Told apart with any colour vision.
+// Readers with any kind of colour blindness can tell these colours apart.
 constexpr std::array kColours{"#0072b2", "#e69f00", "#009e73", "#cc79a7",
                               "#56b4e9", "#d55e00", "#7a7a7a", "#000000"};
 
@@ -33,7 +33,8 @@ std::string escaped(const std::string& text) {
   return safe;
 }
 
-// 1, 2 or 5 times a power of ten, that cuts the range into at most six.
+// Returns the step between an axis's ticks: 1, 2 or 5 times a power of ten, chosen so that the
+// range has at most six steps.
 double tick_for(double range) {
   const double power = std::pow(10, std::floor(std::log10(range / 6)));
   for (const double factor : {1, 2, 5}) {
@@ -138,7 +139,7 @@ std::string Tiers::render() const {
     return kLeft + kWidth * middles.at(place) / counts[place.first];
   };
 
-  std::array<std::string, 2> lines;  // those in trouble go on top
+  std::array<std::string, 2> lines;  // Faulty links go into lines[1], which is drawn on top.
   for (const auto& [from, to, mark] : links_) {
     lines[mark.trouble ? 1 : 0] +=
         fmt::format(R"(<path d="M{:.1f} {}L{:.1f} {}" {}><title>{}</title></path>)"

@@ -1,5 +1,6 @@
-// Self-contained pages: no script, and nothing to fetch. All text that is passed in is escaped,
-// except a page's body.
+// Builds the HTML reports of `mrc sim` and `mrc map`: pages, tables, charts and drawings of a
+// fabric. A page is self-contained, with no script and nothing to fetch. All text that is passed in
+// is escaped, except a page's body.
 #pragma once
 
 #include <cstdint>
@@ -14,9 +15,10 @@ namespace mrc::cli::html {
 std::string page(const std::string& title, const std::string& body);
 std::string table(const std::vector<std::pair<std::string, std::string>>& rows);
 
+// A small coloured square in a row of a heat map.
 struct Cell {
-  double shade;  // from 0 to 1
-  bool flagged;
+  double shade;  // The shade runs from 0 (light) to 1 (dark).
+  bool flagged;  // A flagged cell has an orange frame.
   std::string tip;
 };
 std::string cell_row(const std::string& label, const std::vector<Cell>& cells);
@@ -26,7 +28,7 @@ struct Point {
   double y;
 };
 
-// Lines over two axes that start at 0.
+// A line chart whose two axes start at 0. A band shades and names a range of the x axis.
 class Chart {
  public:
   Chart(std::string x_label, std::string y_label)
@@ -47,17 +49,21 @@ class Chart {
   std::vector<std::pair<std::string, Point>> bands_;
 };
 
+// The tooltip and the highlighting of a node or link in a Tiers drawing.
 struct Mark {
   std::string tip;
-  std::optional<size_t> trouble;  // which of the drawing's kinds
+  // A faulty part has the index of its kind in the drawing's `troubles`.
+  std::optional<size_t> trouble;
 };
 
-// Rows of nodes, from the bottom up, and links between them.
+// A drawing of a network: rows of nodes, from the bottom up, and the links between them.
 class Tiers {
  public:
-  using Place = std::pair<size_t, uint64_t>;  // a row, and a rank from the left
+  // A place is a row, and a key that orders the row from the left.
+  using Place = std::pair<size_t, uint64_t>;
 
-  // It tells up to three kinds of trouble apart.
+  // `rows` labels the rows. `troubles` names up to three kinds of fault, and each kind gets its own
+  // colour and dash pattern.
   Tiers(std::vector<std::string> rows, std::vector<std::string> troubles)
       : rows_(std::move(rows)), troubles_(std::move(troubles)) {}
 

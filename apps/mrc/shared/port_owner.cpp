@@ -25,7 +25,7 @@ PortOwner::PortOwner(const control::Target& target) {
     throw Error(EIO, "{}", mrc_ext_last_error());
   }
   channel_ = find_owner(target, std::bit_cast<wire::IpAddress>(own));
-  if (!channel_) throw Error(EIO, "this process has no socket; the warning above says why");
+  if (!channel_) throw Error(EIO, "this process has no socket for control requests; the warning above says why");
 }
 
 control::Json PortOwner::call(const control::Json& request, Duration timeout) {

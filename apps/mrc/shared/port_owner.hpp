@@ -1,3 +1,5 @@
+// A connection to the control socket of the process that has the device's ports. Only one process
+// can have the ports, so `mrc doctor` and `mrc map` ask that process to send their probes.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -9,8 +11,8 @@
 
 namespace mrc::cli {
 
-// The process that has the device's ports. If there is none, this one starts them. On a default
-// link it always does, as a node of its own.
+// If no process has the ports, the constructor starts them in this process. On the default link,
+// which needs no config file, the constructor always starts ports, as a node of its own.
 class PortOwner {
  public:
   explicit PortOwner(const control::Target& target);

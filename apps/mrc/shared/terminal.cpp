@@ -29,7 +29,8 @@ std::string aligned(const std::vector<std::vector<std::string>>& rows, size_t le
 
 LiveView::LiveView()
     : is_terminal_(isatty(STDOUT_FILENO) != 0 && environment("TERM").value_or("dumb") != "dumb") {
-  if (is_terminal_) std::fputs("\033[?1049h\033[?7l", stdout);  // the other screen, unwrapped
+  // These codes switch to the terminal's alternate screen, and turn off line wrapping.
+  if (is_terminal_) std::fputs("\033[?1049h\033[?7l", stdout);
 }
 
 LiveView::~LiveView() {

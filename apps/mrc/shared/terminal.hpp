@@ -1,4 +1,5 @@
-// Text for a terminal.
+// Text output for a terminal: tables with aligned columns, and a view that refreshes in place.
+// Columns are measured in bytes, so cells should hold only ASCII.
 #pragma once
 
 #include <string>
@@ -9,7 +10,8 @@
 
 namespace mrc::cli {
 
-// The first row is the heading. The first `left` columns are flush left, and the others right.
+// Returns the rows as a table. The first row is the heading. The first `left` columns are aligned
+// left, and the others right.
 std::string aligned(const std::vector<std::vector<std::string>>& rows, size_t left);
 
 // Shows one page after another: in place on a terminal, and otherwise one below the other.

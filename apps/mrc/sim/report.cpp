@@ -73,7 +73,7 @@ std::string completion_chart(const std::vector<double>& times) {
   return chart.render();
 }
 
-// A row of cells for each plane, tier and direction.
+// Draws a row of cells for each plane, tier and direction, with one cell for each link.
 std::string link_loads(const SimResult& result) {
   constexpr std::array kRows{"host → T0", "T0 → T1", "T1 → T2", "T2 → T1", "T1 → T0", "T0 → host"};
   std::map<std::pair<size_t, char>, std::vector<html::Cell>> rows;

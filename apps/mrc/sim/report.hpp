@@ -1,4 +1,5 @@
-// A simulation's result for people to read.
+// Presents the result of `mrc sim` as a text summary or an HTML page with charts. Both are made
+// from the JSON document that --json prints.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
@@ -11,7 +12,7 @@ namespace mrc::cli {
 
 using SimResult = nlohmann::ordered_json;
 
-// Labels and their texts.
+// Returns the lines of the summary, each as a label and its text.
 std::vector<std::pair<std::string, std::string>> summary_of(const SimResult& result);
 std::string page_of(const SimResult& result);
 

@@ -1,4 +1,4 @@
-// mrc sim: runs a scenario, and reports on it.
+// mrc sim: runs a scenario in the simulator, and reports the result.
 #include <nlohmann/json.hpp>
 
 #include <fstream>

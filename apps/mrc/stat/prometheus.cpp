@@ -1,3 +1,4 @@
+// The output of `mrc stat --prometheus`, in Prometheus's text exposition format.
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
@@ -25,7 +26,7 @@ std::string label(const char* name, const Json& value) {
   return text + '"';
 }
 
-// The format wants each metric's samples together.
+// Collects samples by metric, because the format requires each metric's samples to be adjacent.
 class Metrics {
  public:
   void add(const std::string& name, const std::string& help, const std::string& labels,

@@ -32,7 +32,7 @@ Statuses take_statuses(const StatOptions& options, const std::optional<std::stri
   return statuses;
 }
 
-// A row that is new has no rates.
+// Adds rates to a row, from the change in its counters since `before`. A new row gets null rates.
 void add_row_rates(Json& row, const Json* before, double seconds) {
   const auto add = [&](const char* name, const char* counter, double unit) {
     if (!row.contains(counter)) return;
@@ -75,7 +75,7 @@ std::string nobody_there(const StatOptions& options, const std::optional<std::st
                      *device);
 }
 
-std::string page_of(const Statuses& statuses, const StatOptions& options) {
+std::string status_page(const Statuses& statuses, const StatOptions& options) {
   if (options.prometheus) return prometheus_metrics(statuses);
   if (options.json) return control::text_of({{"processes", statuses}}) + "\n";
   std::string page;
@@ -95,7 +95,7 @@ int show_status(const StatOptions& options) {
   if (options.watch && !options.json && !options.prometheus && options.output.empty())
     view.emplace();
   const auto show = [&] {
-    std::string page = page_of(statuses, options);
+    std::string page = status_page(statuses, options);
     if (page.empty() && !options.prometheus) page = nobody_there(options, device) + "\n";
     if (view) return view->show(page);
     if (!options.output.empty()) return replace_file(options.output, page);
@@ -103,7 +103,7 @@ int show_status(const StatOptions& options) {
     std::fflush(stdout);
   };
 
-  // Prometheus works out its own rates.
+  // Prometheus works out its own rates, so its output need not wait for a second sample.
   if (options.prometheus) show();
   if (options.prometheus && !options.watch) return 0;
   do {

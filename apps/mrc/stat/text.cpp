@@ -1,3 +1,4 @@
+// The default output of `mrc stat`: a process's totals, then tables of its planes, QPs and EVs.
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
@@ -15,7 +16,7 @@ using control::Json;
 struct Column {
   const char* heading;
   const char* key;
-  double unit = 0;  // of a quantity that is shown with a fraction
+  double unit = 0;  // Unless it is 0, the value is divided by this and shown with one decimal.
 };
 
 std::string cell_text(const Json& value, double unit = 0) {

@@ -1,4 +1,5 @@
-// The statuses of processes, as control::status_of gives them, for people and for Prometheus.
+// Formats the status of running processes, as text tables or as Prometheus metrics. A status is the
+// JSON document that control::status_of makes.
 #pragma once
 
 #include <string>
@@ -8,7 +9,7 @@
 
 namespace mrc::cli {
 
-// It needs the rates.
+// `status` must already hold the rates that `mrc stat` works out from two samples.
 std::string status_text(const control::Json& status, bool every_ev);
 std::string prometheus_metrics(const std::vector<control::Json>& statuses);
 

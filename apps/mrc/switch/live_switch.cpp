@@ -16,9 +16,12 @@
 namespace mrc::cli {
 namespace {
 
+// The first limit is on frames inside the modelled fabric, and the second is on frames that wait
+// for room in one port's transmit ring.
 constexpr size_t kMostInside = 4096;
 constexpr size_t kMostWaiting = 512;
-// A host's frames stay in its own ring once its link has this much to do.
+// The switch leaves a host's frames in the receive ring while the host's modelled link has more
+// than this much to send.
 constexpr Duration kLongestHostQueue = 5us;
 
 std::unique_ptr<engine::Nic> open_attachments(

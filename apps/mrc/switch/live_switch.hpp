@@ -1,3 +1,6 @@
+// The software switch behind `mrc switch`. It runs the model of a whole fabric in real time, and
+// carries frames between real ports through that model. To each host it acts as the T0, the
+// first-tier switch, and it answers neighbour discovery for the host's next hop.
 #pragma once
 
 #include <map>
@@ -11,9 +14,9 @@
 
 namespace mrc::cli {
 
-// The fabric's model in real time, between real ports. Towards each host it is the T0.
 class LiveSwitch final : fabric::Network::Edge {
  public:
+  // Connects the DPDK device or kernel interface `device` to one plane of a modelled host.
   struct Attachment {
     fabric::Node host;
     std::string device;
@@ -22,7 +25,8 @@ class LiveSwitch final : fabric::Network::Edge {
   LiveSwitch(const fabric::Fabric& fabric, const std::vector<Attachment>& attachments);
 
   fabric::Network& network() { return network_; }
-  // Returns whether there is anything to do soon.
+  // Moves frames between the ports and the model. Returns true while frames are in the model, in
+  // which case the caller should poll again without sleeping.
   bool poll(Instant now);
 
  private:
@@ -30,7 +34,7 @@ class LiveSwitch final : fabric::Network::Edge {
     fabric::Node host;
     engine::Port* port;
     wire::Link link;
-    std::vector<wire::Frame> waiting;  // for room in the port's ring
+    std::vector<wire::Frame> waiting;  // These frames wait for room in the port's transmit ring.
   };
 
   void on_arrival(fabric::Node host, const wire::Frame& frame, Instant now) override;

@@ -1,4 +1,4 @@
-// mrc switch: runs a fabric live, and takes commands on its standard input.
+// mrc switch: emulates a fabric between real endpoints, and takes commands on its standard input.
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/file.h>
@@ -24,14 +24,15 @@
 namespace mrc::cli {
 namespace {
 
-constexpr size_t kMostPorts = 32;  // as DPDK is usually built
+constexpr size_t kMostPorts = 32;  // DPDK is usually built with this limit.
 constexpr size_t kMostLiveCables = 1 << 20;
 constexpr const char* kCommands =
     "down|silent|flap|mend|load NAME, loss NAME 1%, rate NAME 25G, quit";
 
 Instant clock_time() { return std::chrono::steady_clock::now(); }
 
-// Keeps a second switch off these sockets, and removes them at the end.
+// Owns the switch's memif sockets. A lock file keeps a second switch off them, and the destructor
+// removes them.
 class Sockets : NonMovable {
  public:
   Sockets()
@@ -88,7 +89,7 @@ std::vector<LiveSwitch::Attachment> attach(const fabric::Topology& topology,
   return attachments;
 }
 
-// Returns the answer.
+// Carries out one command from the standard input, and returns the reply to print.
 std::string obey(const std::string& line, const fabric::Topology& topology,
                  fabric::Network& network) {
   using Kind = fabric::Fault::Kind;
@@ -131,7 +132,7 @@ std::string obey(const std::string& line, const fabric::Topology& topology,
   return fault.describe();
 }
 
-// Whole lines of the standard input, without waiting.
+// Reads whole lines from the standard input, and never blocks.
 class CommandLines {
  public:
   std::optional<std::string> next() {
@@ -162,8 +163,10 @@ int run_switch(const SwitchOptions& options) {
   Sockets sockets;
   const auto attachments = attach(topology, options, sockets);
   catch_stop_signals();
-  std::signal(SIGTTIN, SIG_IGN);  // in the background of a shell it takes no commands
-  // DPDK's threads outlive us, and may still look at the ports.
+  // In the background of a shell, a read must fail and not stop the switch.
+  std::signal(SIGTTIN, SIG_IGN);
+  // The switch is never destroyed, because DPDK's threads outlive main() and may still use the
+  // ports.
   static auto* const live = new LiveSwitch(file.fabric, attachments);
   for (const fabric::Fault& fault : faults) live->network().schedule(fault, clock_time());
   std::setvbuf(stdout, nullptr, _IOLBF, 0);

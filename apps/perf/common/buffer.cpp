@@ -39,7 +39,8 @@ Buffer::Buffer(ibv_pd* pd, size_t size, bool hugepages)
   if (memory == MAP_FAILED)
     throw Error(ENOMEM, "cannot map {} MiB: {}", mapped >> 20, errno_text());
   memory_ = {static_cast<uint8_t*>(memory), {mapped}};
-  // A core, unlike a NIC, walks page tables as it copies.
+  // Ask for transparent hugepages: the software NIC copies with a CPU core, which pays for TLB
+  // misses.
   if (!hugepages) madvise(memory, mapped, MADV_HUGEPAGE);
   region_.reset(
       ibv_reg_mr(pd, memory, size,

@@ -1,3 +1,5 @@
+// A zeroed buffer that is registered for local and remote writes. The region has relaxed ordering,
+// so the packets of a write may be placed in any order.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -6,10 +8,9 @@
 
 namespace mrc::perf {
 
-// Registered memory, zeroed.
 class Buffer {
  public:
-  // Throws, naming the shortfall, unless `bytes` more would fit in this host's memory.
+  // Throws an Error that names the shortfall, unless `bytes` more would fit in this host's memory.
   static void check_room(uint64_t bytes);
 
   Buffer(ibv_pd* pd, size_t size, bool hugepages);

@@ -1,3 +1,4 @@
+// The monotonic clock with which the perf tools take all their times.
 #pragma once
 
 #include "base/time.hpp"

@@ -21,7 +21,7 @@ namespace {
 constexpr std::string_view kPrefix = "mrc-";
 constexpr size_t kLongestLine = 4 << 20;
 constexpr size_t kMostUnread = 64;
-// Waking from a sleep tends to put both ends on one core, so short waits are spun.
+// A short wait spins, because waking from a sleep tends to put both ends on one core.
 constexpr Duration kSpinTime = 20ms;
 
 std::string header_of(std::string_view kind) { return fmt::format("{}{} ", kPrefix, kind); }
@@ -42,7 +42,7 @@ void ControlChannel::send(std::string_view kind, const Json& body) {
     if (sent >= 0) {
       left.remove_prefix(static_cast<size_t>(sent));
     } else if (errno != EAGAIN && errno != EINTR) {
-      break;  // the next read tells why, in the peer's own words if it left any
+      break;  // The next read reports the failure, with the peer's own reason if it sent one.
     } else if (!wait_for(socket_.get(), POLLOUT, kLongestSilence)) {
       throw PeerError(ETIMEDOUT, "{} has stopped reading", peer_);
     }

@@ -1,3 +1,6 @@
+// The TCP connection over which the perf tools exchange QP numbers, keys and results. Each message
+// is one line of the form "mrc-KIND JSON". Each end sends a keep-alive once a second, and sends its
+// reason when it fails. There is no thread, so the owner must call attend() often.
 #pragma once
 
 #include <deque>
@@ -14,34 +17,33 @@ namespace mrc::perf {
 
 using Json = CheckedJson<std::map>;
 
-// A failure that the peer already knows of, or can no longer be told.
+// A failure that is not sent to the peer, because the peer already knows of it or has gone.
 struct PeerError : Error {
   using Error::Error;
 };
 
-// The TCP connection between the two tools: lines of "kind JSON". Each end shows that it is alive
-// once a second, and gives its reason when it fails.
 class ControlChannel {
  public:
   static constexpr Duration kLongestSilence = 10s;
 
   ControlChannel(UniqueFd socket, const char* peer_role);
 
-  // "the server at 10.0.0.1"
+  // Names the peer for error messages, as in "the server at 10.0.0.1".
   const std::string& peer() const { return peer_; }
 
   void send(std::string_view kind, const Json& body);
   Json receive(std::string_view kind, Duration longest_silence = kLongestSilence);
-  // Sends ours, and returns the peer's message of the same kind.
+  // Sends `body`, and returns the peer's message of the same kind.
   Json exchange(std::string_view kind, const Json& body,
                 Duration longest_silence = kLongestSilence);
   bool has_message() const { return !lines_.empty(); }
 
-  // Never waits. Throws if the peer has failed, gone or fallen silent, or on a signal.
+  // Reads what has arrived and sends a keep-alive if one is due, without waiting for the peer.
+  // Throws if the peer has failed, gone or fallen silent, or if a stop signal has come.
   void attend(Instant now, Duration longest_silence = kLongestSilence);
   void tell_failure(const Error& error) noexcept;
 
-  // For a peer that says what no tool of ours would.
+  // Throws the error for a peer that sent something that none of the perf tools would send.
   [[noreturn]] void refuse_stranger() const;
 
  private:

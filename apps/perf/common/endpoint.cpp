@@ -22,8 +22,8 @@ void check(bool succeeded, const char* step) {
   if (!succeeded) throw Error(errno, "cannot {}: {}", step, mrc_ext_last_error());
 }
 
-// The library takes these from the environment, whatever the program. Its failures are reported by
-// ours, so it need not log them too.
+// Passes the device's settings to libmrc, which reads them from the environment. The tool reports
+// failed calls itself, so libmrc need not log them too.
 void pass_settings(const Options& options) {
   if (!options.config.empty()) setenv("MRC_CONFIG", options.config.c_str(), 1);
   if (!options.cores.empty()) setenv("MRC_CORES", options.cores.c_str(), 1);
@@ -43,7 +43,7 @@ Endpoint::Endpoint(const Options& options)
   pass_settings(options);
   open_device();
   create_queues();
-  // Only now that they have started is the ports' MTU certain.
+  // The ports' MTU is certain only now that the ports have started.
   ibv_port_attr port{};
   check(ibv_query_port(verbs_.get(), 1, &port) == 0, "query the port");
   largest_mtu_ = 128U << port.active_mtu;
@@ -116,7 +116,8 @@ void Endpoint::create_queues() {
 
 std::vector<std::string> Endpoint::await_planes(const std::function<void()>& meanwhile) const {
   constexpr Duration kLinkTime = 3s;
-  constexpr Duration kTrainingTime = 15s;  // of a NIC's link, once DPDK has reset it
+  // A NIC's link may train for this long after DPDK resets it.
+  constexpr Duration kTrainingTime = 15s;
   const bool trains = config::parse_pci_address(planes().front().device).has_value();
   for (const Instant start = now();; wait_for(-1, 0, 2ms)) {
     meanwhile();

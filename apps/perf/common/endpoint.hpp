@@ -1,3 +1,6 @@
+// One end of a perf test: the opened device, one CQ and the QPs. It uses only libmrc's public API,
+// as any application would. A plane is one of the fabric's independent networks; the device has a
+// port on each plane, and every QP sprays its packets over all of them.
 #pragma once
 
 #include <mrc_ext.h>
@@ -16,12 +19,12 @@ namespace mrc::perf {
 
 using Counters = std::map<std::string, uint64_t>;
 
-// One end's device, CQ and QPs, through the public API alone.
 class Endpoint {
  public:
   // Each queue has this many slots beyond its depth, for the tools' own messages.
   static constexpr uint32_t kSpareSlots = 32;
 
+  // What one end must know of the other in order to connect its QPs.
   struct Remote {
     wire::IpAddress address;
     std::vector<uint32_t> qpns;
@@ -36,25 +39,28 @@ class Endpoint {
   Counters counters() const;
   ibv_pd* pd() const { return pd_.get(); }
   uint32_t largest_mtu() const { return largest_mtu_; }
-  // This end, as the peer needs it.
+  // Describes this end, for the peer to pass to its connect().
   const Remote& identity() const { return identity_; }
 
-  // As many QPs as the peer names, from `first` on.
+  // Connects as many QPs as `remote` lists, starting with the QP at index `first`.
   void connect(const Remote& remote, uint32_t mtu, size_t first = 0);
-  // Waits a while for every plane's link, and throws if none has one. Returns those without.
+  // Waits some seconds for every plane's link, and returns the ports that still have none. Throws
+  // if no plane has a link. Calls `meanwhile` repeatedly during the wait.
   std::vector<std::string> await_planes(const std::function<void()>& meanwhile) const;
-  // Waits a while until each plane with a link knows its way to the peer.
+  // Waits up to a second until each plane with a link has resolved its next hop to the peer.
   void await_next_hops(const wire::IpAddress& peer, const std::function<void()>& meanwhile) const;
-  // Returns the bytes that moved.
+  // Sends or receives frames with no transport protocol (--raw). Returns the bytes that moved.
   uint64_t run_bare_link(bool send, std::span<uint8_t> buffer, uint32_t payload, Duration time);
-  // Returns how many it timed, in nanoseconds. Given no room for any, it answers the peer's.
+  // Times round trips with no transport protocol (--raw). Stores them in `round_trips`, in
+  // nanoseconds, and returns their number. If `round_trips` is empty, it echoes the peer's frames.
   size_t bounce_bare_link(std::span<uint8_t> message, Duration time,
                           std::span<uint32_t> round_trips);
 
   void post(size_t qp, ibv_send_wr& first);
   // The completion's wr_id is the QP's index.
   void post_receive(size_t qp);
-  // Completions, failed ones too. With --events and `may_sleep`, waits that long for one.
+  // Returns completions, including failed ones, which stay valid until the next call. With --events
+  // it sleeps for up to `may_sleep` if there are none.
   std::span<const ibv_wc> poll(Duration may_sleep = 0ns);
 
  private:

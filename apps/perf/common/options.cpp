@@ -20,7 +20,7 @@ constexpr uint32_t kLargestSweepSize = 1 << 23;
 constexpr uint32_t kLargestModeratedSize = 8192;
 constexpr Duration kEndlessRowInterval = 5s;
 
-// perftest's flags that cannot work here, and why.
+// These flags of perftest cannot work with MRC. Each is listed with the reason.
 constexpr std::array<std::pair<const char*, const char*>, 8> kRefused{{
     {"-R,--rdma_cm", "MRC has no rdma_cm; the two ends meet over TCP"},
     {"-z,--comm_rdma_cm", "MRC has no rdma_cm; the two ends meet over TCP"},
@@ -79,7 +79,7 @@ class OptionParser {
                    ? "Measures the bandwidth of RDMA writes over MRC."
                    : "Measures the latency of RDMA writes over MRC: half a round trip, until "
                      "the whole message has arrived.") +
-           "\nStart the server with no host, then the client with the server's.";
+           "\nStart the server with no host, then start the client with the server's host name.";
   }
 
   template <typename T>
@@ -107,7 +107,7 @@ class OptionParser {
   }
 
   void add_connection() {
-    app_.add_option("host", options_.host, "The server; leave it out to be the server");
+    app_.add_option("host", options_.host, "The server's host name or address; leave it out to run as the server");
     group_ = "Connection";
     number("-p,--port", options_.port, 1, 65535, "TCP port where the two ends meet");
     option("--bind_source_ip", options_.bind_address, "ADDRESS",
@@ -115,56 +115,56 @@ class OptionParser {
     option("-d,--ib-dev", options_.device, "NAME", "Device (default: mrc0)");
     number("-i,--ib-port", ignored_ = 1, 1, 1, "Verbs port");
     number("-x,--gid-index", options_.gid_index, 0, 3, "GID index; 0 to 3 hold the same address");
-    number("-m,--mtu", options_.mtu, 256, 4096, "Path MTU; the smaller end wins")
+    number("-m,--mtu", options_.mtu, 256, 4096, "Path MTU; the smaller of the two ends' values is used")
         ->default_str("the port's");
     number("-u,--qp-timeout", options_.qp_timeout, 1, 31, "ACK timeout, 4.096 us * 2^N");
-    number("--retry_count", options_.retry_count, 0, 7, "Retries; giving up takes at least 4 s");
+    number("--retry_count", options_.retry_count, 0, 7, "Retries before a QP fails, which takes at least 4 s");
     number("--tclass,-T,--tos", options_.traffic_class, 0, 255, "IP traffic class of data");
     number("-L,--hop_limit", options_.hop_limit, 0, 255, "IP hop limit");
-    option("--config", options_.config, "FILE", "Device configuration (default: MRC_CONFIG)");
+    option("--config", options_.config, "FILE", "The device's config file (default: MRC_CONFIG)");
     option("--fault", options_.faults, "SPEC",
-           "Impair this end's ports, as in loss=1%,plane=0; repeatable")
+           "Inject a fault on this end's ports, as in loss=1%,plane=0; repeatable")
         ->allow_extra_args(false)
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    option("--pcap", options_.pcap, "FILE", "Record this end's frames");
-    option("--cores", options_.cores, "LIST", "Run an engine on each, as in 2,4-6; a QP uses one");
+    option("--pcap", options_.pcap, "FILE", "Record this end's frames in a pcap file");
+    option("--cores", options_.cores, "LIST", "Run a packet engine on each of these cores, as in 2,4-6; each QP uses one engine");
   }
 
   void add_traffic() {
     group_ = "Traffic";
     option("-s,--size", size_, "BYTES", "Message size, 0 to 2G; takes K, M and G")
         ->default_str(size_);
-    flag("-a,--all", sweep_, "Every size from 2 bytes to 8 MiB, doubling");
+    flag("-a,--all", sweep_, "Run every size from 2 bytes to 8 MiB, doubling");
     number("-n,--iters", options_.iterations, 1, uint64_t{1} << 32, "Messages per QP and size");
-    option("-D,--duration", duration_, "SECONDS", "Run each size for a time instead");
-    option("-f,--margin", margin_, "SECONDS", "Leave out of -D at each end (default: a quarter)");
+    option("-D,--duration", duration_, "SECONDS", "Run each size for this time, in place of --iters");
+    option("-f,--margin", margin_, "SECONDS", "Unmeasured time at the start and the end of -D (default: a quarter of -D)");
     number("-t,--tx-depth", options_.tx_depth, 1, 15000, "Writes in flight per QP");
     number("-r,--rx-depth", options_.rx_depth, 1, 16384, "Receives per QP, for immediates");
     number("-I,--inline_size", options_.inline_size, 0, 1024, "Largest message to send inline");
     flag("--write_with_imm", options_.immediates, "Use WRITE_WITH_IMM");
     flag("--data_validation", options_.validate,
-         "Give each message its own content, and check it all");
+         "Give each message its own content, and check every byte");
     flag("--perform_warm_up", options_.warm_up, "Send untimed messages before each size");
     flag("--use_hugepages", options_.hugepages, "Put the buffers in hugepages");
     flag("-e,--events", options_.events, "Sleep on completion events instead of polling");
     flag("--raw", options_.raw,
-         "Measure the bare link: the same frames and copies, and no protocol");
-    number("--idle_qps", options_.idle_qps, 0, 16384, "More QPs, which connect and never send");
+         "Measure the bare link: the same frames and copies, with no transport protocol");
+    number("--idle_qps", options_.idle_qps, 0, 16384, "Extra QPs that connect and never send");
   }
 
   void add_bandwidth_traffic() {
-    number("-q,--qp", options_.qps, 1, 16384, "QPs");
+    number("-q,--qp", options_.qps, 1, 16384, "Number of QPs");
     number("-Q,--cq-mod", options_.cq_moderation, 1, 1024, "Ask for a completion every N writes");
     number("-l,--post_list", options_.post_list, 1, 15000, "Writes per post call");
     number("--cqe_poll", options_.poll_batch, 1, 1024, "Completions per poll");
     flag("-b,--bidirectional", options_.bidirectional, "Both ends send; the report is the sum");
-    flag("--reversed", options_.reversed, "The server sends");
-    option("--buffer", buffer_, "BYTES", "Let the messages take turns in this much memory");
+    flag("--reversed", options_.reversed, "Send from the server to the client");
+    option("--buffer", buffer_, "BYTES", "Cycle the messages through a buffer of this size");
     flag("--run_infinitely", options_.endless, "Print a row every 5 s, or every -D, until Ctrl-C");
     option("--rate_limit", options_.rate_limit, "RATE", "Send no faster than this")
         ->check(CLI::PositiveNumber);
     option("--rate_units", options_.rate_units, "",
-           "Of --rate_limit: MiB/s, Gb/s (default) or messages/s")
+           "Unit of --rate_limit: M is MiB/s, g is Gb/s (default) and p is messages/s")
         ->check(CLI::IsMember({"M", "g", "p"}));
   }
 
@@ -172,32 +172,32 @@ class OptionParser {
     group_ = "Report";
     flag("--cpu_util", options_.cpu_utilization, "Add this process's CPU use; 100% is one core");
     flag("--out_json", json_, "Also write the results as JSON");
-    option("--out_json_file", json_file_, "FILE", "Where; implies --out_json")
+    option("--out_json_file", json_file_, "FILE", "The file for the JSON results; implies --out_json")
         ->default_str(json_file_);
     option("--progress", progress_, "TIME",
            "Print the rate and the planes' shares this often, as in 250ms");
-    CLI::Option* output = option("--output", options_.output, "", "Print this figure alone");
+    CLI::Option* output = option("--output", options_.output, "", "Print only this figure");
     if (options_.tool == Tool::kLatency) {
       output->check(CLI::IsMember({"latency"}));
       flag("-H,--report-histogram,--report-histogrm", options_.histogram,
            "List the samples, sorted");
-      flag("-U,--report-unsorted", options_.unsorted, "List the samples as taken");
+      flag("-U,--report-unsorted", options_.unsorted, "List the samples in the order taken");
       return;
     }
     output->check(CLI::IsMember({"bandwidth", "message_rate"}));
-    flag("--report_gbits", options_.gigabits, "Gb/s (10^9 bits) instead of MiB/s");
-    flag("-N,--noPeak", options_.no_peak, "Leave out the peak, the best 10 ms");
+    flag("--report_gbits", options_.gigabits, "Report Gb/s (10^9 bits) instead of MiB/s");
+    flag("-N,--noPeak", options_.no_peak, "Leave out the peak, which is the rate of the best 10 ms");
     option("-w,--limit_bw", options_.least_bandwidth, "RATE",
            "Fail below this bandwidth, in the report's unit");
     option("-y,--limit_msgrate", options_.least_message_rate, "MPPS",
            "Fail below this message rate");
   }
 
-  // Flags that change nothing here, and those that are refused.
+  // Adds the flags of perftest that have no effect here, and those that are refused.
   void add_compatibility() {
-    group_ = "Taken for perftest's sake, with no effect";
-    option("-c,--connection", ignored_text_, "", "Only RC")->check(CLI::IsMember({"RC"}));
-    option("--rate_limit_type", ignored_text_, "", "Only SW")->check(CLI::IsMember({"SW"}));
+    group_ = "Accepted for compatibility with perftest, with no effect";
+    option("-c,--connection", ignored_text_, "", "Connection type; only RC is accepted")->check(CLI::IsMember({"RC"}));
+    option("--rate_limit_type", ignored_text_, "", "Kind of rate limiter; only SW is accepted")->check(CLI::IsMember({"SW"}));
     flag("-F,--CPU-freq", ignored_flag_, "Times never depend on the CPU's frequency");
     group_ = "";
     number("-S,--sl", ignored_, 0, 15, "");
@@ -219,7 +219,7 @@ class OptionParser {
     }
   }
 
-  // Like perftest, takes any start of a long flag that fits only one.
+  // Expands an abbreviated long flag if only one flag starts that way, as perftest does.
   std::string unabbreviated(const std::string& argument) const {
     if (!argument.starts_with("--") || argument == "--") return argument;
     const size_t end = std::min(argument.find('='), argument.size());

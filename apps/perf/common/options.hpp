@@ -1,3 +1,6 @@
+// The options of the perf tools, and the command line of mrc_write_bw and mrc_write_lat. The flags
+// follow those of perftest's ib_write_bw and ib_write_lat. mrc_mesh_bw has flags of its own, and
+// fills in only the fields that it needs.
 #pragma once
 
 #include <optional>
@@ -18,19 +21,19 @@ constexpr const char* name_of(Tool tool) {
 struct Options {
   Tool tool = Tool::kBandwidth;
 
-  // Meeting the peer
-  std::string host;  // empty on the server
+  // These fields say where the two ends meet over TCP.
+  std::string host;  // The host is empty on the server.
   uint16_t port = 18515;
   std::string bind_address;
 
-  // The device and the QPs
+  // These fields set up the device and the QPs.
   std::string device;
   std::string config;
   std::vector<std::string> faults;
   std::string pcap;
   std::string cores;
   uint32_t gid_index = 0;
-  uint32_t mtu = 0;  // 0: the port's
+  uint32_t mtu = 0;  // 0 means the largest path MTU that the ports allow.
   uint32_t qps = 1;
   uint32_t idle_qps = 0;
   uint32_t tx_depth = 128;
@@ -43,10 +46,11 @@ struct Options {
   bool events = false;
   bool hugepages = false;
 
-  // The traffic
+  // These fields shape the traffic.
   std::vector<uint32_t> sizes;
-  uint64_t buffer_size = 0;    // that the messages of all QPs take turns in; 0: one place each
-  uint64_t iterations = 5000;  // per QP; unused with a duration
+  // The messages of all QPs cycle through this many bytes. With 0, each QP reuses one slot.
+  uint64_t buffer_size = 0;
+  uint64_t iterations = 5000;  // This counts messages per QP, and is unused if there is a duration.
   Duration duration{};
   Duration margin{};
   uint32_t cq_moderation = 100;
@@ -62,13 +66,13 @@ struct Options {
   bool endless = false;
   bool raw = false;
 
-  // The report
+  // These fields shape the report.
   bool gigabits = false;
   bool no_peak = false;
   bool cpu_utilization = false;
   bool histogram = false;
   bool unsorted = false;
-  std::string output;  // one figure and nothing else
+  std::string output;  // If this names a figure, the tool prints only that figure.
   std::optional<std::string> json_file;
   std::optional<Duration> progress;
   double least_bandwidth = 0;
@@ -78,7 +82,7 @@ struct Options {
   bool timed() const { return duration > 0ns; }
   bool sends() const { return tool == Tool::kLatency || bidirectional || is_client() != reversed; }
   bool receives() const { return tool == Tool::kLatency || bidirectional || !sends(); }
-  // What --rate_limit allows; 0 without one.
+  // Returns the interval between messages that --rate_limit asks for, or 0 with no limit.
   double seconds_per_message(uint32_t size) const {
     if (rate_limit <= 0) return 0;
     return (rate_units == "p" ? 1 : size * (rate_units == "M" ? 0x1p-20 : 8e-9)) / rate_limit;
@@ -88,7 +92,7 @@ struct Options {
 // Throws an Error unless the text is empty, or a list of this host's cores.
 void check_cores(const std::string& text);
 
-// Gives nothing after printing the help or the version. Throws an Error with EINVAL on bad usage.
+// Returns nothing after printing the help or the version. Throws an Error with EINVAL on bad usage.
 std::optional<Options> parse_options(Tool tool, int argc, const char* const* argv);
 
 }  // namespace mrc::perf

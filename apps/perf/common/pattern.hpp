@@ -1,3 +1,5 @@
+// The test data with which the perf tools fill and check a message. No two messages, and no two
+// offsets in one message, hold the same 64-bit word, so stale or misplaced data is detected.
 #pragma once
 
 #include <cstdint>
@@ -5,10 +7,9 @@
 
 namespace mrc::perf {
 
-// The content of one message under --data_validation. No two messages, and no two places in one,
-// hold the same word, so a stale or misplaced byte shows.
 class Pattern {
  public:
+  // The sender and the receiver get the same bytes from the same `stream` and `message` numbers.
   Pattern(uint64_t stream, uint64_t message);
 
   void fill(std::span<uint8_t> bytes) const;

@@ -1,3 +1,5 @@
+// The meters of the perf tools: the rate of completions, the distribution of latencies, and CPU
+// use. Their add() functions never allocate, so timed loops may call them.
 #pragma once
 
 #include <vector>
@@ -7,7 +9,8 @@
 
 namespace mrc::perf {
 
-// The rate at which messages complete between `from` and `until`, and its best 10 ms.
+// Measures the rate at which messages complete between `from` and `until`, and the peak rate over
+// 10 ms.
 class RateMeter {
  public:
   RateMeter(Instant start, Instant from, Instant until);
@@ -26,7 +29,7 @@ class RateMeter {
     uint64_t messages = 0;
   };
 
-  // Too few completions may fall between the margins to give a rate.
+  // Falls back on the whole run if too few completions fell between the margins to give a rate.
   const Span& span() const { return measured_.messages > 0 ? measured_ : whole_; }
 
   Instant from_;
@@ -37,8 +40,8 @@ class RateMeter {
   double peak_ = 0;
 };
 
-// Exact extremes, mean and deviation. Percentiles come from at most a million samples, drawn
-// evenly.
+// Summarises a series of values. The extremes, mean and deviation are exact. Percentiles come from
+// a uniform random sample of at most a million values.
 class Distribution {
  public:
   Distribution();
@@ -50,7 +53,7 @@ class Distribution {
   double most() const { return most_; }
   double mean() const { return mean_; }
   double deviation() const;
-  // In the order taken, as long as all are kept.
+  // The samples are in the order in which they were added, unless there were too many to keep.
   const std::vector<float>& samples() const { return samples_; }
   std::vector<float> sorted() const;
 
@@ -66,7 +69,7 @@ class Distribution {
   Random random_{0};
 };
 
-// This process's CPU time as a percentage of the time since construction.
+// Measures this process's CPU time as a percentage of the time since construction.
 class CpuMeter {
  public:
   CpuMeter();

@@ -41,7 +41,7 @@ UniqueFd open_socket(int family) {
   return made;
 }
 
-// Returns 0 or an errno value.
+// Connects the socket, and returns 0 or an errno value.
 int try_connect(const UniqueFd& socket, const addrinfo& to, const std::string& from,
                 Duration at_most) {
   if (!socket) return errno;
@@ -54,7 +54,7 @@ int try_connect(const UniqueFd& socket, const addrinfo& to, const std::string& f
   int error = 0;
   socklen_t size = sizeof error;
   getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size);
-  // With no listener, a socket that is dealt the very port it asks for connects to itself.
+  // With no listener, a socket connects to itself if its ephemeral port is the port that it dials.
   sockaddr_in6 own{};
   size = sizeof own;
   getsockname(socket.get(), reinterpret_cast<sockaddr*>(&own), &size);
@@ -65,7 +65,7 @@ int try_connect(const UniqueFd& socket, const addrinfo& to, const std::string& f
 }  // namespace
 
 bool wait_for(int fd, short events, Duration at_most) {
-  // In slices, since a signal that came just before the call would not end it.
+  // The wait runs in slices, because a signal that came just before ppoll() would not end it.
   for (Duration left = at_most; left > 0ns; left -= 100ms) {
     check_interruption();
     pollfd watched{fd, events, 0};

@@ -1,4 +1,5 @@
-// Sockets for the two ends to meet on. All are non-blocking, and every wait ends on a signal.
+// The TCP sockets on which the perf tools meet. All are non-blocking, and every wait throws an
+// Error when a stop signal comes.
 #pragma once
 
 #include <string>
@@ -8,15 +9,17 @@
 
 namespace mrc::perf {
 
-// On every address unless one is given; over IPv4 alone where the kernel has no IPv6.
+// Listens on every address unless one is given. Uses only IPv4 if the kernel has no IPv6.
 UniqueFd listen_on(const std::string& address, uint16_t port);
 UniqueFd accept_one(const UniqueFd& listener);
-// Keeps trying, since scripts start both ends at once.
+// Retries until the timeout, because scripts start both ends at once. `from` is a local address to
+// bind, or is empty.
 UniqueFd connect_to(const std::string& host, uint16_t port, const std::string& from,
                     Duration timeout = 5s);
 
 std::string peer_name(const UniqueFd& socket);
-// False if the time ran out.
+// Waits for poll() events on `fd`, and returns false if the time ran out. An `fd` of -1 only
+// sleeps.
 bool wait_for(int fd, short events, Duration at_most);
 
 }  // namespace mrc::perf

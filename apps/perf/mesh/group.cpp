@@ -13,7 +13,7 @@
 namespace mrc::perf {
 namespace {
 
-// Launchers are slow to start many ranks, and ranks to register much memory.
+// A launcher may be slow to start many ranks, and a rank may be slow to register much memory.
 constexpr Duration kLongestWaitForRanks = 60s;
 
 }  // namespace
@@ -54,7 +54,7 @@ void Group::admit_others() {
     for (const auto& term : own.items()) {
       const Json theirs = request.at("terms").value(term.key(), Json());
       if (theirs == term.value()) continue;
-      throw Error(EINVAL, "{} is {} at rank 0 and {} at rank {}; give all the same", term.key(),
+      throw Error(EINVAL, "{} is {} at rank 0 and {} at rank {}; give all the same options", term.key(),
                   term.value().dump(), theirs.dump(), rank);
     }
     if (rank == 0 || rank >= options_.ranks ||

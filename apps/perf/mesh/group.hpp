@@ -1,3 +1,6 @@
+// The processes of one mrc_mesh_bw run, which are called ranks as in MPI. Each rank has a TCP
+// connection to rank 0, which relays the messages between them. A rank that fails tells the others
+// its reason.
 #pragma once
 
 #include <string_view>
@@ -8,16 +11,17 @@
 
 namespace mrc::perf {
 
-// The ranks of mrc_mesh_bw, each with a TCP connection to rank 0.
 class Group {
  public:
   explicit Group(const MeshOptions& options) : options_(options) {}
 
-  // Returns when all have come, with the same options.
+  // Connects to rank 0. At rank 0, it waits until every rank has joined with the same options.
   void meet();
-  // Every rank calls it, and gets what each gave, by rank.
+  // Works like MPI's allgather: every rank must call it, and each gets an array, indexed by rank,
+  // of what all the ranks passed.
   Json gather(std::string_view kind, const Json& own);
-  // Never waits. Throws if a rank has failed or gone, or on a signal.
+  // Keeps the connections alive, and never waits. Throws if a rank has failed or gone, or if a stop
+  // signal has come.
   void attend();
   void tell_failure(const Error& error) noexcept;
 
@@ -27,7 +31,7 @@ class Group {
 
   const MeshOptions& options_;
   std::vector<ControlChannel> channels_;
-  std::vector<uint32_t> ranks_;  // at rank 0: of each channel
+  std::vector<uint32_t> ranks_;  // At rank 0, this holds the rank at the other end of each channel.
 };
 
 }  // namespace mrc::perf

@@ -18,7 +18,8 @@ namespace {
 
 constexpr uint32_t kMostRanks = 512;
 
-// Where launchers put a process's rank and their number. mpirun may run within a Slurm job.
+// The variables in which launchers put a process's rank and the number of ranks. MPI's come first,
+// because mpirun may run within a Slurm job.
 constexpr std::array<std::pair<const char*, const char*>, 4> kLaunchers{{
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
     {"PMI_RANK", "PMI_SIZE"},
@@ -37,7 +38,7 @@ void take_rank_from_launcher(MeshOptions& options) {
   }
   throw Error(
       EINVAL,
-      "no launcher has given a rank; start it with mpirun or srun, or pass --rank and --ranks");
+      "no launcher has given a rank; start mrc_mesh_bw with mpirun or srun, or pass --rank and --ranks");
 }
 
 void fill_in_rank(std::string& path, uint32_t rank) {
@@ -49,7 +50,7 @@ void fill_in_rank(std::string& path, uint32_t rank) {
 void settle_mesh(MeshOptions& options, const std::string& size_text, double seconds) {
   Options& endpoint = options.endpoint;
   if (options.ranks < 2 || options.ranks > kMostRanks || options.rank >= options.ranks) {
-    throw Error(EINVAL, "this is rank {} of {}; it takes 2 to {} ranks, counted from 0",
+    throw Error(EINVAL, "this is rank {} of {}; a run takes 2 to {} ranks, counted from 0",
                 options.rank, options.ranks, kMostRanks);
   }
   if (endpoint.host.empty()) endpoint.host = environment("MASTER_ADDR").value_or("");
@@ -80,32 +81,32 @@ std::optional<MeshOptions> parse_mesh_options(int argc, const char* const* argv)
   app.option_defaults()->always_capture_default();
   app.set_version_flag("-V,--version", MRC_VERSION);
   app.add_option("host", endpoint.host, "The host of rank 0 (default: MASTER_ADDR)");
-  app.add_option("--pattern", options.pattern, "Who writes to whom; incast goes to rank 0")
+  app.add_option("--pattern", options.pattern, "Which ranks write to which; in an incast all write to rank 0")
       ->check(CLI::IsMember({"permutation", "incast", "ring", "all-to-all"}));
-  app.add_option("--seed", options.seed, "Chooses the permutation");
+  app.add_option("--seed", options.seed, "The random seed that chooses the permutation");
   CLI::Option* rank =
-      app.add_option("--rank", options.rank, "From 0, where no launcher says")->default_str("");
+      app.add_option("--rank", options.rank, "This process's rank, from 0, if no launcher gives it")->default_str("");
   rank->needs(
-      app.add_option("--ranks", options.ranks, "Their number")->default_str("")->needs(rank));
+      app.add_option("--ranks", options.ranks, "The number of ranks, if no launcher gives it")->default_str("")->needs(rank));
   app.add_option("-p,--port", endpoint.port, "TCP port where the ranks meet")
       ->check(CLI::Range(1, 65535));
   app.add_option("--bind_source_ip", endpoint.bind_address, "Local address for that TCP socket");
   app.add_option("-s,--size", size, "Message size; takes K, M and G");
-  app.add_option("-D,--duration", seconds, "Seconds; the middle half is measured")
+  app.add_option("-D,--duration", seconds, "Length of the run in seconds; the middle half is measured")
       ->check(CLI::Range(0.01, 1e6));
-  app.add_option("-q,--qp", endpoint.qps, "QPs per pair")->check(CLI::Range(1, 64));
+  app.add_option("-q,--qp", endpoint.qps, "QPs per pair of ranks")->check(CLI::Range(1, 64));
   app.add_option("-t,--tx-depth", endpoint.tx_depth, "Writes in flight per QP")
       ->check(CLI::Range(1, 15000));
-  app.add_option("-m,--mtu", endpoint.mtu, "Path MTU (default: the smallest of the ports')")
+  app.add_option("-m,--mtu", endpoint.mtu, "Path MTU (default: the largest that every rank's ports allow)")
       ->check(CLI::IsMember({256, 512, 1024, 2048, 4096}))
       ->default_str("");
-  app.add_option("--config", endpoint.config, "Device configuration; {rank} stands for the rank");
-  app.add_option("--cores", endpoint.cores, "Run an engine on each of these, as in 2,4-6");
-  app.add_option("--fault", endpoint.faults, "Impair the ports, as in loss=1%; repeatable")
+  app.add_option("--config", endpoint.config, "The device's config file; {rank} in the name stands for the rank");
+  app.add_option("--cores", endpoint.cores, "Run a packet engine on each of these cores, as in 2,4-6");
+  app.add_option("--fault", endpoint.faults, "Inject a fault on this rank's ports, as in loss=1%; repeatable")
       ->allow_extra_args(false)
       ->default_str("");
   app.add_option("--out_json_file", endpoint.json_file,
-                 "Rank 0 also writes the results there, as JSON");
+                 "Rank 0 also writes the results to this file, as JSON");
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& done) {
@@ -121,7 +122,7 @@ std::optional<MeshOptions> parse_mesh_options(int argc, const char* const* argv)
 
 std::vector<Pair> pairs_of(const MeshOptions& options) {
   const uint32_t ranks = options.ranks;
-  // Sattolo's shuffle gives one cycle through all, so no rank is left with itself.
+  // Sattolo's shuffle gives one cycle through all the ranks, so no rank is paired with itself.
   std::vector<uint32_t> successors(ranks);
   std::iota(successors.begin(), successors.end(), 0);
   Random random(options.seed);

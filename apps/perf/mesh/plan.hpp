@@ -1,4 +1,5 @@
-// What mrc_mesh_bw is to do, and who sends to whom.
+// The options of mrc_mesh_bw, and its traffic pattern: the list of which rank writes to which.
+// Every rank works out that list for itself, so all ranks must have the same options.
 #pragma once
 
 #include <optional>
@@ -10,14 +11,14 @@
 namespace mrc::perf {
 
 struct MeshOptions {
-  Options endpoint;  // `host` is rank 0's, `qps` is per pair, and there is one size
+  Options endpoint;  // Here `host` is rank 0's host, `qps` is per pair, and `sizes` has one entry.
   std::string pattern = "permutation";
   uint32_t rank = 0;
   uint32_t ranks = 0;
   uint64_t seed = 1;
 };
 
-// Gives nothing after printing the help or the version. Throws an Error with EINVAL on bad usage.
+// Returns nothing after printing the help or the version. Throws an Error with EINVAL on bad usage.
 std::optional<MeshOptions> parse_mesh_options(int argc, const char* const* argv);
 
 struct Pair {
@@ -25,10 +26,10 @@ struct Pair {
   uint32_t to;
 };
 
-// The same list at every rank.
+// Returns the pairs of the chosen pattern, in the same order at every rank.
 std::vector<Pair> pairs_of(const MeshOptions& options);
 
-// Jain's index: 1 if all rates are equal, and 1/n if one has it all.
+// Returns Jain's fairness index: 1 if all n rates are equal, and 1/n if only one is not zero.
 double fairness(const std::vector<double>& rates);
 
 }  // namespace mrc::perf

@@ -20,8 +20,8 @@
 namespace mrc::perf {
 namespace {
 
-// One rank's part. Each pair has its own QPs and its own place at the receiver, so that what
-// arrived can be checked at the end.
+// One rank's part in the test. Each pair of ranks has its own QPs and its own area in the
+// receiver's buffer, so that the data can be checked at the end.
 class MeshRank {
  public:
   MeshRank(const MeshOptions& options, const std::vector<Pair>& pairs, Group& group)
@@ -41,7 +41,8 @@ class MeshRank {
     connect();
   }
 
-  // Returns the Gb/s of the pairs that it sends for, by their index, and its counters.
+  // Runs the test. Returns this rank's counters, and the Gb/s of each pair in which it is the
+  // sender, keyed by the pair's index.
   Json run() {
     group_.gather("ready", nullptr);
     const Counters before = endpoint_.counters();
@@ -153,7 +154,7 @@ class MeshRank {
       for (const ibv_wc& completion : completions) {
         Flow& flow = flow_of(completion.wr_id);
         if (completion.status != IBV_WC_SUCCESS) {
-          group_.attend();  // another rank's account may be the better one
+          group_.attend();  // If another rank has failed, its reason is the more useful one.
           throw Error(EIO,
                       "a write from rank {} to rank {} failed: {}; try mrc doctor --peer there",
                       options_.rank, flow.peer, ibv_wc_status_str(completion.status));

@@ -1,8 +1,10 @@
-// One size of mrc_write_bw.
+// The timed loop of mrc_write_bw, which measures one message size.
 //
-// Plain writes need nothing from the receiver. With immediates or validation the sender must not
-// outrun it, so two kinds of immediate flow: the sender's say how many messages are whole, and the
-// receiver's credits say how many it is done with.
+// Plain writes need nothing from the receiver. With --write_with_imm or --data_validation the
+// sender must not outrun the receiver, so two kinds of immediate flow. The sender's immediates say
+// how many messages have arrived whole. The receiver's immediates are credits, which say how many
+// messages it has consumed. A "note" is an empty write that carries such a count, or that only asks
+// for a completion.
 #include <endian.h>
 
 #include <algorithm>
@@ -51,7 +53,8 @@ class BandwidthRound {
       }
     }
     figures["CPU_util"] = cpu.percent();
-    // Nothing of this round may be left for the next: neither ours in flight nor the peer's unread.
+    // Drain our writes in flight and the peer's unread immediates, so that none reaches the next
+    // round.
     while (take_completions(0ns) || notes_in_flight_ > 0) continue;
     session_.end_round();
     while (take_completions(0ns)) continue;
@@ -59,21 +62,22 @@ class BandwidthRound {
   }
 
  private:
+  // The state of one QP. All but the last two fields count messages since the round began.
   struct Flow {
     uint64_t posted = 0;
-    uint64_t signalled = 0;  // through here a completion has been asked for
+    uint64_t signalled = 0;  // A completion has been requested for this many.
     uint64_t completed = 0;
-    uint64_t announced = 0;  // through here the receiver has been told
-    uint64_t credit = 0;
-    uint64_t consumed = 0;  // as a receiver
-    uint64_t credited = 0;
+    uint64_t announced = 0;  // The receiver has been told of this many.
+    uint64_t credit = 0;  // The receiver has given credit for this many.
+    uint64_t consumed = 0;  // As a receiver, this end has finished with this many.
+    uint64_t credited = 0;  // As a receiver, this end has given credit for this many.
     uint32_t notes_in_flight = 0;
-    bool open = false;
+    bool open = false;  // The QP is in open_flows_.
   };
 
   static uint32_t step(uint32_t window) { return std::max(window / 4, 1U); }
 
-  // How many messages `receiver` can take before it must give credit; 0 for no limit.
+  // Returns how many messages `receiver` can take before it must give credit, or 0 for no limit.
   uint32_t window(const Side& receiver) const {
     const uint32_t slots = session_.slots(round_.size);
     if (!options_.immediates) return options_.validate ? slots : 0;
@@ -101,7 +105,7 @@ class BandwidthRound {
     for (size_t qp = 0; qp < flows_.size(); ++qp) finish(qp);
     while (completed_ < posted_ || notes_in_flight_ > 0) take_completions(kLongestSleep);
 
-    // Under a rate limit the last message, too, has its share of the time.
+    // Under a rate limit, the elapsed time includes the interval after the last message.
     const auto messages = static_cast<double>(meter_->messages());
     const double seconds = std::max(to_seconds(meter_->elapsed()), messages * interval);
     return {{"n_iterations", messages},
@@ -110,10 +114,12 @@ class BandwidthRound {
             {"peak_per_second", std::max(meter_->peak_per_second(), messages / seconds)}};
   }
 
-  // Fills the QPs' queues in turn, with no more than `most` messages.
+  // Posts to the QPs in turn, and no more than `most` messages in all. Returns whether it posted
+  // any.
   bool post_round(uint64_t most) {
     const uint64_t before = posted_;
-    // Enough for full bursts; but between polls nothing is acknowledged.
+    // Post enough to fill the device's bursts and no more, because nothing is acknowledged between
+    // polls.
     const uint64_t limit = before + std::min<uint64_t>(most, std::max(options_.post_list, 64U));
     while (!open_flows_.empty() && posted_ < limit) {
       const size_t qp = open_flows_.pop();
@@ -169,7 +175,7 @@ class BandwidthRound {
     post_note(qp, static_cast<uint32_t>(flow.posted) & ~kCredit);
   }
 
-  // Leaves no message of the QP unannounced or without a completion to come.
+  // Ensures that every message on the QP has been announced and will be covered by a completion.
   void finish(size_t qp) {
     const Flow& flow = flows_[qp];
     if (send_window_ != 0 && flow.announced < flow.posted) {
@@ -179,7 +185,7 @@ class BandwidthRound {
     }
   }
 
-  // An empty, signalled write. Its completion stands for the unsignalled messages before it too.
+  // Posts an empty, signalled write. Its completion also covers the unsignalled messages before it.
   void post_note(size_t qp, std::optional<uint32_t> immediate) {
     Flow& flow = flows_[qp];
     ibv_send_wr note{};
@@ -192,7 +198,8 @@ class BandwidthRound {
     ++notes_in_flight_;
   }
 
-  // Takes more than a round of posts can add, so that none is timed late.
+  // Polls for more completions than one post_round() can cause, so that no completion waits in the
+  // CQ and is timed late. Returns whether there were any.
   bool take_completions(Duration may_sleep) {
     size_t taken = take_batch(may_sleep);
     for (size_t last = taken; last == options_.poll_batch && taken < kMostCompletionsAtOnce;
@@ -244,7 +251,7 @@ class BandwidthRound {
     }
     const uint64_t whole = widened(value, flow.consumed);
     if (options_.immediates && whole != flow.consumed + 1) {
-      throw Error(EBADMSG, "immediate {} came where {} was due", whole, flow.consumed + 1);
+      throw Error(EBADMSG, "immediate {} came where {} was due, so a write was lost, repeated or reordered", whole, flow.consumed + 1);
     }
     for (; options_.validate && flow.consumed < whole; ++flow.consumed) {
       Pattern(session_.stream(session_.peer(), qp), flow.consumed)
@@ -265,7 +272,8 @@ class BandwidthRound {
     post_note(qp, static_cast<uint32_t>(flow.consumed) | kCredit);
   }
 
-  // A wr_id is this bit, the number of messages that the completion stands for, and the QP.
+  // A wr_id holds this bit if the write is a note, then the number of messages that its completion
+  // covers, and the QP's index in the low 32 bits.
   static constexpr uint64_t kNoteId = uint64_t{1} << 63;
 
   Session& session_;
@@ -279,7 +287,7 @@ class BandwidthRound {
   std::vector<ibv_send_wr> writes_;
   std::vector<ibv_sge> pieces_;
   std::optional<RateMeter> meter_;
-  Ring<size_t> open_flows_;  // those that may have room to post
+  Ring<size_t> open_flows_;  // These QPs may have room to post.
   uint64_t posted_ = 0;
   uint64_t completed_ = 0;
   uint64_t notes_in_flight_ = 0;

@@ -14,7 +14,7 @@
 namespace mrc::perf {
 namespace {
 
-// Registering many gigabytes keeps an end from showing that it is alive.
+// An end sends no keep-alives while it registers memory, which takes long for many gigabytes.
 constexpr Duration kLongestSetup = 120s;
 
 Json options_to_match(const Options& options) {

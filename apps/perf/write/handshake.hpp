@@ -1,4 +1,5 @@
-// What two tools tell each other over TCP before any data moves.
+// The handshake of mrc_write_bw and mrc_write_lat, which runs over TCP before any data moves. The
+// two ends first check that their options agree, and then exchange QP numbers and keys.
 #pragma once
 
 #include <string>
@@ -8,21 +9,22 @@
 
 namespace mrc::perf {
 
+// What one end tells the other in the handshake.
 struct Side {
-  std::string link;  // of a default device
+  std::string link;  // This names the link within the host, if the device has no config file.
   uint32_t largest_mtu;
   uint32_t tx_depth;
   uint32_t rx_depth;
 
   Endpoint::Remote queue_pairs;
-  uint64_t target_address;  // where the other side writes
+  uint64_t target_address;  // The other end writes to this address.
   uint32_t target_key;
-  uint64_t seed;
+  uint64_t seed;  // The data of --data_validation is derived from this seed.
 };
 
-// Gives the peer's link, MTU and depths. Throws unless the two can run together.
+// Returns the peer's link, MTU and queue depths. Throws unless the two ends can run together.
 Side greet(ControlChannel& control, const Options& options, const Side& own);
-// Fills in the rest of `peer`.
+// Fills in the rest of `peer`: its QPs, its buffer and its seed.
 void exchange_queues(ControlChannel& control, const Side& own, Side& peer);
 
 }  // namespace mrc::perf

@@ -1,3 +1,4 @@
+// Writes the file of --out_json, with perftest's keys and MRC's counters.
 #include <nlohmann/json.hpp>
 
 #include <algorithm>

@@ -1,4 +1,5 @@
-// One size of mrc_write_lat: the client writes, the server writes back, and half that time counts.
+// The timed loop of mrc_write_lat, which measures one message size. The client writes, the server
+// writes back, and the latency is half of that round trip.
 //
 // Packets land in any order, so the last byte of a message says nothing of the rest. Without
 // immediates, the last byte of every packet carries a mark, and the receiver waits for them all.
@@ -24,14 +25,14 @@ class LatencyRound {
     std::memset(session_.target(), 0, round_.size);
     session_.begin_round();
     const CpuMeter cpu;
-    Outcome outcome = options_.raw ? bounce_bare() : options_.is_client() ? lead() : follow();
+    Outcome outcome = options_.raw ? bounce_bare() : options_.is_client() ? run_client() : run_server();
     outcome.figures["CPU_util"] = cpu.percent();
     session_.end_round();
     return outcome;
   }
 
  private:
-  Outcome lead() {
+  Outcome run_client() {
     Distribution latencies;
     const Instant start = now();
     Instant first = kNever;
@@ -60,7 +61,7 @@ class LatencyRound {
     return outcome;
   }
 
-  Outcome follow() {
+  Outcome run_server() {
     for (;; ++message_) {
       prepare();
       while (!arrived()) {
@@ -93,7 +94,7 @@ class LatencyRound {
         continue;
       for (const uint32_t time : std::span(round_trips).first(count)) latencies.add(time / 2e3);
     }
-    if (latencies.count() == 0) throw Error(EIO, "no frame came back over the bare link");
+    if (latencies.count() == 0) throw Error(EIO, "no frame came back over the bare link; check the path with mrc doctor --peer");
     Outcome outcome = summarize(latencies, round_.duration - 2 * round_.margin);
     session_.send_figures(outcome.figures);
     return outcome;
@@ -116,7 +117,7 @@ class LatencyRound {
                                  : std::vector<float>()};
   }
 
-  // Never 0, and never that of the message before.
+  // The mark is never 0, and always differs from the previous message's mark.
   uint8_t mark() const { return static_cast<uint8_t>(message_ % 255 + 1); }
 
   template <typename Visit>
@@ -161,8 +162,9 @@ class LatencyRound {
     return true;
   }
 
-  // The marks were checked as they came. The pattern is put back under them to check the rest, and
-  // then they are cleared, so that it cannot pass for the next mark.
+  // The marks were checked as they arrived. This writes the pattern's bytes over the marks in order
+  // to check the whole message. It then clears those bytes, so that none is taken for the next
+  // mark.
   void verify() {
     if (!options_.validate) return;
     const Pattern pattern(session_.stream(session_.peer(), 0), message_);
@@ -186,7 +188,7 @@ class LatencyRound {
         continue;
       }
       if (be32toh(completion.imm_data) != static_cast<uint32_t>(immediates_)) {
-        throw Error(EBADMSG, "immediate {} came where {} was due", be32toh(completion.imm_data),
+        throw Error(EBADMSG, "immediate {} came where {} was due, so a write was lost, repeated or reordered", be32toh(completion.imm_data),
                     immediates_);
       }
       ++immediates_;

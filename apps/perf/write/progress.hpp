@@ -1,3 +1,6 @@
+// Shows the rate and each plane's share of the packets during a run. With --progress it prints a
+// line for each interval. Otherwise, if stderr is a terminal, it rewrites one line there and erases
+// that line at the end.
 #pragma once
 
 #include <vector>
@@ -6,12 +9,11 @@
 
 namespace mrc::perf {
 
-// Each plane's share of the data packets: of those sent, or of those received.
+// Returns each plane's percentage of the data packets that were sent, or of those that were
+// received.
 std::vector<double> plane_shares(const Counters& counters, size_t planes, bool sent);
 Counters operator-(Counters later, const Counters& earlier);
 
-// Shows the rate and the planes' shares during a run: as lines under --progress, and otherwise as
-// one line on a terminal that is rewritten and then erased.
 class Progress {
  public:
   Progress(const Options& options, const Endpoint& endpoint);

@@ -1,4 +1,6 @@
-// One size of mrc_write_bw --raw. Nothing holds the sender back, so the rate is the receiver's.
+// The timed loop of mrc_write_bw --raw, which measures the bare link: the same frames and copies
+// with no transport protocol. Nothing holds the sender back, so the reported rate is the
+// receiver's.
 #include <algorithm>
 #include <span>
 
@@ -22,7 +24,8 @@ Figures measure_bare_link(Session& session, const Round& round) {
   const CpuMeter cpu;
   const Instant start = now();
   const Instant end = start + round.duration;
-  RateMeter meter(start, start + round.margin, end - round.margin);  // of packets
+  // This meter counts packets, not messages.
+  RateMeter meter(start, start + round.margin, end - round.margin);
   for (Instant time = start; sends ? time < end : !session.peer_has_figures(); time = now()) {
     const uint64_t bytes = session.endpoint().run_bare_link(sends, buffer, payload, kBareSlice);
     if (bytes > 0) meter.add(now(), bytes / payload);

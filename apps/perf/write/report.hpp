@@ -1,3 +1,5 @@
+// The reports of mrc_write_bw and mrc_write_lat, as text and as JSON. Both keep perftest's layout,
+// because scripts parse it, and add MRC's own counters at the end.
 #pragma once
 
 #include <string>
@@ -7,14 +9,14 @@
 
 namespace mrc::perf {
 
-// perftest's header and table on stdout, followed by what the transport did.
+// These print perftest's header and table on stdout, and then the transport's counters.
 void print_header(const Session& session);
 void print_row(const Options& options, uint32_t size, const Outcome& outcome);
 void print_totals(const Session& session, const Counters& totals, const std::vector<Figures>& rows);
 
-// "RDMA_Write BW Test" and its kin.
+// Returns the test's title in perftest's words, such as "RDMA_Write BW Test".
 std::string title_of(const Options& options);
-// The key of the one figure that --output asks for.
+// Returns the key of the one figure that --output asks for.
 const char* output_key(const Options& options);
 
 // What the ports themselves have lost.

@@ -1,3 +1,6 @@
+// The measurements of mrc_write_bw and mrc_write_lat. A round is the run of one message size. Both
+// ends must run the same rounds in the same order, because each round starts and ends with a
+// barrier over TCP.
 #pragma once
 
 #include <functional>
@@ -7,36 +10,35 @@
 
 namespace mrc::perf {
 
-// With --events, the peer and the signals are still looked at this often.
+// With --events, a loop still wakes this often to check the peer and the stop signals.
 constexpr Duration kLongestSleep = 5ms;
 
-// The bare link holds up the device, so it runs in slices.
+// The bare link (--raw) blocks the device's other work, so it runs in slices of this length.
 constexpr Duration kBareSlice = 10ms;
 
-// Both ends run one size together.
 struct Round {
   uint32_t size;
-  uint64_t iterations;  // per QP; unused with a duration
+  uint64_t iterations;  // This counts messages per QP, and is unused if there is a duration.
   Duration duration;
-  Duration margin;
+  Duration margin;  // This much time at each end of the duration is not measured.
 
   bool timed() const { return duration > 0ns; }
 };
 
 struct Outcome {
-  Figures figures;             // the same at both ends, except CPU_util
-  std::vector<float> samples;  // the client's latencies, if they are to be listed
+  Figures figures;  // The figures are the same at both ends, except CPU_util.
+  std::vector<float> samples;  // These are the client's latencies, if -H or -U lists them.
 };
 
 Outcome run_bandwidth(Session& session, const Round& round);
 Outcome run_latency(Session& session, const Round& round);
 
-// Rates in messages, for run_bandwidth() to put into units.
+// Returns rates in messages per second, which run_bandwidth() converts to the report's units.
 Figures measure_bare_link(Session& session, const Round& round);
 
 // Catches signals, reports what `body` throws, and returns the exit status.
 int run_program(const char* name, const std::function<void()>& body) noexcept;
-// All of a tool, from its command line to its exit status.
+// Runs a whole tool, from its command line to its exit status.
 int run_tool(Tool tool, int argc, const char* const* argv) noexcept;
 
 }  // namespace mrc::perf

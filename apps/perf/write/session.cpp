@@ -30,7 +30,7 @@ Session::Session(const Options& options, Endpoint& endpoint, ControlChannel& con
   connect();
   await_planes();
   barrier();
-  // Or a short run would leave out the planes whose neighbours answered last.
+  // Without this wait, a short run would leave out the planes whose neighbours answered last.
   endpoint.await_next_hops(peer_.queue_pairs.address, [&] { control_.attend(now()); });
   silence_hint_ =
       "TCP works, but no MRC packet gets through; check the cables, addresses and faults with mrc "
@@ -149,7 +149,7 @@ void Session::rest() {
 }
 
 void Session::fail(const ibv_wc& completion) {
-  control_.attend(now());  // the peer's own account is the better one
+  control_.attend(now());  // If the peer has failed, its own reason is the more useful one.
   if (completion.status == IBV_WC_RETRY_EXC_ERR) {
     throw Error(EIO, "the peer never answered (IBV_WC_RETRY_EXC_ERR) between {} and {}: {}",
                 own_.queue_pairs.address.to_string(), peer_.queue_pairs.address.to_string(),

@@ -1,3 +1,7 @@
+// A connected test between two mrc_write_bw or mrc_write_lat processes. The constructor agrees on
+// the options with the peer, registers the buffers, connects the QPs, and checks that small and
+// full-size packets get through. A loop that uses the session must call attend() or idle() often,
+// or the peer takes this end for dead.
 #pragma once
 
 #include <algorithm>
@@ -17,7 +21,6 @@ namespace mrc::perf {
 // The results for one size, under their JSON keys.
 using Figures = std::map<std::string, double>;
 
-// Two tools that have met, agreed on their options and proved their data path.
 class Session {
  public:
   Session(const Options& options, Endpoint& endpoint, ControlChannel& control);
@@ -29,15 +32,15 @@ class Session {
   const Side& peer() const { return peer_; }
   uint32_t mtu() const { return std::min(own_.largest_mtu, peer_.largest_mtu); }
 
-  // A QP's messages take turns in this many places, so that each can be checked before it is
-  // overwritten. Without validation or --buffer there is one.
+  // Returns the number of buffer slots that a QP's messages cycle through, so that each message can
+  // be checked before it is overwritten. Without --data_validation or --buffer there is one slot.
   uint32_t slots(uint32_t size) const;
   size_t offset(size_t qp, uint64_t message, uint32_t size) const;
   uint8_t* source() const { return source_->data(); }
   uint8_t* target() const { return target_->data(); }
-  // A write of `size` bytes at `offset` in both buffers.
+  // Fills in a write of `size` bytes, at the same `offset` in our source and the peer's target.
   void describe_write(ibv_send_wr& write, ibv_sge& piece, size_t offset, uint32_t size) const;
-  // Names the content of what `sender` writes on a QP in the current round.
+  // Returns the Pattern stream of the data that `sender` writes on a QP in the current round.
   uint64_t stream(const Side& sender, size_t qp) const { return sender.seed + (round_ << 32) + qp; }
   void count_verified(uint64_t bytes) { bytes_verified_ += bytes; }
 
@@ -47,14 +50,14 @@ class Session {
   void send_figures(const Figures& figures);
   bool peer_has_figures() const { return control_.has_message(); }
   Figures receive_figures();
-  // Both ends' counters, added up, since the data path was proved.
+  // Returns the sum of both ends' counters, counted from the end of the set-up.
   Counters exchange_totals();
 
-  // To be called often: watches the peer and the signals, and shows progress.
+  // Checks the peer and the stop signals, and shows progress. Most calls only compare the time.
   void attend(Instant time) {
     if (time >= next_attention_) attend_now(time);
   }
-  // The same, for a loop that is waiting. It also lets others have the core.
+  // Does the work of attend() for a loop that is waiting, and now and then yields the core.
   void idle() {
     if (++idle_calls_ % 128 == 0 || options_.events) rest();
   }
@@ -86,7 +89,8 @@ class Session {
   uint64_t round_ = 0;
   uint32_t idle_calls_ = 0;
   Instant next_attention_ = kLongAgo;
-  std::string silence_hint_;  // what it means, at this stage, if the peer does not answer
+  // This is the likely cause, at the current stage, if the peer does not answer.
+  std::string silence_hint_;
 };
 
 }  // namespace mrc::perf

@@ -1,3 +1,4 @@
+// Prints the text report of mrc_write_bw and mrc_write_lat, in perftest's layout.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 

@@ -1,3 +1,4 @@
+// The course of mrc_write_bw and mrc_write_lat: meet the peer, run each size, and report.
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -13,7 +14,7 @@
 namespace mrc::perf {
 namespace {
 
-constexpr size_t kMostRowsKept = 10000;  // of a run without end
+constexpr size_t kMostRowsKept = 10000;  // --run_infinitely keeps only this many rows.
 
 Outcome run_round(Session& session, const Round& round) {
   return session.options().tool == Tool::kBandwidth ? run_bandwidth(session, round)
@@ -79,7 +80,7 @@ void run(const Options& options) {
   } catch (const Json::exception&) {
     control.refuse_stranger();
   } catch (const std::out_of_range&) {
-    control.refuse_stranger();  // its figures or totals lack one
+    control.refuse_stranger();  // The peer's figures or totals lack a key.
   }
 }
 
@@ -93,7 +94,7 @@ int run_tool(Tool tool, int argc, const char* const* argv) noexcept {
 
 int run_program(const char* name, const std::function<void()>& body) noexcept {
   const auto complain = [&](const std::exception& error) {
-    // On a terminal, in place of the line of progress.
+    // On a terminal, the message replaces the progress line.
     std::fprintf(stderr, "%s%s: %s\n", isatty(STDERR_FILENO) != 0 ? "\r\033[K" : "", name,
                  error.what());
   };

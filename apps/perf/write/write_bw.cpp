@@ -1,3 +1,4 @@
+// mrc_write_bw: measures the bandwidth of RDMA writes between two processes, like ib_write_bw.
 #include "perf/rounds.hpp"
 
 int main(int argc, char** argv) {

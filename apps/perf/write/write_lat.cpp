@@ -1,3 +1,4 @@
+// mrc_write_lat: measures the latency of RDMA writes between two processes, like ib_write_lat.
 #include "perf/rounds.hpp"
 
 int main(int argc, char** argv) {
