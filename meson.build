@@ -135,14 +135,14 @@ libdir_from_bindir = '..' / get_option('libdir')
 installed_rpath = '$ORIGIN' / libdir_from_bindir
 tools = [
   # libmrc runs this one, and finds it beside itself.
-  executable('mrc-probe-ports', 'apps/probe_ports/main.cpp',
+  executable('mrc-probe-ports', probe_ports_sources,
     dependencies: mrc, install: true, install_dir: get_option('libdir'), install_rpath: '$ORIGIN'),
-  executable('mrc_write_bw', 'apps/perf/write_bw.cpp',
+  executable('mrc_write_bw', write_bw_main,
     dependencies: [mrc, perf], install: true, install_rpath: installed_rpath),
-  executable('mrc_write_lat', 'apps/perf/write_lat.cpp',
+  executable('mrc_write_lat', write_lat_main,
     dependencies: [mrc, perf], install: true, install_rpath: installed_rpath),
-  executable('mrc_mesh_bw', 'apps/perf/mesh_bw.cpp',
-    dependencies: [mrc, perf, json], install: true, install_rpath: installed_rpath),
+  executable('mrc_mesh_bw', mesh_bw_main,
+    dependencies: [mrc, perf], install: true, install_rpath: installed_rpath),
   executable('mrc', cli_sources,
     cpp_args: [
       '-DMRC_LIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),

@@ -1,63 +1,12 @@
+# Each folder's meson.build lists its sources, and in `may_use` the folders whose headers it may
+# include. The top-level meson.build links the programs.
+subdir('common')
 common = declare_dependency(
-  link_with: static_library('common', 'common/stop_signal.cpp', dependencies: base),
+  link_with: static_library('common', tool_common_sources, dependencies: base),
   include_directories: include_directories('.'),
   dependencies: base,
 )
 
-perf = declare_dependency(
-  link_with: static_library('perf',
-    'perf/bandwidth.cpp',
-    'perf/buffer.cpp',
-    'perf/control_channel.cpp',
-    'perf/endpoint.cpp',
-    'perf/handshake.cpp',
-    'perf/json_report.cpp',
-    'perf/latency.cpp',
-    'perf/mesh_group.cpp',
-    'perf/mesh_plan.cpp',
-    'perf/options.cpp',
-    'perf/pattern.cpp',
-    'perf/progress.cpp',
-    'perf/raw.cpp',
-    'perf/session.cpp',
-    'perf/statistics.cpp',
-    'perf/tcp.cpp',
-    'perf/text_report.cpp',
-    'perf/tool.cpp',
-    dependencies: [common, cli11, json],
-  ),
-  dependencies: common,
-)
-
-decoder_sources = files('mrc/decode.cpp', 'mrc/describe_json.cpp', 'mrc/describe_text.cpp')
-cli_sources = decoder_sources + files(
-  'mrc/ctl_paths.cpp',
-  'mrc/ctl_profiles.cpp',
-  'mrc/ctl_show.cpp',
-  'mrc/map.cpp',
-  'mrc/map_report.cpp',
-  'mrc/stat.cpp',
-  'mrc/stat_prometheus.cpp',
-  'mrc/stat_text.cpp',
-  'mrc/terminal.cpp',
-  'mrc/doctor.cpp',
-  'mrc/html.cpp',
-  'mrc/init.cpp',
-  'mrc/live_switch.cpp',
-  'mrc/plan.cpp',
-  'mrc/plan_configs.cpp',
-  'mrc/plan_links.cpp',
-  'mrc/plan_linux.cpp',
-  'mrc/plan_sonic.cpp',
-  'mrc/plan_switch.cpp',
-  'mrc/sim.cpp',
-  'mrc/sim_report.cpp',
-  'mrc/switch.cpp',
-  'mrc/live_checks.cpp',
-  'mrc/main.cpp',
-  'mrc/operations_arguments.cpp',
-  'mrc/peer_checks.cpp',
-  'mrc/port_owner.cpp',
-  'mrc/provider_host.cpp',
-  'mrc/run.cpp',
-)
+subdir('mrc')
+subdir('perf')
+subdir('probe_ports')

@@ -12,8 +12,10 @@
 #include <thread>
 
 #include "base/error.hpp"
-#include "perf/rounds.hpp"
-#include "perf/statistics.hpp"
+#include "perf/common/clock.hpp"
+#include "perf/common/endpoint.hpp"
+#include "perf/common/program.hpp"
+#include "perf/common/statistics.hpp"
 #include "pinning.hpp"
 
 using namespace mrc;

@@ -4,8 +4,8 @@
 
 #include "fabric/forwarding.hpp"
 #include "fuzz/targets.hpp"
-#include "mrc/commands.hpp"
-#include "mrc/describe.hpp"
+#include "mrc/decode/decode.hpp"
+#include "mrc/decode/describe.hpp"
 #include "support/connection.hpp"
 #include "wire/neighbour.hpp"
 

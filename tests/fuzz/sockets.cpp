@@ -9,8 +9,8 @@
 
 #include "control/client/controller.hpp"
 #include "fuzz/targets.hpp"
-#include "perf/handshake.hpp"
-#include "perf/report.hpp"
+#include "perf/write/handshake.hpp"
+#include "perf/write/report.hpp"
 
 namespace mrc::fuzz {
 namespace {

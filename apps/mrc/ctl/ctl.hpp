@@ -1,11 +1,16 @@
-// The subcommands for a device in service. Each returns its exit status, or throws an Error.
+// `mrc ctl` is the operator's controller for a device: it sets profiles, keeps traffic off paths,
+// and takes ports out of service. An entropy value (EV) selects a packet's path, and an EV profile
+// is the set of EVs that a QP sprays over. Changes are stored, and running processes apply them at
+// once. Each function returns the exit status, or throws an Error.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/time.hpp"
+#include "mrc/shared/action.hpp"
 
 namespace mrc::cli {
 
@@ -43,30 +48,7 @@ int allow(const std::vector<std::string>& names, bool all);
 int set_port(const std::string& plane, bool up, bool force);
 int follow_events(bool json, std::optional<Duration> duration);
 
-struct StatOptions {
-  bool json = false;
-  bool prometheus = false;
-  bool watch = false;
-  bool evs = false;
-  bool all_devices = false;
-  std::optional<int> process;
-  uint32_t most_qps = 16;
-  Duration interval = 1s;
-  std::string output;
-};
-int show_status(const StatOptions& options);
-
-struct MapOptions {
-  Duration duration = 2s;
-  Duration timeout = 250ms;
-  bool follow = false;
-  bool every_t1 = false;
-  bool json = false;
-  bool deny = false;
-  std::vector<std::string> merged;
-  std::string simulated;
-  std::string report;
-};
-int map_fabric(const MapOptions& options);
+// Adds `mrc ctl` to `app`. Parsing sets `chosen` if the command line names this subcommand.
+void add_ctl(CLI::App& app, Action& chosen);
 
 }  // namespace mrc::cli

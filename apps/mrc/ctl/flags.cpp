@@ -1,43 +1,12 @@
+// The command line of `mrc ctl`.
 #include <charconv>
-#include <memory>
 #include <utility>
 
-#include "base/error.hpp"
-#include "base/units.hpp"
-#include "mrc/arguments.hpp"
-#include "mrc/operations.hpp"
+#include "mrc/ctl/ctl.hpp"
+#include "mrc/shared/arguments.hpp"
 
 namespace mrc::cli {
 namespace {
-
-using Action = std::function<int()>;
-
-// Adds a subcommand that sets `chosen` to a call of `action` when the command line names it.
-// Returns the subcommand and its options, which live as long as the subcommand does.
-template <typename Options>
-std::pair<CLI::App&, Options&> add_action(CLI::App& parent, const char* name, const char* help,
-                                          Action& chosen, int (*action)(const Options&)) {
-  CLI::App& command = *parent.add_subcommand(name, help);
-  const auto options = std::make_shared<Options>();
-  command.callback(
-      [&chosen, options, action] { chosen = [options, action] { return action(*options); }; });
-  return {command, *options};
-}
-
-// Adds a flag that takes a time such as 500ms. A bare number counts seconds.
-template <typename Time>
-CLI::Option* add_time(CLI::App& command, const std::string& name, Time& time, const char* help) {
-  const auto take = [&time, name](const std::string& text) {
-    auto given = config::parse_duration(text);
-    if (!given) given = config::parse_duration(text + "s");
-    if (!given || *given < 1ms || *given > 24h) {
-      throw Error(EINVAL, "{}: '{}' is not a time from 1ms to a day, such as 500ms or 2s",
-                  name.substr(name.rfind("--")), text);
-    }
-    time = *given;
-  };
-  return command.add_option_function<std::string>(name, take, help)->type_name("TIME");
-}
 
 const CLI::Validator& digits_only() {
   static const CLI::Validator validator(
@@ -66,7 +35,8 @@ std::pair<CLI::App&, ProfileOptions&> add_profile(CLI::App& ctl, const char* nam
 void add_profiles(CLI::App& ctl, Action& chosen) {
   {
     const auto [command, options] =
-        add_profile(ctl, "set-format", "Set a format, which is the layout of an entropy value (EV)", chosen, set_format);
+        add_profile(ctl, "set-format", "Set a format, which is the layout of an entropy value (EV)",
+                    chosen, set_format);
     command.add_option("--mode", options.mode, "Where an EV goes in a packet")
         ->required()
         ->transform(CLI::IsMember({"udp", "stev", "srv6"}, CLI::ignore_case));
@@ -78,12 +48,13 @@ void add_profiles(CLI::App& ctl, Action& chosen) {
         ->check(CLI::Range(1, 255));
   }
   {
-    const auto [command, options] =
-        add_profile(ctl, "set-ev", "Set an EV profile; its EVs are automatic unless --ev or --field is given", chosen,
-                    set_ev_profile);
+    const auto [command, options] = add_profile(
+        ctl, "set-ev", "Set an EV profile; its EVs are automatic unless --ev or --field is given",
+        chosen, set_ev_profile);
     command.add_option("--format", options.format, "The id of the format of the profile's EVs")
         ->transform(digits_only());
-    CLI::Option* count = command.add_option("--count", options.count, "The number of EVs to generate");
+    CLI::Option* count =
+        command.add_option("--count", options.count, "The number of EVs to generate");
     CLI::Option* evs =
         command.add_option("--ev", options.evs, "Explicit EVs, as in p0/0xc001,p1/0xc002")
             ->delimiter(',')
@@ -93,9 +64,12 @@ void add_profiles(CLI::App& ctl, Action& chosen) {
         ->type_name("WIDTH:INIT[:MIN:MAX:MASK]")
         ->allow_extra_args(false)
         ->excludes(evs);
-    command.add_option("--min-active", options.least_active,
-                       "The number of EVs that a QP keeps in use even if they lose packets (default: 1)");
-    command.add_option("--events", options.events, "The changes of EV state to report to a controller's event CQ")
+    command.add_option(
+        "--min-active", options.least_active,
+        "The number of EVs that a QP keeps in use even if they lose packets (default: 1)");
+    command
+        .add_option("--events", options.events,
+                    "The changes of EV state to report to a controller's event CQ")
         ->delimiter(',')
         ->allow_extra_args(false)
         ->transform(CLI::IsMember({"good", "bad"}, CLI::ignore_case));
@@ -103,9 +77,11 @@ void add_profiles(CLI::App& ctl, Action& chosen) {
   const auto [command, options] =
       add_profile(ctl, "set-cc", "Set a congestion control profile", chosen, set_cc_profile);
   CLI::Option* fixed =
-      command.add_flag("--fixed", options.fixed_window, "Use a fixed window in place of NSCC, MRC's congestion control");
+      command.add_flag("--fixed", options.fixed_window,
+                       "Use a fixed window in place of NSCC, MRC's congestion control");
   command
-      .add_option("parameter", options.parameters, "NSCC's parameters, as in target_delay=20us max_cwnd=1M")
+      .add_option("parameter", options.parameters,
+                  "NSCC's parameters, as in target_delay=20us max_cwnd=1M")
       ->excludes(fixed);
 }
 
@@ -121,7 +97,9 @@ struct CtlOptions {
 };
 
 void add_path_commands(CLI::App& ctl, Action& chosen) {
-  constexpr const char* kNames = "A plane (p1), switch (p0.t1.3), host port (p0.h5), link (p0.t0.2-t1.3) or EV (p0/0x4001c000)";
+  constexpr const char* kNames =
+      "A plane (p1), switch (p0.t1.3), host port (p0.h5), link (p0.t0.2-t1.3) or EV "
+      "(p0/0x4001c000)";
   constexpr const char* kForce = "Make the change even if it leaves this node no plane";
   {
     const auto [command, options] = add_action<CtlOptions>(
@@ -149,16 +127,19 @@ void add_path_commands(CLI::App& ctl, Action& chosen) {
   command.add_flag("--force", options.force, kForce);
 }
 
+}  // namespace
+
 void add_ctl(CLI::App& app, Action& chosen) {
   CLI::App& ctl = *app.add_subcommand("ctl", "Set profiles, deny paths and follow events");
   ctl.require_subcommand(1);
   ctl.fallthrough();
   add_config_option(ctl);
   {
-    const auto [command, options] =
-        add_action<CtlOptions>(ctl, "show", "Print the profiles, the denied paths and the ports that are down", chosen,
-                               [](const CtlOptions& given) { return show_state(given.json); });
-    command.add_flag("--json", options.json, "Print the state as JSON, in the form in which it is stored");
+    const auto [command, options] = add_action<CtlOptions>(
+        ctl, "show", "Print the profiles, the denied paths and the ports that are down", chosen,
+        [](const CtlOptions& given) { return show_state(given.json); });
+    command.add_flag("--json", options.json,
+                     "Print the state as JSON, in the form in which it is stored");
   }
   add_path_commands(ctl, chosen);
   add_profiles(ctl, chosen);
@@ -176,56 +157,6 @@ void add_ctl(CLI::App& app, Action& chosen) {
       [](const CtlOptions& given) { return follow_events(given.json, given.duration); });
   command.add_flag("--json", options.json, "Print one JSON object per event");
   add_time(command, "-D,--duration", options.duration, "Stop after this time");
-}
-
-void add_stat(CLI::App& app, Action& chosen) {
-  const auto [command, options] = add_action(
-      app, "stat", "Show the counters of the processes on the device", chosen, show_status);
-  add_config_option(command);
-  command.add_flag("-w,--watch", options.watch, "Refresh the counters until interrupted");
-  add_time(command, "-i,--interval", options.interval, "The time over which rates are measured (default: 1s)");
-  CLI::Option* json = command.add_flag("--json", options.json, "Print each sample as one line of JSON");
-  command.add_flag("--prometheus", options.prometheus, "Print Prometheus metrics")->excludes(json);
-  command.add_option("-o,--output", options.output, "Write each sample to this file, and replace the file atomically")
-      ->type_name("FILE");
-  command.add_flag("--evs", options.evs, "List every entropy value (EV), and not only those in trouble");
-  command.add_option("--qps", options.most_qps, "List this many of the busiest QPs (default: 16)");
-  command.add_option("--pid", options.process, "Show only this process, whichever device it uses");
-  command.add_flag("--all", options.all_devices, "Show the processes of every device");
-}
-
-void add_map(CLI::App& app, Action& chosen) {
-  const auto [command, options] =
-      add_action(app, "map", "Probe the fabric, and name the faulty links and switches", chosen, map_fabric);
-  add_config_option(command);
-  add_time(command, "-D,--duration", options.duration, "Probe for this time (default: 2s)");
-  add_time(command, "--patience", options.timeout, "The time after which a probe counts as lost (default: 250ms)");
-  CLI::Option* follow =
-      command.add_flag("-f,--follow", options.follow, "Keep probing, and print each change in the findings");
-  command.add_flag("--all", options.every_t1, "Probe every second-tier switch (T1), and not just this node's share");
-  command.add_flag("--json", options.json,
-                   "Print the findings and the counts, as --merge reads them");
-  CLI::Option* merge = command
-                           .add_option("--merge", options.merged,
-                                       "Diagnose from these files of mrc map --json, and send no probes")
-                           ->type_name("FILE")
-                           ->excludes(follow);
-  CLI::Option* simulate = command
-                              .add_option("--simulate", options.simulated,
-                                          "Probe a simulation of this fabric and its faults")
-                              ->type_name("FABRIC")
-                              ->excludes(follow, merge);
-  command.add_flag("--deny", options.deny, "Keep this device's traffic off the faulty links and switches")
-      ->excludes(simulate);
-  command.add_option("--report", options.report, "Also write an HTML page that draws the fabric")->type_name("FILE.html");
-}
-
-}  // namespace
-
-void add_operations(CLI::App& app, Action& chosen) {
-  add_stat(app, chosen);
-  add_ctl(app, chosen);
-  add_map(app, chosen);
 }
 
 }  // namespace mrc::cli

@@ -10,15 +10,16 @@
 #include "control/client/controller.hpp"
 #include "control/model/policy.hpp"
 #include "control/server/status.hpp"
-#include "mrc/operations.hpp"
+#include "mrc/ctl/ctl.hpp"
 
 namespace mrc::cli {
 namespace {
 
 void keep_a_plane(const control::State& state, const control::Target& target, bool force) {
   if (force || leaves_a_plane(state, target.config)) return;
-  throw Error(EINVAL,
-              "this change would leave this node no plane, so nothing is changed; --force does it anyway");
+  throw Error(
+      EINVAL,
+      "this change would leave this node no plane, so nothing is changed; --force does it anyway");
 }
 
 void print_event(const control::EventFollower::Heard& heard, const control::Target& target,

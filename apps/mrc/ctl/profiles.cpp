@@ -13,7 +13,7 @@
 #include "control/client/controller.hpp"
 #include "control/model/evs.hpp"
 #include "control/model/rules.hpp"
-#include "mrc/operations.hpp"
+#include "mrc/ctl/ctl.hpp"
 
 namespace mrc::cli {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "common/printable.hpp"
 #include "control/client/controller.hpp"
-#include "mrc/operations.hpp"
+#include "mrc/ctl/ctl.hpp"
 
 namespace mrc::cli {
 namespace {

@@ -1,12 +1,12 @@
-// mrc decode: reads a capture with libpcap, and prints one line for each frame.
+#include "mrc/decode/decode.hpp"
+
 #include <pcap/pcap.h>
 
 #include <array>
 #include <memory>
 
 #include "base/error.hpp"
-#include "mrc/commands.hpp"
-#include "mrc/describe.hpp"
+#include "mrc/decode/describe.hpp"
 
 namespace mrc::cli {
 

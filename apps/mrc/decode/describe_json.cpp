@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
-#include "mrc/describe.hpp"
+#include "mrc/decode/describe.hpp"
 
 namespace mrc::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "mrc/describe.hpp"
+#include "mrc/decode/describe.hpp"
 
 namespace mrc::cli {
 namespace {

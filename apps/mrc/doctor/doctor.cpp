@@ -1,4 +1,5 @@
-// mrc doctor: checks the config, the host and the network, and changes none of them.
+#include "mrc/doctor/doctor.hpp"
+
 #include <sys/utsname.h>
 
 #include <array>
@@ -11,11 +12,12 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "host/pci_device.hpp"
-#include "mrc/commands.hpp"
-#include "mrc/live_checks.hpp"
+#include "mrc/doctor/live_checks.hpp"
 
 namespace mrc::cli {
 namespace {
+
+using Verdict = host::Finding::Verdict;
 
 class Examination {
  public:
@@ -47,7 +49,6 @@ class Examination {
 
 // Runs every check, and returns the exit status.
 int examine(Examination& examination, const std::optional<wire::IpAddress>& peer) {
-  using Verdict = host::Finding::Verdict;
   config::DeviceConfig config;
   try {
     config = config::current_device_config();

@@ -1,4 +1,4 @@
-#include "mrc/live_checks.hpp"
+#include "mrc/doctor/live_checks.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "mrc/peer_checks.hpp"
-#include "mrc/port_owner.hpp"
+#include "mrc/doctor/peer_checks.hpp"
+#include "mrc/shared/port_owner.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -32,7 +32,9 @@ class RunningPorts {
     owner_->call({{"do", "await-links"}}, control::kLongestLinkWait + control::kTimeout);
     planes_ = owner_->call({{"do", "status"}}).at("planes");
     if (planes_.size() != config_.ports.size()) {
-      fail("ports", fmt::format("the process that has the ports has {} planes, unlike the config", planes_.size()),
+      fail("ports",
+           fmt::format("the process that has the ports has {} planes, unlike the config",
+                       planes_.size()),
            "restart that process");
       return std::move(findings_);
     }

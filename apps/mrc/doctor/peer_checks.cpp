@@ -1,4 +1,4 @@
-#include "mrc/peer_checks.hpp"
+#include "mrc/doctor/peer_checks.hpp"
 
 #include <nlohmann/json.hpp>
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "host/checks.hpp"
-#include "mrc/port_owner.hpp"
+#include "mrc/shared/port_owner.hpp"
 
 namespace mrc::cli {
 

@@ -1,4 +1,5 @@
-// mrc init: writes a config file for the given ports.
+#include "mrc/init/init.hpp"
+
 #include <unistd.h>
 
 #include <array>
@@ -13,8 +14,7 @@
 #include "base/units.hpp"
 #include "config/device_config.hpp"
 #include "host/pci_device.hpp"
-#include "mrc/commands.hpp"
-#include "mrc/plan_configs.hpp"
+#include "mrc/shared/quoting.hpp"
 
 namespace mrc::cli {
 namespace {

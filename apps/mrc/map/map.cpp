@@ -1,6 +1,7 @@
-// mrc map: finds faulty links and switches with probes that loop through the fabric and back to
-// their sender. A survey holds the counts of those probes. It comes from this node, from files or
-// from the simulator.
+// A survey holds the counts of the probes on each loop. It comes from this node's prober, from
+// files (--merge) or from the simulator (--simulate).
+#include "mrc/map/map.hpp"
+
 #include <fmt/chrono.h>
 #include <nlohmann/json.hpp>
 
@@ -14,9 +15,8 @@
 #include "common/stop_signal.hpp"
 #include "control/client/controller.hpp"
 #include "control/model/policy.hpp"
-#include "mrc/map_report.hpp"
-#include "mrc/operations.hpp"
-#include "mrc/port_owner.hpp"
+#include "mrc/map/report.hpp"
+#include "mrc/shared/port_owner.hpp"
 #include "sim/simulation.hpp"
 
 namespace mrc::cli {
@@ -67,7 +67,8 @@ class Agent {
         if (!sleep_unless_stopped(kLookAgain)) return std::nullopt;
       }
       throw Error(EIO,
-                  "the probes hardly leave this host, because a port is stuck or the host is too busy; see mrc stat");
+                  "the probes hardly leave this host, because a port is stuck or the host is too "
+                  "busy; see mrc stat");
     } catch (const Error& error) {
       if (error.code() != ECONNRESET) throw;
       throw Error(EIO, "process {}, which sent the probes, has ended; run mrc map again",
@@ -136,7 +137,9 @@ Json encode(const Map& map) {
 // denies the first, which is the smallest part that explains the loss.
 void deny_faults(const Map& map, const control::Target& target) {
   if (!map.survey.is_of(control::plan_in(target.config)))
-    throw Error(EINVAL, "--deny: these results are of another fabric than this device's; use results from its own fabric");
+    throw Error(EINVAL,
+                "--deny: these results are of another fabric than this device's; use results from "
+                "its own fabric");
   const control::State stored = stored_state(target);
   std::vector<std::string> names;
   for (const mapper::FabricFinding& finding : map.findings) {

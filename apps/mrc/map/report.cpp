@@ -1,4 +1,4 @@
-#include "mrc/map_report.hpp"
+#include "mrc/map/report.hpp"
 
 #include <fmt/ranges.h>
 
@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "mrc/html.hpp"
+#include "mrc/shared/html.hpp"
 
 namespace mrc::cli {
 namespace {

@@ -1,11 +1,11 @@
-#include "mrc/plan_configs.hpp"
+#include "mrc/plan/host_config.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
 
 #include "base/files.hpp"
 #include "config/device_config.hpp"
+#include "mrc/shared/quoting.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -38,10 +38,6 @@ std::string address_templates(const transport::Settings& settings) {
 }
 
 }  // namespace
-
-std::string in_quotes(const std::string& text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
 
 std::string switch_socket(Node host) {
   return private_directory() / fmt::format("switch.{}.{}", config::local_link_name(), host.name());

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "fabric/fabric.hpp"
-#include "mrc/plan_links.hpp"
+#include "mrc/plan/links.hpp"
 
 namespace mrc::cli {
 
@@ -19,8 +19,5 @@ std::string node_config(const fabric::Fabric& fabric, uint32_t host,
 
 // Returns the path of the memif socket at which `mrc switch` serves a host's port.
 std::string switch_socket(fabric::Node host);
-
-// Quotes the text for a config file. JSON's escapes are TOML's too.
-std::string in_quotes(const std::string& text);
 
 }  // namespace mrc::cli

@@ -1,4 +1,4 @@
-#include "mrc/plan_links.hpp"
+#include "mrc/plan/links.hpp"
 
 #include <fmt/format.h>
 #include <net/if.h>

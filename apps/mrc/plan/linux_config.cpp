@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "mrc/plan_switch.hpp"
+#include "mrc/plan/switch_plan.hpp"
 
 namespace mrc::cli {
 namespace {

@@ -1,4 +1,5 @@
-// mrc plan: reads a fabric's file, and prints the fabric's size, a config or a path.
+#include "mrc/plan/plan.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
@@ -16,9 +17,8 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "fabric/forwarding.hpp"
-#include "mrc/commands.hpp"
-#include "mrc/plan_configs.hpp"
-#include "mrc/plan_switch.hpp"
+#include "mrc/plan/host_config.hpp"
+#include "mrc/plan/switch_plan.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -226,9 +226,9 @@ int plan(const PlanOptions& options) {
   const fabric::Fabric fabric = fabric::FabricFile(options.file).fabric;
   const ConfigMaker configs(fabric, options);
   if (!configs.has_switch_configs() && (!options.path.empty() || !options.switch_name.empty())) {
-    throw Error(
-        EINVAL,
-        R"(switch configs and paths are for routing = "srv6"; with other routing the switches choose the paths)");
+    throw Error(EINVAL,
+                "switch configs and paths are for routing = \"srv6\"; otherwise the switches "
+                "choose the paths");
   }
   if (!options.path.empty()) return print_path(fabric, options);
   if (options.node) {

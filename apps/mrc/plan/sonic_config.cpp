@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "mrc/plan_switch.hpp"
+#include "mrc/plan/switch_plan.hpp"
 
 namespace mrc::cli {
 namespace {

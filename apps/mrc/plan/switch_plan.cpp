@@ -1,4 +1,4 @@
-#include "mrc/plan_switch.hpp"
+#include "mrc/plan/switch_plan.hpp"
 
 #include <fmt/format.h>
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "fabric/fabric.hpp"
-#include "mrc/plan_links.hpp"
+#include "mrc/plan/links.hpp"
 
 namespace mrc::cli {
 
@@ -19,7 +19,7 @@ struct SwitchPort {
   std::string interface;
   fabric::Node neighbour;
   std::string address;  // The address includes its prefix length.
-  std::string route;  // The route is a /48: the uSID block, then the neighbour's uSID.
+  std::string route;    // The route is a /48: the uSID block, then the neighbour's uSID.
   std::string next_hop;
 };
 

@@ -1,4 +1,4 @@
-#include "mrc/provider_host.hpp"
+#include "mrc/run/provider_host.hpp"
 
 #include <fcntl.h>
 #include <linux/netlink.h>

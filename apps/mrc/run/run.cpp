@@ -1,4 +1,5 @@
-// mrc run: sets up the environment in which a verbs program sees mrc0, and then execs the program.
+#include "mrc/run/run.hpp"
+
 #include <fmt/ranges.h>
 #include <unistd.h>
 
@@ -12,8 +13,7 @@
 #include "base/error.hpp"
 #include "config/device_config.hpp"
 #include "config/faults.hpp"
-#include "mrc/commands.hpp"
-#include "mrc/provider_host.hpp"
+#include "mrc/run/provider_host.hpp"
 
 namespace mrc::cli {
 namespace {

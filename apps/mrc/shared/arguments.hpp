@@ -1,3 +1,5 @@
+// What the subcommands of `mrc` use to declare their flags. This header includes CLI11, which takes
+// long to compile, so only main.cpp and each subcommand's flags.cpp should include it.
 #pragma once
 
 #include <CLI/CLI.hpp>
@@ -5,9 +7,42 @@
 #include <cstdlib>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <string>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "mrc/shared/action.hpp"
 
 namespace mrc::cli {
+
+// Adds a subcommand that sets `chosen` to a call of `action` when the command line names it.
+// Returns the subcommand and its options, which live as long as the subcommand does.
+template <typename Options>
+std::pair<CLI::App&, Options&> add_action(CLI::App& parent, const char* name, const char* help,
+                                          Action& chosen, int (*action)(const Options&)) {
+  CLI::App& command = *parent.add_subcommand(name, help);
+  const auto options = std::make_shared<Options>();
+  command.callback(
+      [&chosen, options, action] { chosen = [options, action] { return action(*options); }; });
+  return {command, *options};
+}
+
+// Adds a flag that takes a time such as 500ms. A bare number counts seconds.
+template <typename Time>
+CLI::Option* add_time(CLI::App& command, const std::string& name, Time& time, const char* help) {
+  const auto take = [&time, name](const std::string& text) {
+    auto given = config::parse_duration(text);
+    if (!given) given = config::parse_duration(text + "s");
+    if (!given || *given < 1ms || *given > 24h) {
+      throw Error(EINVAL, "{}: '{}' is not a time from 1ms to a day, such as 500ms or 2s",
+                  name.substr(name.rfind("--")), text);
+    }
+    time = *given;
+  };
+  return command.add_option_function<std::string>(name, take, help)->type_name("TIME");
+}
 
 // Adds --config. The flag sets MRC_CONFIG, which libmrc reads in this process and in any program
 // that this process starts.
@@ -22,8 +57,5 @@ inline void add_config_option(CLI::App& command) {
           "The device's config file, to use in place of MRC_CONFIG or /etc/mrc/mrc.toml")
       ->type_name("FILE");
 }
-
-// Adds ctl, stat and map. Parsing sets `chosen` if it meets one of them.
-void add_operations(CLI::App& app, std::function<int()>& chosen);
 
 }  // namespace mrc::cli

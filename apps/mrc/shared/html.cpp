@@ -1,4 +1,4 @@
-#include "mrc/html.hpp"
+#include "mrc/shared/html.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "mrc/port_owner.hpp"
+#include "mrc/shared/port_owner.hpp"
 
 #include <mrc_ext.h>
 #include <nlohmann/json.hpp>
@@ -25,7 +25,8 @@ PortOwner::PortOwner(const control::Target& target) {
     throw Error(EIO, "{}", mrc_ext_last_error());
   }
   channel_ = find_owner(target, std::bit_cast<wire::IpAddress>(own));
-  if (!channel_) throw Error(EIO, "this process has no socket for control requests; the warning above says why");
+  if (!channel_)
+    throw Error(EIO, "this process has no socket for control requests; the warning above says why");
 }
 
 control::Json PortOwner::call(const control::Json& request, Duration timeout) {

@@ -1,4 +1,4 @@
-#include "mrc/terminal.hpp"
+#include "mrc/shared/terminal.hpp"
 
 #include <fmt/format.h>
 #include <sys/ioctl.h>

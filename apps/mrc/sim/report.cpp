@@ -1,4 +1,4 @@
-#include "mrc/sim_report.hpp"
+#include "mrc/sim/report.hpp"
 
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
@@ -8,7 +8,7 @@
 #include <map>
 #include <numeric>
 
-#include "mrc/html.hpp"
+#include "mrc/shared/html.hpp"
 
 namespace mrc::cli {
 namespace {

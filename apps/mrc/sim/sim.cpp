@@ -1,12 +1,12 @@
-// mrc sim: runs a scenario in the simulator, and reports the result.
+#include "mrc/sim/sim.hpp"
+
 #include <nlohmann/json.hpp>
 
 #include <fstream>
 #include <string>
 
 #include "base/error.hpp"
-#include "mrc/commands.hpp"
-#include "mrc/sim_report.hpp"
+#include "mrc/sim/report.hpp"
 #include "sim/simulation.hpp"
 
 namespace mrc::cli {

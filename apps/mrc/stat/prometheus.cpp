@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "common/printable.hpp"
-#include "mrc/stat_views.hpp"
+#include "mrc/stat/views.hpp"
 
 namespace mrc::cli {
 namespace {

@@ -1,4 +1,5 @@
-// mrc stat: asks running processes for their counters.
+#include "mrc/stat/stat.hpp"
+
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -9,9 +10,8 @@
 #include "common/printable.hpp"
 #include "common/stop_signal.hpp"
 #include "control/client/controller.hpp"
-#include "mrc/operations.hpp"
-#include "mrc/stat_views.hpp"
-#include "mrc/terminal.hpp"
+#include "mrc/shared/terminal.hpp"
+#include "mrc/stat/views.hpp"
 
 namespace mrc::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "common/printable.hpp"
-#include "mrc/stat_views.hpp"
-#include "mrc/terminal.hpp"
+#include "mrc/shared/terminal.hpp"
+#include "mrc/stat/views.hpp"
 
 namespace mrc::cli {
 namespace {

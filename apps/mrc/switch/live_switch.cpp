@@ -1,4 +1,4 @@
-#include "mrc/live_switch.hpp"
+#include "mrc/switch/live_switch.hpp"
 
 #include <mrc.h>
 
@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "mrc/plan_configs.hpp"
-#include "mrc/plan_links.hpp"
+#include "mrc/plan/links.hpp"
+#include "mrc/shared/quoting.hpp"
 #include "runtime/driver.hpp"
 #include "wire/neighbour.hpp"
 

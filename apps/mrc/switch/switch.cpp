@@ -1,4 +1,5 @@
-// mrc switch: emulates a fabric between real endpoints, and takes commands on its standard input.
+#include "mrc/switch/switch.hpp"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/file.h>
@@ -17,9 +18,8 @@
 #include "base/error.hpp"
 #include "base/unique_fd.hpp"
 #include "common/stop_signal.hpp"
-#include "mrc/commands.hpp"
-#include "mrc/live_switch.hpp"
-#include "mrc/plan_configs.hpp"
+#include "mrc/plan/host_config.hpp"
+#include "mrc/switch/live_switch.hpp"
 
 namespace mrc::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "perf/buffer.hpp"
+#include "perf/common/buffer.hpp"
 
 #include <mrc_ext.h>
 #include <sys/mman.h>

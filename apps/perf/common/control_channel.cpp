@@ -1,4 +1,4 @@
-#include "perf/control_channel.hpp"
+#include "perf/common/control_channel.hpp"
 
 #include <nlohmann/json.hpp>
 #include <poll.h>
@@ -12,8 +12,8 @@
 
 #include "common/printable.hpp"
 #include "common/stop_signal.hpp"
-#include "perf/clock.hpp"
-#include "perf/tcp.hpp"
+#include "perf/common/clock.hpp"
+#include "perf/common/tcp.hpp"
 
 namespace mrc::perf {
 namespace {

@@ -1,4 +1,4 @@
-#include "perf/endpoint.hpp"
+#include "perf/common/endpoint.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -12,8 +12,8 @@
 
 #include "base/error.hpp"
 #include "base/units.hpp"
-#include "perf/clock.hpp"
-#include "perf/tcp.hpp"
+#include "perf/common/clock.hpp"
+#include "perf/common/tcp.hpp"
 
 namespace mrc::perf {
 namespace {

@@ -6,18 +6,16 @@
 #include <mrc_ext.h>
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "perf/options.hpp"
+#include "perf/common/counters.hpp"
+#include "perf/common/options.hpp"
 #include "wire/address.hpp"
 
 namespace mrc::perf {
-
-using Counters = std::map<std::string, uint64_t>;
 
 class Endpoint {
  public:

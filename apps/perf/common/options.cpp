@@ -1,4 +1,4 @@
-#include "perf/options.hpp"
+#include "perf/common/options.hpp"
 
 #include <CLI/CLI.hpp>
 #include <unistd.h>
@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <fstream>
 #include <utility>
 
 #include "base/error.hpp"
@@ -107,7 +108,8 @@ class OptionParser {
   }
 
   void add_connection() {
-    app_.add_option("host", options_.host, "The server's host name or address; leave it out to run as the server");
+    app_.add_option("host", options_.host,
+                    "The server's host name or address; leave it out to run as the server");
     group_ = "Connection";
     number("-p,--port", options_.port, 1, 65535, "TCP port where the two ends meet");
     option("--bind_source_ip", options_.bind_address, "ADDRESS",
@@ -115,10 +117,12 @@ class OptionParser {
     option("-d,--ib-dev", options_.device, "NAME", "Device (default: mrc0)");
     number("-i,--ib-port", ignored_ = 1, 1, 1, "Verbs port");
     number("-x,--gid-index", options_.gid_index, 0, 3, "GID index; 0 to 3 hold the same address");
-    number("-m,--mtu", options_.mtu, 256, 4096, "Path MTU; the smaller of the two ends' values is used")
+    number("-m,--mtu", options_.mtu, 256, 4096,
+           "Path MTU; the smaller of the two ends' values is used")
         ->default_str("the port's");
     number("-u,--qp-timeout", options_.qp_timeout, 1, 31, "ACK timeout, 4.096 us * 2^N");
-    number("--retry_count", options_.retry_count, 0, 7, "Retries before a QP fails, which takes at least 4 s");
+    number("--retry_count", options_.retry_count, 0, 7,
+           "Retries before a QP fails, which takes at least 4 s");
     number("--tclass,-T,--tos", options_.traffic_class, 0, 255, "IP traffic class of data");
     number("-L,--hop_limit", options_.hop_limit, 0, 255, "IP hop limit");
     option("--config", options_.config, "FILE", "The device's config file (default: MRC_CONFIG)");
@@ -127,7 +131,8 @@ class OptionParser {
         ->allow_extra_args(false)
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     option("--pcap", options_.pcap, "FILE", "Record this end's frames in a pcap file");
-    option("--cores", options_.cores, "LIST", "Run a packet engine on each of these cores, as in 2,4-6; each QP uses one engine");
+    option("--cores", options_.cores, "LIST",
+           "Run a packet engine on each of these cores, as in 2,4-6; each QP uses one engine");
   }
 
   void add_traffic() {
@@ -136,8 +141,10 @@ class OptionParser {
         ->default_str(size_);
     flag("-a,--all", sweep_, "Run every size from 2 bytes to 8 MiB, doubling");
     number("-n,--iters", options_.iterations, 1, uint64_t{1} << 32, "Messages per QP and size");
-    option("-D,--duration", duration_, "SECONDS", "Run each size for this time, in place of --iters");
-    option("-f,--margin", margin_, "SECONDS", "Unmeasured time at the start and the end of -D (default: a quarter of -D)");
+    option("-D,--duration", duration_, "SECONDS",
+           "Run each size for this time, in place of --iters");
+    option("-f,--margin", margin_, "SECONDS",
+           "Unmeasured time at the start and the end of -D (default: a quarter of -D)");
     number("-t,--tx-depth", options_.tx_depth, 1, 15000, "Writes in flight per QP");
     number("-r,--rx-depth", options_.rx_depth, 1, 16384, "Receives per QP, for immediates");
     number("-I,--inline_size", options_.inline_size, 0, 1024, "Largest message to send inline");
@@ -172,7 +179,8 @@ class OptionParser {
     group_ = "Report";
     flag("--cpu_util", options_.cpu_utilization, "Add this process's CPU use; 100% is one core");
     flag("--out_json", json_, "Also write the results as JSON");
-    option("--out_json_file", json_file_, "FILE", "The file for the JSON results; implies --out_json")
+    option("--out_json_file", json_file_, "FILE",
+           "The file for the JSON results; implies --out_json")
         ->default_str(json_file_);
     option("--progress", progress_, "TIME",
            "Print the rate and the planes' shares this often, as in 250ms");
@@ -186,7 +194,8 @@ class OptionParser {
     }
     output->check(CLI::IsMember({"bandwidth", "message_rate"}));
     flag("--report_gbits", options_.gigabits, "Report Gb/s (10^9 bits) instead of MiB/s");
-    flag("-N,--noPeak", options_.no_peak, "Leave out the peak, which is the rate of the best 10 ms");
+    flag("-N,--noPeak", options_.no_peak,
+         "Leave out the peak, which is the rate of the best 10 ms");
     option("-w,--limit_bw", options_.least_bandwidth, "RATE",
            "Fail below this bandwidth, in the report's unit");
     option("-y,--limit_msgrate", options_.least_message_rate, "MPPS",
@@ -196,8 +205,10 @@ class OptionParser {
   // Adds the flags of perftest that have no effect here, and those that are refused.
   void add_compatibility() {
     group_ = "Accepted for compatibility with perftest, with no effect";
-    option("-c,--connection", ignored_text_, "", "Connection type; only RC is accepted")->check(CLI::IsMember({"RC"}));
-    option("--rate_limit_type", ignored_text_, "", "Kind of rate limiter; only SW is accepted")->check(CLI::IsMember({"SW"}));
+    option("-c,--connection", ignored_text_, "", "Connection type; only RC is accepted")
+        ->check(CLI::IsMember({"RC"}));
+    option("--rate_limit_type", ignored_text_, "", "Kind of rate limiter; only SW is accepted")
+        ->check(CLI::IsMember({"SW"}));
     flag("-F,--CPU-freq", ignored_flag_, "Times never depend on the CPU's frequency");
     group_ = "";
     number("-S,--sl", ignored_, 0, 15, "");
@@ -353,6 +364,16 @@ void check_cores(const std::string& text) {
     if (core >= count)
       throw Error(EINVAL, "--cores: there is no core {}; this host has 0 to {}", core, count - 1);
   }
+}
+
+void check_json_file(const Options& options) {
+  if (!options.json_file) return;
+  const char* path = options.json_file->c_str();
+  const bool existed = access(path, F_OK) == 0;
+  if (existed ? access(path, W_OK) != 0 : !std::ofstream(path)) {
+    throw Error(EINVAL, "--out_json_file: cannot write {}: {}", path, errno_text());
+  }
+  if (!existed) unlink(path);
 }
 
 std::optional<Options> parse_options(Tool tool, int argc, const char* const* argv) {

@@ -91,6 +91,8 @@ struct Options {
 
 // Throws an Error unless the text is empty, or a list of this host's cores.
 void check_cores(const std::string& text);
+// Throws an Error if the JSON file cannot be written, so that a tool fails before its run.
+void check_json_file(const Options& options);
 
 // Returns nothing after printing the help or the version. Throws an Error with EINVAL on bad usage.
 std::optional<Options> parse_options(Tool tool, int argc, const char* const* argv);

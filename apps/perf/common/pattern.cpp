@@ -1,4 +1,4 @@
-#include "perf/pattern.hpp"
+#include "perf/common/pattern.hpp"
 
 #include <cstring>
 

@@ -1,4 +1,4 @@
-#include "perf/tcp.hpp"
+#include "perf/common/tcp.hpp"
 
 #include <netdb.h>
 #include <netinet/tcp.h>

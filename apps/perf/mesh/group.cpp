@@ -1,4 +1,4 @@
-#include "perf/mesh_group.hpp"
+#include "perf/mesh/group.hpp"
 
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <string_view>
 
-#include "perf/clock.hpp"
-#include "perf/tcp.hpp"
+#include "perf/common/clock.hpp"
+#include "perf/common/tcp.hpp"
 
 namespace mrc::perf {
 namespace {
@@ -54,8 +54,8 @@ void Group::admit_others() {
     for (const auto& term : own.items()) {
       const Json theirs = request.at("terms").value(term.key(), Json());
       if (theirs == term.value()) continue;
-      throw Error(EINVAL, "{} is {} at rank 0 and {} at rank {}; give all the same options", term.key(),
-                  term.value().dump(), theirs.dump(), rank);
+      throw Error(EINVAL, "{} is {} at rank 0 and {} at rank {}; give all the same options",
+                  term.key(), term.value().dump(), theirs.dump(), rank);
     }
     if (rank == 0 || rank >= options_.ranks ||
         std::find(ranks_.begin(), ranks_.end(), rank) != ranks_.end()) {

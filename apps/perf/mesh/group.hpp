@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "perf/control_channel.hpp"
-#include "perf/mesh_plan.hpp"
+#include "perf/common/control_channel.hpp"
+#include "perf/mesh/plan.hpp"
 
 namespace mrc::perf {
 

@@ -1,4 +1,4 @@
-#include "perf/mesh_plan.hpp"
+#include "perf/mesh/plan.hpp"
 
 #include <CLI/CLI.hpp>
 
@@ -36,9 +36,9 @@ void take_rank_from_launcher(MeshOptions& options) {
     options.ranks = static_cast<uint32_t>(std::min<uint64_t>(*size, UINT32_MAX));
     return;
   }
-  throw Error(
-      EINVAL,
-      "no launcher has given a rank; start mrc_mesh_bw with mpirun or srun, or pass --rank and --ranks");
+  throw Error(EINVAL,
+              "no launcher has given a rank; start mrc_mesh_bw with mpirun or srun, or pass --rank "
+              "and --ranks");
 }
 
 void fill_in_rank(std::string& path, uint32_t rank) {
@@ -81,28 +81,37 @@ std::optional<MeshOptions> parse_mesh_options(int argc, const char* const* argv)
   app.option_defaults()->always_capture_default();
   app.set_version_flag("-V,--version", MRC_VERSION);
   app.add_option("host", endpoint.host, "The host of rank 0 (default: MASTER_ADDR)");
-  app.add_option("--pattern", options.pattern, "Which ranks write to which; in an incast all write to rank 0")
+  app.add_option("--pattern", options.pattern,
+                 "Which ranks write to which; in an incast all write to rank 0")
       ->check(CLI::IsMember({"permutation", "incast", "ring", "all-to-all"}));
   app.add_option("--seed", options.seed, "The random seed that chooses the permutation");
   CLI::Option* rank =
-      app.add_option("--rank", options.rank, "This process's rank, from 0, if no launcher gives it")->default_str("");
+      app.add_option("--rank", options.rank, "This process's rank, from 0, if no launcher gives it")
+          ->default_str("");
   rank->needs(
-      app.add_option("--ranks", options.ranks, "The number of ranks, if no launcher gives it")->default_str("")->needs(rank));
+      app.add_option("--ranks", options.ranks, "The number of ranks, if no launcher gives it")
+          ->default_str("")
+          ->needs(rank));
   app.add_option("-p,--port", endpoint.port, "TCP port where the ranks meet")
       ->check(CLI::Range(1, 65535));
   app.add_option("--bind_source_ip", endpoint.bind_address, "Local address for that TCP socket");
   app.add_option("-s,--size", size, "Message size; takes K, M and G");
-  app.add_option("-D,--duration", seconds, "Length of the run in seconds; the middle half is measured")
+  app.add_option("-D,--duration", seconds,
+                 "Length of the run in seconds; the middle half is measured")
       ->check(CLI::Range(0.01, 1e6));
   app.add_option("-q,--qp", endpoint.qps, "QPs per pair of ranks")->check(CLI::Range(1, 64));
   app.add_option("-t,--tx-depth", endpoint.tx_depth, "Writes in flight per QP")
       ->check(CLI::Range(1, 15000));
-  app.add_option("-m,--mtu", endpoint.mtu, "Path MTU (default: the largest that every rank's ports allow)")
+  app.add_option("-m,--mtu", endpoint.mtu,
+                 "Path MTU (default: the largest that every rank's ports allow)")
       ->check(CLI::IsMember({256, 512, 1024, 2048, 4096}))
       ->default_str("");
-  app.add_option("--config", endpoint.config, "The device's config file; {rank} in the name stands for the rank");
-  app.add_option("--cores", endpoint.cores, "Run a packet engine on each of these cores, as in 2,4-6");
-  app.add_option("--fault", endpoint.faults, "Inject a fault on this rank's ports, as in loss=1%; repeatable")
+  app.add_option("--config", endpoint.config,
+                 "The device's config file; {rank} in the name stands for the rank");
+  app.add_option("--cores", endpoint.cores,
+                 "Run a packet engine on each of these cores, as in 2,4-6");
+  app.add_option("--fault", endpoint.faults,
+                 "Inject a fault on this rank's ports, as in loss=1%; repeatable")
       ->allow_extra_args(false)
       ->default_str("");
   app.add_option("--out_json_file", endpoint.json_file,
@@ -120,7 +129,7 @@ std::optional<MeshOptions> parse_mesh_options(int argc, const char* const* argv)
   return options;
 }
 
-std::vector<Pair> pairs_of(const MeshOptions& options) {
+std::vector<RankPair> pairs_of(const MeshOptions& options) {
   const uint32_t ranks = options.ranks;
   // Sattolo's shuffle gives one cycle through all the ranks, so no rank is paired with itself.
   std::vector<uint32_t> successors(ranks);
@@ -129,7 +138,7 @@ std::vector<Pair> pairs_of(const MeshOptions& options) {
   for (uint32_t last = ranks - 1; last > 0; --last)
     std::swap(successors[last], successors[random.below(last)]);
 
-  std::vector<Pair> pairs;
+  std::vector<RankPair> pairs;
   for (uint32_t from = 0; from < ranks; ++from) {
     for (uint32_t to = 0; to < ranks; ++to) {
       const bool chosen = options.pattern == "permutation" ? to == successors[from]

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "perf/options.hpp"
+#include "perf/common/options.hpp"
 
 namespace mrc::perf {
 
@@ -21,13 +21,13 @@ struct MeshOptions {
 // Returns nothing after printing the help or the version. Throws an Error with EINVAL on bad usage.
 std::optional<MeshOptions> parse_mesh_options(int argc, const char* const* argv);
 
-struct Pair {
+struct RankPair {
   uint32_t from;
   uint32_t to;
 };
 
 // Returns the pairs of the chosen pattern, in the same order at every rank.
-std::vector<Pair> pairs_of(const MeshOptions& options);
+std::vector<RankPair> pairs_of(const MeshOptions& options);
 
 // Returns Jain's fairness index: 1 if all n rates are equal, and 1/n if only one is not zero.
 double fairness(const std::vector<double>& rates);

@@ -1,4 +1,5 @@
-// mrc_mesh_bw: writes among many hosts at once.
+#include "perf/mesh/rank.hpp"
+
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -6,16 +7,13 @@
 #include <numeric>
 #include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
-#include "perf/buffer.hpp"
-#include "perf/clock.hpp"
-#include "perf/endpoint.hpp"
-#include "perf/mesh_group.hpp"
-#include "perf/pattern.hpp"
-#include "perf/report.hpp"
-#include "perf/tcp.hpp"
+#include "perf/common/buffer.hpp"
+#include "perf/common/endpoint.hpp"
+#include "perf/common/pattern.hpp"
+#include "perf/mesh/group.hpp"
+#include "perf/mesh/traffic.hpp"
 
 namespace mrc::perf {
 namespace {
@@ -24,7 +22,7 @@ namespace {
 // receiver's buffer, so that the data can be checked at the end.
 class MeshRank {
  public:
-  MeshRank(const MeshOptions& options, const std::vector<Pair>& pairs, Group& group)
+  MeshRank(const MeshOptions& options, const std::vector<RankPair>& pairs, Group& group)
       : options_(options),
         size_(options.endpoint.sizes[0]),
         group_(group),
@@ -32,7 +30,7 @@ class MeshRank {
         endpoint_options_(with_qps(flows_.size() * options.endpoint.qps)),
         endpoint_(endpoint_options_) {
     size_t incoming = 0;
-    for (Flow& flow : flows_) flow.offset = flow.sends ? 0 : incoming++ * size_;
+    for (MeshFlow& flow : flows_) flow.offset = flow.sends ? 0 : incoming++ * size_;
     Buffer::check_room((incoming + 1) * size_);
     source_.emplace(endpoint_.pd(), size_, false);
     target_.emplace(endpoint_.pd(), incoming * size_, false);
@@ -46,12 +44,12 @@ class MeshRank {
   Json run() {
     group_.gather("ready", nullptr);
     const Counters before = endpoint_.counters();
-    write();
+    write_flows(options_, endpoint_, *source_, flows_, group_);
     group_.gather("written", nullptr);
 
     const Options& options = options_.endpoint;
     Json rates = Json::object();
-    for (const Flow& flow : flows_) {
+    for (const MeshFlow& flow : flows_) {
       if (flow.sends) {
         rates[flow.name] = static_cast<double>(flow.measured) * size_ * 8e-9 /
                            to_seconds(options.duration - 2 * options.margin);
@@ -66,18 +64,8 @@ class MeshRank {
   }
 
  private:
-  struct Flow {
-    std::string name;  // its pair's index
-    uint32_t peer;
-    bool sends;
-    size_t offset = 0;  // in our target
-    uint64_t remote_address = 0;
-    uint32_t remote_key = 0;
-    uint64_t measured = 0;
-  };
-
-  std::vector<Flow> flows_among(const std::vector<Pair>& pairs) const {
-    std::vector<Flow> flows;
+  std::vector<MeshFlow> flows_among(const std::vector<RankPair>& pairs) const {
+    std::vector<MeshFlow> flows;
     for (size_t index = 0; index < pairs.size(); ++index) {
       const auto [from, to] = pairs[index];
       const bool sends = from == options_.rank;
@@ -110,7 +98,7 @@ class MeshRank {
     for (const Json& each : cards) mtu_ = std::min(mtu_, each.at("mtu").get<uint32_t>());
 
     for (size_t i = 0; i < flows_.size(); ++i) {
-      Flow& flow = flows_[i];
+      MeshFlow& flow = flows_[i];
       const Json& theirs = cards.at(flow.peer);
       if (theirs.at("gid") == card.at("gid") || theirs.at("link") != card.at("link")) {
         throw Error(EINVAL,
@@ -125,64 +113,19 @@ class MeshRank {
     }
   }
 
-  Flow& flow_of(size_t qp) { return flows_[qp / options_.endpoint.qps]; }
-
-  void post(size_t qp) {
-    ibv_sge piece{reinterpret_cast<uintptr_t>(source_->data()), size_, source_->lkey()};
-    ibv_send_wr write{};
-    write.wr_id = qp;
-    write.sg_list = &piece;
-    write.num_sge = 1;
-    write.opcode = IBV_WR_RDMA_WRITE;
-    write.send_flags = IBV_SEND_SIGNALED;
-    write.wr.rdma = {flow_of(qp).remote_address, flow_of(qp).remote_key};
-    endpoint_.post(qp, write);
-    ++in_flight_;
-  }
-
-  void write() {
-    const Options& options = options_.endpoint;
-    const Instant start = now();
-    const Instant end = start + options.duration;
-    for (uint32_t depth = 0; depth < options.tx_depth; ++depth) {
-      for (size_t qp = 0; qp < endpoint_options_.qps; ++qp) {
-        if (flow_of(qp).sends) post(qp);
-      }
-    }
-    for (Instant time = start, attended = start; in_flight_ > 0 || time < end; time = now()) {
-      const auto completions = endpoint_.poll();
-      for (const ibv_wc& completion : completions) {
-        Flow& flow = flow_of(completion.wr_id);
-        if (completion.status != IBV_WC_SUCCESS) {
-          group_.attend();  // If another rank has failed, its reason is the more useful one.
-          throw Error(EIO,
-                      "a write from rank {} to rank {} failed: {}; try mrc doctor --peer there",
-                      options_.rank, flow.peer, ibv_wc_status_str(completion.status));
-        }
-        --in_flight_;
-        if (time >= start + options.margin && time < end - options.margin) ++flow.measured;
-        if (time < end) post(completion.wr_id);
-      }
-      if (completions.empty()) std::this_thread::yield();
-      if (time - attended < 20ms) continue;
-      attended = time;
-      group_.attend();
-    }
-  }
-
   const MeshOptions& options_;
   uint32_t size_;
   Group& group_;
-  std::vector<Flow> flows_;
+  std::vector<MeshFlow> flows_;
   Options endpoint_options_;
   Endpoint endpoint_;
   std::optional<Buffer> source_;
   std::optional<Buffer> target_;
   uint32_t mtu_ = UINT32_MAX;
-  uint64_t in_flight_ = 0;
 };
 
-void report_mesh(const MeshOptions& options, const std::vector<Pair>& pairs, const Json& ranks) {
+void report_mesh(const MeshOptions& options, const std::vector<RankPair>& pairs,
+                 const Json& ranks) {
   fmt::print("{} among {} ranks: writes of {} bytes on {} QP per pair, path MTU {}\n\n",
              options.pattern, options.ranks, options.endpoint.sizes[0], options.endpoint.qps,
              ranks.at(0).at("mtu").dump());
@@ -221,9 +164,11 @@ void report_mesh(const MeshOptions& options, const std::vector<Pair>& pairs, con
   }
 }
 
+}  // namespace
+
 void run_mesh(const MeshOptions& options) {
   if (options.rank == 0) check_json_file(options.endpoint);
-  const std::vector<Pair> pairs = pairs_of(options);
+  const std::vector<RankPair> pairs = pairs_of(options);
   Group group(options);
   try {
     group.meet();
@@ -236,12 +181,4 @@ void run_mesh(const MeshOptions& options) {
   }
 }
 
-}  // namespace
 }  // namespace mrc::perf
-
-int main(int argc, char** argv) {
-  return mrc::perf::run_program("mrc_mesh_bw", [=] {
-    if (const auto options = mrc::perf::parse_mesh_options(argc, argv))
-      mrc::perf::run_mesh(*options);
-  });
-}

@@ -13,10 +13,10 @@
 #include <vector>
 
 #include "base/ring.hpp"
-#include "perf/credit.hpp"
-#include "perf/pattern.hpp"
-#include "perf/rounds.hpp"
-#include "perf/statistics.hpp"
+#include "perf/common/pattern.hpp"
+#include "perf/common/statistics.hpp"
+#include "perf/write/credit.hpp"
+#include "perf/write/rounds.hpp"
 
 namespace mrc::perf {
 namespace {
@@ -25,7 +25,7 @@ constexpr size_t kMostCompletionsAtOnce = 1024;
 
 class BandwidthRound {
  public:
-  BandwidthRound(Session& session, const Round& round)
+  BandwidthRound(Session& session, const RoundPlan& round)
       : session_(session),
         options_(session.options()),
         round_(round),
@@ -68,9 +68,9 @@ class BandwidthRound {
     uint64_t signalled = 0;  // A completion has been requested for this many.
     uint64_t completed = 0;
     uint64_t announced = 0;  // The receiver has been told of this many.
-    uint64_t credit = 0;  // The receiver has given credit for this many.
-    uint64_t consumed = 0;  // As a receiver, this end has finished with this many.
-    uint64_t credited = 0;  // As a receiver, this end has given credit for this many.
+    uint64_t credit = 0;     // The receiver has given credit for this many.
+    uint64_t consumed = 0;   // As a receiver, this end has finished with this many.
+    uint64_t credited = 0;   // As a receiver, this end has given credit for this many.
     uint32_t notes_in_flight = 0;
     bool open = false;  // The QP is in open_flows_.
   };
@@ -251,7 +251,9 @@ class BandwidthRound {
     }
     const uint64_t whole = widened(value, flow.consumed);
     if (options_.immediates && whole != flow.consumed + 1) {
-      throw Error(EBADMSG, "immediate {} came where {} was due, so a write was lost, repeated or reordered", whole, flow.consumed + 1);
+      throw Error(EBADMSG,
+                  "immediate {} came where {} was due, so a write was lost, repeated or reordered",
+                  whole, flow.consumed + 1);
     }
     for (; options_.validate && flow.consumed < whole; ++flow.consumed) {
       Pattern(session_.stream(session_.peer(), qp), flow.consumed)
@@ -278,7 +280,7 @@ class BandwidthRound {
 
   Session& session_;
   const Options& options_;
-  Round round_;
+  RoundPlan round_;
   uint32_t send_window_;
   uint32_t receive_window_;
   uint32_t depth_;
@@ -295,7 +297,7 @@ class BandwidthRound {
 
 }  // namespace
 
-Outcome run_bandwidth(Session& session, const Round& round) {
+RoundResult run_bandwidth(Session& session, const RoundPlan& round) {
   const Options& options = session.options();
   Figures raw =
       options.raw ? measure_bare_link(session, round) : BandwidthRound(session, round).run();

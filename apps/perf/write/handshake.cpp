@@ -1,4 +1,4 @@
-#include "perf/handshake.hpp"
+#include "perf/write/handshake.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "perf/control_channel.hpp"
-#include "perf/endpoint.hpp"
+#include "perf/common/control_channel.hpp"
+#include "perf/common/endpoint.hpp"
 
 namespace mrc::perf {
 

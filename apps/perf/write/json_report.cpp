@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "perf/report.hpp"
+#include "perf/write/report.hpp"
 
 namespace mrc::perf {
 namespace {
@@ -61,34 +61,6 @@ Document results(const Options& options, const Figures& row) {
 }
 
 }  // namespace
-
-// "plane2.packets_sent" goes into planes[2], likewise for engines, and "drop.bad_icrc" into drops.
-Document counters_as_json(const Counters& totals) {
-  Document object = Document::object();
-  for (const auto& [name, value] : totals) {
-    const size_t dot = name.find('.');
-    const size_t digits = std::min(name.find_first_of("0123456789"), dot);
-    if (dot == std::string::npos) {
-      object[name] = value;
-    } else if (digits == dot) {
-      object[name.substr(0, dot) + "s"][name.substr(dot + 1)] = value;
-    } else if (dot - digits <= 2) {
-      object[name.substr(0, digits) + "s"][std::stoul(name.substr(digits))][name.substr(dot + 1)] =
-          value;
-    }
-  }
-  return object;
-}
-
-void check_json_file(const Options& options) {
-  if (!options.json_file) return;
-  const char* path = options.json_file->c_str();
-  const bool existed = access(path, F_OK) == 0;
-  if (existed ? access(path, W_OK) != 0 : !std::ofstream(path)) {
-    throw Error(EINVAL, "--out_json_file: cannot write {}: {}", path, errno_text());
-  }
-  if (!existed) unlink(path);
-}
 
 void write_json_file(const Session& session, const Counters& totals,
                      const std::vector<Figures>& rows) {

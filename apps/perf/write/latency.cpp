@@ -9,30 +9,32 @@
 #include <cstring>
 #include <vector>
 
-#include "perf/pattern.hpp"
-#include "perf/rounds.hpp"
-#include "perf/statistics.hpp"
+#include "perf/common/pattern.hpp"
+#include "perf/common/statistics.hpp"
+#include "perf/write/rounds.hpp"
 
 namespace mrc::perf {
 namespace {
 
 class LatencyRound {
  public:
-  LatencyRound(Session& session, const Round& round)
+  LatencyRound(Session& session, const RoundPlan& round)
       : session_(session), options_(session.options()), round_(round) {}
 
-  Outcome run() {
+  RoundResult run() {
     std::memset(session_.target(), 0, round_.size);
     session_.begin_round();
     const CpuMeter cpu;
-    Outcome outcome = options_.raw ? bounce_bare() : options_.is_client() ? run_client() : run_server();
-    outcome.figures["CPU_util"] = cpu.percent();
+    RoundResult result = options_.raw           ? bounce_bare()
+                         : options_.is_client() ? run_client()
+                                                : run_server();
+    result.figures["CPU_util"] = cpu.percent();
     session_.end_round();
-    return outcome;
+    return result;
   }
 
  private:
-  Outcome run_client() {
+  RoundResult run_client() {
     Distribution latencies;
     const Instant start = now();
     Instant first = kNever;
@@ -56,12 +58,12 @@ class LatencyRound {
       session_.attend(answered);
     }
     await_completion();
-    Outcome outcome = summarize(latencies, last - first);
-    session_.send_figures(outcome.figures);
-    return outcome;
+    RoundResult result = summarize(latencies, last - first);
+    session_.send_figures(result.figures);
+    return result;
   }
 
-  Outcome run_server() {
+  RoundResult run_server() {
     for (;; ++message_) {
       prepare();
       while (!arrived()) {
@@ -74,7 +76,7 @@ class LatencyRound {
     }
   }
 
-  Outcome bounce_bare() {
+  RoundResult bounce_bare() {
     if (round_.size > session_.mtu()) {
       throw PeerError(EINVAL, "--raw times single packets; make --size at most {}", session_.mtu());
     }
@@ -94,13 +96,15 @@ class LatencyRound {
         continue;
       for (const uint32_t time : std::span(round_trips).first(count)) latencies.add(time / 2e3);
     }
-    if (latencies.count() == 0) throw Error(EIO, "no frame came back over the bare link; check the path with mrc doctor --peer");
-    Outcome outcome = summarize(latencies, round_.duration - 2 * round_.margin);
-    session_.send_figures(outcome.figures);
-    return outcome;
+    if (latencies.count() == 0)
+      throw Error(EIO,
+                  "no frame came back over the bare link; check the path with mrc doctor --peer");
+    RoundResult result = summarize(latencies, round_.duration - 2 * round_.margin);
+    session_.send_figures(result.figures);
+    return result;
   }
 
-  Outcome summarize(const Distribution& latencies, Duration elapsed) const {
+  RoundResult summarize(const Distribution& latencies, Duration elapsed) const {
     const std::vector<float> sorted = latencies.sorted();
     const auto count = static_cast<double>(latencies.count());
     return {{{"n_iterations", count},
@@ -188,8 +192,10 @@ class LatencyRound {
         continue;
       }
       if (be32toh(completion.imm_data) != static_cast<uint32_t>(immediates_)) {
-        throw Error(EBADMSG, "immediate {} came where {} was due, so a write was lost, repeated or reordered", be32toh(completion.imm_data),
-                    immediates_);
+        throw Error(
+            EBADMSG,
+            "immediate {} came where {} was due, so a write was lost, repeated or reordered",
+            be32toh(completion.imm_data), immediates_);
       }
       ++immediates_;
       session_.endpoint().post_receive(0);
@@ -199,7 +205,7 @@ class LatencyRound {
 
   Session& session_;
   const Options& options_;
-  Round round_;
+  RoundPlan round_;
   uint64_t message_ = 0;
   uint64_t immediates_ = 0;
   size_t seen_bytes_ = 0;
@@ -208,7 +214,7 @@ class LatencyRound {
 
 }  // namespace
 
-Outcome run_latency(Session& session, const Round& round) {
+RoundResult run_latency(Session& session, const RoundPlan& round) {
   return LatencyRound(session, round).run();
 }
 

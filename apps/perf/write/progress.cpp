@@ -1,4 +1,4 @@
-#include "perf/progress.hpp"
+#include "perf/write/progress.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -19,11 +19,6 @@ std::vector<double> plane_shares(const Counters& counters, size_t planes, bool s
         100 * static_cast<double>(counters.at(fmt::format("plane{}.{}", plane, name))) / total);
   }
   return shares;
-}
-
-Counters operator-(Counters later, const Counters& earlier) {
-  for (const auto& [name, value] : earlier) later[name] -= value;
-  return later;
 }
 
 Progress::Progress(const Options& options, const Endpoint& endpoint)

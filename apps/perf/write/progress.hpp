@@ -5,14 +5,13 @@
 
 #include <vector>
 
-#include "perf/endpoint.hpp"
+#include "perf/common/endpoint.hpp"
 
 namespace mrc::perf {
 
 // Returns each plane's percentage of the data packets that were sent, or of those that were
 // received.
 std::vector<double> plane_shares(const Counters& counters, size_t planes, bool sent);
-Counters operator-(Counters later, const Counters& earlier);
 
 class Progress {
  public:

@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <span>
 
-#include "perf/rounds.hpp"
-#include "perf/statistics.hpp"
+#include "perf/common/statistics.hpp"
+#include "perf/write/rounds.hpp"
 
 namespace mrc::perf {
 
-Figures measure_bare_link(Session& session, const Round& round) {
+Figures measure_bare_link(Session& session, const RoundPlan& round) {
   const bool sends = session.options().sends();
   const uint32_t payload = std::min(round.size, session.mtu());
   if (payload == 0 || round.size % payload != 0) {

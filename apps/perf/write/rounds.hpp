@@ -3,10 +3,9 @@
 // barrier over TCP.
 #pragma once
 
-#include <functional>
 #include <vector>
 
-#include "perf/session.hpp"
+#include "perf/write/session.hpp"
 
 namespace mrc::perf {
 
@@ -16,7 +15,7 @@ constexpr Duration kLongestSleep = 5ms;
 // The bare link (--raw) blocks the device's other work, so it runs in slices of this length.
 constexpr Duration kBareSlice = 10ms;
 
-struct Round {
+struct RoundPlan {
   uint32_t size;
   uint64_t iterations;  // This counts messages per QP, and is unused if there is a duration.
   Duration duration;
@@ -25,19 +24,17 @@ struct Round {
   bool timed() const { return duration > 0ns; }
 };
 
-struct Outcome {
-  Figures figures;  // The figures are the same at both ends, except CPU_util.
+struct RoundResult {
+  Figures figures;             // The figures are the same at both ends, except CPU_util.
   std::vector<float> samples;  // These are the client's latencies, if -H or -U lists them.
 };
 
-Outcome run_bandwidth(Session& session, const Round& round);
-Outcome run_latency(Session& session, const Round& round);
+RoundResult run_bandwidth(Session& session, const RoundPlan& round);
+RoundResult run_latency(Session& session, const RoundPlan& round);
 
 // Returns rates in messages per second, which run_bandwidth() converts to the report's units.
-Figures measure_bare_link(Session& session, const Round& round);
+Figures measure_bare_link(Session& session, const RoundPlan& round);
 
-// Catches signals, reports what `body` throws, and returns the exit status.
-int run_program(const char* name, const std::function<void()>& body) noexcept;
 // Runs a whole tool, from its command line to its exit status.
 int run_tool(Tool tool, int argc, const char* const* argv) noexcept;
 

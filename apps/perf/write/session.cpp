@@ -1,8 +1,7 @@
-#include "perf/session.hpp"
+#include "perf/write/session.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <random>
@@ -10,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "perf/tcp.hpp"
+#include "perf/common/tcp.hpp"
 
 namespace mrc::perf {
 namespace {
@@ -112,8 +111,6 @@ void Session::prove_path(uint32_t size) {
   check(completions[0]);
 }
 
-void Session::barrier() { control_.exchange("ready", nullptr); }
-
 void Session::begin_round() {
   ++round_;
   barrier();
@@ -123,18 +120,6 @@ void Session::begin_round() {
 void Session::end_round() {
   progress_.erase();
   barrier();
-}
-
-void Session::send_figures(const Figures& figures) { control_.send("figures", figures); }
-
-Figures Session::receive_figures() { return control_.receive("figures").get<Figures>(); }
-
-Counters Session::exchange_totals() {
-  Counters totals = endpoint_.counters() - baseline_;
-  totals["bytes_verified"] = bytes_verified_;
-  for (const auto& [name, value] : control_.exchange("totals", totals).get<Counters>())
-    totals[name] += value;
-  return totals;
 }
 
 void Session::attend_now(Instant time) {

@@ -9,12 +9,12 @@
 #include <optional>
 #include <string>
 
-#include "perf/buffer.hpp"
-#include "perf/clock.hpp"
-#include "perf/control_channel.hpp"
-#include "perf/endpoint.hpp"
-#include "perf/handshake.hpp"
-#include "perf/progress.hpp"
+#include "perf/common/buffer.hpp"
+#include "perf/common/clock.hpp"
+#include "perf/common/control_channel.hpp"
+#include "perf/common/endpoint.hpp"
+#include "perf/write/handshake.hpp"
+#include "perf/write/progress.hpp"
 
 namespace mrc::perf {
 

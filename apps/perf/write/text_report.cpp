@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "perf/report.hpp"
+#include "perf/write/report.hpp"
 
 namespace mrc::perf {
 namespace {
@@ -106,16 +106,6 @@ void print_notes(const Options& options, const std::vector<Figures>& rows) {
 
 }  // namespace
 
-std::string describe_nic_counters(const Counters& totals) {
-  const auto sum_of = [&](std::string_view suffix) {
-    uint64_t sum = 0;
-    for (const auto& [name, count] : totals) sum += name.ends_with(suffix) ? count : 0;
-    return sum;
-  };
-  return fmt::format("missed {}, no buffer {}, errors {}", sum_of(".nic_missed"),
-                     sum_of(".nic_no_buffer"), sum_of(".nic_errors"));
-}
-
 std::string title_of(const Options& options) {
   if (options.raw) return "Bare Link BW Test";
   return fmt::format("RDMA_Write{} {}{}{} Test", options.immediates ? "_imm" : "",
@@ -156,13 +146,13 @@ void print_header(const Session& session) {
   fmt::print("{}{}\n", headings(options), options.cpu_utilization ? "    CPU_Util[%]" : "");
 }
 
-void print_row(const Options& options, uint32_t size, const Outcome& outcome) {
-  if (!options.output.empty()) return fmt::print("{:f}\n", outcome.figures.at(output_key(options)));
-  if (!outcome.samples.empty()) fmt::print("#, usec\n");
-  for (size_t i = 0; i < outcome.samples.size(); ++i)
-    fmt::print("{}, {:.3f}\n", i + 1, outcome.samples[i]);
-  std::string line = columns(options, size, outcome.figures);
-  if (options.cpu_utilization) line += fmt::format("    {:.2f}", outcome.figures.at("CPU_util"));
+void print_row(const Options& options, uint32_t size, const RoundResult& result) {
+  if (!options.output.empty()) return fmt::print("{:f}\n", result.figures.at(output_key(options)));
+  if (!result.samples.empty()) fmt::print("#, usec\n");
+  for (size_t i = 0; i < result.samples.size(); ++i)
+    fmt::print("{}, {:.3f}\n", i + 1, result.samples[i]);
+  std::string line = columns(options, size, result.figures);
+  if (options.cpu_utilization) line += fmt::format("    {:.2f}", result.figures.at("CPU_util"));
   fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
 }
 

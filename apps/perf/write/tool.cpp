@@ -2,21 +2,19 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <cstdio>
-#include <functional>
 #include <utility>
 #include <vector>
 
-#include "common/stop_signal.hpp"
-#include "perf/report.hpp"
-#include "perf/tcp.hpp"
+#include "perf/common/program.hpp"
+#include "perf/common/tcp.hpp"
+#include "perf/write/report.hpp"
 
 namespace mrc::perf {
 namespace {
 
 constexpr size_t kMostRowsKept = 10000;  // --run_infinitely keeps only this many rows.
 
-Outcome run_round(Session& session, const Round& round) {
+RoundResult run_round(Session& session, const RoundPlan& round) {
   return session.options().tool == Tool::kBandwidth ? run_bandwidth(session, round)
                                                     : run_latency(session, round);
 }
@@ -44,12 +42,12 @@ void measure(Session& session) {
       if (!warm)
         run_round(session,
                   {size, std::clamp((64U << 20) / (size + 1) / options.qps, 1U, 256U), {}, {}});
-      Outcome outcome =
+      RoundResult result =
           run_round(session, {size, options.iterations, options.duration, options.margin});
-      print_row(options, size, outcome);
-      outcome.figures["MsgSize"] = size;
+      print_row(options, size, result);
+      result.figures["MsgSize"] = size;
       if (rows.size() == kMostRowsKept) rows.erase(rows.begin());
-      rows.push_back(std::move(outcome.figures));
+      rows.push_back(std::move(result.figures));
     }
     const Counters totals = session.exchange_totals();
     if (!options.endless) print_totals(session, totals, rows);
@@ -90,26 +88,6 @@ int run_tool(Tool tool, int argc, const char* const* argv) noexcept {
   return run_program(name_of(tool), [=] {
     if (const auto options = parse_options(tool, argc, argv)) run(*options);
   });
-}
-
-int run_program(const char* name, const std::function<void()>& body) noexcept {
-  const auto complain = [&](const std::exception& error) {
-    // On a terminal, the message replaces the progress line.
-    std::fprintf(stderr, "%s%s: %s\n", isatty(STDERR_FILENO) != 0 ? "\r\033[K" : "", name,
-                 error.what());
-  };
-  try {
-    std::setvbuf(stdout, nullptr, _IOLBF, 0);
-    catch_stop_signals();
-    body();
-    return 0;
-  } catch (const Error& error) {
-    complain(error);
-    return error.code() == EINVAL ? 2 : 1;
-  } catch (const std::exception& error) {
-    complain(error);
-    return 1;
-  }
 }
 
 }  // namespace mrc::perf

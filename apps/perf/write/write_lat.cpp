@@ -1,5 +1,5 @@
 // mrc_write_lat: measures the latency of RDMA writes between two processes, like ib_write_lat.
-#include "perf/rounds.hpp"
+#include "perf/write/rounds.hpp"
 
 int main(int argc, char** argv) {
   return mrc::perf::run_tool(mrc::perf::Tool::kLatency, argc, argv);

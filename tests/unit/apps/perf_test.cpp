@@ -2,11 +2,11 @@
 #include <utility>
 #include <vector>
 
-#include "perf/credit.hpp"
-#include "perf/mesh_plan.hpp"
-#include "perf/options.hpp"
-#include "perf/pattern.hpp"
-#include "perf/statistics.hpp"
+#include "perf/common/options.hpp"
+#include "perf/common/pattern.hpp"
+#include "perf/common/statistics.hpp"
+#include "perf/mesh/plan.hpp"
+#include "perf/write/credit.hpp"
 #include "support/catch.hpp"
 
 using namespace mrc;

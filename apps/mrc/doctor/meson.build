@@ -1,0 +1,9 @@
+# mrc doctor: checks the config, the host and the network.
+may_use = ['apps/mrc/shared', 'lib/base', 'lib/host']
+
+mrc_doctor_sources = files(
+  'doctor.cpp',
+  'flags.cpp',
+  'live_checks.cpp',
+  'peer_checks.cpp',
+)

@@ -1,0 +1,7 @@
+# mrc init: writes a device config.
+may_use = ['apps/mrc/shared', 'lib/base', 'lib/config', 'lib/host']
+
+mrc_init_sources = files(
+  'flags.cpp',
+  'init.cpp',
+)

@@ -1,0 +1,11 @@
+# mrc map: locates faulty links and switches with probes.
+may_use = [
+  'apps/common', 'apps/mrc/shared', 'lib/base', 'lib/control/client', 'lib/control/model',
+  'lib/mapper', 'lib/sim',
+]
+
+mrc_map_sources = files(
+  'flags.cpp',
+  'map.cpp',
+  'report.cpp',
+)

@@ -1,0 +1,16 @@
+// An Action is a subcommand of `mrc` that is ready to run, with its options parsed. It returns the
+// exit status, or throws an Error. This header only declares CLI11's App, because CLI11 takes long
+// to compile.
+#pragma once
+
+#include <functional>
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}
+
+namespace mrc::cli {
+
+using Action = std::function<int()>;
+
+}  // namespace mrc::cli

@@ -1,0 +1,8 @@
+# mrc sim: runs a scenario in the simulator, and reports on it.
+may_use = ['apps/mrc/shared', 'lib/base', 'lib/sim']
+
+mrc_sim_sources = files(
+  'flags.cpp',
+  'report.cpp',
+  'sim.cpp',
+)

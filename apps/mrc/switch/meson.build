@@ -1,0 +1,11 @@
+# mrc switch: emulates a fabric between real endpoints.
+may_use = [
+  'apps/common', 'apps/mrc/plan', 'apps/mrc/shared', 'lib/base', 'lib/fabric', 'lib/ports',
+  'lib/runtime', 'lib/wire',
+]
+
+mrc_switch_sources = files(
+  'flags.cpp',
+  'live_switch.cpp',
+  'switch.cpp',
+)
