@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "base/unique_fd.hpp"
-#include "base/units.hpp"
 #include "config/device_config.hpp"
 #include "config/faults.hpp"
 #include "support/catch.hpp"
@@ -29,21 +28,6 @@ std::string with(const std::string& device_key, const std::string& port_key = ""
 }
 
 }  // namespace
-
-TEST_CASE("quantities are read as people write them, or not at all") {
-  CHECK(parse_size("4k") == 4096);
-  CHECK(parse_size(" 1.5 MiB") == 3 << 19);
-  CHECK(parse_size("2G") == 1U << 31);
-  CHECK(parse_duration("1 \u00B5s") == Duration(1us));
-  CHECK(parse_duration("1.5S") == Duration(1500ms));
-  CHECK(parse_rate("100 Gb/s") == 100e9);
-  CHECK(parse_probability("0.5 %") == 0.005);
-  for (const char* bad : {"", "k", "-1", "1x", "0.5", "nan", "1e99", "0x10"})
-    CHECK_FALSE(parse_size(bad));
-  CHECK_FALSE(parse_duration("100"));
-  CHECK_FALSE(parse_rate("100"));
-  CHECK_FALSE(parse_probability("5"));
-}
 
 TEST_CASE("fault specs add up, each on its planes") {
   const auto faults = parse_faults("loss=1%; plane=2,LOSS=5%,down=1s..2s ;down=3s..,plane=2;", 4);

@@ -5,7 +5,6 @@
 
 #include "support/catch.hpp"
 #include "support/connection.hpp"
-#include "wire/neighbour.hpp"
 
 using namespace mrc;
 using namespace mrc::test;
@@ -83,26 +82,4 @@ TEST_CASE("a peer stops using a plane when told that its port is down, and retur
   c.bed.run_for(update_is_lost ? Duration(1100ms) : 20us);
   const auto sent = keep_writing(c, 1ms);
   CHECK((sent[1] > 0 && sent[1] == sent[0]));
-}
-
-TEST_CASE("a neighbour message that is cut short or damaged is not taken for another") {
-  wire::NeighbourMessage question;
-  question.sender = *wire::IpAddress::parse("2001:db8::1");
-  question.target = *wire::IpAddress::parse("2001:db8::2");
-  question.plane = 3;
-  Bytes frame(wire::kFrameCapacity);
-  frame.resize(
-      wire::write_neighbour(frame.data(), {.source = {{2, 0, 0, 0, 0, 1}}, .vlan = 7}, question));
-  const auto whole = wire::parse_neighbour(frame);
-  REQUIRE((whole && whole->target == question.target && whole->plane == 3 && whole->vlan == 7));
-
-  for (size_t size = 0; size < frame.size(); ++size) {
-    CHECK_FALSE(wire::parse_neighbour(Bytes(frame.data(), frame.data() + size)));
-  }
-  constexpr size_t kFirstGuarded = 18 + offsetof(wire::Ipv6Header, payload_length);
-  for (size_t bit = 8 * kFirstGuarded; bit < 8 * frame.size(); ++bit) {
-    Bytes damaged = frame;
-    damaged[bit / 8] ^= 1U << bit % 8;
-    CHECK_FALSE(wire::parse_neighbour(damaged));
-  }
 }

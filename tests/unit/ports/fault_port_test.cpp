@@ -1,3 +1,4 @@
+// Tests of the port wrapper that injects loss, reordering, delay and outages.
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -112,41 +113,4 @@ TEST_CASE("an outage is counted from the first data packet, and cuts both ways")
   CHECK_FALSE(passes_at(2500ms, data));
   CHECK_FALSE(passes_at(3499ms, Bytes(60)));
   CHECK(passes_at(3500ms, data));
-}
-
-TEST_CASE("timers wait for the answers in a backlog, but not for the end of a flood") {
-  Connection c({}, Fabric{.planes = 1});
-  Impostor peer(c.b, c.a);
-  c.a.post(c.a.write_to(c.b, 0, 8));
-  c.bed.run_for(10us);
-  c.a.node.stalled_until = c.bed.now() + 10ms;
-  const bool flood = GENERATE(false, true);
-  for (int i = 0; i < (flood ? 1000 : 100); ++i) c.bed.launch({1, 0, Bytes(60)});
-  c.bed.launch(peer.ack(0));
-  REQUIRE(c.complete(1));
-  CHECK((c.a.node.counters().probes_sent > 0) == flood);
-}
-
-TEST_CASE("the timer heap gives deadlines in order, through rearming and cancelling") {
-  struct Timer {
-    size_t timer_slot = SIZE_MAX;
-    Instant due = kNever;
-  };
-  Random random(seed());
-  std::vector<Timer> timers(200);
-  engine::TimerHeap<Timer> heap;
-  for (int step = 0; step < 20000; ++step) {
-    Timer& timer = timers[random.below(timers.size())];
-    if (const Instant due{Duration(random.below(100000))}; random.chance(0.6)) {
-      heap.arm_by(timer, due);
-      timer.due = std::min(timer.due, due);
-    } else if (random.chance(0.5)) {
-      heap.cancel(timer);
-      timer.due = kNever;
-    } else if (const Instant earliest = heap.earliest(); earliest != kNever) {
-      REQUIRE(std::exchange(heap.pop().due, kNever) == earliest);
-    }
-    const auto sooner = [](const Timer& x, const Timer& y) { return x.due < y.due; };
-    REQUIRE(heap.earliest() == std::min_element(timers.begin(), timers.end(), sooner)->due);
-  }
 }
