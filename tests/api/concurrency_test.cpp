@@ -136,5 +136,7 @@ TEST_CASE("a forked child is refused, and does the parent no harm") {
   CHECK(status == 0);
   CHECK(std::filesystem::exists(private_directory() / fmt::format("test-{}.link", getpid())));
   CHECK(readable(channel->fd));
-  CHECK((loop.succeeds() && loop.succeeds() && loop.arrived(OpenDevice::kHalf)));
+  CHECK(loop.succeeds());
+  CHECK(loop.succeeds());
+  CHECK(loop.arrived(OpenDevice::kHalf));
 }

@@ -55,8 +55,8 @@ void walk_states(const Controller& c, Attr attr, int attributes, Call modify, Ca
   attr.vendor_cfg[127] = 42;
   REQUIRE(modify(c.context.get(), kId, &attr, MRC_MASK_TOP_BIT) == 0);
   Attr found{};
-  CHECK(
-      (query(c.context.get(), kId, &found, MRC_MASK_TOP_BIT) == 0 && found.vendor_cfg[127] == 42));
+  CHECK(query(c.context.get(), kId, &found, MRC_MASK_TOP_BIT) == 0);
+  CHECK(found.vendor_cfg[127] == 42);
 }
 
 mrc_ctl_ev_profile_attr shape(mrc_ctl_ev_mode mode, uint32_t count) {
@@ -108,9 +108,11 @@ TEST_CASE("a format needs fields that fit, and stays ONLINE while an EV profile 
 
   REQUIRE(generate(c, 1, 4, {{20, 0, 0, 3, 3}}) == 0);
   CHECK(c.evs(1, {kOnline}, kState) == EINVAL);
-  REQUIRE((c.format(1, {kOnline}, kState) == 0 && c.evs(1, {kOnline}, kState) == 0));
+  REQUIRE(c.format(1, {kOnline}, kState) == 0);
+  REQUIRE(c.evs(1, {kOnline}, kState) == 0);
   CHECK(c.format(1, {kOffline}, kState) == EBUSY);
-  CHECK((c.evs(1, {kOffline}, kState) == 0 && c.format(1, {kOffline}, kState) == 0));
+  CHECK(c.evs(1, {kOffline}, kState) == 0);
+  CHECK(c.format(1, {kOffline}, kState) == 0);
 
   fields = {};
   attr.ev_fmt_op = {MRC_CTL_EV_FMT_OP_QUERY_FIELDS, fields.data(), 1};
@@ -118,8 +120,11 @@ TEST_CASE("a format needs fields that fit, and stays ONLINE while an EV profile 
     return code_of(
         mrc_ctl_query_ev_fmt_profile(c.context.get(), 1, &attr, MRC_CTL_EV_FMT_PROFILE_OP));
   };
-  CHECK((query() == E2BIG && attr.ev_fmt_op.fmt_field_count == 2));
-  CHECK((query() == 0 && fields[0].width == 20 && fields[1].width == 12));
+  CHECK(query() == E2BIG);
+  CHECK(attr.ev_fmt_op.fmt_field_count == 2);
+  CHECK(query() == 0);
+  CHECK(fields[0].width == 20);
+  CHECK(fields[1].width == 12);
 }
 
 TEST_CASE("explicit EVs are filled in entry by entry, up to the first that fails") {
@@ -132,7 +137,8 @@ TEST_CASE("explicit EVs are filled in entry by entry, up to the first that fails
   CHECK(c.operate(1, kReplace,
                   {{empty, ev_on(1, 100)}, {ev_on(1, 7), ev_on(1, 8)}, {empty, ev_on(2, 200)}}) ==
         ENOENT);
-  CHECK((number_of(c.evs_in(1)[0].ev) == 100 && c.evs_in(1)[1].ev.port == 0));
+  CHECK(number_of(c.evs_in(1)[0].ev) == 100);
+  CHECK(c.evs_in(1)[1].ev.port == 0);
   CHECK(c.operate(1, kReplace, {{empty, ev_on(5, 1)}}) == EINVAL);
   CHECK(c.operate(1, kReplace, {{empty, ev_on(1, 1 << 16)}}) == EINVAL);
   CHECK(c.evs(1, {.profile_state = kOnline, .ev_min_active = 1}, kState | kTerms) == EINVAL);
@@ -162,8 +168,8 @@ TEST_CASE("explicit EVs are filled in entry by entry, up to the first that fails
   mrc_ctl_ev_op_entry entry{ev_on(3, 300)};
   mrc_ctl_ev_profile_attr attr{.ev_op = {MRC_CTL_EV_OP_QUERY_EV_STATE, &entry, 1}};
   REQUIRE(c.operate(1, kSet, {{entry.ev, {}, MRC_CTL_EV_GOOD}}) == 0);
-  CHECK((mrc_ctl_query_ev_profile(c.context.get(), 1, &attr, MRC_CTL_EV_PROFILE_EV_OP) == 0 &&
-         entry.state == MRC_CTL_EV_GOOD));
+  CHECK(mrc_ctl_query_ev_profile(c.context.get(), 1, &attr, MRC_CTL_EV_PROFILE_EV_OP) == 0);
+  CHECK(entry.state == MRC_CTL_EV_GOOD);
   entry.ev.port = 1;
   CHECK(code_of(mrc_ctl_query_ev_profile(c.context.get(), 1, &attr, MRC_CTL_EV_PROFILE_EV_OP)) ==
         ENOENT);
@@ -195,8 +201,8 @@ TEST_CASE("generated EVs fill the masked bits of each field, within its range") 
 
   mrc_ctl_ev_field field{16, 0x1234};
   mrc_ctl_ev_profile_attr attr{.ev_fields_op = {MRC_CTL_EV_FIELDS_OP_QUERY_FIELDS, &field, 1}};
-  CHECK((code_of(mrc_ctl_query_ev_profile(c.context.get(), 1, &attr, kFields)) == E2BIG &&
-         attr.ev_fields_op.field_count == 2));
+  CHECK(code_of(mrc_ctl_query_ev_profile(c.context.get(), 1, &attr, kFields)) == E2BIG);
+  CHECK(attr.ev_fields_op.field_count == 2);
   REQUIRE(c.evs(1, {.ev_fields_op = {MRC_CTL_EV_FIELDS_OP_MODIFY_FIELDS, &field, 1}}, kFields) ==
           0);
   CHECK(generated().begin()->second == 0x12340000);
@@ -206,7 +212,8 @@ TEST_CASE("a CC profile takes NSCC with a sound config, or no algorithm") {
   const Controller c;
   constexpr int kAlgorithm = kState | MRC_CTL_CC_PROFILE_ALGORITHM;
   CHECK(c.cc(1, {kOffline, kInit, "dcqcn"}, kAlgorithm) == EINVAL);
-  CHECK((c.cc(2, {kOffline, kInit, nullptr}, kAlgorithm) == 0 && c.cc(2, {kOnline}, kState) == 0));
+  CHECK(c.cc(2, {kOffline, kInit, nullptr}, kAlgorithm) == 0);
+  CHECK(c.cc(2, {kOnline}, kState) == 0);
   REQUIRE(c.cc(1, {kOffline, kInit, kNscc}, kAlgorithm) == 0);
   CHECK(c.cc(1, {kOnline}, kState) == EINVAL);
   mrc_ctl_cc_nscc_cfg config{.gamma = 1.5F};
@@ -220,8 +227,9 @@ TEST_CASE("a CC profile takes NSCC with a sound config, or no algorithm") {
   REQUIRE(mrc_ctl_query_cc_profile(c.context.get(), 1, &attr,
                                    kAlgorithm | MRC_CTL_CC_PROFILE_CONFIG) == 0);
   const auto* stored = static_cast<const mrc_ctl_cc_nscc_cfg*>(attr.cc_config);
-  CHECK((std::string(attr.algorithm) == kNscc && stored->gamma == 0.7F &&
-         stored->target_delay == 9000));
+  CHECK(std::string(attr.algorithm) == kNscc);
+  CHECK(stored->gamma == 0.7F);
+  CHECK(stored->target_delay == 9000);
 
   for (uint64_t id = 3; id <= 64; ++id) REQUIRE(c.cc(id, {kOffline}, kAlgorithm) == 0);
   CHECK(c.cc(65, {kOffline}, kAlgorithm) == ENOMEM);
@@ -232,18 +240,23 @@ TEST_CASE("a QP takes ONLINE profiles, which it then keeps from going OFFLINE") 
   REQUIRE(c.evs(7, shape(MRC_CTL_EV_MODE_AUTO, 8), kShape | kTerms) == 0);
   REQUIRE(c.cc(8, {kOffline}, kState | MRC_CTL_CC_PROFILE_ALGORITHM) == 0);
   c.a = c.make_qp();
-  CHECK((c.choose_profiles(c.a.get(), 7, 0) == EINVAL &&
-         c.choose_profiles(c.a.get(), 0, 8) == EINVAL));
-  REQUIRE((c.evs(7, {kOnline}, kState) == 0 && c.cc(8, {kOnline}, kState) == 0));
+  CHECK(c.choose_profiles(c.a.get(), 7, 0) == EINVAL);
+  CHECK(c.choose_profiles(c.a.get(), 0, 8) == EINVAL);
+  REQUIRE(c.evs(7, {kOnline}, kState) == 0);
+  REQUIRE(c.cc(8, {kOnline}, kState) == 0);
   REQUIRE(c.choose_profiles(c.a.get(), 7, 8) == 0);
-  CHECK((c.evs(7, {kOffline}, kState) == EBUSY && c.cc(8, {kOffline}, kState) == EBUSY));
+  CHECK(c.evs(7, {kOffline}, kState) == EBUSY);
+  CHECK(c.cc(8, {kOffline}, kState) == EBUSY);
 
   c.b = c.make_qp();
   c.connect(c.a.get(), c.b.get());
   c.connect(c.b.get(), c.a.get());
   c.post(c.write(100'000));
-  CHECK((c.next_completion().status == IBV_WC_SUCCESS && c.arrived(100'000)));
-  CHECK((c.evs(7, {kOffline}, kState) == EBUSY && c.cc(8, {kOffline}, kState) == EBUSY));
+  CHECK(c.next_completion().status == IBV_WC_SUCCESS);
+  CHECK(c.arrived(100'000));
+  CHECK(c.evs(7, {kOffline}, kState) == EBUSY);
+  CHECK(c.cc(8, {kOffline}, kState) == EBUSY);
   c.a.reset();
-  CHECK((c.evs(7, {kOffline}, kState) == 0 && c.cc(8, {kOffline}, kState) == 0));
+  CHECK(c.evs(7, {kOffline}, kState) == 0);
+  CHECK(c.cc(8, {kOffline}, kState) == 0);
 }

@@ -52,7 +52,8 @@ TEST_CASE("a batch of lists, inline data and an immediate is read back through t
     ibv_poll_cq_attr attr{};
     if (ibv_start_poll(cq, &attr) != 0) return false;
     do {
-      CHECK((cq->status == IBV_WC_SUCCESS && ibv_wc_read_qp_num(cq) == b.qp->qp_num));
+      CHECK(cq->status == IBV_WC_SUCCESS);
+      CHECK(ibv_wc_read_qp_num(cq) == b.qp->qp_num);
       seen[cq->wr_id] = {ibv_wc_read_opcode(cq), ibv_wc_read_byte_len(cq), ibv_wc_read_wc_flags(cq),
                          be32toh(ibv_wc_read_imm_data(cq))};
     } while (ibv_next_poll(cq) == 0);

@@ -60,7 +60,8 @@ struct MrcPair : OpenDevice {
   mrc_async_event next_event() const {
     int fd = -1;
     mrc_async_event event{};
-    REQUIRE((mrc_ext_get_async_fd(context.get(), &fd) == 0 && readable(fd, 20s)));
+    REQUIRE(mrc_ext_get_async_fd(context.get(), &fd) == 0);
+    REQUIRE(readable(fd, 20s));
     REQUIRE(mrc_get_async_event(context.get(), &event) == 0);
     mrc_ack_async_event(&event);
     return event;

@@ -71,5 +71,6 @@ TEST_CASE("a call that finds no memory fails with ENOMEM, and can be made again"
   ibv_send_wr write = p.write(100'000);
   ibv_send_wr* refused = nullptr;
   fail_each_allocation([&] { return mrc_post_send(p.a.get(), &write, &refused); });
-  CHECK((p.next_completion().status == IBV_WC_SUCCESS && p.arrived(100'000)));
+  CHECK(p.next_completion().status == IBV_WC_SUCCESS);
+  CHECK(p.arrived(100'000));
 }

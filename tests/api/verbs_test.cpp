@@ -15,7 +15,9 @@ TEST_CASE("on a plain QP an immediate waits for its receive") {
   ibv_wc completion{};
   for (int i = 0; i < 1000; ++i) REQUIRE(ibv_poll_cq(loop.cq.get(), 1, &completion) == 0);
   REQUIRE(loop.post_receive() == 0);
-  CHECK((loop.succeeds() && loop.succeeds() && loop.arrived(10000)));
+  CHECK(loop.succeeds());
+  CHECK(loop.succeeds());
+  CHECK(loop.arrived(10000));
 }
 
 TEST_CASE("a post past the queue's depth is refused, and the QP stays usable") {
@@ -26,7 +28,8 @@ TEST_CASE("a post past the queue's depth is refused, and the QP stays usable") {
   CHECK(ibv_post_send(loop.qp.get(), list.data(), &refused) == ENOMEM);
   CHECK(refused == &list[Loop::kDepth]);
   for (uint32_t i = 0; i < Loop::kDepth; ++i) CHECK(loop.succeeds());
-  CHECK((ibv_post_send(loop.qp.get(), refused, &refused) == 0 && loop.succeeds()));
+  CHECK(ibv_post_send(loop.qp.get(), refused, &refused) == 0);
+  CHECK(loop.succeeds());
 }
 
 TEST_CASE("an error fills in every field, flushes the rest in order, and RESET mends it") {
@@ -44,32 +47,42 @@ TEST_CASE("an error fills in every field, flushes the rest in order, and RESET m
   for (uint64_t id = 1; id <= 3; ++id) {
     const ibv_wc done = loop.next();
     CHECK(done.status == (id == 1 ? IBV_WC_LOC_PROT_ERR : IBV_WC_WR_FLUSH_ERR));
-    CHECK((done.wr_id == id && done.qp_num == loop.qp->qp_num));
+    CHECK(done.wr_id == id);
+    CHECK(done.qp_num == loop.qp->qp_num);
     CHECK((done.vendor_err | done.byte_len | done.imm_data | done.src_qp | done.wc_flags |
            done.pkey_index | done.slid | done.sl | done.dlid_path_bits) == 0);
   }
   ibv_qp_attr attr{};
   REQUIRE(ibv_query_qp(loop.qp.get(), &attr, IBV_QP_STATE, &init) == 0);
-  CHECK((attr.qp_state == IBV_QPS_ERR && init.cap.max_inline_data == Loop::kInline));
+  CHECK(attr.qp_state == IBV_QPS_ERR);
+  CHECK(init.cap.max_inline_data == Loop::kInline);
 
   REQUIRE(loop.move_to(IBV_QPS_RESET) == 0);
   loop.connect();
-  CHECK((loop.post(loop.write(9000)) == 0 && loop.succeeds() && loop.arrived(9000)));
+  CHECK(loop.post(loop.write(9000)) == 0);
+  CHECK(loop.succeeds());
+  CHECK(loop.arrived(9000));
 }
 
 TEST_CASE("more completions than slots raise an event, unless the CQ was resized") {
   Loop loop(nullptr, 1);
   const bool resized = GENERATE(false, true);
-  if (resized) REQUIRE((ibv_resize_cq(loop.cq.get(), 3) == 0 && loop.cq->cqe >= 3));
+  if (resized) {
+    REQUIRE(ibv_resize_cq(loop.cq.get(), 3) == 0);
+    REQUIRE(loop.cq->cqe >= 3);
+  }
   for (int i = 0; i < 3; ++i) REQUIRE(loop.post(loop.write(8)) == 0);
   if (resized) {
-    CHECK((loop.succeeds() && loop.succeeds() && loop.succeeds()));
+    CHECK(loop.succeeds());
+    CHECK(loop.succeeds());
+    CHECK(loop.succeeds());
     return;
   }
   ibv_async_event event{};
   REQUIRE(readable(loop.verbs->async_fd, 20s));
   REQUIRE(ibv_get_async_event(loop.verbs.get(), &event) == 0);
-  CHECK((event.event_type == IBV_EVENT_CQ_ERR && event.element.cq == loop.cq.get()));
+  CHECK(event.event_type == IBV_EVENT_CQ_ERR);
+  CHECK(event.element.cq == loop.cq.get());
   ibv_ack_async_event(&event);
   CHECK(loop.succeeds());
 }
@@ -86,7 +99,9 @@ TEST_CASE("two CQs on one channel count their events apart") {
     void* owner = nullptr;
     REQUIRE(readable(channel->fd, 20s));
     REQUIRE(ibv_get_cq_event(channel.get(), &cq, &owner) == 0);
-    CHECK((cq == loop->cq.get() && owner == loop && !readable(channel->fd)));
+    CHECK(cq == loop->cq.get());
+    CHECK(owner == loop);
+    CHECK_FALSE(readable(channel->fd));
   }
   ibv_ack_cq_events(first.cq.get(), 1);
   ibv_ack_cq_events(second.cq.get(), 2);
@@ -105,7 +120,9 @@ TEST_CASE("regions with an iova, and zero-based ones") {
           ibv_dereg_mr);
   ibv_send_wr request = loop.write(5000);
   request.wr.rdma = {zero_based ? 0U : 0x7000U, target->rkey};
-  CHECK((loop.post(request) == 0 && loop.succeeds() && loop.arrived(5000)));
+  CHECK(loop.post(request) == 0);
+  CHECK(loop.succeeds());
+  CHECK(loop.arrived(5000));
 }
 
 TEST_CASE("a region that is registered again has its new range, rights and domain") {
@@ -118,10 +135,13 @@ TEST_CASE("a region that is registered again has its new range, rights and domai
         IBV_REREG_MR_ERR_INPUT);
   ibv_send_wr request = loop.write(100);
   request.wr.rdma.rkey = target->rkey;
-  CHECK((loop.post(request) == 0 && loop.succeeds() && loop.arrived(100)));
+  CHECK(loop.post(request) == 0);
+  CHECK(loop.succeeds());
+  CHECK(loop.arrived(100));
 
   REQUIRE(ibv_rereg_mr(target.get(), IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0, 0) == 0);
-  CHECK((loop.post(request) == 0 && !loop.succeeds()));
+  CHECK(loop.post(request) == 0);
+  CHECK_FALSE(loop.succeeds());
 }
 
 TEST_CASE("what MRC lacks is refused as unsupported") {
@@ -151,7 +171,8 @@ TEST_CASE("what MRC lacks is refused as unsupported") {
   CHECK(ibv_query_ece(loop.qp.get(), &ece) == EOPNOTSUPP);
   CHECK(ibv_attach_mcast(loop.qp.get(), &address.grh.dgid, 0) == EOPNOTSUPP);
   CHECK(ibv_query_qp_data_in_order(loop.qp.get(), IBV_WR_RDMA_WRITE, 0) == 0);
-  CHECK((loop.post(loop.write(8)) == 0 && loop.succeeds()));
+  CHECK(loop.post(loop.write(8)) == 0);
+  CHECK(loop.succeeds());
 }
 
 TEST_CASE("closing a context puts its memory out of reach") {
@@ -163,5 +184,7 @@ TEST_CASE("closing a context puts its memory out of reach") {
   REQUIRE(ibv_query_qp(closed->qp.get(), &attr, IBV_QP_STATE, &init) == 0);
   CHECK(attr.qp_state == IBV_QPS_RESET);
   closed->connect();
-  CHECK((closed->post(closed->write(8)) == 0 && !closed->succeeds() && !closed->arrived(8)));
+  CHECK(closed->post(closed->write(8)) == 0);
+  CHECK_FALSE(closed->succeeds());
+  CHECK_FALSE(closed->arrived(8));
 }

@@ -26,14 +26,20 @@ TEST_CASE("command lines are read as perftest reads them, but for its quirks") {
   const Options options = parsed({"-s1G", "-Fb", "--report_gbit", "--qp=4", "-n", "7", "-n", "9",
                                   "--fault", "loss=1%", "--fault", "dup=1%", "-c", "RC", "server"});
   CHECK(options.sizes == std::vector{1U << 30});
-  CHECK((options.bidirectional && options.gigabits && options.qps == 4 && options.iterations == 9));
-  CHECK((options.host == "server" && options.faults.size() == 2 && options.cq_moderation == 1));
-  CHECK((parsed({"-a"}).sizes.size() == 23 && parsed({"-a"}).cq_moderation == 100));
+  CHECK(options.bidirectional);
+  CHECK(options.gigabits);
+  CHECK(options.qps == 4);
+  CHECK(options.iterations == 9);
+  CHECK(options.host == "server");
+  CHECK(options.faults.size() == 2);
+  CHECK(options.cq_moderation == 1);
+  CHECK(parsed({"-a"}).sizes.size() == 23);
+  CHECK(parsed({"-a"}).cq_moderation == 100);
   CHECK(parsed({"-s", "8", "-t", "10"}).cq_moderation == 10);
   CHECK(parsed({"-D", "10"}).margin == 2500ms);
   CHECK(parsed({"-n", "010"}).iterations == 10);
-  CHECK((parsed({}, Tool::kLatency).sizes == std::vector{2U} &&
-         !parsed({}, Tool::kLatency).is_client()));
+  CHECK(parsed({}, Tool::kLatency).sizes == std::vector{2U});
+  CHECK_FALSE(parsed({}, Tool::kLatency).is_client());
 }
 
 TEST_CASE("a rate limit is in the unit that is asked for") {
@@ -69,17 +75,20 @@ TEST_CASE("a rate leaves out the margins, and its peak is the best window") {
   for (Duration time = 1ms; time <= 4s; time += 1ms) {
     meter.add(Instant(time), time < 900ms ? 50 : time > 2s && time <= 2100ms ? 12 : 2);
   }
-  CHECK((meter.messages() == 5000 && meter.elapsed() == 2s));
+  CHECK(meter.messages() == 5000);
+  CHECK(meter.elapsed() == 2s);
   CHECK(std::abs(meter.peak_per_second() - 12000) < 1e-6);
 }
 
 TEST_CASE("latency statistics keep every sample's weight in bounded memory") {
   Distribution few;
   for (const double value : {2, 4, 4, 4, 5, 5, 7, 9}) few.add(value);
-  CHECK((few.least() == 2 && few.most() == 9 && std::abs(few.mean() - 5) < 1e-9));
+  CHECK(few.least() == 2);
+  CHECK(few.most() == 9);
+  CHECK(std::abs(few.mean() - 5) < 1e-9);
   CHECK(std::abs(few.deviation() - std::sqrt(32.0 / 7)) < 1e-9);
-  CHECK((Distribution::percentile(few.sorted(), 0.5) == 4 &&
-         Distribution::percentile(few.sorted(), 0.99) == 9));
+  CHECK(Distribution::percentile(few.sorted(), 0.5) == 4);
+  CHECK(Distribution::percentile(few.sorted(), 0.99) == 9);
 
   Distribution many;
   for (int value = 0; value < 3'000'000; ++value) many.add(value);
@@ -103,5 +112,6 @@ TEST_CASE("each mesh pattern has its pairs") {
   CHECK(degrees("ring", 0) == Degrees(5, {1, 1}));
   CHECK(degrees("all-to-all", 0) == Degrees(5, {4, 4}));
   CHECK(degrees("incast", 0) == Degrees{{0, 4}, {1, 0}, {1, 0}, {1, 0}, {1, 0}});
-  CHECK((perf::fairness({3, 3, 3}) == 1 && perf::fairness({8, 0, 0, 0}) == 0.25));
+  CHECK(perf::fairness({3, 3, 3}) == 1);
+  CHECK(perf::fairness({8, 0, 0, 0}) == 0.25);
 }

@@ -31,7 +31,9 @@ std::string with(const std::string& device_key, const std::string& port_key = ""
 
 TEST_CASE("fault specs add up, each on its planes") {
   const auto faults = parse_faults("loss=1%; plane=2,LOSS=5%,down=1s..2s ;down=3s..,plane=2;", 4);
-  CHECK((faults[0].loss == 0.01 && faults[0].outages.empty() && faults[2].loss == 0.05));
+  CHECK(faults[0].loss == 0.01);
+  CHECK(faults[0].outages.empty());
+  CHECK(faults[2].loss == 0.05);
   CHECK((faults[2].outages == std::vector<Outage>{{1s, 2s}, {3s, Duration::max()}}));
   CHECK_FALSE(parse_faults("", 1)[0].any());
   for (const char* bad : {"loss=200%", "loss", "lose=1%", "delay=100", "down=2s..1s", "plane=4",
@@ -120,18 +122,23 @@ device = "lo"
   CHECK(settings.address.to_string() == "10.0.0.1");
   CHECK(settings.routing.encapsulation() == wire::Encapsulation::kSrv6WithSrh);
   CHECK(path::carrier_of_peer(settings.routing, {}, settings.address).to_string() == "fc00:6001::");
-  CHECK((settings.routing.ev_count == 64 &&
-         settings.routing.entropy_order == wire::EntropyOrder::kPortHigh));
-  CHECK((settings.dialect.udp_port == 4791 && settings.dialect.other_udp_port == 4791 &&
-         settings.p_key == 0x8001));
-  CHECK((settings.dscp_resend == 26 && settings.dscp_control == 46 &&
-         settings.dialect.dscp_trimmed == 10));
-  CHECK((settings.congestion.window == 256 << 10 && config.cores == std::vector{1U} &&
-         config.eal_arguments.size() == 1));
+  CHECK(settings.routing.ev_count == 64);
+  CHECK(settings.routing.entropy_order == wire::EntropyOrder::kPortHigh);
+  CHECK(settings.dialect.udp_port == 4791);
+  CHECK(settings.dialect.other_udp_port == 4791);
+  CHECK(settings.p_key == 0x8001);
+  CHECK(settings.dscp_resend == 26);
+  CHECK(settings.dscp_control == 46);
+  CHECK(settings.dialect.dscp_trimmed == 10);
+  CHECK(settings.congestion.window == 256 << 10);
+  CHECK(config.cores == std::vector{1U});
+  CHECK(config.eal_arguments.size() == 1);
   const PortConfig& port = config.ports.at(0);
-  CHECK((port.kind == PortConfig::Kind::kPci && port.device == "0000:3b:00.0,txq_inline=1"));
-  CHECK((port.next_hop->to_string() == "02:00:00:00:00:ff" && port.vlan == 7 &&
-         port.speed_mbps == 100000));
+  CHECK(port.kind == PortConfig::Kind::kPci);
+  CHECK(port.device == "0000:3b:00.0,txq_inline=1");
+  CHECK(port.next_hop->to_string() == "02:00:00:00:00:ff");
+  CHECK(port.vlan == 7);
+  CHECK(port.speed_mbps == 100000);
   CHECK(config.ports.at(1).kind == PortConfig::Kind::kKernelInterface);
   CHECK(config.largest_path_mtu() == 1024);
 }

@@ -47,10 +47,13 @@ TEST_CASE("every EV reaches the engine that owns the QP") {
   CHECK(two.all_arrive());
   for (int number = 0; number < 4; ++number) {
     const Node& node = two.bed.node(number);
-    CHECK((node.counters().frames_handed_over > 0 && node.allocations == 0));
+    CHECK(node.counters().frames_handed_over > 0);
+    CHECK(node.allocations == 0);
     CHECK(node.counters().dropped(transport::Drop::kUnknownQp) == 0);
-    if (number % 2 == 0)
-      CHECK((node.counters().evs_used.count() == 128 && node.counters().packets_resent == 0));
+    if (number % 2 == 0) {
+      CHECK(node.counters().evs_used.count() == 128);
+      CHECK(node.counters().packets_resent == 0);
+    }
   }
 }
 

@@ -54,5 +54,6 @@ TEST_CASE("where a carrier ends, the SRH gives the next, if it is all there") {
       fabric::forward(four_hosts(), {Tier::kT0, 0, 0}, packet.header, sizeof packet);
   REQUIRE(egress);
   CHECK(egress->cable.lower.name() == "p0.h1");
-  CHECK((packet.srh.segments_left == 0 && packet.header.hop_limit == 8));
+  CHECK(packet.srh.segments_left == 0);
+  CHECK(packet.header.hop_limit == 8);
 }

@@ -183,7 +183,8 @@ TEST_CASE("a sound host draws no complaint, and each fault draws one, with its r
     fault.plant(server);
     const std::string complaints = server.complaints();
     INFO(fault.named << " in: " << complaints);
-    CHECK((mentions(complaints, fault.named) && mentions(complaints, fault.remedy)));
+    CHECK(mentions(complaints, fault.named));
+    CHECK(mentions(complaints, fault.remedy));
     CHECK(std::count(complaints.begin(), complaints.end(), '\n') == 1);
   }
 }

@@ -53,7 +53,8 @@ TEST_CASE("each plane finds the peer's port of the same plane, even on one switc
   ways.clear();
   keep_writing(c, 1ms);
   CHECK(ways == std::set<std::pair<int, int>>{{0, 0}, {1, 1}, {2, 2}, {3, 3}});
-  CHECK((c.arrived(0, 16384) && c.a.node.counters().packets_resent == 0));
+  CHECK(c.arrived(0, 16384));
+  CHECK(c.a.node.counters().packets_resent == 0);
 }
 
 TEST_CASE("no data goes to a plane until its next hop answers, and asking goes on") {
@@ -72,7 +73,8 @@ TEST_CASE("a peer stops using a plane when told that its port is down, and retur
   c.b.node.ports[1]->up = false;
   c.bed.run_for(20us);
   CHECK(keep_writing(c, 3s)[1] == 0);
-  CHECK((c.a.node.counters().packets_resent == 0 && c.b.node.counters().planes[1].links_lost == 1));
+  CHECK(c.a.node.counters().packets_resent == 0);
+  CHECK(c.b.node.counters().planes[1].links_lost == 1);
 
   c.b.node.ports[1]->up = true;
   const bool update_is_lost = GENERATE(false, true);
@@ -81,5 +83,6 @@ TEST_CASE("a peer stops using a plane when told that its port is down, and retur
   };
   c.bed.run_for(update_is_lost ? Duration(1100ms) : 20us);
   const auto sent = keep_writing(c, 1ms);
-  CHECK((sent[1] > 0 && sent[1] == sent[0]));
+  CHECK(sent[1] > 0);
+  CHECK(sent[1] == sent[0]);
 }

@@ -1,10 +1,11 @@
 // Tests of the port wrapper that injects loss, reordering, delay and outages.
+#include "ports/fault_port.hpp"
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
 #include <vector>
 
-#include "ports/fault_port.hpp"
 #include "support/catch.hpp"
 #include "support/connection.hpp"
 
@@ -91,7 +92,9 @@ TEST_CASE("a faulty port paces, drops at the tail and delays") {
   Rig rig("rate=1G,queue=100,delay=50us");
   rig.send_numbered(300);
   REQUIRE(rig.out.size() == 100);
-  CHECK((rig.number(99) == 99 && rig.times[0] == Instant(58us) && rig.times[99] == Instant(850us)));
+  CHECK(rig.number(99) == 99);
+  CHECK(rig.times[0] == Instant(58us));
+  CHECK(rig.times[99] == Instant(850us));
 }
 
 TEST_CASE("an outage is counted from the first data packet, and cuts both ways") {

@@ -1,9 +1,10 @@
 // Tests of the table that gives out QP numbers and memory keys.
+#include "queues/id_table.hpp"
+
 #include <algorithm>
 #include <set>
 #include <vector>
 
-#include "queues/id_table.hpp"
 #include "support/catch.hpp"
 
 using namespace mrc;
@@ -18,7 +19,9 @@ TEST_CASE("ids are found while they live, never come back soon, and follow no co
   for (int& object : objects) ids.push_back(table.insert(&object));
   std::set<uint32_t> steps;
   for (size_t i = 0; i < ids.size(); ++i) {
-    REQUIRE((table.find(ids[i]) == &objects[i] && ids[i] > 2 && ids[i] < 0xFFFFFF));
+    REQUIRE(table.find(ids[i]) == &objects[i]);
+    REQUIRE(ids[i] > 2);
+    REQUIRE(ids[i] < 0xFFFFFF);
     steps.insert(ids[i] - ids[(i + 1) % ids.size()]);
     table.erase(ids[i]);
   }

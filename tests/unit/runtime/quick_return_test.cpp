@@ -55,7 +55,9 @@ TEST_CASE("a reply leaves ahead of the answers that waited for it") {
   REQUIRE(c.a.post(c.a.write_to(c.b, 0, 8)) == 0);
   c.a.node.engine.send_posted(c.bed.now());
   REQUIRE(c.b.node.engine.take_in(c.bed.now() + 5us));
-  CHECK((c.arrived(0, 8) && from_b.empty() && c.b.node.engine.deadline() <= c.bed.now()));
+  CHECK(c.arrived(0, 8));
+  CHECK(from_b.empty());
+  CHECK(c.b.node.engine.deadline() <= c.bed.now());
   REQUIRE(c.b.post(c.b.write_to(c.a, 8, 8)) == 0);
   c.b.node.engine.send_posted(c.bed.now() + 6us);
   CHECK(from_b == std::vector{wire::Opcode::kWriteOnly, wire::Opcode::kAck, wire::Opcode::kSack});

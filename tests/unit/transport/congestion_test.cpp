@@ -40,7 +40,8 @@ TEST_CASE("a resend beyond a window that has shrunk waits until it is within it"
   report(0, 1);
   responder.send(responder.nack(200, wire::NackReason::kOutOfWindow));
   report(71, 0);
-  CHECK((c.a.node.counters().packets_resent == 0 && c.a.node.counters().sacks_without_mpr == 1));
+  CHECK(c.a.node.counters().packets_resent == 0);
+  CHECK(c.a.node.counters().sacks_without_mpr == 1);
   report(72, 1);
   CHECK(c.a.node.counters().packets_resent == 1);
 }
@@ -56,7 +57,8 @@ TEST_CASE("a responder with a backlog sends a penalty, unless its QP has that tu
     penalised |= flight.opcode() == wire::Opcode::kSack &&
                  flight.packet().control<wire::Sack>().cc.window_penalty() > 0;
   };
-  REQUIRE((c.a.post(c.a.write_to(c.b, 0, 1 << 17)) == 0 && c.complete(1)));
+  REQUIRE(c.a.post(c.a.write_to(c.b, 0, 1 << 17)) == 0);
+  REQUIRE(c.complete(1));
   CHECK(penalised == !off);
 }
 
@@ -74,5 +76,6 @@ TEST_CASE("a SACK's timestamp includes the service time, unless its unit is priv
   requester.send(Impostor::Write{});  // 10 us, or 78 ticks, later
   const int echo =
       requester.heard(wire::Opcode::kSack).at(0).control<wire::Sack>().cc.timestamp.get();
-  CHECK((echo >= least && echo <= least + (word == 0x8001 ? 0 : 16)));
+  CHECK(echo >= least);
+  CHECK(echo <= least + (word == 0x8001 ? 0 : 16));
 }

@@ -24,7 +24,9 @@ TEST_CASE("every size around every path MTU arrives, and nothing beside it") {
     REQUIRE(c.a.post(c.a.write_to(c.b, 3, size)) == 0);
     REQUIRE(c.complete(1));
     CHECK(c.a.sent[0].status == IBV_WC_SUCCESS);
-    CHECK((c.untouched(0, 3) && c.arrived(3, size) && c.untouched(3 + size, 100)));
+    CHECK(c.untouched(0, 3));
+    CHECK(c.arrived(3, size));
+    CHECK(c.untouched(3 + size, 100));
     CHECK(c.a.node.packets_sent() == std::max((size + bytes - 1) / bytes, 1U));
   }
 }
@@ -70,8 +72,10 @@ TEST_CASE("counters pass 32 bits while the PSN wraps") {
   sent.packets_sent = sent.bytes_sent = received.bytes_received = kNearly;
   REQUIRE(c.a.post(c.a.write_to(c.b, 0, 5000)) == 0);
   REQUIRE(c.complete(1));
-  CHECK((c.arrived(0, 5000) && c.a.node.packets_sent() == kNearly + 5));
-  CHECK((sent.bytes_sent == kNearly + 5000 && received.bytes_received == kNearly + 5000));
+  CHECK(c.arrived(0, 5000));
+  CHECK(c.a.node.packets_sent() == kNearly + 5);
+  CHECK(sent.bytes_sent == kNearly + 5000);
+  CHECK(received.bytes_received == kNearly + 5000);
 }
 
 TEST_CASE("a gather list is joined across packets") {
@@ -136,9 +140,12 @@ TEST_CASE("an immediate's completion carries its value and the message's length"
   REQUIRE(c.complete(1));
   REQUIRE(c.b.received.size() == 1);
   const ibv_wc& got = c.b.received[0];
-  CHECK((got.status == IBV_WC_SUCCESS && got.opcode == IBV_WC_RECV_RDMA_WITH_IMM));
-  CHECK((got.imm_data == 0x01020304 && got.wc_flags == IBV_WC_WITH_IMM));
-  CHECK((got.byte_len == write.sg_list->length && got.qp_num == c.b.qpn()));
+  CHECK(got.status == IBV_WC_SUCCESS);
+  CHECK(got.opcode == IBV_WC_RECV_RDMA_WITH_IMM);
+  CHECK(got.imm_data == 0x01020304);
+  CHECK(got.wc_flags == IBV_WC_WITH_IMM);
+  CHECK(got.byte_len == write.sg_list->length);
+  CHECK(got.qp_num == c.b.qpn());
 }
 
 TEST_CASE("packets take the planes and the EVs in turn") {
@@ -237,10 +244,13 @@ TEST_CASE("ERR flushes in order, and after RESET the QP connects again") {
   REQUIRE(c.a.move_to(IBV_QPS_ERR) == 0);
   CHECK(c.a.post(c.a.write_to(c.b, 0, 8)) == 0);
   c.a.poll();
-  REQUIRE((c.a.sent.size() == 2 && c.a.received.size() == 2));
+  REQUIRE(c.a.sent.size() == 2);
+  REQUIRE(c.a.received.size() == 2);
   for (const size_t i : {0, 1}) {
-    CHECK((c.a.sent[i].wr_id == i && c.a.sent[i].status == IBV_WC_WR_FLUSH_ERR));
-    CHECK((c.a.received[i].wr_id == i && c.a.received[i].status == IBV_WC_WR_FLUSH_ERR));
+    CHECK(c.a.sent[i].wr_id == i);
+    CHECK(c.a.sent[i].status == IBV_WC_WR_FLUSH_ERR);
+    CHECK(c.a.received[i].wr_id == i);
+    CHECK(c.a.received[i].status == IBV_WC_WR_FLUSH_ERR);
   }
   c.a.post(c.a.write_to(c.b, 0, 8));
   REQUIRE(c.a.move_to(IBV_QPS_RESET) == 0);

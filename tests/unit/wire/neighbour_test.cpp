@@ -1,9 +1,10 @@
 // Tests of the encoding of neighbour discovery messages.
+#include "wire/neighbour.hpp"
+
 #include <cstddef>
 
 #include "support/catch.hpp"
 #include "support/testbed.hpp"
-#include "wire/neighbour.hpp"
 
 using namespace mrc;
 using namespace mrc::test;
@@ -14,10 +15,13 @@ TEST_CASE("a neighbour message that is cut short or damaged is not taken for ano
   solicitation.target = *wire::IpAddress::parse("2001:db8::2");
   solicitation.plane = 3;
   Bytes frame(wire::kFrameCapacity);
-  frame.resize(
-      wire::write_neighbour(frame.data(), {.source = {{2, 0, 0, 0, 0, 1}}, .vlan = 7}, solicitation));
+  frame.resize(wire::write_neighbour(frame.data(), {.source = {{2, 0, 0, 0, 0, 1}}, .vlan = 7},
+                                     solicitation));
   const auto whole = wire::parse_neighbour(frame);
-  REQUIRE((whole && whole->target == solicitation.target && whole->plane == 3 && whole->vlan == 7));
+  REQUIRE(whole);
+  REQUIRE(whole->target == solicitation.target);
+  REQUIRE(whole->plane == 3);
+  REQUIRE(whole->vlan == 7);
 
   for (size_t size = 0; size < frame.size(); ++size) {
     CHECK_FALSE(wire::parse_neighbour(Bytes(frame.data(), frame.data() + size)));

@@ -67,8 +67,9 @@ TEST_CASE("the vector CRCs agree with a bitwise one at every length and alignmen
     }
     REQUIRE(masked_crc32(start, data.data(), size, ones) == bitwise_crc32(start, masked));
     REQUIRE(copy_with_crc32(start, &copy[1], data.data(), size) == bitwise_crc32(start, data));
-    REQUIRE(
-        (std::equal(data.begin(), data.end(), &copy[1]) && copy.front() == 0 && copy.back() == 0));
+    REQUIRE(std::equal(data.begin(), data.end(), &copy[1]));
+    REQUIRE(copy.front() == 0);
+    REQUIRE(copy.back() == 0);
   }
 }
 
@@ -101,7 +102,8 @@ TEST_CASE("a frame that is cut short never parses, and one with padding does") {
   }
   frame.resize(frame.size() + 7);
   Packet packet;
-  CHECK((parse(frame, {}, packet) == ParseResult::kOk && packet.icrc_ok()));
+  CHECK(parse(frame, {}, packet) == ParseResult::kOk);
+  CHECK(packet.icrc_ok());
 }
 
 TEST_CASE("the iCRC covers every bit but those that switches rewrite") {

@@ -70,7 +70,8 @@ TEST_CASE("loss costs one resend each, and goodput does not depend on the ACK ti
     Stream s({.timeout = timeout});
     s.impair = [&](Flight& flight) { flight.lost = s.random.chance(0.01); };
     goodput.push_back(s.run(5ms));
-    CHECK((s.resent_share() > 0.007 && s.resent_share() < 0.013));
+    CHECK(s.resent_share() > 0.007);
+    CHECK(s.resent_share() < 0.013);
   }
   CHECK(goodput[0] == goodput[1]);
   CHECK(goodput[0] > 0.95 * clean);
@@ -133,7 +134,8 @@ TEST_CASE("a port without a link is passed over at once") {
   Stream s;
   s.a.node.ports[1]->up = false;
   CHECK(s.run(1ms) > 50);
-  CHECK((s.sent_on(1) == 0 && s.resent_share() == 0));
+  CHECK(s.sent_on(1) == 0);
+  CHECK(s.resent_share() == 0);
 }
 
 TEST_CASE("a lone packet is recovered in round trips, whichever of its frames is lost") {
@@ -156,7 +158,9 @@ TEST_CASE("a lone packet is recovered in round trips, whichever of its frames is
   CHECK(c.complete(41, 250us));
   if (doomed.size() == 1)
     CHECK(c.a.node.counters().packets_resent == doomed.count(Opcode::kWriteOnly));
-  CHECK((left.empty() && c.arrived(8, 8) && c.a.node.counters().timeouts == 0));
+  CHECK(left.empty());
+  CHECK(c.arrived(8, 8));
+  CHECK(c.a.node.counters().timeouts == 0);
 }
 
 TEST_CASE("a SACK alone completes nothing") {
@@ -189,7 +193,8 @@ TEST_CASE("the time to give up on a silent peer") {
   }
   SECTION("has a floor for the verbs ones") {
     const Duration time = time_to_fail({.timeout = 1});
-    CHECK((time >= 4s && time < 4300ms));
+    CHECK(time >= 4s);
+    CHECK(time < 4300ms);
     CHECK(time_to_fail({.timeout = 18}) > 8s);
     CHECK(time_to_fail({.timeout = 0}) == Duration::max());
   }
@@ -262,7 +267,8 @@ TEST_CASE("responses about packets that were never sent are dropped") {
     peer.send(ghost);
   }
   CHECK(c.a.node.counters().dropped(transport::Drop::kStrayResponse) == 4);
-  CHECK((c.a.sent.empty() && c.a.state() == IBV_QPS_RTS));
+  CHECK(c.a.sent.empty());
+  CHECK(c.a.state() == IBV_QPS_RTS);
 }
 
 TEST_CASE("the request at fault gets the error, and those before it succeed") {
@@ -281,7 +287,8 @@ TEST_CASE("the request at fault gets the error, and those before it succeed") {
   c.a.post(c.a.write_to(c.b, 0, 8));
   REQUIRE(c.complete(3));
   CHECK(statuses(c.a) == std::vector{IBV_WC_SUCCESS, expected, IBV_WC_WR_FLUSH_ERR});
-  CHECK((c.arrived(0, 5000) && c.untouched(5000, 8)));
+  CHECK(c.arrived(0, 5000));
+  CHECK(c.untouched(5000, 8));
 }
 
 TEST_CASE("a resend does not read memory that has been deregistered") {

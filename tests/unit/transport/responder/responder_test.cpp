@@ -43,18 +43,22 @@ TEST_CASE("a SACK shows the hole and echoes its trigger; closing the hole draws 
   CHECK(s.b.memory[16] == 0xAB);
   const Sack& sack = s.last_sack();
   CHECK(sack.seth.cack_psn() == s.peer.psn(0));
-  CHECK((sack.seth.sack_offset() == 0 && sack.seth.bitmap.get() == 0b101 &&
-         sack.seth.trigger_offset() == 2));
+  CHECK(sack.seth.sack_offset() == 0);
+  CHECK(sack.seth.bitmap.get() == 0b101);
+  CHECK(sack.seth.trigger_offset() == 2);
   CHECK(sack.seth.entropy.get() == 0x1234C001);
-  CHECK((sack.seth.requester_qp.get() == (s.a.qpn() & 0xFFFF) && sack.seth.mpr == 0));
-  CHECK((sack.cc.out_of_order_count() == 1 && sack.cc.received_units.get() == 1));
+  CHECK(sack.seth.requester_qp.get() == (s.a.qpn() & 0xFFFF));
+  CHECK(sack.seth.mpr == 0);
+  CHECK(sack.cc.out_of_order_count() == 1);
+  CHECK(sack.cc.received_units.get() == 1);
   CHECK(s.peer.heard(Opcode::kSack).back().bth->retransmitted());
 
   s.peer.send({.packet = 3});
   s.peer.send({.packet = 1, .flags = 0});
   CHECK(s.last_sack().seth.cack_psn() == s.peer.psn(3));
   const Packet ack = s.peer.heard(Opcode::kAck).back();
-  CHECK((ack.bth->psn() == s.peer.psn(3) && ack.control<Aeth>().syndrome == Syndrome::kAck));
+  CHECK(ack.bth->psn() == s.peer.psn(3));
+  CHECK(ack.control<Aeth>().syndrome == Syndrome::kAck);
   CHECK(ack.control<Aeth>().msn.get() == 4);
 }
 
@@ -73,15 +77,19 @@ TEST_CASE("the bitmap starts where the specification's example has it") {
 TEST_CASE("the window's edges") {
   Scene s;
   s.peer.send({.packet = 4096});
-  CHECK((s.dropped(Drop::kBeyondWindow) == 1 && s.peer.flights.empty() && s.untouched(0, 8)));
+  CHECK(s.dropped(Drop::kBeyondWindow) == 1);
+  CHECK(s.peer.flights.empty());
+  CHECK(s.untouched(0, 8));
   s.peer.send({.packet = -60000});
-  CHECK((s.dropped(Drop::kDuplicate) == 1 && s.untouched(0, 8)));
+  CHECK(s.dropped(Drop::kDuplicate) == 1);
+  CHECK(s.untouched(0, 8));
   CHECK(s.last_sack().seth.trigger_offset() < 0);
   CHECK(s.peer.heard(Opcode::kAck).size() == 1);
   s.peer.send({.packet = 4095});
   CHECK(s.b.memory[0] == 0xAB);
   s.peer.send({.packet = 4095, .fill = 1});
-  CHECK((s.dropped(Drop::kDuplicate) == 2 && s.b.memory[0] == 0xAB));
+  CHECK(s.dropped(Drop::kDuplicate) == 2);
+  CHECK(s.b.memory[0] == 0xAB);
 }
 
 TEST_CASE("probes, marks and trims are answered at once") {
@@ -91,7 +99,8 @@ TEST_CASE("probes, marks and trims are answered at once") {
     peth.probe_id.set(0x9001);
     peth.time.stamp(128 * 55);
     s.peer.send(s.peer.make(Opcode::kProbe, Psn(123), peth));
-    CHECK((s.last_sack().seth.answers_probe() && s.last_sack().seth.trigger.get() == 0x9001));
+    CHECK(s.last_sack().seth.answers_probe());
+    CHECK(s.last_sack().seth.trigger.get() == 0x9001);
     CHECK(s.last_sack().cc.timestamp.get() == 55);
     CHECK(s.peer.heard(Opcode::kSack).back().bth->psn() == Psn(0));
   }
@@ -121,8 +130,8 @@ TEST_CASE("probes, marks and trims are answered at once") {
     s.peer.route.destination_qp = kEndpointQpn;
     s.peer.send(s.peer.make(Opcode::kEndpointRequest, Psn(0x7234), erth));
     const Packet response = s.peer.heard(Opcode::kEndpointResponse).at(0);
-    CHECK(
-        (response.bth->psn() == Psn(0x7234) && response.bth->destination_qp.get() == kEndpointQpn));
+    CHECK(response.bth->psn() == Psn(0x7234));
+    CHECK(response.bth->destination_qp.get() == kEndpointQpn);
     CHECK(response.control<Eeth>().operation() == erth.operation());
   }
 }
@@ -180,8 +189,8 @@ TEST_CASE("an immediate beyond the limit ends the QP with NAK 0x61, after those 
   s.peer.send({.packet = 0});
   s.require_nak(Syndrome::kInvalidRequest, 3, IBV_EVENT_QP_REQ_ERR);
   REQUIRE(s.b.received.size() == 3);
-  CHECK(
-      (s.b.received[1].status == IBV_WC_SUCCESS && s.b.received[2].status == IBV_WC_WR_FLUSH_ERR));
+  CHECK(s.b.received[1].status == IBV_WC_SUCCESS);
+  CHECK(s.b.received[2].status == IBV_WC_WR_FLUSH_ERR);
 }
 
 TEST_CASE("a write without the right to it ends the QP with NAK 0x62") {
@@ -238,7 +247,9 @@ TEST_CASE("an immediate without a receive") {
     CHECK_FALSE(c.complete(1, 60s));
     c.b.post_receives(1);
     REQUIRE(c.complete(2, 100us));
-    CHECK((c.a.sent[1].status == IBV_WC_SUCCESS && c.b.received.size() == 1 && c.arrived(0, 5008)));
+    CHECK(c.a.sent[1].status == IBV_WC_SUCCESS);
+    CHECK(c.b.received.size() == 1);
+    CHECK(c.arrived(0, 5008));
   }
 }
 
@@ -263,9 +274,11 @@ TEST_CASE("in ordered mode the end of a message waits for what came before") {
   };
   SECTION("the bulk does not") {
     s.peer.send({.packet = 1, .length = 1000});
-    CHECK((filled(0xAB) == 936 && s.untouched(936, 64)));
+    CHECK(filled(0xAB) == 936);
+    CHECK(s.untouched(936, 64));
     s.peer.send({.packet = 0, .offset = 900, .length = 200, .fill = 1});
-    CHECK((filled(0xAB) == 1000 && filled(1) == 100));
+    CHECK(filled(0xAB) == 1000);
+    CHECK(filled(1) == 100);
   }
   SECTION("a tail may begin in the packet before the last") {
     s.peer.send({Opcode::kWriteFirst, 1, 0, 1024, 1024 + 16});
@@ -283,6 +296,7 @@ TEST_CASE("in ordered mode the end of a message waits for what came before") {
     for (const int packet : {1, 2, 3}) s.peer.send({.packet = packet, .offset = 8U * packet});
     CHECK(s.peer.heard(Opcode::kNack).at(0).control<Neth>().reason == NackReason::kNoResource);
     s.peer.send({.packet = 0});
-    CHECK((filled(0xAB) == 24 && s.dropped(Drop::kNoResource) == 1));
+    CHECK(filled(0xAB) == 24);
+    CHECK(s.dropped(Drop::kNoResource) == 1);
   }
 }
