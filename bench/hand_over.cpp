@@ -66,7 +66,7 @@ struct Replay final : engine::Port, wire::FramePool {
 
 struct BenchEngine {
   BenchEngine(engine::Exchange& exchange, unsigned index)
-      : engine(context, port, {&port}, exchange, index) {}
+      : engine(shared, port, {&port}, exchange, index) {}
 
   // Of the polls that moved any.
   double nanoseconds_per_frame() {
@@ -77,14 +77,14 @@ struct BenchEngine {
       if (moved) busy += time - before;
     }
     const uint64_t frames =
-        context.counters.dropped(transport::Drop::kUnknownQp) + context.counters.frames_handed_over;
+        shared.counters.dropped(transport::Drop::kUnknownQp) + shared.counters.frames_handed_over;
     return static_cast<double>(busy.count()) / static_cast<double>(frames);
   }
 
   Replay port;
   transport::MemoryTable memory{1};
   transport::Directory directory;
-  transport::EngineShared context{bench_settings(), memory, directory, port, 1};
+  transport::EngineShared shared{bench_settings(), memory, directory, port, 1};
   engine::Engine engine;
 };
 

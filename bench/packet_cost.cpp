@@ -60,8 +60,8 @@ transport::Settings end_settings(uint8_t number) {
 struct BenchEnd {  // NOLINT(clang-analyzer-optin.performance.Padding): in order of construction
   BenchEnd(uint8_t number, wire::FramePool& pool, uint32_t size)
       : buffer(size),
-        context(end_settings(number), memory, directory, pool, number),
-        engine(context, pool, {&ports[0], &ports[1], &ports[2], &ports[3]}, exchange, 0),
+        shared(end_settings(number), memory, directory, pool, number),
+        engine(shared, pool, {&ports[0], &ports[1], &ports[2], &ports[3]}, exchange, 0),
         region(memory, {kDomain, buffer.data(), size, 0, IBV_ACCESS_REMOTE_WRITE}),
         qp(engine, {kDomain,
                     {kDepth, 0, 1, 0, 0},
@@ -77,7 +77,7 @@ struct BenchEnd {  // NOLINT(clang-analyzer-optin.performance.Padding): in order
     verbs.path_mtu = IBV_MTU_4096;
     verbs.dest_qp_num = peer.qp.protocol().number();
     verbs.ah_attr.is_global = 1;
-    verbs.ah_attr.grh.dgid = std::bit_cast<ibv_gid>(peer.context.settings.address);
+    verbs.ah_attr.grh.dgid = std::bit_cast<ibv_gid>(peer.shared.settings.address);
     const auto move_to = [&](ibv_qp_state state, unsigned mask) {
       verbs.qp_state = state;
       qp.modify({&verbs, IBV_QP_STATE | mask});
@@ -92,7 +92,7 @@ struct BenchEnd {  // NOLINT(clang-analyzer-optin.performance.Padding): in order
   transport::MemoryTable memory{1};
   transport::Directory directory;
   engine::Exchange exchange{1};
-  transport::EngineShared context;
+  transport::EngineShared shared;
   engine::Engine engine;
   transport::MemoryRegion region;
   transport::CompletionQueue cq{kDepth, [](auto /*event*/) {}};
@@ -129,7 +129,7 @@ class Pair {  // NOLINT(clang-analyzer-optin.performance.Padding): likewise
   static constexpr uint32_t kSignalEvery = 16;
 
   uint64_t received() const {
-    return receiver_.context.counters.total(&transport::PlaneCounters::packets_received);
+    return receiver_.shared.counters.total(&transport::PlaneCounters::packets_received);
   }
 
   void send() {

@@ -80,9 +80,9 @@ size_t TestPort::transmit(std::span<wire::Frame> frames, Instant now) {
 
 Node::Node(const Fabric& fabric, Host& host, int number)
     : memory(host.memory),
-      context(settings_of(fabric, number % 2), memory, host.directory, pool,
-              2 * fabric.seed + number % 2, fabric.deferred_capacity),
-      engine(context, pool, make_ports(*this, fabric.planes), host.exchange, number / 2) {}
+      shared(settings_of(fabric, number % 2), memory, host.directory, pool,
+             2 * fabric.seed + number % 2, fabric.deferred_capacity),
+      engine(shared, pool, make_ports(*this, fabric.planes), host.exchange, number / 2) {}
 
 wire::Packet Flight::packet() const {
   wire::Packet parsed;

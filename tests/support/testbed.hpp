@@ -74,15 +74,15 @@ struct Host : NonMovable {
 struct Node : NonMovable {
   Node(const Fabric& fabric, Host& host, int number);
 
-  const wire::IpAddress& address() const { return context.settings.address; }
-  const transport::Counters& counters() const { return context.counters; }
+  const wire::IpAddress& address() const { return shared.settings.address; }
+  const transport::Counters& counters() const { return shared.counters; }
   uint64_t packets_sent() const {
     return counters().total(&transport::PlaneCounters::packets_sent);
   }
 
   HeapPool pool;
   transport::MemoryTable& memory;
-  transport::EngineShared context;
+  transport::EngineShared shared;
   std::vector<std::unique_ptr<TestPort>> ports;
   engine::Engine engine;
   Instant stalled_until = kLongAgo;  // as if it had lost its core

@@ -67,8 +67,8 @@ TEST_CASE("a message of 2 GiB arrives, and one byte more is refused", "[huge]") 
 TEST_CASE("counters pass 32 bits while the PSN wraps") {
   constexpr uint64_t kNearly = UINT32_MAX - 2;
   Connection c({.first_psn = 0xFFFFFE}, {.planes = 1});
-  transport::PlaneCounters& sent = c.a.node.context.counters.planes[0];
-  transport::PlaneCounters& received = c.b.node.context.counters.planes[0];
+  transport::PlaneCounters& sent = c.a.node.shared.counters.planes[0];
+  transport::PlaneCounters& received = c.b.node.shared.counters.planes[0];
   sent.packets_sent = sent.bytes_sent = received.bytes_received = kNearly;
   REQUIRE(c.a.post(c.a.write_to(c.b, 0, 5000)) == 0);
   REQUIRE(c.complete(1));
@@ -153,7 +153,7 @@ TEST_CASE("packets take the planes and the EVs in turn") {
   const auto mode =
       GENERATE(path::RoutingMode::kEcmp, path::RoutingMode::kStructured, path::RoutingMode::kSrv6);
   Connection c({.mtu = IBV_MTU_256}, {.planes = planes, .routing = {.mode = mode}, .seed = seed()});
-  const size_t evs = c.a.node.context.configured_evs().back().size();
+  const size_t evs = c.a.node.shared.configured_evs().back().size();
   CHECK(evs == (127U + planes) / planes * planes);
   std::set<std::pair<path::Plane, uint32_t>> seen;
   c.bed.tamper = [&](Flight& flight) {

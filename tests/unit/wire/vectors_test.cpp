@@ -97,9 +97,9 @@ struct Addressee {
     settings.address = packet.destination();
     settings.p_key = packet.bth->p_key.get();
     settings.links.resize(1);
-    context.emplace(settings, memory, directory, pool, 1, 16);
-    context->outbox.set_link(0, true);
-    qp.emplace(*context, packet.bth->destination_qp.get(),
+    shared.emplace(settings, memory, directory, pool, 1, 16);
+    shared->outbox.set_link(0, true);
+    qp.emplace(*shared, packet.bth->destination_qp.get(),
                transport::QueuePair::Setup{{}, {}, false, {}, &cq, &cq, [](const auto&) {}});
     ibv_qp_attr attr{};
     attr.qp_state = IBV_QPS_INIT;
@@ -117,8 +117,8 @@ struct Addressee {
     qp->receive(packet, 0, {});
     qp->flush_answers();
     Packet answer;
-    REQUIRE_FALSE(context->outbox.waiting(0).empty());
-    REQUIRE(parse(context->outbox.waiting(0).back().bytes(), {}, answer) == ParseResult::kOk);
+    REQUIRE_FALSE(shared->outbox.waiting(0).empty());
+    REQUIRE(parse(shared->outbox.waiting(0).back().bytes(), {}, answer) == ParseResult::kOk);
     return answer;
   }
 
@@ -127,7 +127,7 @@ struct Addressee {
   transport::MemoryTable memory{1};
   transport::Directory directory;
   transport::CompletionQueue cq{1, {}};
-  std::optional<transport::EngineShared> context;
+  std::optional<transport::EngineShared> shared;
   std::optional<transport::QueuePair> qp;
 };
 
@@ -152,7 +152,7 @@ TEST_CASE("golden trimmed frames draw a NACK and place nothing") {
     CHECK(answer.control<Neth>().reason == NackReason::kTrimmed);
     CHECK(answer.control<Neth>().timestamp.get() == addressee.packet.tseth->timestamp.get());
     CHECK(answer.udp->length.get() == addressee.packet.udp->length.get());
-    CHECK(addressee.context->counters.total(&transport::PlaneCounters::packets_received) == 0);
+    CHECK(addressee.shared->counters.total(&transport::PlaneCounters::packets_received) == 0);
   }
 }
 

@@ -1,9 +1,10 @@
 // Tests of how a requester limits the data in flight on each plane.
+#include "transport/requester/path_control.hpp"
+
 #include <utility>
 
 #include "support/catch.hpp"
 #include "support/testbed.hpp"
-#include "transport/requester/path_control.hpp"
 
 using namespace mrc;
 using namespace mrc::test;
@@ -11,11 +12,10 @@ using namespace mrc::test;
 TEST_CASE("a slow plane is limited, but not one that a busy host merely serves last") {
   const auto [first_rtt, limited] = GENERATE(std::pair{20us, true}, std::pair{400us, false});
   Testbed bed({.planes = 2});
-  transport::EngineShared& context = bed.node(0).context;
-  const path::EvProfile profile(context.settings.routing, 2, false, path::Reach::kT0,
-                                context.random);
+  transport::EngineShared& shared = bed.node(0).shared;
+  const path::EvProfile profile(shared.settings.routing, 2, false, path::Reach::kT0, shared.random);
   path::PlaneHealth health(2, 500us);
-  transport::PathControl path_control(context, profile, health, 4096);
+  transport::PathControl path_control(shared, profile, health, 4096);
   Instant now = bed.now();
   for (int i = 0; i < 100; ++i, now += 1ms) {
     health.on_delivery(0, now, now + (i == 0 ? 10us : first_rtt));
