@@ -3,13 +3,29 @@ import re
 import time
 
 from conftest import BUILD, ROOT
+from operations import enter_own_namespace
 
 SMALL = ROOT / "config/fabrics/small.toml"
+
+
+def keep_apart(lab):
+    """Keeps the lab's hosts from meeting those of a test that runs at the same time.
+
+    Every small fabric has the same addresses, and the tools find a device by its address in
+    /dev/shm. A user who cannot have a private /dev/shm runs such tests one at a time.
+    """
+    if lab.prefix or enter_own_namespace(lab):
+        return
+    holder = lab.start("flock", "--no-fork", SMALL, "sh", "-c", "echo ready; exec sleep 900")
+    while "ready" not in holder.output:
+        assert holder.popen.poll() is None, holder.output
+        time.sleep(0.05)
 
 
 class Switch:
     def __init__(self, lab, *launcher):
         self.lab = lab
+        keep_apart(lab)
         assert lab.start(BUILD / "mrc", "plan", SMALL, "-o", ".").wait() == 0
         self.process = lab.start(*launcher, BUILD / "mrc", "switch", SMALL, "--hosts", "0,2")
         self.process.await_output("Ready")

@@ -1,5 +1,6 @@
 """scripts/bench judges fairly, and its subjects run. No figure here is held to a speed."""
 import json
+import platform
 import subprocess
 import sys
 
@@ -53,4 +54,12 @@ def test_every_subject_gives_a_sample(tmp_path):
     subprocess.run([ROOT / "scripts/bench", "--rounds", "1", "--seconds", "0.1", "--most-stolen",
                     "100", "--output", tmp_path], check=True, timeout=1200, cwd=BUILD)
     report = json.loads((tmp_path / "bench.json").read_text())
-    assert len(report["samples"]) > 45 and all(each["value"] >= 0 for each in report["results"])
+    assert len(report["samples"]) > 45
+    # Only the programs that we are compared with may fail.
+    assert [command for command in report["failed"]
+            if not command.startswith(("ucx_perftest", "fi_pingpong", "iperf3"))] == []
+    # An idle process may use no CPU at all, and instructions are counted only on x86-64.
+    figures = {(each["title"], each["mode"]): each["value"] for each in report["results"]
+               if each["unit"] != "%"
+               and ("instructions" not in each["title"] or platform.machine() == "x86_64")}
+    assert figures and [name for name, value in figures.items() if not value > 0] == []

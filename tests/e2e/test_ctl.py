@@ -24,6 +24,11 @@ def state_file(lab):
     return lab.directory / "state" / f"link-{lab.environment['MRC_LINK']}.json"
 
 
+def own_address(lab):
+    """Returns an address that no other test uses, since controllers find a device by address."""
+    return "fd00::" + ":".join(re.findall("....", lab.environment["MRC_LINK"]))
+
+
 def test_denying_a_t1_empties_it_and_allowing_it_fills_it(lab):
     administrator(lab)
     switch = Switch(lab)
@@ -121,7 +126,7 @@ def test_endpoint_operations_go_through_a_job(lab):
 
 
 def test_a_configured_device_needs_cap_net_admin(lab):
-    config = lab.memif_config("server", "fd00::7").split()
+    config = lab.memif_config("server", own_address(lab)).split()
     assert "CAP_NET_ADMIN" in lab.mrc("ctl", "deny", "p1", *config, launcher=WITHOUT_RIGHTS,
                                       status=1)
     assert not (lab.directory / "state").exists()
@@ -133,7 +138,8 @@ def test_a_configured_device_needs_cap_net_admin(lab):
 
 def test_a_process_refuses_a_controller_from_a_user_namespace_of_its_own(lab):
     administrator(lab)
-    server = lab.tool("bw", lab.memif_config("server", "fd00::7") + " --bind_source_ip 127.0.0.1")
+    config = lab.memif_config("server", own_address(lab))
+    server = lab.tool("bw", f"{config} --bind_source_ip 127.0.0.1")
     await_status(lab, server, lambda status: True)
     if lab.start("unshare", "-Ur", "true").wait() != 0:
         pytest.skip("this user cannot make a namespace")

@@ -43,9 +43,10 @@ def check(shown, fields):
         ipaddress.ip_address(inner["dst"]))
 
 
-@pytest.mark.skipif(not VECTORS.exists(), reason="MRC_VECTORS names no file of golden frames")
+@pytest.mark.skipif(not VECTORS.is_file(), reason="MRC_VECTORS names no file of golden frames")
 def test_it_shows_the_fields_of_the_golden_frames(tmp_path):
     vectors = json.loads(VECTORS.read_text())["vectors"]
+    assert vectors
     independent.write_pcap(tmp_path / "c.pcap", [bytes.fromhex(each["hex"]) for each in vectors])
     for vector, shown in zip(vectors, dissect(tmp_path / "c.pcap"), strict=True):
         check(shown, vector["fields"])

@@ -5,6 +5,7 @@ import pytest
 from conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LINK = re.compile(r"\]\((?!http)([^#)]*)#?([^)]*)\)")
 
 
 @pytest.mark.parametrize("page", ["conformance.md", "failure-cases.md"])
@@ -19,8 +20,9 @@ def test_the_tests_that_are_cited_exist(page):
     assert len(cited) > 50 and [name for name in cited if name not in sources] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if LINK.search(page.read_text())],
+                         ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", page.read_text()):
+    for file, anchor in LINK.findall(page.read_text()):
         headings = re.findall(r"^#+ (.*)", (page.parent / (file or page.name)).read_text(), re.M)
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]

@@ -10,6 +10,7 @@ def complaints(net, status):
     net.tool("a", "mrc_write_bw").await_output("Waiting")
     doctor = net.tool("b", "mrc", "doctor", "--peer", "fd00::1")
     assert doctor.wait() == status, doctor.output
+    assert re.search(r"^\w+ +peer ", doctor.output, re.M), doctor.output
     return [" ".join(found.split())
             for found in re.findall(r"^(?:FAIL|WARN) +peer .*\n.*", doctor.output, re.M)]
 

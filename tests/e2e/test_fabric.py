@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from conftest import BUILD, FULL, ROOT
 from live_fabric import SMALL, Switch
+from operations import UNTIL_STOPPED, stop_transfer
 
 FABRICS = ROOT / "config/fabrics"
 
@@ -67,7 +68,7 @@ def test_the_report_stands_alone(tmp_path):
 
 def test_a_transfer_outlives_a_t1_and_a_plane(lab):
     switch = Switch(lab)
-    ends = switch.transfer("-D 6 -f 0 --data_validation")
+    ends = switch.transfer(UNTIL_STOPPED)
     for t1 in ("p0.t1.0", "p0.t1.1", "p1.t1.0", "p1.t1.1"):
         switch.await_traffic(t1)
     assert "error" in switch.command("silent p7") and "error" in switch.command("explode p0")
@@ -75,9 +76,8 @@ def test_a_transfer_outlives_a_t1_and_a_plane(lab):
         switch.command(f"silent {victim}")
         switch.await_traffic("p0.t1.1", 10000)
         assert switch.load(victim)[1] > 0
-    assert [end.wait() for end in ends] == [0, 0], ends[0].output + ends[1].output
-    totals = json.loads((lab.directory / "perftest_out.json").read_text())["mrc"]
-    assert totals["bytes_verified"] > 0 and totals["packets_resent"] > 0
+    totals = stop_transfer(lab, ends)
+    assert totals["packets_resent"] > 0
     assert totals["planes"][1]["times_avoided"] > 0
 
 

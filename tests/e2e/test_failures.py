@@ -9,7 +9,7 @@ import time
 
 import pytest
 from conftest import BUILD, FULL, SEED
-from operations import await_status
+from operations import await_shares, await_status
 
 
 @pytest.mark.parametrize("tool, flags, named", [
@@ -137,9 +137,11 @@ def test_a_peer_stopped_briefly_is_waited_for_but_not_for_ever(lab):
     server, client = lab.pair("bw", "-D 100 --data_validation -u 1 --progress 100ms")
     client.await_output("#bytes")
     server.popen.send_signal(signal.SIGSTOP)
-    time.sleep(1)
+    time.sleep(0.5)  # This pause is far longer than the ACK timeout of -u 1.
     server.popen.send_signal(signal.SIGCONT)
-    server.await_output("  2.")
+    # The first new line of progress may count packets from before the stop.
+    for _ in range(2):
+        await_shares(server, any)
     assert client.popen.poll() is None
     client.popen.send_signal(signal.SIGSTOP)
     assert server.wait(30) == 1

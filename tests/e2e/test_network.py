@@ -1,11 +1,10 @@
 """Kernel interfaces as planes, on networks made of Linux's own links, bridges and routers."""
 import json
-import re
 
 import pytest
 from conftest import BUILD
 from network import ADDRESSES, join
-from operations import await_status
+from operations import UNTIL_STOPPED, await_shares, await_status, stop_transfer
 
 
 def shares(totals, counter="packets_sent"):
@@ -53,18 +52,10 @@ def test_a_path_that_drops_only_large_frames(net):
         assert end.wait(60) == 1 and "lower the path MTU with -m" in end.output, end.output
 
 
-def await_shares(client, wanted):
-    """Until a later line of progress shows shares of which `wanted` is true."""
-    seen = len(client.output)
-    client.await_that(lambda output: any(
-        wanted([float(share) for share in re.findall(r"([\d.]+)%", line)[:2]])
-        for line in output[seen:].splitlines() if line.count("%") >= 2))
-
-
 @pytest.mark.parametrize("topology", ["back to back", "bridge"])
 def test_a_link_goes_down_and_comes_back(net, topology):
     join(net, topology)
-    ends = net.start_transfer("-D 7 --progress 50ms")
+    ends = net.start_transfer(f"{UNTIL_STOPPED} --progress 50ms")
     await_shares(ends[1], lambda shares: shares[1] > 30)
     net.shell("ip link set p1 down", "a")
     await_shares(ends[1], lambda shares: shares == [100, 0])
@@ -74,7 +65,7 @@ def test_a_link_goes_down_and_comes_back(net, topology):
         await_status(net.lab, end, lambda status: status["planes"][1]["links_lost"], net.enter)
     net.shell("ip link set p1 up", "a")
     await_shares(ends[1], lambda shares: shares[1] > 30)
-    totals = net.finish(ends)
+    totals = stop_transfer(net.lab, ends)
     assert totals["planes"][1]["links_lost"] == len(unplugged)
     assert totals["port_updates_received"] > 0 and totals["qp_errors"] == 0
 
@@ -85,8 +76,8 @@ def test_loss_at_egress_costs_one_resend_each(net):
         for port in ("p0", "p1"):
             net.shell(f"""nft 'add table netdev loss
                 add chain netdev loss {port} {{ type filter hook egress device {port} priority 0; }}
-                add rule netdev loss {port} numgen random mod 100 == 0 drop'""", host)
-    totals = net.transfer("-n 6000")
+                add rule netdev loss {port} numgen inc mod 100 == 50 drop'""", host)
+    totals = net.transfer("-n 3000")
     assert 0.008 <= totals["packets_resent"] / totals["packets_sent"] <= 0.02
     assert all(plane["nic_errors"] > 0 for plane in totals["planes"])
 

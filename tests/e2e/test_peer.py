@@ -1,4 +1,5 @@
 """A real process against an independent peer, over veth, in the awkward cases."""
+import itertools
 import json
 import random
 import socket
@@ -227,15 +228,25 @@ def test_the_other_udp_port_and_order_of_an_ev(ends):
                          indirect=["ends"])
 def test_both_readings_of_a_port_status_mask(cabled, ends, first_bit):
     puppet, peer = ends
+    first_psns = itertools.count(START, 4)
+
+    def planes_used_when_only_up(plane):
+        """A port status report expires after a second, so a slower attempt is made again."""
+        for psn in itertools.islice(first_psns, 20):
+            began = time.monotonic()
+            peer.send(REQUEST, 9, struct.pack("!4xI8x", 1 << first_bit + plane), qp=2)
+            peer.expect(RESPONSE, psn=9)
+            puppet("write", 1, 1000)
+            used = {peer.expect(*WRITES, psn=(psn + i) % WRAP).plane for i in range(4)}
+            report_held = time.monotonic() - began < 1
+            peer.ack(psn + 3)
+            assert puppet.completion()[1] == 0
+            if report_held:
+                return used
+        pytest.fail("the port status report expired during each of 20 writes")
+
     for plane in (0, 1):
-        began, psn = time.monotonic(), START + 4 * plane
-        peer.send(REQUEST, 9, struct.pack("!4xI8x", 1 << first_bit + plane), qp=2)
-        peer.expect(RESPONSE, psn=9)
-        puppet("write", 1, 1000)
-        used = {peer.expect(*WRITES, psn=(psn + i) % WRAP).plane for i in range(4)}
-        assert used == {plane} or time.monotonic() - began > 1  # when a report lapses
-        peer.ack(psn + 3)
-        assert puppet.completion()[1] == 0
+        assert planes_used_when_only_up(plane) == {plane}
     try:
         assert cabled[0].tool("a", "mrc", "ctl", "port", "down", "p0").wait() == 0
         assert peer.expect(REQUEST, plane=1).body[4:8] == struct.pack("!I", 2 << first_bit)

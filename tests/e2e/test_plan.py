@@ -31,8 +31,10 @@ def plan_sonic(lab, text, *flags):
     """Returns the switches' tables and the hosts' configs, each by name."""
     lab.mrc("plan", write_fabric(lab, text), "-o", "out", "--format", "sonic", *flags)
     out = lab.directory / "out"
-    return ({path.stem: json.loads(path.read_text()) for path in out.glob("*.json")},
-            {path.stem: tomllib.loads(path.read_text()) for path in out.glob("*.toml")})
+    switches = {path.stem: json.loads(path.read_text()) for path in out.glob("*.json")}
+    hosts = {path.stem: tomllib.loads(path.read_text()) for path in out.glob("*.toml")}
+    assert switches and hosts and all(tables["PORT"] for tables in switches.values())
+    return switches, hosts
 
 
 def addresses_of(tables):
@@ -196,8 +198,9 @@ def test_hosts_expect_trimming_only_from_switches_that_trim(lab, flags, trimming
 
 def test_link_local_next_hops_stay(lab):
     """Hosts and switches that an earlier release configured rely on these addresses."""
-    for port in tomllib.loads(lab.mrc("plan", SMALL, "--node", 0, *HOST_PORTS))["port"]:
-        assert (port["address"], port["next_hop"]) == ("fe80::2/64", "fe80::1")
+    ports = tomllib.loads(lab.mrc("plan", SMALL, "--node", 0, *HOST_PORTS))["port"]
+    assert [(port["address"], port["next_hop"]) for port in ports] == [
+        ("fe80::2/64", "fe80::1")] * 2
     switch = ("plan", SMALL, "--switch", "p0.t0.0", "--format")
     assert "address replace fe80::1/64 dev eth0" in lab.mrc(*switch, "linux")
     assert "description p0.h0\n ipv6 address fe80::1/64" in lab.mrc(*switch, "frr")

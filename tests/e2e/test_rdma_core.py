@@ -11,7 +11,7 @@ MUST_PASS = """
     dev_list open_dev phys_port_cnt_ex query_device query_device_ex query_gid query_gid_ex
     query_gid_table query_gid_table_bad_flow query_pkey query_port query_port_bad_flow alloc_pd
     dealloc_pd destroy_pd_twice multiple_pd_creation reg_mr_bad_flags is_fork_initialized create_cq
-    create_cq_bad_flow create_cq_with_comp_channel create_cq_ex create_rc_qp_no_attr
+    create_cq_bad_flow create_cq_ex create_rc_qp_no_attr
     create_rc_qp_with_attr create_rc_qp_ex_no_attr create_rc_qp_ex_with_attr query_rc_qp
     qp_ex_rc_rdma_write qp_ex_rc_rdma_write_imm qp_ex_rc_rdma_write_zero_length""".split()
 
@@ -34,6 +34,12 @@ def test_rdma_cores_tests_pass_or_need_what_mrc_lacks(lab, route):
     outcomes = re.findall(r"^test_(\w+) \(.*?(?:\.\.\. |^)(ok|skipped|ERROR|FAIL)\b",
                           run.output.split("=" * 70)[0], re.M | re.S)
     passed = [name for name, outcome in outcomes if outcome == "ok"]
+    # The provider has no completion channels. rdma-core's test of them overlooks that failure, so
+    # its "ok" proves nothing on that route.
+    if route == "provider":
+        passed = [name for name in passed if name != "create_cq_with_comp_channel"]
+    else:
+        assert "create_cq_with_comp_channel" in passed, run.output
     assert set(MUST_PASS) - set(passed) == set(), run.output
     for report in run.output.split("=" * 70)[1:]:
         assert re.search(r"Failed to post send\. Errno: 95", report) or (

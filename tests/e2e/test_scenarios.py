@@ -1,4 +1,4 @@
-"""The scenarios of docs/simulator.md, in virtual time. Their figures go to FIGURES."""
+"""The scenarios of docs/simulator.md, in virtual time. Each test's figures go to FIGURES."""
 import json
 import os
 import subprocess
@@ -9,13 +9,21 @@ import pytest
 from conftest import BUILD, FULL, ROOT, SEED
 
 SCENARIOS = ROOT / "config/scenarios"
-FIGURES = BUILD / "scenario-figures.txt"
-SEEDS = range(int(SEED), int(SEED) + (5 if FULL else 1))
+FIGURES = BUILD / "scenario-figures"
+# Each value of MRC_TEST_SEED has five seeds of its own: 1 has 1 to 5, and 2 has 6 to 10.
+FIVE_SEEDS = [5 * ((int(SEED) - 1) % 2 ** 32) + offset for offset in range(1, 6)]
+SEEDS = FIVE_SEEDS if FULL else FIVE_SEEDS[:1]
 each_seed = pytest.mark.parametrize("seed", SEEDS)
 
 
-def setup_module():
-    FIGURES.write_text("")
+def current_test():
+    return os.environ["PYTEST_CURRENT_TEST"].split("::")[1].split()[0]
+
+
+@pytest.fixture(autouse=True)
+def forget_earlier_figures():
+    FIGURES.mkdir(exist_ok=True)
+    (FIGURES / f"{current_test()}.txt").unlink(missing_ok=True)
 
 
 def simulate(name, seed, *flags, directory=SCENARIOS):
@@ -30,9 +38,8 @@ def simulate(name, seed, *flags, directory=SCENARIOS):
 
 
 def shown(label, figure):
-    with FIGURES.open("a") as figures:
-        print(os.environ["PYTEST_CURRENT_TEST"].split("::")[1].split()[0], label, f"{figure:.4g}",
-              file=figures)
+    with (FIGURES / f"{current_test()}.txt").open("a") as figures:
+        print(current_test(), label, f"{figure:.4g}", file=figures)
     return figure
 
 
@@ -114,7 +121,7 @@ def test_ring_all_reduce_under_loss(tmp_path):
     ("permutation", 1, 203 / 179, 1.07, 0.2), ("slow-spine", 4 / 3.25, 345 / 219, 1.07, 7.3),
     ("incast-7", 7, 1217 / 1202, 1.03, 6.8), ("incast-28", 28, 4808 / 4780, 1.03, 10.5)])
 def test_congestion_against_htsim(name, flows_per_link, reference, margin, resent):
-    results = [simulate(name, int(SEED) + offset) for offset in range(5)]
+    results = [simulate(name, seed) for seed in FIVE_SEEDS]
     ideal = flows_per_link * 2 ** 21 * 8 / link_goodput(results[0]) / 1e3 + 9
     last = mean(max(flow["completion_us"] for flow in result["flows"]) for result in results)
     figures = shown(name, last / ideal), shown("resent", mean(map(resent_percent, results)))

@@ -1,10 +1,10 @@
 """Verified transfers, on a sound link and on a faulty one."""
 import pathlib
-import re
 
 import pytest
 from conftest import BUILD, FULL
 from network import Network
+from operations import UNTIL_STOPPED, await_shares, stop_transfer
 
 EVERY_FAULT = "--fault loss=1% --fault reorder=10% --fault dup=1% --fault corrupt=0.1%"
 SWEEP = [2 ** power for power in range(1, 24)]
@@ -57,11 +57,12 @@ def test_a_late_plane_is_not_loss(lab):
 
 
 def test_a_plane_is_left_while_down_and_then_taken_back(lab):
-    _, output = lab.run("bw", "-D 3 --data_validation --progress 200ms",
-                        client="--fault down=0.5s..1.5s,plane=2")
-    shares = [float(share) for share in re.findall(r"planes +\S+% +\S+% +(\S+)%", output)]
-    assert 0 in shares
-    assert 20 < shares[-1] < 30
+    # The outage recurs, so a process that is kept from its core during one meets the next.
+    outages = " ".join(f"--fault down={at}.1s..{at}.6s,plane=2" for at in range(0, 60, 2))
+    ends = lab.pair("bw", f"{UNTIL_STOPPED} --progress 50ms", client=outages)
+    await_shares(ends[1], lambda shares: shares[2] == 0 and sum(shares) > 99)
+    await_shares(ends[1], lambda shares: 20 < shares[2] < 30)
+    assert stop_transfer(lab, ends)["planes"][2]["times_avoided"] > 0
 
 
 def test_many_qps(lab):

@@ -39,7 +39,8 @@ def test_an_independent_decoder_accepts_our_frames(lab, prefix, device, port):
         if frame["opcode"] != 0xC6:
             assert frame["va"] == data[(psn - 1) % 2 ** 24]["va"] + 4096
     ports = {frame["sport"] for frame in frames}
-    assert all(frame["entropy"] & 0xFFFF in ports for frame in frames if "entropy" in frame)
+    echoed = {frame["entropy"] & 0xFFFF for frame in frames if "entropy" in frame}
+    assert echoed and echoed <= ports
     carriers = {frame.get("carrier") for frame in data.values()}
     assert len(carriers) == (4 if prefix is None else 2 if "srv6" in device else 1)
     assert all(frame.get("segment") == (frame["carrier"] if "srh" in device else None)
@@ -50,9 +51,10 @@ def test_an_independent_decoder_accepts_our_frames(lab, prefix, device, port):
         (frame["psn"], True) for frame in frames]
 
 
-@pytest.mark.skipif(not VECTORS.exists(), reason="MRC_VECTORS names no file of golden frames")
+@pytest.mark.skipif(not VECTORS.is_file(), reason="MRC_VECTORS names no file of golden frames")
 def test_decode_gives_the_fields_of_the_golden_frames(tmp_path):
     vectors = json.loads(VECTORS.read_text())["vectors"]
+    assert vectors
     capture = tmp_path / "golden.pcap"
     independent.write_pcap(capture, [bytes.fromhex(vector["hex"]) for vector in vectors])
     assert [json.loads(line) for line in mrc_decode("--json", capture).stdout.splitlines()] == [

@@ -91,6 +91,7 @@ void replay(const Target& target, const std::filesystem::path& corpus, Random& r
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   expect(argc == 2 || argc == 3, "it is given a corpus, or --seeds and a directory");
   const std::filesystem::path directory = argv[argc - 1];
+  expect(argc == 3 || std::filesystem::is_directory(directory), "the corpus is a directory");
   const uint64_t seed = std::stoull(environment("MRC_TEST_SEED").value_or("1"));
   expect(std::freopen("/dev/null", "w", stdout) != nullptr, "what is decoded can be discarded");
   Random random(seed);

@@ -76,7 +76,7 @@ class Schedule {
       watch(only_waiting ? std::max<Duration>(100us, (bed_.now() - start_) / 4)
                          : Duration(random_.below(30'000)));
     }
-    watch(50ms);  // for the stragglers
+    watch(50ms);  // Delayed duplicates are still on their way.
     forward_.check_end();
     if (b_.qp) backward_.check_end();
   }
@@ -143,7 +143,8 @@ class Schedule {
     }
   }
 
-  // Any bit but those of the DSCP: a trimmed packet has no iCRC, and only the FCS would tell.
+  // Flips any bit behind the DSCP. A damaged DSCP could mark the packet as trimmed; a trimmed
+  // packet has no iCRC, so only the Ethernet FCS would reveal the damage.
   void corrupt(Flight& flight) {
     flight.bytes[16 + random_.below(flight.bytes.size() - 16)] ^= 1U << random_.below(8);
   }
@@ -177,8 +178,14 @@ TEST_CASE("the invariants hold on every schedule of a hostile link", "[property]
   const uint64_t usual = full_run() ? 30000 : 2000;
   const uint64_t schedules =
       std::stoull(environment("MRC_TEST_SCHEDULES").value_or(std::to_string(usual)));
-  for (uint64_t each = seed(); each < seed() + schedules; ++each) {
-    INFO("replay with MRC_TEST_SEED=" << each << " MRC_TEST_SCHEDULES=1");
-    REQUIRE_NOTHROW(Schedule(each).run());
+  const uint64_t first = std::stoull(environment("MRC_TEST_FIRST_SCHEDULE").value_or("0"));
+  REQUIRE(schedules > 0);
+  for (uint64_t number = first; number < first + schedules; ++number) {
+    INFO(
+        fmt::format("replay with: MRC_TEST_SEED={} MRC_TEST_FIRST_SCHEDULE={} "
+                    "MRC_TEST_SCHEDULES=1 build/tests/unit_tests '[property]'",
+                    seed(), number));
+    // The seed is hashed first, so that neighbouring seeds share no schedules.
+    REQUIRE_NOTHROW(Schedule(mix(seed()) + number).run());
   }
 }

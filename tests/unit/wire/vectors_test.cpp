@@ -1,4 +1,5 @@
-// Frames from other people's encoders, in the file that MRC_VECTORS names.
+// Tests against golden frames from other MRC encoders, in the file that MRC_VECTORS names. The file
+// is not in the repository, so these cases are hidden: `unit_tests '[vectors]'` runs them.
 #include <nlohmann/json.hpp>
 
 #include <bit>
@@ -26,10 +27,7 @@ constexpr Dialect kDialect{.other_udp_port = kRoceUdpPort};
 
 std::vector<Vector> vectors_expecting(const std::string& outcome) {
   std::ifstream file(environment("MRC_VECTORS").value_or(""));
-  if (!file) {
-    WARN("skipped: MRC_VECTORS names no file of golden frames");
-    return {};
-  }
+  if (!file) FAIL("MRC_VECTORS must name a readable file of golden frames");
   std::vector<Vector> found;
   const auto document = nlohmann::json::parse(file);
   for (const auto& entry : document.at("vectors")) {
@@ -73,8 +71,8 @@ Bytes encoded_again(const Packet& packet) {
   writer.append_payload(body, body_size);
   frame.resize(writer.finish());
 
-  // Outside the iCRC, and the sender's free choice: ours has 16 bits of label, and one set of
-  // these.
+  // These fields are outside the iCRC, and each sender chooses them freely, so they are copied. Our
+  // encoder sets only 16 bits of the flow label, and has one fixed choice for the outer header.
   auto* network = reinterpret_cast<Ipv6Header*>(&frame[sizeof(EthernetHeader)]);
   if (packet.outer != nullptr) {
     network->version_class_label = packet.outer->version_class_label;
@@ -133,7 +131,7 @@ struct Addressee {
 
 }  // namespace
 
-TEST_CASE("golden frames decode, and encode to the same bytes") {
+TEST_CASE("golden frames decode, and encode to the same bytes", "[.vectors]") {
   for (const Vector& vector : vectors_expecting("accept")) {
     INFO(vector.name);
     Packet packet;
@@ -143,7 +141,7 @@ TEST_CASE("golden frames decode, and encode to the same bytes") {
   }
 }
 
-TEST_CASE("golden trimmed frames draw a NACK and place nothing") {
+TEST_CASE("golden trimmed frames draw a NACK and place nothing", "[.vectors]") {
   for (const Vector& vector : vectors_expecting("trimmed")) {
     INFO(vector.name);
     Addressee addressee(vector);
@@ -156,7 +154,7 @@ TEST_CASE("golden trimmed frames draw a NACK and place nothing") {
   }
 }
 
-TEST_CASE("golden frames with an unsupported opcode draw NAK Invalid Request") {
+TEST_CASE("golden frames with an unsupported opcode draw NAK Invalid Request", "[.vectors]") {
   for (const Vector& vector : vectors_expecting("unsupported_opcode")) {
     INFO(vector.name);
     Addressee addressee(vector);
@@ -167,7 +165,7 @@ TEST_CASE("golden frames with an unsupported opcode draw NAK Invalid Request") {
   }
 }
 
-TEST_CASE("golden frames with segments left are sound, but not for an endpoint") {
+TEST_CASE("golden frames with segments left are sound, but not for an endpoint", "[.vectors]") {
   for (const Vector& vector : vectors_expecting("in_transit")) {
     Flight flight{0, 0, vector.frame};
     Packet packet;
