@@ -14,7 +14,7 @@
 
 namespace {
 
-// The median of batches, since the cores may have other work.
+// The result is the median of several batches, since the cores may have other work.
 constexpr int kBatches = 21;
 constexpr int kRounds = 100;
 

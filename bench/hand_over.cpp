@@ -1,5 +1,6 @@
-// What it costs when a frame comes to the wrong engine. A port replays 4 KiB writes to a QP that
-// does not exist, so an engine parses each and checks its iCRC, and does no more.
+// Measures the cost of handing a received frame to the engine that owns the frame's QP. A port
+// replays 4 KiB writes to a QP that does not exist, so the owning engine only parses each frame and
+// checks its iCRC.
 //
 // usage: hand_over CORE CORE
 #include <fmt/format.h>
@@ -68,7 +69,7 @@ struct BenchEngine {
   BenchEngine(engine::Exchange& exchange, unsigned index)
       : engine(shared, port, {&port}, exchange, index) {}
 
-  // Of the polls that moved any.
+  // Only the polls that handled a frame count towards the time.
   double nanoseconds_per_frame() {
     Duration busy{};
     for (Instant time = clock_now(), end = time + 500ms; time < end;) {

@@ -1,4 +1,4 @@
-"""Takes the samples, in turn, and writes the report."""
+"""The main program of scripts/bench, which samples each subject in turn and writes the report."""
 import argparse
 import dataclasses
 import json
@@ -19,6 +19,7 @@ FAR_NANOSECONDS = 150
 
 
 def mode_of(subject: Subject, figures: Figures, most_stolen: float) -> str:
+    """Classes a sample by whether its cores were near or far, or drops a disturbed sample."""
     if not subject.crosses_cores:
         return "any"
     if figures["stolen percent"] > most_stolen:
@@ -35,7 +36,7 @@ def subjects_of(rows: Sequence[Row]) -> list[Subject]:
 
 
 def ticks() -> tuple[int, int]:
-    """Those that a hypervisor kept from the two cores, and all."""
+    """Returns the clock ticks that a hypervisor stole from the two cores, and their total ticks."""
     lines = [line.split() for line in pathlib.Path("/proc/stat").read_text().splitlines()]
     ours = [line for line in lines if line[0].removeprefix("cpu") in CORES]
     return sum(int(line[8]) for line in ours), sum(int(n) for line in ours for n in line[1:9])
@@ -86,7 +87,7 @@ def parse_options() -> argparse.Namespace:
     if options.rounds < 1 or not 0.01 <= options.seconds <= 20:
         parser.error("--rounds must be at least 1, and --seconds from 0.01 to 20")
     if len(CORES) < 2:
-        parser.error("it takes two cores")
+        parser.error("the benchmarks need two cores, and this process may use only one")
     options.groups = options.groups or [name for name in GROUPS if name not in ONLY_WHEN_NAMED]
     return options
 

@@ -1,9 +1,9 @@
-// What the library itself spends on a packet: two engines on one core, joined by ports that copy
-// nothing. Sending includes posting, taking in the answers and polling the CQ; receiving includes
-// the answers. Prints the instructions and the cycles per packet of each.
+// Prints the instructions and the cycles that the library spends to send and to receive a packet.
+// Two engines run on one core, joined by ports that copy nothing. Sending includes posting,
+// handling the acknowledgements and polling the CQ. Receiving includes sending acknowledgements.
 //
-// Virtual machines seldom have performance counters. So instructions are counted by single steps,
-// and cycles are the time over that of an addition.
+// Virtual machines seldom have performance counters. So instructions are counted by
+// single-stepping, and cycles are the elapsed time divided by the time of one addition.
 //
 // usage: packet_cost MESSAGE_BYTES
 #include <fmt/format.h>
@@ -111,7 +111,7 @@ class Pair {  // NOLINT(clang-analyzer-optin.performance.Padding): likewise
     write_.wr.rdma = {0, receiver_.region.key()};
   }
 
-  // What `meter` gives for each side, per packet.
+  // Returns what `meter` measures per packet, for the sender and for the receiver.
   template <typename Meter>
   std::array<double, 2> cost(uint64_t packets, Meter meter) {
     std::array<double, 2> sums{};
@@ -163,7 +163,7 @@ std::atomic<uint64_t> steps;
 std::atomic<greg_t> last_address;
 std::atomic<bool> stepping;
 
-// A string instruction traps for each of its bytes, and counts once.
+// A string instruction traps once for each byte, but is counted as one instruction.
 void on_step(int /*signal*/, siginfo_t* /*info*/, void* context) {
   constexpr greg_t kTrapFlag = 0x100;
   greg_t* registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;

@@ -1,4 +1,4 @@
-"""Runs two ends on a core each."""
+"""Runs a benchmark's server and client, each on a core of its own."""
 import contextlib
 import dataclasses
 import os
@@ -35,7 +35,7 @@ class End:
         return self.output
 
     def await_output(self, text: str) -> None:
-        """Or the command's end, which has a deadline."""
+        """Waits until the command prints `text` or exits, which it does by its deadline."""
         while text not in self.read() and not os.waitid(os.P_PID, self.process.pid,
                                                         os.WEXITED | os.WNOHANG | os.WNOWAIT):
             time.sleep(0.005)
@@ -43,7 +43,7 @@ class End:
 
 @contextlib.contextmanager
 def started(command: Sequence[str], core: str, deadline: float) -> Iterator[End]:
-    """Leaving the block waits for the command."""
+    """Starts a command on a core. Leaving the block waits for the command to exit."""
     with tempfile.TemporaryFile() as log:
         end = End(subprocess.Popen(
             ["timeout", "-k", "1", str(deadline), "taskset", "-c", core, *command],
@@ -51,7 +51,7 @@ def started(command: Sequence[str], core: str, deadline: float) -> Iterator[End]
         try:
             yield end
         except BaseException:
-            os.kill(end.process.pid, signal.SIGTERM)  # Popen's own would reap it
+            os.kill(end.process.pid, signal.SIGTERM)  # Popen.terminate() might reap the process.
             raise
         finally:
             _, status, usage = os.wait4(end.process.pid, 0)
@@ -65,7 +65,7 @@ def started(command: Sequence[str], core: str, deadline: float) -> Iterator[End]
 def run_pair(server: Sequence[str], client: Sequence[str], head_start: float = 0,
              deadline: float = 30,
              meanwhile: Callable[[End], None] = lambda client: None) -> tuple[End, End]:
-    """The head start is for clients that do not wait for their server."""
+    """Runs both ends. `head_start` delays a client that would not wait for its server."""
     with started(server, CORES[0], deadline) as first:
         time.sleep(head_start)
         with started(client, CORES[1], deadline) as second:
@@ -82,7 +82,7 @@ def run_helper(name: str, *arguments: str) -> str:
 
 
 def core_distance() -> float:
-    """In nanoseconds."""
+    """Returns the nanoseconds that a cache line takes from one core to the other."""
     return float(run_helper("core_distance", *CORES))
 
 

@@ -1,10 +1,11 @@
+// CPU affinity for the benchmark programs.
 #pragma once
 
 #include <sched.h>
 
 #include <cstdlib>
 
-// Keeps the calling thread, and those that it starts, to the core named on the command line.
+// Pins the calling thread, and the threads that it starts later, to the core with this number.
 inline void pin_to(const char* core) {
   cpu_set_t set;
   CPU_ZERO(&set);

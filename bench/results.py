@@ -1,4 +1,4 @@
-"""From samples to verdicts, as text and as a plot."""
+"""Compares the samples with their targets, and presents the results as text and as a plot."""
 import dataclasses
 import pathlib
 import random
@@ -10,7 +10,7 @@ from .table import SOUND_BARE_LINK, UNITS, Row
 
 MODES = ("near", "far", "any")
 
-# By command, then by mode.
+# Samples are indexed by command, and then by mode.
 Samples = dict[str, dict[str, list[Figures]]]
 
 
@@ -21,11 +21,11 @@ class Result:
     command: str
     value: float
     unit: str
-    samples: int  # of the side that has fewer
+    samples: int  # This is the smaller of the subject's and the yardstick's counts.
     against: Optional[str] = None
     yardstick: Optional[float] = None
     ratio: Optional[float] = None
-    interval: Optional[tuple[float, float]] = None  # of the ratio
+    interval: Optional[tuple[float, float]] = None  # This is the ratio's 90% confidence interval.
     target: Optional[str] = None
     met: Optional[bool] = None
     void: bool = False
@@ -36,7 +36,7 @@ def values_of(samples: Samples, command: str, mode: str, key: str) -> list[float
 
 
 def bare_link_faults(samples: Samples) -> list[str]:
-    """Why ratios to the bare link prove nothing in this run, if they do not."""
+    """Returns the reasons, if any, why this run's ratios to the bare link prove nothing."""
     faults = []
     for row, least in SOUND_BARE_LINK:
         assert row.yardstick
@@ -50,7 +50,7 @@ def bare_link_faults(samples: Samples) -> list[str]:
 
 
 def interval_of(values: Sequence[float], others: Sequence[float]) -> Optional[tuple[float, float]]:
-    """Where the ratio of medians lies in nine of ten draws from the samples."""
+    """Returns a 90% bootstrap confidence interval for the ratio of the medians."""
     if min(len(values), len(others)) < 5 or 0 in others:
         return None
     chance = random.Random(0)
@@ -104,7 +104,7 @@ def as_text(results: Sequence[Result]) -> str:
 
 
 def plot(rows: Sequence[Row], results: Sequence[Result], path: pathlib.Path) -> None:
-    """Each ratio beside its target."""
+    """Plots each ratio beside its target."""
     from matplotlib.figure import Figure  # type: ignore
 
     ratios = [result for result in results if result.ratio]

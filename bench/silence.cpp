@@ -1,6 +1,6 @@
-// Two processes with a connected QP on the default device fall silent. Prints the share of a core
-// that the busier one uses in the second second, and how long the next write then takes to
-// complete.
+// Measures the cost of being idle. Two processes connect a QP on the default device, and then send
+// nothing. After a second, the program measures for another second how much of a core the busier
+// process uses. It prints that share, and how long the next write takes to complete.
 //
 // usage: silence CORE CORE
 #include <fmt/format.h>
@@ -67,7 +67,7 @@ void fall_silent(int socket, bool writes) {
   const double percent = meter.percent();
   const double most = std::max(percent, swap_with_peer(socket, percent));
   if (writes) {
-    std::this_thread::sleep_for(10ms);  // until the other core is at rest again
+    std::this_thread::sleep_for(10ms);  // The peer's core needs this long to go idle again.
     fmt::print(R"({{"percent": {:.2f}, "wake": {:.1f}}})"
                "\n",
                most, microseconds_to_write(endpoint));

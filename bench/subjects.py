@@ -1,4 +1,7 @@
-"""What is measured on this host's shared memory. Each subject takes the length of a sample."""
+"""The programs that are measured over shared memory (memif) within this host.
+
+A subject is one such program. Its `measure` takes a sample's length in seconds.
+"""
 import dataclasses
 import json
 import os
@@ -15,7 +18,7 @@ from .pair import (BUILD, CORES, End, Figures, SampleFailed, core_distance, run_
 
 @dataclasses.dataclass(frozen=True)
 class Subject:
-    command: str  # as a user would type it; also its name
+    command: str  # The command line, as a user would type it, is also the subject's name.
     measure: Callable[[float], Figures] = dataclasses.field(compare=False)
     crosses_cores: bool = True
     most_rounds: int = 1000
@@ -54,7 +57,7 @@ def tool(command: str) -> Subject:
 
 
 def watched(command: str, interval: str) -> Subject:
-    """While both ends are read, by a process that takes its time from the client's core."""
+    """Measures a command while mrc stat, on the client's core, reads both ends' counters."""
     def measure(seconds: float) -> Figures:
         words = [str(BUILD / "mrc"), "stat", "--watch", "--json", "--interval", interval]
         with started(words, CORES[1], 60) as reader:
@@ -67,7 +70,7 @@ def watched(command: str, interval: str) -> Subject:
 
 
 def configured(command: str, planes: int = 4, routing: str = "srv6", keys: str = "") -> Subject:
-    """On a device that differs from the default one only in these."""
+    """Measures a command on a device like the default, but for its planes, routing and keys."""
     def measure(seconds: float) -> Figures:
         with tempfile.TemporaryDirectory() as directory:
             flags = []
@@ -104,7 +107,7 @@ def helper(name: str, *arguments: str, crosses_cores: bool = True) -> Subject:
 
 
 def memory_per_qp(routing: str) -> Subject:
-    """The growth of a process's peak resident set, by QPs that connect and have no queues."""
+    """Measures how much the peak resident set grows for each connected QP that has no queues."""
     def measure(seconds: float) -> Figures:
         few, many = (configured(f"mrc_write_bw -n 1 --idle_qps {count}", routing=routing)
                      .measure(seconds)["peak KiB"] for count in (4000, 14000))
@@ -113,12 +116,12 @@ def memory_per_qp(routing: str) -> Subject:
 
 
 def start_up() -> Subject:
-    """Two processes' whole lives, which hold their first byte."""
+    """Measures how long two processes take to start, transfer one byte and exit."""
     return dataclasses.replace(tool("mrc_write_bw -n 1 -s 1"), crosses_cores=False)
 
 
 def endurance(command: str, minutes: int) -> Subject:
-    """The larger growth of the two resident sets, from the first half minute to the last."""
+    """Measures how much either end's resident set grows, at most, during a long run."""
     def resident_kib(supervisor: int) -> int:
         child = pathlib.Path(f"/proc/{supervisor}/task/{supervisor}/children").read_text().strip()
         return int(re.findall(r"VmRSS:\s*(\d+)",

@@ -1,4 +1,7 @@
-"""What is compared with what, and what it must reach."""
+"""The table of benchmarks: each row's subject, its yardstick and its target.
+
+The usual yardstick is the bare link: the same ports and frames without the MRC protocol (--raw).
+"""
 import dataclasses
 from typing import Optional
 
@@ -13,7 +16,7 @@ UNITS = {"BW_average": "Gb/s", "MsgRate": "M/s", "t_typical": "us", "t_avg": "us
 
 @dataclasses.dataclass(frozen=True)
 class Row:
-    """A figure, or with a yardstick the ratio of two."""
+    """One result: the subject's figure, or its ratio to the yardstick's if there is a yardstick."""
     title: str
     subject: Subject
     yardstick: Optional[Subject] = None
@@ -35,7 +38,8 @@ def against_bare(title: str, flags: str, least: float, key: str = "BW_average") 
 
 WRITES = against_bare("Bandwidth, 64 KiB", "-s 64K", 0.9)
 MESSAGES = against_bare("Message rate, 8 B", "-s 8", 0.4, "MsgRate")
-# A slow bare link flatters every ratio to it. With the cores near, these are what it must reach.
+# A slow bare link would flatter every ratio. With the cores near, the bare link must reach these
+# figures, in Gb/s and in millions of messages a second.
 SOUND_BARE_LINK = ((WRITES, 80), (MESSAGES, 24))
 
 PING = tool("mrc_write_lat")

@@ -1,4 +1,7 @@
-"""The peers' own link: two network namespaces joined by a clean veth and by a lossy one."""
+"""Benchmarks against UCX, libfabric and iperf3, which need kernel interfaces.
+
+The ends run in two network namespaces, joined by a clean veth pair and by a lossy pair.
+"""
 import atexit
 import dataclasses
 import functools
@@ -15,7 +18,7 @@ from .subjects import Subject, run_tool
 
 MTU = 4300
 HEAD_START = 0.15
-# UCX looks for interfaces there.
+# Each namespace mounts its own /sys, where UCX looks for interfaces.
 OWN_SYSFS = ("-m", "sh", "-ec", 'mount -t sysfs none /sys; exec "$@"', "-")
 
 
@@ -31,11 +34,11 @@ class Link:
 
 CLEAN = Link("clean", "10.77.0", 0)
 LOSSY = Link("lossy", "10.77.1", 1)
-SERVER = f"{CLEAN.subnet}.1"  # the ends meet here, whichever link they measure
+SERVER = f"{CLEAN.subnet}.1"  # The ends connect here, whichever link they measure.
 
 
 def hold_namespace(*command: str) -> list[str]:
-    """Returns the words that enter it. It lasts until this process ends."""
+    """Makes a namespace that lasts until this process ends. Returns the command that enters it."""
     holder = subprocess.Popen([*command, "sh", "-c", "echo; exec cat"], stdin=subprocess.PIPE,
                               stdout=subprocess.PIPE)
     atexit.register(holder.communicate, timeout=10)
@@ -66,7 +69,7 @@ def hosts() -> tuple[list[str], list[str]]:
 
 @functools.cache
 def ucx_directory() -> pathlib.Path:
-    """Debian's is old and erratic, so conda-forge's is preferred."""
+    """Returns the directory of UCX's tools: conda-forge's if possible, as Debian's are erratic."""
     prefix = BUILD / "ucx"
     if not prefix.exists() and shutil.which("micromamba"):
         subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "--override-channels",

@@ -1,3 +1,5 @@
+// A fixture for tests of the controller API (mrc_ctl.h), which sets a device's profiles. A profile
+// chooses a QP's entropy values (EVs, which select paths) or its congestion control.
 #pragma once
 
 #include <mrc_ctl.h>
@@ -10,7 +12,7 @@
 
 namespace mrc::test {
 
-// 0, or the errno of a call that returned -1.
+// Returns 0 for a call that succeeded, or errno for a call that returned -1.
 inline int code_of(int result) { return result == -1 ? errno : -result; }
 
 inline mrc_ctl_ev ev_on(uint8_t port, uint32_t number) {
@@ -25,7 +27,7 @@ inline uint32_t number_of(const mrc_ctl_ev& ev) {
   return number;
 }
 
-// It leaves the device with nothing set.
+// The destructor removes every setting that the test made on the device.
 struct Controller : MrcPair {
   static constexpr auto kInit = MRC_CTL_PROFILE_INIT;
   static constexpr auto kOffline = MRC_CTL_PROFILE_OFFLINE;
@@ -39,7 +41,8 @@ struct Controller : MrcPair {
     std::error_code ignored;
     std::filesystem::remove_all(state_directory(), ignored);
     mrc_ctl_port_attr none{};
-    mrc_ctl_modify_port(context.get(), 1, &none, 0);  // has this process follow the empty state
+    // A change of nothing makes this process apply the stored state, which is now empty.
+    mrc_ctl_modify_port(context.get(), 1, &none, 0);
     std::filesystem::remove_all(state_directory(), ignored);
   }
 
@@ -67,7 +70,7 @@ struct Controller : MrcPair {
     return evs(id, {.ev_op = {op, entries.data(), static_cast<int>(entries.size())}},
                MRC_CTL_EV_PROFILE_EV_OP);
   }
-  // It asks for their number first.
+  // Returns a profile's EVs. The first query only learns how many there are.
   std::vector<mrc_ctl_ev_op_entry> evs_in(uint64_t id) const {
     mrc_ctl_ev_profile_attr attr{.ev_op = {MRC_CTL_EV_OP_QUERY_EV_ARRAY}};
     REQUIRE(code_of(mrc_ctl_query_ev_profile(context.get(), id, &attr, MRC_CTL_EV_PROFILE_EV_OP)) ==

@@ -1,4 +1,5 @@
-// The device through its public headers alone, with QPs connected to each other in this process.
+// The base fixture of the API tests: an open device with a PD and a registered buffer. These tests
+// use only the public headers, and connect QPs to each other within this process.
 #pragma once
 
 #include <mrc_ext.h>
@@ -31,9 +32,10 @@ struct OpenDevice : NonMovable {
 
   OpenDevice();
 
-  // For any step from INIT to RTS.
+  // Returns attributes that suit any transition from INIT to RTS.
   ibv_qp_attr attributes(ibv_qp_state state, uint32_t peer_qpn) const;
-  // A signalled write from the first half of `memory` to the second, valid until the next.
+  // Returns a signalled write from the first half of `memory` to the second. The request's SGE is
+  // valid until the next call.
   ibv_send_wr write(uint32_t length, ibv_wr_opcode opcode = IBV_WR_RDMA_WRITE);
   bool arrived(size_t length) const;
 
@@ -44,10 +46,10 @@ struct OpenDevice : NonMovable {
   ibv_sge piece{};
 };
 
-// Where the controller's state goes. Whoever makes it removes it.
+// Returns the directory of the controller's state. A test that creates the directory removes it.
 std::filesystem::path state_directory();
 
-// Asks until it is true, for at most 20 seconds.
+// Calls `condition` until it returns true, for at most 20 seconds.
 bool eventually(const std::function<bool()>& condition);
 bool readable(int fd, Duration within = 0s);
 

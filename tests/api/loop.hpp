@@ -1,3 +1,4 @@
+// A fixture for tests of the verbs API, which needs no second process.
 #pragma once
 
 #include <optional>
@@ -17,7 +18,7 @@ struct Loop : OpenDevice {
   int move_to(ibv_qp_state state) const;
   int post(ibv_send_wr request) const;
   int post_receive(uint64_t id = 0) const;
-  // The next completion; a general error if none comes. Usable on any thread.
+  // Returns the next completion, or a general error if none comes. Any thread may call this.
   ibv_wc next() const;
   bool succeeds() const { return next().status == IBV_WC_SUCCESS; }
   ibv_cq_ex* extended_cq() const { return reinterpret_cast<ibv_cq_ex*>(cq.get()); }

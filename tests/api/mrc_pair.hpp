@@ -1,3 +1,4 @@
+// A fixture for tests of the MRC API (mrc.h), which needs no second process.
 #pragma once
 
 #include <utility>

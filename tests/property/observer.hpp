@@ -1,3 +1,5 @@
+// The checker of the property test, which watches one direction of a connection. It checks the
+// frames, the target memory and the completions against the writes that were posted.
 #pragma once
 
 #include <optional>
@@ -64,12 +66,12 @@ class Observer : NonMovable {
   bool failed_ = false;
   std::vector<Message> messages_;
   std::vector<size_t> immediates_;
-  std::set<int64_t> launched_;  // packets of which a copy was not lost
+  std::set<int64_t> launched_;  // At least one copy of each of these packets was not lost.
   Bytes before_;
   size_t next_source_ = kTargetSize;
-  int64_t acknowledged_ = 0;  // packets that a transport ACK has covered
+  int64_t acknowledged_ = 0;  // Transport ACKs have covered this many packets.
   uint64_t polls_seen_ = 0;
-  size_t whole_ = 0;  // messages that are in memory, with all before them
+  size_t whole_ = 0;  // This many messages, from the first on, are wholly in memory.
   size_t completed_ = 0;
   size_t sends_seen_ = 0;
   size_t receives_seen_ = 0;

@@ -1,3 +1,4 @@
+// A buffer for the soak test, in which an access out of bounds faults.
 #pragma once
 
 #include <infiniband/verbs.h>

@@ -1,3 +1,5 @@
+// A lane is one thread of the soak test. Again and again, it connects QPs to a lane in the peer
+// process, exchanges random writes, checks them and destroys the QPs.
 #pragma once
 
 #include <mrc.h>

@@ -1,3 +1,4 @@
+// A wrapper that lets the soak test drive a QP through either the verbs API or the MRC API.
 #pragma once
 
 #include <memory>

@@ -1,14 +1,15 @@
+// Interposed libc and DPDK functions, with which a test makes a step of a device's start-up fail.
 #pragma once
 
 #include <string_view>
 
 namespace mrc::test {
 
-// Asked before each call that the program makes to set up a port, a thread or a descriptor. If it
-// says true, the call fails instead. Calls that DPDK makes on the way are its own affair.
+// This hook runs before each call that sets up a port, a thread or a descriptor. If the hook
+// returns true, the call fails. Calls that DPDK makes internally never fail.
 extern bool (*should_fail)(std::string_view call);
 
-// Where the real DPDK is found.
+// The real DPDK functions are looked up through this dlopen handle.
 extern void* dpdk_driver;
 
 }  // namespace mrc::test

@@ -1,3 +1,4 @@
+// The replacements of the global operator new and operator delete.
 #include "support/allocations.hpp"
 
 #include <cstdlib>

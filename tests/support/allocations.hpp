@@ -1,3 +1,5 @@
+// Hooks for counting a thread's heap allocations and for making them fail. They work by replacing
+// the global operator new, so they do not see direct calls of malloc.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +9,8 @@
 
 namespace mrc::test {
 
-// While one of these is the innermost, this thread's calls of operator new add to `*count`.
+// Adds this thread's calls of operator new to `*count`. Scopes nest, and only the innermost counts.
+// A null `count` hides the test's own allocations from an outer scope.
 class CountAllocations : NonMovable {
  public:
   explicit CountAllocations(uint64_t* count) : outer_(std::exchange(current(), count)) {}
@@ -19,7 +22,7 @@ class CountAllocations : NonMovable {
   uint64_t* outer_;
 };
 
-// While it is set, this thread's calls of operator new ask it whether they are to fail.
+// If a judge is set, operator new calls the judge on this thread, and fails if the answer is true.
 using AllocationJudge = bool (*)();
 AllocationJudge& allocation_judge();
 

@@ -1,4 +1,5 @@
-// QPs on a Testbed, each with a CQ and memory of its own.
+// Connected QPs for unit tests, which run on a Testbed in virtual time. A Connection is a pair of
+// real QPs. An Impostor replaces one of the two, so that a test can send hand-made packets.
 #pragma once
 
 #include <optional>
@@ -9,6 +10,7 @@
 
 namespace mrc::test {
 
+// The attributes of a test QP, and of its CQ and memory region.
 struct Terms {
   transport::Ordering ordering = transport::Ordering::kMrc;
   ibv_mtu mtu = IBV_MTU_1024;
@@ -22,6 +24,7 @@ struct Terms {
   unsigned mrc_mask = 0;
 };
 
+// One QP with a CQ and a registered buffer of its own.
 class End : NonMovable {
  public:
   static constexpr transport::DomainId kDomain{1};
@@ -30,16 +33,17 @@ class End : NonMovable {
   End(Testbed& testbed, int number, const Terms& terms);
 
   void connect(const wire::IpAddress& address, uint32_t peer_qpn);
+  // Changes the QP's state, and returns 0 or an errno value.
   int move_to(ibv_qp_state state);
   uint32_t qpn() const { return qp->protocol().number(); }
   ibv_qp_state state() const { return qp->protocol().state(); }
 
-  // A signalled write of our memory at `offset` to the same place in `peer`'s. Its id is the number
-  // of writes made before it, and it is valid until the next is made.
+  // Returns a signalled write from `offset` in this end's memory to the same offset in `peer`'s.
+  // The wr_ids count up from 0. The request's SGE is valid until the next call.
   ibv_send_wr write_to(const End& peer, size_t offset, uint32_t length);
   int post(const ibv_send_wr& request) { return qp->post_send(request, bed.now()); }
   void post_receives(int count);
-  // Moves what the CQ holds to `sent` and `received`.
+  // Moves the CQ's completions to `sent` and `received`.
   void poll();
 
   Testbed& bed;
@@ -59,15 +63,18 @@ class End : NonMovable {
   uint64_t receives_ = 0;
 };
 
-// `a` on node 0 and `b` on node 1, connected. The memory of `a` holds noise, and that of `b` zeros.
+// Two connected ends: `a` is on node 0 and `b` is on node 1. The memory of `a` starts with random
+// bytes that are never zero, and the memory of `b` starts with zeros.
 struct Connection : NonMovable {
   explicit Connection(const Terms& terms = {}, const Fabric& fabric = {})
       : Connection(terms, terms, fabric) {}
   Connection(const Terms& of_a, const Terms& of_b, const Fabric& fabric = {});
 
-  // Runs until `a` has this many send completions in all.
+  // Runs until `a` has `count` send completions in total. Returns false if the time runs out.
   bool complete(size_t count, Duration at_most = 10s);
+  // Returns whether this range of the memory of `b` equals the same range of `a`.
   bool arrived(size_t offset, size_t length) const;
+  // Returns whether this range of the memory of `b` is still zero.
   bool untouched(size_t offset, size_t length) const;
 
   Testbed bed;
@@ -75,12 +82,13 @@ struct Connection : NonMovable {
   End b;
 };
 
-// Plays one end of a Connection by hand. All that the other end sends is kept, and not delivered.
+// Sends hand-made packets to `victim` in the name of `played`. Every frame that the testbed's
+// engines send is recorded in `flights` instead of being delivered.
 class Impostor : NonMovable {
  public:
   struct Write {
     wire::Opcode opcode = wire::Opcode::kWriteOnly;
-    int32_t packet = 0;  // counted from the first PSN
+    int32_t packet = 0;  // This is the offset from the QP's first PSN.
     uint64_t offset = 0;
     uint32_t length = 8;
     std::optional<uint32_t> message_length;
@@ -103,9 +111,10 @@ class Impostor : NonMovable {
   Flight ack(int32_t packet, wire::Syndrome syndrome = wire::Syndrome::kAck) const;
   Flight nack(int32_t packet, wire::NackReason reason, bool of_resend = false) const;
 
-  // Delivers it, and gives the victim a moment to answer.
+  // Delivers the frame, and gives the victim 10 us to answer.
   void send(const Flight& flight);
   void send(const Write& write) { send(make(write)); }
+  // Returns the recorded packets with this opcode, oldest first.
   std::vector<wire::Packet> heard(wire::Opcode opcode) const;
   wire::Psn psn(int32_t packet) const { return wire::Psn(victim_.terms.first_psn) + packet; }
 

@@ -1,3 +1,4 @@
+// The main function of the unit tests and the API tests. It prints the seed and runs Catch2.
 #if __has_include(<catch2/catch_session.hpp>)
 #include <catch2/catch_session.hpp>
 #else

@@ -11,7 +11,7 @@
 namespace mrc::test {
 namespace {
 
-// Every poll takes some time, so that a QP that never rests runs out of it.
+// Every poll takes some time, so that a test of a QP that is never idle still reaches its deadline.
 constexpr Duration kPollTime = 200ns;
 
 transport::Settings settings_of(const Fabric& fabric, int number) {
@@ -131,7 +131,7 @@ bool Testbed::run_until(const std::function<bool()>& done, Duration at_most) {
     return std::max(node.engine.deadline(), node.stalled_until);
   };
   for (const Instant end = now_ + at_most; !done();) {
-    // Those that are due take turns.
+    // Engines that are due at the same time take turns.
     const auto turn = static_cast<size_t>(now_.time_since_epoch() / kPollTime);
     Node* earliest = nullptr;
     Instant when = kNever;

@@ -1,4 +1,6 @@
-// Two engines and the links between them, in virtual time.
+// Two simulated hosts for unit tests. Each host has real engines on in-memory ports, and one link
+// for each plane (an independent network, reached through one port) joins the hosts. Everything
+// runs on the caller's thread in virtual time, which advances only in run_until() and run_for().
 #pragma once
 
 #include <atomic>
@@ -15,6 +17,7 @@ namespace mrc::test {
 
 using Bytes = std::vector<uint8_t>;
 
+// A frame pool on the heap. A test lowers `limit` to exhaust the pool.
 class HeapPool final : public wire::FramePool {
  public:
   bool allocate(std::span<wire::Frame> frames) override;
@@ -28,6 +31,7 @@ class HeapPool final : public wire::FramePool {
   std::vector<uint8_t*> free_;
 };
 
+// A port that receives the frames in `inbox` when they are due, and sends to `on_transmit`.
 class TestPort final : public engine::Port {
  public:
   explicit TestPort(HeapPool& pool) : Port(up), pool_(pool) {}
@@ -49,6 +53,7 @@ class TestPort final : public engine::Port {
   HeapPool& pool_;
 };
 
+// The shape of a Testbed, and the settings of its hosts.
 struct Fabric {
   path::Plane planes = 4;
   path::Routing routing{.mode = path::RoutingMode::kSrv6};
@@ -56,11 +61,14 @@ struct Fabric {
   uint32_t window_bytes = 1 << 20;
   size_t deferred_capacity = 1024;
   uint64_t seed = 1;
-  bool discovery = false;  // else next hops are given
-  unsigned engines = 1;    // per host; a hash of the EV picks the one that a frame comes to
+  // If this is true, next hops are found by neighbour discovery instead of being configured.
+  bool discovery = false;
+  // Each host has this many engines. A hash of a frame's UDP source port picks the one that
+  // receives the frame, as RSS would.
+  unsigned engines = 1;
 };
 
-// What a host's engines share.
+// The tables that the engines of one host share.
 struct Host : NonMovable {
   Host(const Fabric& fabric, int number)
       : memory(mix(fabric.seed) + number), exchange(fabric.engines) {}
@@ -70,7 +78,7 @@ struct Host : NonMovable {
   engine::Exchange exchange;
 };
 
-// One engine. The even numbers are on one host, and the odd ones on the other.
+// One engine with its ports. Even-numbered nodes are on host 0, and odd-numbered nodes on host 1.
 struct Node : NonMovable {
   Node(const Fabric& fabric, Host& host, int number);
 
@@ -85,12 +93,13 @@ struct Node : NonMovable {
   transport::EngineShared shared;
   std::vector<std::unique_ptr<TestPort>> ports;
   engine::Engine engine;
-  Instant stalled_until = kLongAgo;  // as if it had lost its core
+  // The engine is not polled before this time, as if its thread had been descheduled.
+  Instant stalled_until = kLongAgo;
   uint64_t polls = 0;
-  uint64_t allocations = 0;  // made while polling
+  uint64_t allocations = 0;  // This counts the heap allocations made during polls.
 };
 
-// A frame on its way, for a test to watch or tamper with.
+// A frame in flight from host `from`, which a test may inspect, change, delay or drop.
 struct Flight {
   int from;
   path::Plane plane;
@@ -101,7 +110,7 @@ struct Flight {
   wire::Packet packet() const;
   wire::Opcode opcode() const { return packet().bth->opcode; }
   wire::Psn psn() const { return packet().bth->psn(); }
-  // As a switch would, to the outermost header.
+  // Rewrites the DSCP and ECN bits of the outermost IP header, as a switch would.
   void set_traffic_class(wire::TrafficClass traffic_class);
 };
 
@@ -111,14 +120,17 @@ class Testbed : NonMovable {
 
   Node& node(int number) { return nodes_.at(number); }
   Instant now() const { return now_; }
+  // Puts a frame on its link without passing the frame to `tamper`.
   void launch(const Flight& flight);
 
-  // False if the time ran out. `done` is asked after every poll.
+  // Polls the engines until `done`, which is called after every poll, returns true. Returns false
+  // if the time runs out first.
   bool run_until(const std::function<bool()>& done, Duration at_most = 10s);
   void run_for(Duration time) {
     run_until([] { return false; }, time);
   }
 
+  // This hook is called with every frame that an engine sends.
   std::function<void(Flight&)> tamper = [](Flight&) {};
 
  private:
