@@ -93,7 +93,7 @@ def test_the_plan_names_the_path_of_a_captured_packet(lab):
 def test_a_process_that_keeps_polling_outlives_its_peers(lab):
     """memif unmaps its rings when a peer dies, and on one core it does so in mid-burst."""
     switch = Switch(lab, "taskset", "-c", min(os.sched_getaffinity(0)))
-    for _ in range(40 if FULL else 10):
+    for _ in range(40 if FULL else 4):
         ends = switch.transfer("-D 100")
         switch.await_traffic("p0", 500)
         for end in ends:

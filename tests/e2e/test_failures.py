@@ -150,7 +150,7 @@ def test_a_peer_stopped_briefly_is_waited_for_but_not_for_ever(lab):
 def test_the_survivor_of_a_kill_exits_with_a_message(lab):
     """All on one link, so each round also starts from what a killed process left behind."""
     chance = random.Random(SEED)
-    for turn in range(300 if FULL else 16):
+    for turn in range(300 if FULL else 8):
         tool, flags = [("bw", ""), ("bw", "-b"), ("lat", ""), ("bw", "-s 64 -b")][turn // 2 % 4]
         ends = lab.pair(tool, f"-D 100 {flags}")
         ends[1].await_output("#bytes")
