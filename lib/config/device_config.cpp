@@ -90,10 +90,9 @@ void read_dscps(const TableReader& device, transport::Settings& settings) {
        {std::pair{"dscp_data", settings.dscp_data}, std::pair{"dscp_resend", settings.dscp_resend},
         std::pair{"dscp_control", settings.dscp_control}}) {
     if (dscp == settings.dialect.dscp_trimmed || dscp == settings.dialect.dscp_trimmed_last_hop) {
-      device.complain(key,
-                      fmt::format("'{}' is {}, which also marks trimmed packets; change it, or "
-                                  "dscp_trimmed and dscp_trimmed_last_hop",
-                                  key, dscp));
+      device.fail(key, fmt::format("'{}' is {}, which also marks trimmed packets; change it, or "
+                                   "dscp_trimmed and dscp_trimmed_last_hop",
+                                   key, dscp));
     }
   }
 }
@@ -146,7 +145,7 @@ void read_addresses(const TableReader& reader, const DeviceConfig& config, PortC
   const bool has_ipv4 =
       config.transport.address.is_v4() || (addresses.own && addresses.own->is_v4());
   if (addresses.gateway && addresses.gateway->is_v4() && !has_ipv4) {
-    reader.complain("next_hop", "an IPv4 gateway needs an IPv4 'address' on its port");
+    reader.fail("next_hop", "an IPv4 gateway needs an IPv4 'address' on its port");
   }
 }
 
@@ -174,8 +173,8 @@ PortConfig read_port(const toml::table& table, DeviceConfig& config) {
   read_port_device(reader, port);
   for (const PortConfig& other : config.ports) {
     if (other.name() == port.name()) {
-      reader.complain("device", fmt::format("'{}' is listed twice; each plane needs its own port",
-                                            port.name()));
+      reader.fail("device",
+                  fmt::format("'{}' is listed twice; each plane needs its own port", port.name()));
     }
   }
   read_addresses(reader, config, port, config.transport.port_addresses[config.ports.size()]);
@@ -190,8 +189,8 @@ PortConfig read_port(const toml::table& table, DeviceConfig& config) {
     port.mtu = std::min(port.mtu, static_cast<uint32_t>(*mtu));
   }
   if (port.mtu < least_mtu) {
-    reader.complain("device", fmt::format("{} has an MTU of {}; raise it to {} or more",
-                                          port.device, port.mtu, least_mtu));
+    reader.fail("device", fmt::format("{} has an MTU of {}; raise it to {} or more", port.device,
+                                      port.mtu, least_mtu));
   }
   return port;
 }

@@ -83,24 +83,24 @@ TableReader::TableReader(const toml::table& table, std::string name,
     };
     const std::string_view nearest = *std::min_element(
         known.begin(), known.end(), [&](auto a, auto b) { return distance(a) < distance(b); });
-    complain(key, fmt::format("unknown key '{}' in {}; {}", key, name_,
-                              distance(nearest) <= 1 + key.size() / 3
-                                  ? fmt::format("did you mean '{}'?", nearest)
-                                  : fmt::format("it takes {}", fmt::join(known, ", "))));
+    fail(key, fmt::format("unknown key '{}' in {}; {}", key, name_,
+                          distance(nearest) <= 1 + key.size() / 3
+                              ? fmt::format("did you mean '{}'?", nearest)
+                              : fmt::format("it takes {}", fmt::join(known, ", "))));
   }
 }
 
-void TableReader::complain(std::string_view key, std::string_view message) const {
+void TableReader::fail(std::string_view key, std::string_view message) const {
   const toml::node* node = table_.get(key);
   throw Error(EINVAL, "{}: {}", place_of(node != nullptr ? node->source() : table_.source()),
               message);
 }
 
 void TableReader::expect(std::string_view key, std::string_view expected) const {
-  if (!has(key)) complain(key, fmt::format("{} needs '{}': {}", name_, key, expected));
+  if (!has(key)) fail(key, fmt::format("{} needs '{}': {}", name_, key, expected));
   std::ostringstream value;
   if (table_[key].is_value()) value << ", not " << table_[key];
-  complain(key, fmt::format("'{}' must be {}{}", key, expected, value.str()));
+  fail(key, fmt::format("'{}' must be {}{}", key, expected, value.str()));
 }
 
 std::string TableReader::as_text(std::string_view key) const {

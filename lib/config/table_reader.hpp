@@ -52,7 +52,7 @@ class TableReader {
   // Throws an Error which says that the key is missing or invalid, and must be `expected`.
   [[noreturn]] void expect(std::string_view key, std::string_view expected) const;
   // Throws an Error with `message`, at the key's line, or at the table's line if the key is absent.
-  [[noreturn]] void complain(std::string_view key, std::string_view message) const;
+  [[noreturn]] void fail(std::string_view key, std::string_view message) const;
 
  private:
   std::string as_text(std::string_view key) const;

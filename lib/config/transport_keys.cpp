@@ -17,7 +17,7 @@ void read_routing_mode(const TableReader& table, path::Routing& routing) {
                                                          {"srv6", RoutingMode::kSrv6}})));
   assign(routing.srh, table.flag("srh"));
   if (routing.srh && routing.mode != RoutingMode::kSrv6)
-    table.complain("srh", R"('srh' needs routing = "srv6")");
+    table.fail("srh", R"('srh' needs routing = "srv6")");
 }
 
 void read_congestion(const TableReader& table, congestion::CcSettings& settings) {
@@ -38,8 +38,7 @@ void read_denials(const TableReader& table, path::Clos& clos) {
   for (const std::string& name : table.texts("deny")) {
     const auto node = path::Node::parse(name);
     if (!node || node->tier != path::Tier::kT1 || clos.t1s == 0) {
-      table.complain("deny",
-                     fmt::format(R"('{}' is not the name of a T1, such as "p0.t1.3")", name));
+      table.fail("deny", fmt::format(R"('{}' is not the name of a T1, such as "p0.t1.3")", name));
     }
     clos.denied.push_back({node->plane, static_cast<uint16_t>(node->index % clos.t1s)});
   }
@@ -67,10 +66,9 @@ std::optional<path::Topology> read_plan_sizes(const TableReader& reader,
   }
   if (topology.count(path::Tier::kT0) % topology.rails != 0 ||
       !topology.host_at(path::Location::of(settings.address))) {
-    reader.complain(
-        "hosts",
-        "the device's address lies outside a fabric of these sizes; write the file again "
-        "with `mrc plan`");
+    reader.fail("hosts",
+                "the device's address lies outside a fabric of these sizes; write the file again "
+                "with `mrc plan`");
   }
   return topology;
 }
@@ -83,13 +81,13 @@ std::optional<path::Topology> read_clos(const toml::table& table, transport::Set
       {"t1s", "t2s", "deny", "hosts", "rails", "hosts_per_t0", "t0s_per_pod", "pods"});
   path::Routing& routing = settings.routing;
   if (routing.mode != path::RoutingMode::kSrv6 || settings.address.is_v4()) {
-    reader.complain("", R"([clos] needs routing = "srv6" and an IPv6 address)");
+    reader.fail("", R"([clos] needs routing = "srv6" and an IPv6 address)");
   }
   path::Clos& clos = routing.clos.emplace();
   assign(clos.t1s, reader.integer("t1s", 0, path::Usid::kIndexes));
   assign(clos.t2s, reader.integer("t2s", 0, clos.t1s > 0 ? path::Usid::kIndexes : 0));
   if (clos.t2s > 0 && routing.usid_block_bits > 32) {
-    reader.complain("t2s", "three tiers take six uSIDs, so usid_block may have at most 32 bits");
+    reader.fail("t2s", "three tiers take six uSIDs, so usid_block may have at most 32 bits");
   }
   read_denials(reader, clos);
   return read_plan_sizes(reader, settings);

@@ -112,11 +112,11 @@ void Engine::apply_link_changes() {
 }
 
 bool Engine::poll(Instant now) {
-  const bool received = take_in(now);
+  const bool received = receive_and_run_timers(now);
   return send_now(now) || received;
 }
 
-bool Engine::take_in(Instant now) {
+bool Engine::receive_and_run_timers(Instant now) {
   apply_link_changes();
   size_t deepest = is_only_engine_ ? 0 : receive_lent(now);
   if (is_only_engine_ || make_room_to_lend()) deepest = std::max(deepest, receive(now));
@@ -312,7 +312,7 @@ void Engine::settle_touched() {
   while (!touched_.empty()) {
     ScheduledQp& qp = *touched_.pop();
     qp.touched_ = false;
-    qp.protocol_.flush_answers();
+    qp.protocol_.flush_acks();
     schedule(qp);
   }
 }

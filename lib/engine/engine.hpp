@@ -69,9 +69,9 @@ class Engine : NonMovable {
 
   // Receives, runs timers, acknowledges and sends. Returns whether any frame moved.
   bool poll(Instant now);
-  // These are the two halves of poll(). take_in() receives and runs timers. send_now() sends the
-  // acknowledgements and then data.
-  bool take_in(Instant now);
+  // These are the two halves of poll(). receive_and_run_timers() receives and runs timers.
+  // send_now() sends the acknowledgements and then data.
+  bool receive_and_run_timers(Instant now);
   bool send_now(Instant now);
   // Acts like send_now(), but sends newly posted requests ahead of the acknowledgements.
   bool send_posted(Instant now);

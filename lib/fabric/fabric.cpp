@@ -22,7 +22,7 @@ void read_sizes(const TableReader& table, Shape shape, Topology& topology) {
   const uint32_t radix = topology.radix;
   const bool has_rails = shape == Shape::kRailOptimized || shape == Shape::kRailOnly;
   if (!has_rails && table.has("rails"))
-    table.complain("rails", R"('rails' needs kind = "rail-optimized" or "rail-only")");
+    table.fail("rails", R"('rails' needs kind = "rail-optimized" or "rail-only")");
   topology.rails =
       has_rails
           ? static_cast<uint32_t>(table.integer("rails", 1, radix).value_or(std::min(8U, radix)))
@@ -40,7 +40,7 @@ void read_sizes(const TableReader& table, Shape shape, Topology& topology) {
          std::optional(
              table.integer("t1s", std::min(free_ports, 1U), free_ports).value_or(free_ports)));
   if (shape != Shape::kThreeTier && table.has("t2s"))
-    table.complain("t2s", R"('t2s' needs kind = "three-tier")");
+    table.fail("t2s", R"('t2s' needs kind = "three-tier")");
   if (shape == Shape::kThreeTier)
     assign(topology.clos.t2s,
            std::optional(table.integer("t2s", 1, radix / 2).value_or(radix / 2)));
@@ -52,14 +52,14 @@ void read_sizes(const TableReader& table, Shape shape, Topology& topology) {
   const uint64_t most = most_t0s * topology.hosts_per_t0;
   topology.hosts = static_cast<uint32_t>(hosts.value_or(static_cast<int64_t>(most)));
   if (topology.hosts > most) {
-    table.complain("hosts", fmt::format("this kind of fabric joins at most {1} hosts with switches "
-                                        "of {0} ports; raise 'radix', or add a tier",
-                                        radix, most));
+    table.fail("hosts", fmt::format("this kind of fabric joins at most {1} hosts with switches "
+                                    "of {0} ports; raise 'radix', or add a tier",
+                                    radix, most));
   }
   if (topology.hosts % topology.rails != 0) {
-    table.complain("hosts", fmt::format("'hosts' is {}, which does not make whole servers of {} "
-                                        "rails; use a multiple of 'rails'",
-                                        topology.hosts, topology.rails));
+    table.fail("hosts", fmt::format("'hosts' is {}, which does not make whole servers of {} "
+                                    "rails; use a multiple of 'rails'",
+                                    topology.hosts, topology.rails));
   }
 
   const uint32_t t0s_per_rail = rounded_up(topology.hosts / topology.rails, topology.hosts_per_t0);
@@ -90,8 +90,8 @@ void read_queues(const toml::table* section, Fabric& fabric) {
   queues.ecn_from = bytes("ecn_from", 0.2);
   queues.ecn_to = bytes("ecn_to", 0.8);
   if (queues.ecn_to <= queues.ecn_from) {
-    table.complain("ecn_to", fmt::format("'ecn_to' must be above 'ecn_from', which is {}",
-                                         queues.ecn_from / frame));
+    table.fail("ecn_to", fmt::format("'ecn_to' must be above 'ecn_from', which is {}",
+                                     queues.ecn_from / frame));
   }
 }
 
@@ -147,7 +147,7 @@ Fabric read_fabric(const TableReader& file) {
   fabric.switch_link_delay = table.duration("switch_link_delay").value_or(fabric.host_link_delay);
   config::read_routing_mode(table, fabric.routing);
   if (fabric.base_rtt() > 1s)
-    table.complain("delay", "these delays make a round trip of over a second");
+    table.fail("delay", "these delays make a round trip of over a second");
   fabric.host_ports = table.texts("host_ports");
   if (table.has("host_ports") && fabric.host_ports.size() != topology.planes)
     table.expect("host_ports", "a list with one port name for each plane");

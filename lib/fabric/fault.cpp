@@ -23,9 +23,9 @@ Fault read_fault(const toml::table& section, const Topology& topology) {
   if (fault.cables.empty()) table.expect("target", kElementNames);
 
   if (int{table.has("kind")} + int{table.has("loss")} + int{table.has("rate")} != 1) {
-    table.complain("kind",
-                   R"(a fault needs exactly one of the keys 'kind' ("down", "silent" or "flap"), )"
-                   R"('loss' (such as "1%") and 'rate' (such as "25G"))");
+    table.fail("kind",
+               R"(a fault needs exactly one of the keys 'kind' ("down", "silent" or "flap"), )"
+               R"('loss' (such as "1%") and 'rate' (such as "25G"))");
   }
   config::assign(fault.kind, table.parsed("kind", R"("down", "silent" or "flap")",
                                           config::one_of<Kind>({{"down", Kind::kDown},

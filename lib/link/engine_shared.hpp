@@ -37,7 +37,7 @@ class EngineShared : NonMovable {
         deferred(deferred_capacity),
         placer_(placer) {
     Random fixed(settings.ev_seed.value_or(0));
-    configured_evs_ = deal_evs(settings, settings.planes(), settings.ev_seed ? fixed : random);
+    configured_evs_ = generate_evs(settings, settings.planes(), settings.ev_seed ? fixed : random);
   }
 
   // These parts have interfaces of their own. All engines of a device have the same memory regions

@@ -19,7 +19,7 @@ namespace mrc::transport {
 using EvPlan = std::vector<path::EvProfile>;
 
 // Generates the EVs that `settings` describes, for each reach that the fabric has.
-inline EvPlan deal_evs(const Settings& settings, path::Plane planes, Random& random) {
+inline EvPlan generate_evs(const Settings& settings, path::Plane planes, Random& random) {
   const path::Reach widest =
       settings.routing.clos ? settings.routing.clos->widest() : path::Reach::kT0;
   EvPlan plan;

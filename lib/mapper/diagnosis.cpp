@@ -29,21 +29,23 @@ Verdict as_dead(const LoopTally& tally) {
                                       : Verdict::kClean;
 }
 
-double intact_pairs(const LoopTally& tally) { return tally.pairs - tally.halved - tally.vanished; }
+double intact_pairs(const LoopTally& tally) {
+  return tally.pairs - tally.lost_one - tally.lost_both;
+}
 
 // A loop is flapping if it has lost more whole pairs, in outages that ended, than its random loss
 // accounts for.
 Verdict as_flapping(const LoopTally& tally) {
-  const double by_chance =
-      static_cast<double>(tally.halved) * tally.halved / (4 * std::max(intact_pairs(tally), 1.0));
-  const double vanished = tally.vanished - tally.outage;
-  if (vanished < 2 + 2 * by_chance) return Verdict::kClean;
+  const double by_chance = static_cast<double>(tally.lost_one) * tally.lost_one /
+                           (4 * std::max(intact_pairs(tally), 1.0));
+  const double lost_both = tally.lost_both - tally.outage;
+  if (lost_both < 2 + 2 * by_chance) return Verdict::kClean;
   // Under heavy loss `by_chance` is itself a rough estimate, so the losses of a pair's two probes
   // must be correlated too.
   const double correlation =
-      4 * intact_pairs(tally) * (vanished - by_chance) /
-      ((2 * vanished + tally.halved) * (2 * intact_pairs(tally) + tally.halved));
-  const bool is_sure = vanished >= 6 + 3 * by_chance &&
+      4 * intact_pairs(tally) * (lost_both - by_chance) /
+      ((2 * lost_both + tally.lost_one) * (2 * intact_pairs(tally) + tally.lost_one));
+  const bool is_sure = lost_both >= 6 + 3 * by_chance &&
                        tally.pairs * correlation * correlation >= kChiSquareOfFlapping;
   return is_sure ? Verdict::kBad : Verdict::kUnsure;
 }
@@ -53,14 +55,14 @@ Verdict as_flapping(const LoopTally& tally) {
 // losses along a loop add up.
 LoopLosses random_losses(const LoopTally& tally) {
   const double probes = 2 * intact_pairs(tally) + 1;
-  return {probes, probes * std::log1p(tally.halved / probes)};
+  return {probes, probes * std::log1p(tally.lost_one / probes)};
 }
 
 class PlaneDiagnosis {
  public:
   PlaneDiagnosis(const control::Survey& survey, path::Plane plane) : plan_(survey.plan) {
     std::map<Part, Loops> by_part;
-    for (const control::Survey::Sighting& sighting : survey.sightings) {
+    for (const control::Survey::LoopResult& sighting : survey.loop_results) {
       if (sighting.loop.plane != plane || sighting.tally.pairs == 0) continue;
       for (const Part& part : parts_on(plan_, sighting)) by_part[part].push_back(loops_.size());
       loops_.push_back(sighting);
@@ -120,7 +122,7 @@ class PlaneDiagnosis {
     double least = 1;
     for (const size_t loop : loops_through_[part]) {
       const LoopTally& tally = loops_[loop].tally;
-      least = std::min(least, static_cast<double>(tally.vanished) / tally.pairs);
+      least = std::min(least, static_cast<double>(tally.lost_both) / tally.pairs);
     }
     return least;
   }
@@ -147,7 +149,7 @@ class PlaneDiagnosis {
   }
 
   const path::Topology& plan_;
-  std::vector<control::Survey::Sighting> loops_;
+  std::vector<control::Survey::LoopResult> loops_;
   std::vector<Part> parts_;
   std::vector<Loops> loops_through_;
   std::vector<bool> is_dead_;  // A loop that was found dead gives no evidence of other faults.

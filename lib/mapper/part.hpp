@@ -33,7 +33,7 @@ struct Part {
 // Returns the parts that a loop probe crosses, from the sender up, so each switch follows the link
 // that leads to it.
 inline std::vector<Part> parts_on(const path::Topology& plan,
-                                  const control::Survey::Sighting& sighting) {
+                                  const control::Survey::LoopResult& sighting) {
   const path::Node host{path::Tier::kHost, sighting.loop.plane, sighting.host};
   const path::Node t0 = plan.upper_end({host, 0});
   if (!sighting.loop.t1) return {{host, 0}, {t0}};

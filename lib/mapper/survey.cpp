@@ -47,17 +47,17 @@ Survey Survey::of(const path::Topology& plan, const wire::IpAddress& address,
   Survey survey{plan};
   const uint32_t host = *plan.host_at(path::Location::of(address));
   for (size_t i = 0; i < prober.loops().size(); ++i)
-    survey.sightings.push_back({host, prober.loops()[i], prober.tallies()[i]});
+    survey.loop_results.push_back({host, prober.loops()[i], prober.tallies()[i]});
   return survey;
 }
 
 bool Survey::is_of(const path::Topology& fabric) const { return encode(plan) == encode(fabric); }
 
 void Survey::merge(const Survey& other) {
-  if (sightings.empty()) plan = other.plan;
+  if (loop_results.empty()) plan = other.plan;
   if (!is_of(other.plan))
     throw Error(EINVAL, "these results are of another fabric than the earlier results");
-  sightings.insert(sightings.end(), other.sightings.begin(), other.sightings.end());
+  loop_results.insert(loop_results.end(), other.loop_results.begin(), other.loop_results.end());
 }
 
 const path::Topology& plan_in(const config::DeviceConfig& config) {
@@ -69,14 +69,14 @@ const path::Topology& plan_in(const config::DeviceConfig& config) {
 
 Json encode(const Survey& survey) {
   Json loops = Json::array();
-  for (const auto& [host, loop, tally] : survey.sightings) {
+  for (const auto& [host, loop, tally] : survey.loop_results) {
     loops.push_back(
         {{"host", host},
          {"plane", loop.plane},
          {"uplink", loop.t1 ? Json(*loop.t1) : Json()},
          {"pairs", tally.pairs},
-         {"halved", tally.halved},
-         {"vanished", tally.vanished},
+         {"halved", tally.lost_one},
+         {"vanished", tally.lost_both},
          {"outage", tally.outage},
          {"longest_outage", tally.longest_outage},
          {"least_rtt_ns",
@@ -90,17 +90,17 @@ Survey decode_survey(const Json& document) {
     throw Error(EINVAL, "the results are not in format {}; upgrade mrc", kSurveyFormat);
   Survey survey{decode_plan(document.at("fabric"))};
   for (const Json& each : document.at("loops")) {
-    auto& [host, loop, tally] = survey.sightings.emplace_back();
+    auto& [host, loop, tally] = survey.loop_results.emplace_back();
     host = count_at(each, "host", 0, survey.plan.hosts - 1);
     loop.plane = static_cast<path::Plane>(count_at(each, "plane", 0, survey.plan.planes - 1));
     if (!each.at("uplink").is_null())
       loop.t1 = count_at(each, "uplink", survey.plan.clos.t1s == 0 ? 1 : 0,
                          std::max(survey.plan.clos.t1s - 1, 0));
     tally.pairs = count_at(each, "pairs", 0, UINT32_MAX);
-    tally.vanished = count_at(each, "vanished", 0, tally.pairs);
-    tally.halved = count_at(each, "halved", 0, tally.pairs - tally.vanished);
-    tally.outage = count_at(each, "outage", 0, tally.vanished);
-    tally.longest_outage = count_at(each, "longest_outage", 0, tally.vanished);
+    tally.lost_both = count_at(each, "vanished", 0, tally.pairs);
+    tally.lost_one = count_at(each, "halved", 0, tally.pairs - tally.lost_both);
+    tally.outage = count_at(each, "outage", 0, tally.lost_both);
+    tally.longest_outage = count_at(each, "longest_outage", 0, tally.lost_both);
     if (!each.at("least_rtt_ns").is_null())
       tally.least_rtt = Duration(each.at("least_rtt_ns").get<int64_t>());
   }

@@ -17,7 +17,7 @@ constexpr uint32_t kLongestTimeout = 2000;  // A probe's timeout is counted in r
 
 struct Survey {
   // The results of one loop of one host.
-  struct Sighting {
+  struct LoopResult {
     uint32_t host;
     path::Loop loop;
     path::LoopTally tally;
@@ -30,7 +30,7 @@ struct Survey {
   void merge(const Survey& other);
 
   path::Topology plan;
-  std::vector<Sighting> sightings;
+  std::vector<LoopResult> loop_results;
 };
 
 // Returns the fabric's topology. Throws if the config file does not give it.

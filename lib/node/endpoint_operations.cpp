@@ -110,7 +110,7 @@ void EndpointOperations::on_response(const wire::Packet& response, path::Plane p
                         facts_in(response, plane)});
 }
 
-std::optional<EndpointOperations::PeerFacts> EndpointOperations::facts_in(
+std::optional<EndpointOperations::PeerInfo> EndpointOperations::facts_in(
     const wire::Packet& response, path::Plane plane) const {
   const auto* check = wire::find_path_check<wire::Eeth, wire::PathCheckResponse>(response);
   if (check == nullptr) return std::nullopt;
@@ -120,9 +120,9 @@ std::optional<EndpointOperations::PeerFacts> EndpointOperations::facts_in(
   const bool is_routed =
       response.ethernet->source != check->mac &&
       (settings.has_fixed_next_hop(plane) || settings.port_addresses[plane].gateway);
-  return PeerFacts{check->planes, check->plane, check->path_mtu.get(), response.bth->p_key.get(),
-                   check->next_hop == wire::NextHopState::kGatewaySilent ||
-                       (check->next_hop == wire::NextHopState::kOnLink && is_routed)};
+  return PeerInfo{check->planes, check->plane, check->path_mtu.get(), response.bth->p_key.get(),
+                  check->next_hop == wire::NextHopState::kGatewaySilent ||
+                      (check->next_hop == wire::NextHopState::kOnLink && is_routed)};
 }
 
 void EndpointOperations::set_lost_ports(path::PlaneSet lost) {
@@ -172,14 +172,15 @@ bool EndpointOperations::send_port_status(const wire::IpAddress& address, path::
   return true;
 }
 
-void EndpointOperations::begin_inquiry(size_t requests) {
+void EndpointOperations::begin_batch(size_t requests) {
   first_inquiry_id_ += pending_.size();
   responses_.clear();
   responses_.reserve(requests);
   pending_.assign(requests, {});
 }
 
-bool EndpointOperations::ask(size_t index, const EndpointRequest& request, Instant now) {
+bool EndpointOperations::send_from_batch(size_t index, const EndpointRequest& request,
+                                         Instant now) {
   const bool has_room = shared_.outbox.open().contains(request.plane) ||
                         (request.to == shared_.settings.address && !leaves_the_node(request));
   if (!has_room || !send_request(request, shared_.directory.find(request.to)->node,
@@ -191,8 +192,9 @@ bool EndpointOperations::ask(size_t index, const EndpointRequest& request, Insta
 
 bool EndpointOperations::send_request(const EndpointRequest& request, path::RemoteNode& node,
                                       uint16_t id, Instant now) {
-  const size_t padding =
-      request.as_long_as_write ? *request.as_long_as_write + kWriteHeaders - sizeof(wire::Erth) : 0;
+  const size_t padding = request.padded_to_payload
+                             ? *request.padded_to_payload + kWriteHeaders - sizeof(wire::Erth)
+                             : 0;
   Peer peer(shared_, node,
             {.address = request.to,
              .qpn = wire::kEndpointQpn,

@@ -27,12 +27,12 @@ class EndpointOperations {
     std::optional<uint8_t> dscp;
     uint32_t port_status = 0;
     // If this is set, the request is padded to the size of a write with this many bytes of payload.
-    std::optional<uint32_t> as_long_as_write;
+    std::optional<uint32_t> padded_to_payload;
     // A path check asks for a response that is as long as the request.
     bool checks_path = false;
   };
   // What the response to a path check says about the responder.
-  struct PeerFacts {
+  struct PeerInfo {
     uint8_t planes;
     // The request arrived on this plane of the responder.
     path::Plane plane;
@@ -43,11 +43,11 @@ class EndpointOperations {
     bool lacks_next_hop;
   };
   struct EndpointResponse {
-    // This is the index that the request was given in ask().
-    size_t question;
+    // This is the index that the request was given in send_from_batch().
+    size_t request_index;
     path::Plane plane;
     Duration round_trip;
-    std::optional<PeerFacts> peer;
+    std::optional<PeerInfo> peer;
   };
 
   explicit EndpointOperations(EngineShared& shared) : shared_(shared) {}
@@ -65,17 +65,17 @@ class EndpointOperations {
 
   // Starts an inquiry, which is a batch of requests whose responses are collected. The previous
   // inquiry is discarded. Every node that the inquiry addresses must be in the directory.
-  void begin_inquiry(size_t requests);
+  void begin_batch(size_t requests);
   // Sends request `index` of the inquiry. Returns false if the outbox has no room or the plane has
   // no next hop, and the caller may then try again.
-  bool ask(size_t index, const EndpointRequest& request, Instant now);
+  bool send_from_batch(size_t index, const EndpointRequest& request, Instant now);
   // Returns the inquiry's responses so far, in the order of their arrival.
-  const std::vector<EndpointResponse>& answers() const { return responses_; }
+  const std::vector<EndpointResponse>& responses() const { return responses_; }
 
  private:
   void answer_path_check(const wire::Packet& request, path::Plane plane,
                          const std::optional<wire::MacAddress>& gateway, Peer& requester);
-  std::optional<PeerFacts> facts_in(const wire::Packet& response, path::Plane plane) const;
+  std::optional<PeerInfo> facts_in(const wire::Packet& response, path::Plane plane) const;
   bool send_request(const EndpointRequest& request, path::RemoteNode& node, uint16_t id,
                     Instant now);
   bool send_port_status(const wire::IpAddress& address, path::RemoteNode& node, Instant now);

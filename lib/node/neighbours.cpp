@@ -41,11 +41,12 @@ bool Neighbours::on_message(const Message& message, path::Plane plane, Instant n
   if (message.vlan != shared_.settings.links[plane].vlan || is_ours(message.sender, plane))
     return false;
   const bool learned = message.kind != Message::Kind::kPing && learn(message, plane, now);
-  if (message.kind == Message::Kind::kAnswer || !is_ours(message.target, plane)) return learned;
+  if (message.kind == Message::Kind::kAdvertisement || !is_ours(message.target, plane))
+    return learned;
 
   Message reply = message;
-  if (message.kind == Message::Kind::kQuestion) {
-    reply.kind = Message::Kind::kAnswer;
+  if (message.kind == Message::Kind::kSolicitation) {
+    reply.kind = Message::Kind::kAdvertisement;
     reply.plane = plane;
     std::swap(reply.sender, reply.target);
   }
@@ -82,7 +83,7 @@ void Neighbours::on_link_up(path::Plane plane) {
   if (settings.has_fixed_next_hop(plane)) return;
 
   Message announcement;
-  announcement.kind = Message::Kind::kAnswer;
+  announcement.kind = Message::Kind::kAdvertisement;
   announcement.sender = announcement.target = settings.address;
   announcement.plane = plane;
   send(announcement, wire::MacAddress::broadcast(), plane);

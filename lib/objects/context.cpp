@@ -19,7 +19,7 @@ void UnackedEvents::acknowledge(uint32_t count) {
   pthread_mutex_unlock(&mutex_);
 }
 
-void UnackedEvents::await_settled() const {
+void UnackedEvents::await_acknowledged() const {
   timespec deadline{};
   clock_gettime(CLOCK_REALTIME, &deadline);
   deadline.tv_sec += kSecondsToAcknowledge;
@@ -35,7 +35,7 @@ void UnackedEvents::await_settled() const {
                 left);
 }
 
-Context* Context::behind(ibv_context* verbs) {
+Context* Context::owner_of(ibv_context* verbs) {
   return verbs != nullptr && verbs->ops.post_send == &Qp::post_send ? owner_slot(*verbs) : nullptr;
 }
 
@@ -61,7 +61,7 @@ bool Context::close(Context& context) {
 
 int Context::next_event(ibv_async_event& event) {
   const int error = device_.forked() ? EPERM : events_.pop([&](const Event& next) {
-    next.unacked->incur();
+    next.unacked->count_delivered();
     event = next.what;
   });
   if (error != 0) errno = error;

@@ -47,10 +47,10 @@ class UnackedEvents {
       : mutex_(mutex), changed_(changed), acknowledged_(acknowledged) {}
 
   // Counts one event as given to the application.
-  void incur() { ++reported_; }
+  void count_delivered() { ++reported_; }
   void acknowledge(uint32_t count);
   // Waits a few seconds for another thread to acknowledge the remaining events, then throws EBUSY.
-  void await_settled() const;
+  void await_acknowledged() const;
 
  private:
   pthread_mutex_t& mutex_;
@@ -69,7 +69,7 @@ class Context : NonMovable {
   explicit Context(ibv_context& verbs) : verbs_(verbs) {}
 
   // Returns the Context that owns `verbs`, or null if `verbs` belongs to another provider.
-  static Context* behind(ibv_context* verbs);
+  static Context* owner_of(ibv_context* verbs);
   // Installs this library's operations in the ibv_context, and stores a pointer to this object
   // right behind that structure. The caller must have left room for the pointer.
   void adopt();

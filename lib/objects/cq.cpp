@@ -20,7 +20,7 @@ void CompletionChannel::destroy(CompletionChannel& channel) {
 }
 
 CompletionChannel* CompletionChannel::from(ibv_comp_channel* channel) {
-  if (channel != nullptr && Context::behind(channel->context) == nullptr) {
+  if (channel != nullptr && Context::owner_of(channel->context) == nullptr) {
     throw Error(EINVAL, "the completion channel belongs to another device");
   }
   return static_cast<CompletionChannel*>(channel);
@@ -28,7 +28,7 @@ CompletionChannel* CompletionChannel::from(ibv_comp_channel* channel) {
 
 int CompletionChannel::next_event(Cq*& cq) {
   const int error = runtime::Device::instance().forked() ? EPERM : events_.pop([&](Cq* next) {
-    next->notifications().incur();
+    next->notifications().count_delivered();
     cq = next;
   });
   if (error != 0) errno = error;
@@ -71,12 +71,12 @@ void Cq::destroy(Cq& cq) {
     });
   }
   cq.owner_.withdraw_events(cq.async_events_);
-  cq.notifications_.await_settled();
-  cq.async_events_.await_settled();
+  cq.notifications_.await_acknowledged();
+  cq.async_events_.await_acknowledged();
   delete &cq;
 }
 
-void Cq::add_feeder(runtime::EngineSlot& slot, bool may_linger) {
+void Cq::attach_engine(runtime::EngineSlot& slot, bool may_linger) {
   polled_engine_ = !std::exchange(has_feeder_, true) || polled_engine_ == &slot ? &slot : nullptr;
   may_linger_ |= may_linger;
 }

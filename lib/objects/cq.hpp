@@ -56,7 +56,7 @@ class Cq : public ibv_cq_ex, NonMovable {
   void resize(int64_t entries);
   // Records that a QP on the engine in `slot` completes into this CQ. `may_linger` is true for the
   // send queue of a plain verbs QP (see runtime/linger.hpp). The caller holds the device's lock.
-  void add_feeder(runtime::EngineSlot& slot, bool may_linger);
+  void attach_engine(runtime::EngineSlot& slot, bool may_linger);
 
   // Makes the CQ deliver events about EVs (entropy values, which select paths) in place of
   // completions. Without `has_state`, an event lacks the `state` field, as before API version

@@ -72,7 +72,7 @@ void Pd::destroy(Pd& pd) {
 }
 
 Pd& Pd::from(ibv_pd* pd) {
-  if (Context::behind(required(pd, "pd").context) == nullptr) {
+  if (Context::owner_of(required(pd, "pd").context) == nullptr) {
     throw Error(EINVAL, "the PD belongs to another device; link -lmrc before -libverbs");
   }
   return static_cast<Pd&>(*pd);

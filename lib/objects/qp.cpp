@@ -57,8 +57,8 @@ Qp::Qp(Context& owner, const Request& request)
                            [this](const auto& failure) { on_failure(failure); }}),
       close_hook_(request.domain.owner(), [this] { reset(); }) {
   SendBatch::install(*this);
-  request.send_cq.add_feeder(slot_, request.ordering == transport::Ordering::kRc);
-  request.receive_cq.add_feeder(slot_, false);
+  request.send_cq.attach_engine(slot_, request.ordering == transport::Ordering::kRc);
+  request.receive_cq.attach_engine(slot_, false);
   qp_base.context = &owner.verbs();
   qp_base.qp_context = request.user_context;
   qp_base.pd = &request.domain;
@@ -90,13 +90,13 @@ void Qp::destroy(Qp& qp) {
     qp.reset();
     qp.owner_.withdraw_events(qp.async_events_);
   }
-  qp.async_events_.await_settled();
+  qp.async_events_.await_acknowledged();
   const auto held = device.lock();
   delete &qp;
 }
 
 void Qp::reset() {
-  slot_.runner().send_answers();
+  slot_.runner().send_delayed_acks();
   const ibv_qp_attr to_reset{};
   qp_.modify({&to_reset, IBV_QP_STATE});
 }
@@ -111,12 +111,12 @@ void Qp::on_failure(const transport::QueuePair::Failure& failure) {
 void Qp::modify(const transport::QpChange& change) {
   runtime::Device& device = owner_.device();
   auto held = device.lock();
-  slot_.runner().send_answers();
+  slot_.runner().send_delayed_acks();
   const ibv_qp_state before = qp_.protocol().state();
   qp_.modify(change);
   qp_base.state = qp_.protocol().state();
   // The QP may have a new peer, whose next hop the first engine must resolve.
-  device.engines().node_engine().runner().left_work();
+  device.engines().node_engine().runner().notify_work();
   if (mrc_qp_hint* hint = qp_.protocol().attributes().mrc.qp_hint) {
     on_hint_.emplace(reinterpret_cast<Hint*>(hint)->dependents);
   } else {
@@ -146,7 +146,7 @@ void Qp::after_posting(std::optional<Instant> now) const {
   runtime::Runner& runner = slot_.runner();
   runner.on_post();
   if (now && !slot_.engine().has_pending_sends()) runner.send_now(*now);
-  runner.left_work();
+  runner.notify_work();
 }
 
 int Qp::post_all(std::span<const ibv_send_wr> requests) noexcept {

@@ -38,7 +38,7 @@ class EvSet {
   // Calls `visit` with the index and state of each EV that is not good. As a shortcut, nothing is
   // visited if only unused backups are affected.
   template <typename Visit>
-  void each_unwell(Visit visit) const {
+  void each_not_good(Visit visit) const {
     if (std::none_of(rotations_.begin(), rotations_.end(),
                      [](const Rotation& rotation) { return rotation.irregular; }))
       return;

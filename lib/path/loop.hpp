@@ -24,17 +24,17 @@ struct Loop {
 // a pair, whereas an outage takes both.
 struct LoopTally {
   uint32_t pairs = 0;
-  uint32_t halved = 0;          // This counts the pairs that lost one probe.
-  uint32_t vanished = 0;        // This counts the pairs that lost both probes.
+  uint32_t lost_one = 0;        // This counts the pairs that lost one probe.
+  uint32_t lost_both = 0;       // This counts the pairs that lost both probes.
   uint32_t outage = 0;          // This counts the pairs lost since a probe last came back.
   uint32_t longest_outage = 0;  // This is the longest outage that has ended, in pairs.
   Duration least_rtt = Duration::max();
 
   void add_pair(unsigned returned) {
     ++pairs;
-    halved += returned == 1 ? 1 : 0;
+    lost_one += returned == 1 ? 1 : 0;
     if (returned == 0) {
-      ++vanished;
+      ++lost_both;
       ++outage;
     } else {
       longest_outage = std::max(longest_outage, std::exchange(outage, 0));

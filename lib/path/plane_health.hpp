@@ -40,7 +40,9 @@ class PlaneHealth {
   // Returns when to probe a plane whose oldest unacknowledged packet left at `waiting_since`.
   Instant probe_due(Plane plane, Instant waiting_since) const;
   // Returns when to probe an avoided plane, to see whether it works again.
-  Instant revival_due(Plane plane) const { return planes_[plane].last_probe + kRevivalInterval; }
+  Instant recovery_probe_due(Plane plane) const {
+    return planes_[plane].last_probe + kRevivalInterval;
+  }
   // A probe may be sent before it is due, but at most once per round trip.
   bool may_probe_early(Plane plane, Instant now) const {
     return now - planes_[plane].last_probe >= planes_[plane].rtt.smoothed();

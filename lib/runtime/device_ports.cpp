@@ -75,7 +75,7 @@ void DevicePorts::open(const LocalLink* link) {
   nic_ = open_or_explain(
       {config_, held_frames, [link] { return link == nullptr || link->peer_present(); }});
   nic_->maintain(std::chrono::steady_clock::now());
-  note_port_mtus(config_, *nic_);
+  record_port_mtus(config_, *nic_);
   for (path::Plane plane = 0; plane < config_.planes(); ++plane)
     config_.ports[plane].mtu = info(plane).mtu;
   fault_epoch_ = std::make_unique<engine::FaultEpoch>(config_.transport.dialect);

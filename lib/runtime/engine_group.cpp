@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include "base/log.hpp"
 #include "base/thread.hpp"
 #include "runtime/secret.hpp"
 
@@ -14,8 +15,12 @@ void EngineGroup::lock() {
   for (EngineSlot& slot : slots_) slot.lock().lock();
 }
 
+// The first lock is released last, so a forked child that finds it free knows that all are.
+// Warnings wait until then too, because writing them may block.
 void EngineGroup::unlock() {
-  for (EngineSlot& slot : slots_) slot.lock().unlock();
+  bool has_warnings = false;
+  for (size_t index = size(); index-- > 0;) has_warnings |= slots_[index].lock().unlock_silently();
+  if (has_warnings) log::write_deferred();
 }
 
 void EngineGroup::start(const config::DeviceConfig& config, DevicePorts& ports, LocalLink* link,

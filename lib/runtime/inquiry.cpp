@@ -55,20 +55,21 @@ std::vector<EndpointResponse> inquire(Device& device, std::span<const EndpointRe
   }
   std::vector<size_t> unsent(requests.size());
   std::iota(unsent.begin(), unsent.end(), 0);
-  endpoint.begin_inquiry(requests.size());
+  endpoint.begin_batch(requests.size());
 
   Instant last_sent = kLongAgo;
   for (const Instant start = Runner::now();;) {
     first.runner().poll();
     const Instant now = Runner::now();
     std::erase_if(unsent, [&](size_t index) {
-      if (now - last_sent < gap || !endpoint.ask(index, requests[index], now)) return false;
+      if (now - last_sent < gap || !endpoint.send_from_batch(index, requests[index], now))
+        return false;
       last_sent = now;
       return true;
     });
     first.runner().send_now(now);
-    if (endpoint.answers().size() == requests.size() || now - start >= timeout)
-      return endpoint.answers();
+    if (endpoint.responses().size() == requests.size() || now - start >= timeout)
+      return endpoint.responses();
     if (now - start > 200us) first.runner().wake_background();
     held.unlock();
     // Most responses take microseconds, so the loop yields at first and sleeps only later.
@@ -90,7 +91,7 @@ PlaneCheck try_plane(Device& device, const std::optional<wire::IpAddress>& peer,
   const transport::Settings& settings = first.shared().settings;
   const EndpointRequest probe{.to = peer.value_or(settings.address),
                               .plane = static_cast<path::Plane>(plane),
-                              .as_long_as_write = payload};
+                              .padded_to_payload = payload};
   const transport::Directory::Hold node(first.shared().directory, settings, probe.to);
 
   if (peer) {
@@ -107,7 +108,7 @@ PlaneCheck try_plane(Device& device, const std::optional<wire::IpAddress>& peer,
     const Duration left = end - Runner::now();
     if (plane_check.round_trip > 0ns || left <= 0ns || (!peer && plane_check.next_hop))
       return plane_check;
-    first.runner().left_work();
+    first.runner().notify_work();
     const Unlocked meanwhile(held);
     if (!plane_check.next_hop) {
       std::this_thread::sleep_for(1ms);
@@ -127,7 +128,7 @@ PathCheck check_path(Device& device, const wire::IpAddress& peer, uint32_t plane
   check_limit("probes", probes, 1, kMostProbes);
   const std::vector<EndpointRequest> requests(probes, {.to = peer,
                                                        .plane = static_cast<path::Plane>(plane),
-                                                       .as_long_as_write = payload,
+                                                       .padded_to_payload = payload,
                                                        .checks_path = true});
   auto held = device.lock();
   transport::EngineShared& shared = device.engines().node_engine().shared();

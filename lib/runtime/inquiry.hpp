@@ -38,7 +38,7 @@ struct PathCheck {
   uint32_t answered = 0;
   // This is set if the peer describes itself. Such a peer has answered each probe with a frame of
   // the same length.
-  std::optional<transport::EndpointOperations::PeerFacts> peer;
+  std::optional<transport::EndpointOperations::PeerInfo> peer;
 };
 
 // Sends the peer `probes` frames as long as a write of `payload` bytes, over the plane's EVs, and

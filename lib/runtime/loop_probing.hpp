@@ -19,7 +19,7 @@ class LoopProbing : NonMovable {
     const auto held = device_.lock();
     if (prober()) throw Error(EBUSY, "another mrc map is probing from this node; end it first");
     prober().emplace(slot_.shared(), std::move(loops), timeout);
-    slot_.runner().left_work();
+    slot_.runner().notify_work();
   }
   ~LoopProbing() {
     const std::lock_guard held(slot_.lock());

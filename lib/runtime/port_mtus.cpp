@@ -64,7 +64,7 @@ void run_probe() {
 
 }  // namespace
 
-void note_port_mtus(const DeviceConfig& config, const engine::Nic& nic) {
+void record_port_mtus(const DeviceConfig& config, const engine::Nic& nic) {
   try {
     for (path::Plane plane = 0; plane < config.planes(); ++plane) {
       if (const PortConfig& port = config.ports[plane]; port.kind == PortConfig::Kind::kPci)

@@ -13,7 +13,7 @@
 namespace mrc::runtime {
 
 // Records the MTU of each PCI port. `config` is the config that the ports were opened with.
-void note_port_mtus(const config::DeviceConfig& config, const engine::Nic& nic);
+void record_port_mtus(const config::DeviceConfig& config, const engine::Nic& nic);
 
 // Returns the largest path MTU that the ports will carry. The first call on a host can take
 // seconds. A port that cannot be started is assumed to have its configured MTU.

@@ -20,7 +20,7 @@ class QuickReturn {
  public:
   static constexpr Duration kPrompt = 20us;
   // At least this many prompt returns in a row must precede a delayed ACK.
-  static constexpr uint32_t kLeastProof = 16;
+  static constexpr uint32_t kLeastRequiredReturns = 16;
 
   // A poll that began at `time` has received a message. Returns whether the ACKs may be delayed.
   bool on_message(Instant time) {
@@ -32,7 +32,7 @@ class QuickReturn {
   bool on_return(Instant time) {
     if (message_at_ == kNever) return false;
     if (time - std::exchange(message_at_, kNever) < kPrompt) {
-      if (++prompt_returns_ % kMostRequiredReturns == 0) required_returns_ = kLeastProof;
+      if (++prompt_returns_ % kMostRequiredReturns == 0) required_returns_ = kLeastRequiredReturns;
     } else {
       if (acks_delayed_ && prompt_returns_ < 16 * required_returns_)
         required_returns_ = std::min(2 * required_returns_, kMostRequiredReturns);
@@ -46,7 +46,7 @@ class QuickReturn {
 
   Instant message_at_ = kNever;
   uint64_t prompt_returns_ = 0;
-  uint32_t required_returns_ = kLeastProof;
+  uint32_t required_returns_ = kLeastRequiredReturns;
   bool acks_delayed_ = false;
 };
 

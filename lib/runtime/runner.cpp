@@ -79,7 +79,7 @@ Runner::~Runner() {
 }
 
 void Runner::stop() {
-  send_answers();
+  send_delayed_acks();
   stopping_ = true;
   wake_background();
   thread_.detach();
@@ -102,16 +102,16 @@ void Runner::poll() {
   last_application_poll_.store(time, std::memory_order_relaxed);
   const bool answered = quick_return_.on_return(time) && engine_.send_now(time);
   const uint64_t messages = messages_received();
-  const bool received = engine_.take_in(time);
+  const bool received = engine_.receive_and_run_timers(time);
   if (messages_received() != messages && quick_return_.on_message(time)) {
     wake_peer_if(answered);
   } else if (wake_peer_if(engine_.send_now(time) || received || answered)) {
     last_application_poll_.store(now(), std::memory_order_relaxed);
   }
-  left_work();
+  notify_work();
 }
 
-void Runner::send_answers() {
+void Runner::send_delayed_acks() {
   const Instant time = now();
   if (quick_return_.on_return(time)) wake_peer_if(engine_.send_now(time));
 }
@@ -147,7 +147,7 @@ void Runner::send_now(Instant time) {
     last_application_poll_.store(time, std::memory_order_relaxed);
     poll_at(time);
   }
-  left_work();
+  notify_work();
 }
 
 void Runner::wake_background() {

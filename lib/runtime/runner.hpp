@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "engine/doorbell.hpp"
@@ -40,6 +41,12 @@ class EngineLock : NonMovable {
     if (has_warnings_) [[unlikely]]
       return unlock_and_warn();
     mutex_.unlock();
+  }
+  // Releases the lock, and returns whether the caller must call log::write_deferred().
+  bool unlock_silently() {
+    const bool had_warnings = std::exchange(has_warnings_, false);
+    mutex_.unlock();
+    return had_warnings;
   }
   bool wanted() const { return waiting_.load(std::memory_order_relaxed) > 0; }
 
@@ -83,7 +90,7 @@ class Runner : NonMovable {
   void send_now(Instant time);
   // Sends the acknowledgements that QuickReturn has delayed. Call this before a QP changes state or
   // the process ends.
-  void send_answers();
+  void send_delayed_acks();
   void on_post() { linger_.on_post(messages_received()); }
   // Keeps running the engine after a plain verbs QP's last completion, if Linger advises it. The
   // wait ends early if `queue` gets another completion. The lock may be released meanwhile.
@@ -97,7 +104,7 @@ class Runner : NonMovable {
     yield_lock();
   }
   // Wakes the background thread, if it is asleep, because the caller has given the engine work.
-  void left_work() { doorbell_.ring_under_lock(); }
+  void notify_work() { doorbell_.ring_under_lock(); }
   // Makes the background thread take over at once, because the application is about to sleep.
   void wake_background();
   // Stops the background thread without waiting for it. The exit handler calls this in place of the

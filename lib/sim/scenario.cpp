@@ -30,9 +30,9 @@ class MemoryBudget {
   void spend(double bytes, const TableReader& table, std::string_view key) {
     spent_ += bytes;
     if (spent_ <= limit_) return;
-    table.complain(key, fmt::format("this would take about {:.0f} GiB of memory, and only "
-                                    "{:.0f} GiB are available; use fewer hosts, planes or flows",
-                                    spent_ / 0x1p30, limit_ / 0x1p30));
+    table.fail(key, fmt::format("this would take about {:.0f} GiB of memory, and only "
+                                "{:.0f} GiB are available; use fewer hosts, planes or flows",
+                                spent_ / 0x1p30, limit_ / 0x1p30));
   }
 
  private:
@@ -58,7 +58,7 @@ class WorkloadReader {
       model_.size =
           std::max<uint64_t>(static_cast<uint64_t>(static_cast<double>(*size) * scale), 1);
     } else if (!scenario.duration) {
-      table_.complain(
+      table_.fail(
           "size",
           "a workload without a 'size' never ends; give it one, or give the run a 'duration'");
     }
@@ -114,8 +114,7 @@ class WorkloadReader {
 
   void add(uint32_t from, uint32_t to, FlowPlan flow) {
     if (from == to || !topology().connects(from, to)) {
-      table_.complain("kind",
-                      fmt::format("the fabric has no path from host {} to host {}", from, to));
+      table_.fail("kind", fmt::format("the fabric has no path from host {} to host {}", from, to));
     }
     flow.from = from;
     flow.to = to;

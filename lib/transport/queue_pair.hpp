@@ -58,8 +58,8 @@ class QueuePair : NonMovable {
   // The caller must have checked the packet's iCRC, unless a switch trimmed off the payload.
   void receive(const wire::Packet& packet, path::Plane plane, Instant now);
   // Sends the acknowledgements that are due. The engine calls this after each burst.
-  void flush_answers() {
-    if (responder_) responder_->flush_answers();
+  void flush_acks() {
+    if (responder_) responder_->flush_acks();
   }
 
   bool waiting_for_receive() const { return responder_ && responder_->waiting_for_receive(); }

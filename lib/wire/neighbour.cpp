@@ -109,7 +109,7 @@ bool read_arp(Bytes bytes, NeighbourMessage& message) {
   const auto* arp = take_header<Arp>(bytes);
   if (arp == nullptr || arp->formats != Arp::kEthernetAndIpv4) return false;
   const uint16_t operation = arp->operation.get();
-  message.kind = operation == Arp::kRequest ? Kind::kQuestion : Kind::kAnswer;
+  message.kind = operation == Arp::kRequest ? Kind::kSolicitation : Kind::kAdvertisement;
   message.sender = IpAddress::from_v4(arp->sender);
   message.target = IpAddress::from_v4(arp->target);
   message.sender_mac = arp->sender_mac;
@@ -137,7 +137,8 @@ bool read_ipv4(Bytes bytes, NeighbourMessage& message) {
 }
 
 bool read_options(Bytes bytes, NeighbourMessage& message) {
-  const uint8_t own_mac = message.kind == Kind::kQuestion ? Option::kSourceMac : Option::kTargetMac;
+  const uint8_t own_mac =
+      message.kind == Kind::kSolicitation ? Option::kSourceMac : Option::kTargetMac;
   while (const auto* option = take_header<Option>(bytes)) {
     if (option->length == 0 || (option->length - 1U) * sizeof(Option) > bytes.size()) return false;
     if (option->type == own_mac && option->length == 1) message.sender_mac = {option->value};
@@ -171,7 +172,7 @@ bool read_ipv6(Bytes bytes, NeighbourMessage& message) {
       (!is_request && type != IcmpType::kAdvertisement)) {
     return false;
   }
-  message.kind = is_request ? Kind::kQuestion : Kind::kAnswer;
+  message.kind = is_request ? Kind::kSolicitation : Kind::kAdvertisement;
   (is_request ? message.target : message.sender) = discovery->subject;
   return read_options(bytes, message);
 }
@@ -198,11 +199,11 @@ uint32_t write_arp(uint8_t* frame, const Link& link, const NeighbourMessage& mes
   uint8_t* next = put_link(frame, link, kEtherTypeArp);
   auto& arp = put_header<Arp>(next);
   arp.formats = Arp::kEthernetAndIpv4;
-  arp.operation.set(message.kind == Kind::kQuestion ? Arp::kRequest : Arp::kReply);
+  arp.operation.set(message.kind == Kind::kSolicitation ? Arp::kRequest : Arp::kReply);
   arp.sender_mac = link.source;
   arp.sender = message.sender.v4();
   arp.target = message.target.v4();
-  if (message.kind == Kind::kAnswer) {
+  if (message.kind == Kind::kAdvertisement) {
     arp.target_mac = link.destination == MacAddress::broadcast() ? link.source : link.destination;
   }
   if (message.plane) put_header<Option>(next) = Option::of_plane(*message.plane);
@@ -210,7 +211,7 @@ uint32_t write_arp(uint8_t* frame, const Link& link, const NeighbourMessage& mes
 }
 
 uint32_t write_discovery(uint8_t* frame, Link link, const NeighbourMessage& message) {
-  const bool is_request = message.kind == Kind::kQuestion;
+  const bool is_request = message.kind == Kind::kSolicitation;
   const bool to_all = link.destination == MacAddress::broadcast();
   IpAddress destination = message.target;
   if (to_all) {

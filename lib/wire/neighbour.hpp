@@ -11,9 +11,9 @@
 namespace mrc::wire {
 
 struct NeighbourMessage {
-  enum class Kind : uint8_t { kQuestion, kAnswer, kPing };
+  enum class Kind : uint8_t { kSolicitation, kAdvertisement, kPing };
 
-  Kind kind = Kind::kQuestion;
+  Kind kind = Kind::kSolicitation;
   IpAddress sender{};  // In a reply, this is the address that was resolved.
   IpAddress target{};  // This is the address to resolve or ping; in a reply, the requester's.
   MacAddress sender_mac{};

@@ -1,6 +1,7 @@
 """The Wireshark dissector, as tshark runs it."""
 import ipaddress
 import json
+import os
 import subprocess
 
 import independent_decoder as independent
@@ -8,14 +9,17 @@ import pytest
 from conftest import BUILD, ROOT
 from test_wire import VECTORS, mrc_decode
 
+# Wireshark 4.4 runs no Lua script for root. In a user namespace root is nobody, but keeps its files.
+NOT_AS_ROOT = ["unshare", "--user"] if os.geteuid() == 0 else []
 HEADERS = "bth meth tseth reth immdt aeth seth cc_state neth peth erth eeth".split()
 
 
 def dissect(capture):
     """Each frame's fields, by name, in lists."""
     done = subprocess.run(
-        ["tshark", "-n", "-X", f"lua_script:{ROOT}/wireshark/mrc.lua", "-r", capture, "-T", "json",
-         "--no-duplicate-keys"], capture_output=True, text=True, timeout=120, check=True)
+        [*NOT_AS_ROOT, "tshark", "-n", "-X", f"lua_script:{ROOT}/wireshark/mrc.lua", "-r", capture,
+         "-T", "json", "--no-duplicate-keys"],
+        capture_output=True, text=True, timeout=120, check=True)
     assert "Lua" not in done.stderr and "Lua Error" not in done.stdout
 
     def flatten(node, into):

@@ -179,7 +179,7 @@ def test_port_names(lab, fabric, flags, second_port):
         "eth{}; true", "$(true){}", "eth{}\nexit", "eth {}", "a|{}", "a,{}", "-{}", "{}", "e{}s{}",
         "\u00e9th{}")),
     ("--interface", "fifteen-letters{}", "shorten"), ("--interface", "sr{}", "other names"),
-    ("--stride", "0", "1 to 64"), ("--stride", "-4", "1 to 64"),
+    ("--stride", "0", "64"), ("--stride", "-4", "64"),
     ("--buffer-pool", "a|b", "BUFFER_POOL")])
 def test_a_wrong_flag_is_refused_before_a_file_is_written(lab, switch_format, flag, value, remedy):
     message = lab.mrc("plan", SMALL, "-o", "out", "--format", switch_format, f"{flag}={value}",

@@ -27,8 +27,11 @@ def test_rdma_cores_tests_pass_or_need_what_mrc_lacks(lab, route):
         if not name.startswith("test_") or name[5:-3] in MODULES:
             content = path.read_bytes()
             (tests / name).write_bytes(content if name == path.name else gzip.decompress(content))
+    # The tests of rdma-core 56 ask the kernel for its RDMA links, which fails if it has no RDMA.
+    (tests / "rdma").write_text("#!/bin/sh\necho '[]'\n")
+    (tests / "rdma").chmod(0o755)
     run = lab.under(route, "/usr/bin/python3", tests / "run_tests.py", "--dev", "mrc0", "-v",
-                    MRC_LOG="off")
+                    MRC_LOG="off", PATH=f"{tests}:{lab.environment['PATH']}")
     assert run.wait() in (0, 1), run.output
 
     outcomes = re.findall(r"^test_(\w+) \(.*?(?:\.\.\. |^)(ok|skipped|ERROR|FAIL)\b",
@@ -42,6 +45,7 @@ def test_rdma_cores_tests_pass_or_need_what_mrc_lacks(lab, route):
         assert "create_cq_with_comp_channel" in passed, run.output
     assert set(MUST_PASS) - set(passed) == set(), run.output
     for report in run.output.split("=" * 70)[1:]:
-        assert re.search(r"Failed to post send\. Errno: 95", report) or (
+        # mrc0 has no SEND, and no files under /sys/class/infiniband.
+        assert re.search(r"Failed to post send\. Errno: 95|/sys/class/infiniband/mrc0", report) or (
             route == "provider" and "Failed to create a completion channel" in report), report
     print(f"{route}: {len(passed)} of {len(outcomes)} passed")

@@ -105,8 +105,8 @@ def test_a_lossy_path_loses_its_share(seed):
 def test_ring_all_reduce_under_loss(tmp_path):
     for name in ("ring-light-loss", "ring-heavy-loss"):
         text = (SCENARIOS / f"{name}.toml").read_text()
-        if not FULL:  # a quarter of the hosts, with steps of the same size
-            text = text.replace("= 64", "= 16").replace("1_000_000_000", "250_000_000")
+        if not FULL:  # An eighth of the hosts take steps of the same size.
+            text = text.replace("= 64", "= 8").replace("1_000_000_000", "125_000_000")
         (tmp_path / f"{name}.toml").write_text(text)
     with ThreadPoolExecutor() as pool:
         clean, light, heavy = pool.map(

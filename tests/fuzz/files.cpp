@@ -83,7 +83,7 @@ void read_config(Input input) {
   } else {
     const config::DeviceConfig device = config::read_device_config(file.path());
     Random random(1);
-    transport::deal_evs(device.transport, device.planes(), random);
+    transport::generate_evs(device.transport, device.planes(), random);
     device.largest_path_mtu();
   }
 }

@@ -22,7 +22,7 @@ void keep_a_plane(const control::State& state, const control::Target& target, bo
       "this change would leave this node no plane, so nothing is changed; --force does it anyway");
 }
 
-void print_event(const control::EventFollower::Heard& heard, const control::Target& target,
+void print_event(const control::EventFollower::ReceivedEvent& heard, const control::Target& target,
                  bool json) {
   const control::EvEvent& event = heard.event;
   const auto since_epoch = std::chrono::system_clock::now().time_since_epoch() -

@@ -88,12 +88,12 @@ Survey merged_survey(const std::vector<std::string>& paths) {
     std::ifstream file(path);
     if (!file) throw Error(EINVAL, "cannot read {}: {}", path, errno_text());
     try {
-      const size_t before = all.sightings.size();
+      const size_t before = all.loop_results.size();
       for (std::string line; std::getline(file, line);) {
         if (!config::trimmed(line).empty())
           all.merge(control::decode_survey(control::parse_document(line)));
       }
-      if (all.sightings.size() == before) throw Error(EINVAL, "the file has no probes");
+      if (all.loop_results.size() == before) throw Error(EINVAL, "the file has no probes");
     } catch (const std::exception& cause) {
       throw Error(EINVAL, "cannot merge {}: {}; it must be as `mrc map --json` printed it", path,
                   cause.what());
@@ -168,7 +168,7 @@ class Reporter {
 
   // Prints the survey's findings, and acts on them. Returns true if there is no fault.
   bool report(Survey survey) {
-    if (std::ranges::any_of(survey.sightings,
+    if (std::ranges::any_of(survey.loop_results,
                             [](const auto& each) { return each.tally.pairs < kLeastPairs; }))
       throw Error(EIO, "too few probes were judged to tell anything; give a longer --duration");
     Map map{.survey = std::move(survey), .is_simulated = !options_.simulated.empty()};

@@ -24,11 +24,11 @@ using Readings = std::map<Part, Reading>;
 
 Readings readings_of(const Map& map) {
   Readings readings;
-  for (const auto& sighting : map.survey.sightings) {
+  for (const auto& sighting : map.survey.loop_results) {
     for (const Part& part : mapper::parts_on(map.survey.plan, sighting)) {
       Reading& reading = readings[part];
       reading.probes += 2 * uint64_t{sighting.tally.pairs};
-      reading.lost += sighting.tally.halved + 2 * uint64_t{sighting.tally.vanished};
+      reading.lost += sighting.tally.lost_one + 2 * uint64_t{sighting.tally.lost_both};
       reading.least_rtt = std::min(reading.least_rtt, sighting.tally.least_rtt);
     }
   }
@@ -89,7 +89,7 @@ std::string Map::coverage() const {
   std::set<uint32_t> hosts;
   std::set<size_t> links;
   uint64_t probes = 0;
-  for (const auto& sighting : survey.sightings) {
+  for (const auto& sighting : survey.loop_results) {
     hosts.insert(sighting.host);
     probes += 2 * uint64_t{sighting.tally.pairs};
     for (const Part& part : mapper::parts_on(survey.plan, sighting)) {

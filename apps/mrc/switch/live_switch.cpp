@@ -83,12 +83,12 @@ void LiveSwitch::take_from(Plug& plug, wire::Frame frame, Instant now) {
       plug.link.destination = reinterpret_cast<wire::EthernetHeader*>(frame.data)->source;
     return network_.inject(plug.host, frame, now);
   }
-  if (message->kind != wire::NeighbourMessage::Kind::kQuestion ||
+  if (message->kind != wire::NeighbourMessage::Kind::kSolicitation ||
       !is_gateway_of(plug.host, message->target))
     return pool_.release({&frame, 1});
   plug.link.destination = message->sender_mac;
   wire::NeighbourMessage answer;
-  answer.kind = wire::NeighbourMessage::Kind::kAnswer;
+  answer.kind = wire::NeighbourMessage::Kind::kAdvertisement;
   answer.sender = message->target;
   answer.target = message->sender;
   frame.size = wire::write_neighbour(frame.data, plug.link, answer);

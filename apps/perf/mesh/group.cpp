@@ -57,8 +57,11 @@ void Group::admit_others() {
       throw Error(EINVAL, "{} is {} at rank 0 and {} at rank {}; give all the same options",
                   term.key(), term.value().dump(), theirs.dump(), rank);
     }
-    if (rank == 0 || rank >= options_.ranks ||
-        std::find(ranks_.begin(), ranks_.end(), rank) != ranks_.end()) {
+    if (rank >= options_.ranks) {
+      throw Error(EINVAL, "a process has rank {}, but the {} ranks count from 0; correct its rank",
+                  rank, options_.ranks);
+    }
+    if (rank == 0 || std::find(ranks_.begin(), ranks_.end(), rank) != ranks_.end()) {
       throw Error(EINVAL, "two processes have rank {}; give each its own", rank);
     }
     ranks_.push_back(rank);

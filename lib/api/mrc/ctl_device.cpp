@@ -32,7 +32,7 @@ MRC_EXPORT int mrc_ctl_query_device_ex(ibv_context* context, mrc_context* /*mrc_
   return or_minus_one(__func__, [&] {
     static std::array<const char*, 2> algorithms{control::kNscc, nullptr};
     required(attr, "attr") = {};
-    const Context* ours = Context::behind(&required(context, "context"));
+    const Context* ours = Context::owner_of(&required(context, "context"));
     if (supported != nullptr) *supported = ours != nullptr ? 1 : 0;
     if (ours == nullptr) return;
     const control::Target target = control::target_of(ours->device());

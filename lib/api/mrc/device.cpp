@@ -26,7 +26,7 @@ MRC_EXPORT void mrc_query_version(uint32_t* current, uint32_t* oldest, uint32_t*
 MRC_EXPORT int mrc_query_device(ibv_context* context, mrc_device_attr* attr, int* supported) {
   return or_errno(__func__, [&] {
     required(attr, "attr") = {};
-    const bool ours = Context::behind(&required(context, "context")) != nullptr;
+    const bool ours = Context::owner_of(&required(context, "context")) != nullptr;
     if (supported != nullptr) *supported = ours ? 1 : 0;
     if (!ours) return;
     attr->mrc_protocol_version = MRC_PROTOCOL_VERSION_1;

@@ -32,7 +32,7 @@ inline mrc_qp* handle(Qp* qp) { return reinterpret_cast<mrc_qp*>(qp); }
 
 // Throws unless the verbs context belongs to the MRC device.
 inline Context& our_context(ibv_context* verbs) {
-  Context* context = Context::behind(&required(verbs, "context"));
+  Context* context = Context::owner_of(&required(verbs, "context"));
   if (context == nullptr)
     throw Error(EOPNOTSUPP, "{} is not an MRC device; open mrc0", verbs->device->name);
   return *context;

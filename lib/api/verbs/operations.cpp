@@ -30,7 +30,7 @@ int query_device(ibv_context* /*context*/, const ibv_query_device_ex_input* /*in
 }
 
 Cq& our_cq(ibv_cq* cq, const char* name) {
-  if (Context::behind(required(cq, name).context) == nullptr) {
+  if (Context::owner_of(required(cq, name).context) == nullptr) {
     throw Error(EINVAL, "{} belongs to another device", name);
   }
   return Cq::from(cq);
@@ -50,7 +50,7 @@ ibv_cq_ex* create_extended_cq(ibv_context* context, ibv_cq_init_attr_ex* attribu
     refuse_others("comp_mask", init.comp_mask, IBV_CQ_INIT_ATTR_MASK_FLAGS);
     if (init.comp_mask != 0) refuse_others("flags", init.flags, IBV_CREATE_CQ_ATTR_SINGLE_THREADED);
     return Cq::create(
-        *Context::behind(context),
+        *Context::owner_of(context),
         {init.cqe, init.cq_context, CompletionChannel::from(init.channel), init.comp_vector});
   });
 }
@@ -82,7 +82,7 @@ void install_operations(verbs_context& context) {
 
 int query_port(ibv_context* context, uint8_t port, ibv_port_attr* out, size_t size) {
   return or_errno("ibv_query_port",
-                  [&] { copy_out(port_attributes(*Context::behind(context), port), out, size); });
+                  [&] { copy_out(port_attributes(*Context::owner_of(context), port), out, size); });
 }
 
 Qp* create_qp(ibv_pd* pd, const ibv_qp_init_attr& init, std::optional<uint64_t> operations) {

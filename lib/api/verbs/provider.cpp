@@ -63,13 +63,13 @@ void publish(Context& context) {
 // device was opened.
 ibv_pd* allocate_pd(ibv_context* context) {
   ibv_pd* pd = ibv_alloc_pd(context);
-  if (pd != nullptr) or_errno("ibv_alloc_pd", [&] { publish(*Context::behind(context)); });
+  if (pd != nullptr) or_errno("ibv_alloc_pd", [&] { publish(*Context::owner_of(context)); });
   return pd;
 }
 
 void close_context(ibv_context* context) {
   or_errno("ibv_close_device", [&] {
-    if (!Context::close(*Context::behind(context))) return;
+    if (!Context::close(*Context::owner_of(context))) return;
     context->async_fd = -1;
     const LibraryContext freed(verbs_get_ctx(context));
   });
@@ -83,7 +83,7 @@ OperationTable operations(const verbs_context& extended) {
   set(Slot::kAllocPd, allocate_pd);
   set(
       Slot::kAsyncEvent, +[](ibv_context* context, ibv_async_event* event) {
-        Context::behind(context)->next_event(*event);
+        Context::owner_of(context)->next_event(*event);
       });
   set(
       Slot::kCreateCq, +[](ibv_context* context, int size, ibv_comp_channel* channel, int vector) {

@@ -131,7 +131,7 @@ MRC_EXPORT ibv_context* ibv_open_device(ibv_device* device) {
 }
 
 MRC_EXPORT int ibv_close_device(ibv_context* context) {
-  Context* ours = Context::behind(context);
+  Context* ours = Context::owner_of(context);
   if (ours == nullptr) return MRC_REAL(ibv_close_device)(context);
   return or_minus_one(__func__, [&] {
     if (Context::close(*ours)) delete opened(context);
@@ -139,21 +139,22 @@ MRC_EXPORT int ibv_close_device(ibv_context* context) {
 }
 
 MRC_EXPORT int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
-  if (Context::behind(context) == nullptr) return MRC_REAL(ibv_query_device)(context, device_attr);
+  if (Context::owner_of(context) == nullptr)
+    return MRC_REAL(ibv_query_device)(context, device_attr);
   return or_errno(__func__, [&] { required(device_attr, "device_attr") = device_attributes(); });
 }
 
 // Programs built before the port attributes grew call this, with the shorter structure.
 MRC_EXPORT int ibv_query_port(ibv_context* context, uint8_t port_num,
                               _compat_ibv_port_attr* port_attr) {
-  if (Context::behind(context) == nullptr)
+  if (Context::owner_of(context) == nullptr)
     return MRC_REAL(ibv_query_port)(context, port_num, port_attr);
   return query_port(context, port_num, reinterpret_cast<ibv_port_attr*>(port_attr),
                     offsetof(ibv_port_attr, port_cap_flags2));
 }
 
 MRC_EXPORT int ibv_query_gid(ibv_context* context, uint8_t port_num, int index, ibv_gid* gid) {
-  Context* ours = Context::behind(context);
+  Context* ours = Context::owner_of(context);
   if (ours == nullptr) return MRC_REAL(ibv_query_gid)(context, port_num, index, gid);
   return or_minus_one(__func__,
                       [&] { required(gid, "gid") = mrc::verbs::gid(*ours, port_num, index); });
@@ -161,7 +162,7 @@ MRC_EXPORT int ibv_query_gid(ibv_context* context, uint8_t port_num, int index, 
 
 MRC_EXPORT int _ibv_query_gid_ex(ibv_context* context, uint32_t port_num, uint32_t gid_index,
                                  ibv_gid_entry* entry, uint32_t flags, size_t entry_size) {
-  Context* ours = Context::behind(context);
+  Context* ours = Context::owner_of(context);
   if (ours == nullptr) {
     return MRC_REAL(_ibv_query_gid_ex)(context, port_num, gid_index, entry, flags, entry_size);
   }
@@ -175,7 +176,7 @@ MRC_EXPORT int _ibv_query_gid_ex(ibv_context* context, uint32_t port_num, uint32
 
 MRC_EXPORT ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries,
                                         size_t max_entries, uint32_t flags, size_t entry_size) {
-  if (Context::behind(context) == nullptr) {
+  if (Context::owner_of(context) == nullptr) {
     return MRC_REAL(_ibv_query_gid_table)(context, entries, max_entries, flags, entry_size);
   }
   if (entries == nullptr || max_entries < mrc::transport::kGidCount) return -EINVAL;
@@ -191,7 +192,7 @@ MRC_EXPORT ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* ent
 // This function is private to rdma-core, but ibv_devinfo and pyverbs call it.
 MRC_EXPORT int ibv_query_gid_type(ibv_context* context, uint8_t port_num, unsigned index,
                                   int* type) {
-  if (Context::behind(context) == nullptr)
+  if (Context::owner_of(context) == nullptr)
     return MRC_REAL(ibv_query_gid_type)(context, port_num, index, type);
   return or_minus_one(__func__, [&] {
     constexpr int kRoceV2 = 1;
@@ -202,18 +203,18 @@ MRC_EXPORT int ibv_query_gid_type(ibv_context* context, uint8_t port_num, unsign
 }
 
 MRC_EXPORT int ibv_query_pkey(ibv_context* context, uint8_t port_num, int index, __be16* pkey) {
-  Context* ours = Context::behind(context);
+  Context* ours = Context::owner_of(context);
   if (ours == nullptr) return MRC_REAL(ibv_query_pkey)(context, port_num, index, pkey);
   return or_minus_one(__func__, [&] { required(pkey, "pkey") = p_key(*ours, port_num, index); });
 }
 
 MRC_EXPORT int ibv_get_pkey_index(ibv_context* context, uint8_t port_num, __be16 pkey) {
-  Context* ours = Context::behind(context);
+  Context* ours = Context::owner_of(context);
   if (ours == nullptr) return MRC_REAL(ibv_get_pkey_index)(context, port_num, pkey);
   return or_minus_one(__func__, [&] { return p_key(*ours, port_num, 0) == pkey ? 0 : ENOENT; });
 }
 
 MRC_EXPORT int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
-  Context* ours = Context::behind(context);
+  Context* ours = Context::owner_of(context);
   return ours != nullptr ? ours->next_event(*event) : MRC_REAL(ibv_get_async_event)(context, event);
 }

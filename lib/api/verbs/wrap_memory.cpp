@@ -8,7 +8,9 @@ using namespace mrc::api;
 
 namespace {
 
-bool is_ours(const ibv_pd* pd) { return pd == nullptr || Context::behind(pd->context) != nullptr; }
+bool is_ours(const ibv_pd* pd) {
+  return pd == nullptr || Context::owner_of(pd->context) != nullptr;
+}
 
 ibv_mr* register_memory(ibv_pd* pd, const Mr::Range& range, unsigned access) {
   return or_null("ibv_reg_mr", [&] { return Mr::create(Pd::from(pd), range, access); });
@@ -17,7 +19,7 @@ ibv_mr* register_memory(ibv_pd* pd, const Mr::Range& range, unsigned access) {
 }  // namespace
 
 MRC_EXPORT ibv_pd* ibv_alloc_pd(ibv_context* context) {
-  Context* ours = Context::behind(context);
+  Context* ours = Context::owner_of(context);
   if (ours == nullptr) return MRC_REAL(ibv_alloc_pd)(context);
   return or_null(__func__, [&] { return Pd::create(*ours); });
 }
@@ -47,7 +49,7 @@ MRC_EXPORT ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, size_t length, uint6
 
 MRC_EXPORT int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, size_t length,
                             int access) {
-  if (mr != nullptr && Context::behind(mr->context) == nullptr) {
+  if (mr != nullptr && Context::owner_of(mr->context) == nullptr) {
     return MRC_REAL(ibv_rereg_mr)(mr, flags, pd, addr, length, access);
   }
   const int error = or_errno(__func__, [&] {
@@ -65,6 +67,6 @@ MRC_EXPORT int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, size_
 }
 
 MRC_EXPORT int ibv_dereg_mr(ibv_mr* mr) {
-  if (mr != nullptr && Context::behind(mr->context) == nullptr) return MRC_REAL(ibv_dereg_mr)(mr);
+  if (mr != nullptr && Context::owner_of(mr->context) == nullptr) return MRC_REAL(ibv_dereg_mr)(mr);
   return or_errno(__func__, [&] { Mr::destroy(static_cast<Mr&>(required(mr, "mr"))); });
 }

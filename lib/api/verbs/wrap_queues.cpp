@@ -10,13 +10,13 @@ namespace {
 
 template <typename Object>
 bool is_ours(const Object* object) {
-  return Context::behind(object->context) != nullptr;
+  return Context::owner_of(object->context) != nullptr;
 }
 
 }  // namespace
 
 MRC_EXPORT ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
-  Context* ours = Context::behind(context);
+  Context* ours = Context::owner_of(context);
   if (ours == nullptr) return MRC_REAL(ibv_create_comp_channel)(context);
   return or_null(__func__, [&] { return new CompletionChannel(*ours); });
 }
@@ -38,7 +38,7 @@ MRC_EXPORT int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** c
 
 MRC_EXPORT ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context,
                                  ibv_comp_channel* channel, int comp_vector) {
-  Context* ours = Context::behind(context);
+  Context* ours = Context::owner_of(context);
   if (ours == nullptr)
     return MRC_REAL(ibv_create_cq)(context, cqe, cq_context, channel, comp_vector);
   return or_null(__func__, [&] {

@@ -130,7 +130,7 @@ std::set<path::EvName> assumed_bad(const Target& target, uint64_t profile) {
 EventFollower::EventFollower(const Target& target)
     : device_(target.name()), since_(std::chrono::steady_clock::now()) {}
 
-void EventFollower::receive_events(Source& source, std::vector<Heard>& received) {
+void EventFollower::receive_events(Source& source, std::vector<ReceivedEvent>& received) {
   for (Json list; !(list = source.channel.receive(0ns)).is_null();) {
     for (const Json& each : list) {
       const EvEvent event{Instant(Duration(each.at("time").get<int64_t>())),
@@ -148,7 +148,7 @@ void EventFollower::receive_events(Source& source, std::vector<Heard>& received)
   }
 }
 
-std::vector<EventFollower::Heard> EventFollower::listen() {
+std::vector<EventFollower::ReceivedEvent> EventFollower::listen() {
   constexpr int kMillisecondsBetweenSearches = 50;
   const auto paths = find_sockets(device_);
   std::erase_if(sources_, [&](const auto& known) {
@@ -171,7 +171,7 @@ std::vector<EventFollower::Heard> EventFollower::listen() {
   }
   poll(waits.data(), waits.size(), kMillisecondsBetweenSearches);
 
-  std::vector<Heard> received;
+  std::vector<ReceivedEvent> received;
   for (auto& [path, source] : sources_) {
     try {
       if (source) receive_events(*source, received);

@@ -41,7 +41,7 @@ std::set<path::EvName> assumed_bad(const Target& target, uint64_t profile);
 // Receives the EV events of every process on a device, from its construction onwards.
 class EventFollower {
  public:
-  struct Heard {
+  struct ReceivedEvent {
     EvEvent event;
     pid_t process;
     // This many wanted events of the process were lost since its previous event.
@@ -50,7 +50,7 @@ class EventFollower {
 
   explicit EventFollower(const Target& target);
   // Returns the events that have arrived, after waiting at most 50 ms for one.
-  std::vector<Heard> listen();
+  std::vector<ReceivedEvent> listen();
 
  private:
   struct Source {
@@ -58,7 +58,7 @@ class EventFollower {
     std::optional<uint64_t> next_wanted;
   };
 
-  static void receive_events(Source& source, std::vector<Heard>& received);
+  static void receive_events(Source& source, std::vector<ReceivedEvent>& received);
 
   std::string device_;
   Instant since_;

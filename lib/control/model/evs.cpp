@@ -51,7 +51,7 @@ transport::EvPlan automatic_plan(const StoredEvProfile& profile, const config::D
   transport::Settings settings = device.transport;
   if (profile.count != 0) settings.routing.ev_count = profile.count;
   Random random(seed_of(device, id));
-  return transport::deal_evs(settings, device.planes(), random);
+  return transport::generate_evs(settings, device.planes(), random);
 }
 
 }  // namespace

@@ -68,7 +68,7 @@ class Service final : Owner, NonMovable {
       const transport::EngineShared& shared = slot.shared();
       slot.engine().set_policy(
           policy_of(state, target.config, shared.settings.congestion, shared.policy()));
-      slot.runner().left_work();
+      slot.runner().notify_work();
     }
   }
 

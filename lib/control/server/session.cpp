@@ -109,7 +109,7 @@ class ControlSession : NonMovable {
     Json answers = Json::array();
     for (const runtime::EndpointResponse& answer :
          runtime::inquire(device_, requests, Duration(request.at("timeout").get<uint32_t>()))) {
-      answers.push_back({{"question", answer.question},
+      answers.push_back({{"question", answer.request_index},
                          {"plane", answer.plane},
                          {"rtt", answer.round_trip.count()}});
     }

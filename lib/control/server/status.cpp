@@ -36,7 +36,7 @@ class EvTable {
   void add_states(const path::EvSet& evs, path::PlaneSet avoided) {
     if (!avoided.empty())
       avoided_in_[evs.profile().terms().id] = avoided_in_[evs.profile().terms().id] | avoided;
-    evs.each_unwell([&](path::EvIndex index, EvState state) {
+    evs.each_not_good([&](path::EvIndex index, EvState state) {
       const path::Ev& ev = evs.profile().all()[index];
       if (ev.denied) return;
       EvState& worst = rows_[key_of(evs.profile(), ev)].state;

@@ -180,7 +180,7 @@ void Recovery::find_losses(const DeliveryReport& report, path::Plane plane, Inst
 }
 
 Instant Recovery::probe_due(path::Plane plane) const {
-  if (health_.avoided().contains(plane)) return health_.revival_due(plane);
+  if (health_.avoided().contains(plane)) return health_.recovery_probe_due(plane);
   const auto oldest = packets_.oldest_in_flight(plane);
   return oldest ? health_.probe_due(plane, packets_[*oldest].sent_at) : kNever;
 }

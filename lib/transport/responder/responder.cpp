@@ -254,7 +254,7 @@ void Responder::repeat_failure(path::Plane plane) {
   failure_report_due_ = failed_;
 }
 
-void Responder::flush_answers() {
+void Responder::flush_acks() {
   if (!failed_) return acknowledger_.flush();
   if (std::exchange(failure_report_due_, false))
     acknowledger_.send_fatal(refusal_->nak, refused_psn_);

@@ -61,7 +61,7 @@ class Responder : NonMovable {
     acknowledger_.set_time(now);
     acknowledger_.on_probe(packet, plane);
   }
-  void flush_answers();
+  void flush_acks();
 
   // Returns whether an immediate is waiting for a receive. resume() tries again to deliver it.
   bool waiting_for_receive() const { return waiting_since_ != kNever; }

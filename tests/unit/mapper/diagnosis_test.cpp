@@ -67,7 +67,7 @@ class DrawnFabric {
         fabric_with(fmt::format("planes = {}\nradix = 16\nhosts_per_t0 = {}\nt1s = {}\nhosts = {}",
                                 1 + random_.below(4), per_t0, t1s, per_t0 * t0s));
     onset_ = 10ms + Duration(random_.below(1'000'000));
-    for (const auto& sighting : survey_of(fabric_, {}, 1ms).sightings) {
+    for (const auto& sighting : survey_of(fabric_, {}, 1ms).loop_results) {
       auto& names = loops_.emplace_back();
       for (const auto& part : mapper::parts_on(fabric_.topology, sighting))
         names.push_back(part.name(fabric_.topology));
@@ -220,7 +220,7 @@ TEST_CASE("one agent names both of two parts that it cannot tell apart") {
                                      {fault_on(fabric, "p0.t0.0", FaultKind::kDown),
                                       fault_on(fabric, "p1.t1.1", FaultKind::kLoss, 0.2)},
                                      60ms);
-  std::erase_if(survey.sightings, [](const auto& sighting) { return sighting.host != 1; });
+  std::erase_if(survey.loop_results, [](const auto& sighting) { return sighting.host != 1; });
   CHECK(findings_in(survey) == "dead p0.h1-t0.0 p0.t0.0; lossy p1.t0.0-t1.1 p1.t1.1");
 }
 

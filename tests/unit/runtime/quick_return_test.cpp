@@ -37,12 +37,12 @@ TEST_CASE("answers never wait for a program that stays away") {
 TEST_CASE("a program that keeps answers waiting must be prompt for twice as long") {
   Caller program;
   for (const uint32_t factor : {1, 2, 4}) {
-    CHECK(program.returns_to_earn_it() == factor * QuickReturn::kLeastProof);
+    CHECK(program.returns_to_earn_it() == factor * QuickReturn::kLeastRequiredReturns);
     CHECK(program.takes_message(1ms));
   }
   for (int i = 0; i < 5000; ++i) program.takes_message(1us);
   CHECK(program.takes_message(1ms));
-  CHECK(program.returns_to_earn_it() == QuickReturn::kLeastProof);
+  CHECK(program.returns_to_earn_it() == QuickReturn::kLeastRequiredReturns);
 }
 
 TEST_CASE("a reply leaves ahead of the answers that waited for it") {
@@ -54,7 +54,7 @@ TEST_CASE("a reply leaves ahead of the answers that waited for it") {
   };
   REQUIRE(c.a.post(c.a.write_to(c.b, 0, 8)) == 0);
   c.a.node.engine.send_posted(c.bed.now());
-  REQUIRE(c.b.node.engine.take_in(c.bed.now() + 5us));
+  REQUIRE(c.b.node.engine.receive_and_run_timers(c.bed.now() + 5us));
   CHECK(c.arrived(0, 8));
   CHECK(from_b.empty());
   CHECK(c.b.node.engine.deadline() <= c.bed.now());

@@ -113,7 +113,7 @@ struct Addressee {
 
   Packet last_answer() {
     qp->receive(packet, 0, {});
-    qp->flush_answers();
+    qp->flush_acks();
     Packet answer;
     REQUIRE_FALSE(shared->outbox.waiting(0).empty());
     REQUIRE(parse(shared->outbox.waiting(0).back().bytes(), {}, answer) == ParseResult::kOk);
