@@ -1,6 +1,5 @@
 // The `mrc` command. Each subcommand has a folder of its own, with its flags and its code. The exit
 // status is 0 on success, 2 for bad usage or a bad config, and 1 for any other failure.
-#include <array>
 #include <cstdio>
 #include <string_view>
 
@@ -25,19 +24,18 @@ int dispatch(int argc, char** argv) {
   app.set_version_flag("-V,--version", MRC_VERSION);
   const int ours = end_of_our_arguments(argc, argv);
 
-  // If the command line names several subcommands, only the first action in this array runs.
-  std::array<Action, 8> actions;
-  auto& [on_device, on_decode, on_init, on_doctor, on_plan, on_sim, on_switch, on_run] = actions;
-  add_decode(app, on_decode);
-  add_run(app, on_run, {argv + ours, argv + argc});
-  add_init(app, on_init);
-  add_doctor(app, on_doctor);
-  add_plan(app, on_plan);
-  add_sim(app, on_sim);
-  add_switch(app, on_switch);
-  add_stat(app, on_device);
-  add_ctl(app, on_device);
-  add_map(app, on_device);
+  app.require_subcommand(0, 1);
+  Action chosen;
+  add_decode(app, chosen);
+  add_run(app, chosen, {argv + ours, argv + argc});
+  add_init(app, chosen);
+  add_doctor(app, chosen);
+  add_plan(app, chosen);
+  add_sim(app, chosen);
+  add_switch(app, chosen);
+  add_stat(app, chosen);
+  add_ctl(app, chosen);
+  add_map(app, chosen);
 
   try {
     app.parse(ours > 2 && std::string_view(argv[ours - 1]) == "--" ? ours - 1 : ours, argv);
@@ -46,9 +44,7 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw Error(EINVAL, "{}; see --help", error.what());
   }
-  for (const Action& action : actions) {
-    if (action) return action();
-  }
+  if (chosen) return chosen();
   throw Error(EINVAL, "name a subcommand; see --help");
 }
 

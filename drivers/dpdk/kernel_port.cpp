@@ -33,7 +33,8 @@ void KernelPort::refresh_link() {
 }
 
 engine::PortLosses KernelPort::losses() {
-  return {missed_ += socket_.take_missed_count(), socket_.times_pool_empty(), unsent_};
+  return {missed_ += socket_.take_missed_count(), socket_.times_pool_empty(),
+          unsent_ + socket_.frames_refused()};
 }
 
 size_t KernelPort::Queues::receive(std::span<wire::Frame> frames, Instant /*now*/) {

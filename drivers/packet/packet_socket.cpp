@@ -132,6 +132,7 @@ size_t PacketSocket::receive(std::span<wire::Frame> frames, wire::FramePool& poo
     if (copy_from_slot(slot, frame[0])) {
       ++count;
     } else {
+      ++frames_refused_;
       pool.release(frame);
     }
     status.store(TP_STATUS_KERNEL, std::memory_order_release);

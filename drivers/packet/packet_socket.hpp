@@ -25,6 +25,8 @@ class PacketSocket : NonMovable {
   // Any thread may call the functions below.
   uint64_t take_missed_count();
   uint64_t times_pool_empty() const { return times_pool_empty_; }
+  // These frames were too long for our buffers, or shorter than an Ethernet header.
+  uint64_t frames_refused() const { return frames_refused_; }
   // Returns 0 or an errno value.
   int send(const wire::Frame& frame) const;
   // Clears the error that an interface leaves behind when it goes down, which would fail the next
@@ -45,6 +47,7 @@ class PacketSocket : NonMovable {
   size_t slots_;
   size_t next_slot_ = 0;
   std::atomic<uint64_t> times_pool_empty_ = 0;
+  std::atomic<uint64_t> frames_refused_ = 0;
   std::unique_ptr<uint8_t, Unmap> ring_;
 };
 

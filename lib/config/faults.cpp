@@ -31,18 +31,22 @@ struct Setting {
         key(lower_case(trimmed(part.substr(0, part.find('='))))),
         value(part.substr(std::min(part.find('='), part.size() - 1) + 1)) {}
 
+  [[noreturn]] void refuse(std::string_view expected) const {
+    throw Error(EINVAL, "bad fault '{}': {} takes {}", text, key, expected);
+  }
+
   template <typename T>
   T need(const std::optional<T>& parsed, std::string_view expected) const {
-    if (!parsed) throw Error(EINVAL, "bad fault '{}': {} takes {}", text, key, expected);
+    if (!parsed) refuse(expected);
     return *parsed;
   }
 
   double probability() const { return need(parse_probability(value), "0% to 100%, such as 1%"); }
 
   uint32_t count(uint64_t least, uint64_t most) const {
-    auto parsed = parse_count(value);
-    if (parsed && (*parsed < least || *parsed > most)) parsed.reset();
-    return static_cast<uint32_t>(need(parsed, fmt::format("a number from {} to {}", least, most)));
+    const auto parsed = parse_count(value);
+    if (parsed && *parsed >= least && *parsed <= most) return static_cast<uint32_t>(*parsed);
+    refuse(fmt::format("a number from {} to {}", least, most));
   }
 };
 

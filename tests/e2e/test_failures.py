@@ -28,6 +28,10 @@ def test_bad_usage(lab, tool, flags, named):
     assert named in process.output
 
 
+def test_a_second_subcommand_is_refused(lab):
+    assert "doctor" in lab.mrc("stat", "doctor", status=2)
+
+
 def test_a_path_mtu_that_the_port_cannot_carry(lab):
     config = lab.memif_config("server", "fd00::1", device='routing = "srv6"', port="mtu = 1500")
     process = lab.tool("bw", f"-m 4096 {config} 127.0.0.1")

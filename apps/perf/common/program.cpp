@@ -21,10 +21,10 @@ int run_program(const char* name, const std::function<void()>& body) noexcept {
     body();
     return 0;
   } catch (const Error& error) {
-    fail(error);
+    complain(error);
     return error.code() == EINVAL ? 2 : 1;
   } catch (const std::exception& error) {
-    fail(error);
+    complain(error);
     return 1;
   }
 }

@@ -107,7 +107,8 @@ void print_notes(const Options& options, const std::vector<Figures>& rows) {
 }  // namespace
 
 std::string title_of(const Options& options) {
-  if (options.raw) return "Bare Link BW Test";
+  if (options.raw)
+    return options.tool == Tool::kBandwidth ? "Bare Link BW Test" : "Bare Link Latency Test";
   return fmt::format("RDMA_Write{} {}{}{} Test", options.immediates ? "_imm" : "",
                      options.bidirectional ? "Bidirectional " : "",
                      options.post_list > 1 ? "Post List " : "",
