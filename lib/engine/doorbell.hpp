@@ -11,6 +11,7 @@
 
 namespace mrc::engine {
 
+// The alignment keeps other data out of the doorbell's cache lines.
 class alignas(128) Doorbell {
  public:
   // The sleeping thread first calls announce_sleep(), and then checks for work once more. It calls
@@ -19,11 +20,13 @@ class alignas(128) Doorbell {
   void withdraw() { state_.store(kAwake, std::memory_order_relaxed); }
   void sleep(Duration at_most);
 
+  // Wakes the thread if it is asleep. Make the new work visible before calling this.
   void ring() {
     std::atomic_thread_fence(std::memory_order_seq_cst);
     ring_under_lock();
   }
-  // Rings without a fence. The caller must hold the lock under which the sleeper checks for work.
+  // Acts like ring(), but saves the fence. The caller must hold the lock under which the sleeping
+  // thread checks for work, and that lock then orders the two threads.
   void ring_under_lock() {
     if (state_.load(std::memory_order_relaxed) == kAsleep) wake();
   }

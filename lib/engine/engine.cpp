@@ -92,7 +92,6 @@ void Engine::set_policy(transport::Policy policy) {
   });
 }
 
-// Returns the enabled planes whose link is up, plus the loopback queue, which is never down.
 path::PlaneSet Engine::links() const {
   path::PlaneSet up = path::PlaneSet::only(Outbox::kLoopback);
   for (size_t plane = 0; plane < ports_.size(); ++plane) {
@@ -163,7 +162,6 @@ Instant Engine::deadline() const {
   return backlog ? std::min(due, last_pass_ + kRetryWhenStalled) : due;
 }
 
-// Receives and handles a burst from each port. Returns the size of the longest burst.
 size_t Engine::receive(Instant now) {
   std::array<wire::Frame, kMostReceived> frames;
   std::array<size_t, path::kMaxPlanes + 1> starts;

@@ -3,8 +3,9 @@
 // belongs to one engine. Each port leads to one plane, which is one of the fabric's parallel
 // networks.
 //
-// An engine has no thread and no lock: the caller supplies both. Polling neither allocates nor
-// reads a clock, so tests run an engine in virtual time.
+// An engine has no thread and no lock: the caller supplies both. Polling reads no clock, so tests
+// run an engine in virtual time. Polling allocates only in the callbacks that report an event or a
+// failed QP.
 #pragma once
 
 #include <memory>
@@ -42,8 +43,8 @@ class ScheduledQp : NonMovable {
   friend class Engine;
   friend class TimerHeap<ScheduledQp>;
 
-  // Holds the QP number. As a separate member, it frees the number if QueuePair's constructor
-  // throws.
+  // Enters the QP in the engine's table, and holds the QP number that the table issues. As a
+  // separate member, it frees the number even if QueuePair's constructor throws.
   struct Registration : NonMovable {
     Registration(Engine& owner, ScheduledQp& qp);
     ~Registration();
@@ -52,7 +53,10 @@ class ScheduledQp : NonMovable {
   };
 
   Registration registration_;
+  // The TimerHeap keeps the QP's position here.
   size_t timer_slot = TimerHeap<ScheduledQp>::kUnarmed;
+  // These flags are set while the QP is in the engine's `touched_` list, and in one of its ready
+  // lists.
   bool touched_ = false;
   bool ready_ = false;
   transport::QueuePair protocol_;
@@ -64,61 +68,81 @@ class Engine : NonMovable {
   static constexpr size_t kReceiveBurst = 16;
   static constexpr size_t kSendBurst = 32;
 
+  // `ports` has one port for each plane. `exchange` carries frames between the device's engines,
+  // among which this engine has the number `index`.
   Engine(transport::EngineShared& shared, wire::FramePool& pool, std::vector<Port*> ports,
          Exchange& exchange, unsigned index);
 
   // Receives, runs timers, acknowledges and sends. Returns whether any frame moved.
   bool poll(Instant now);
-  // These are the two halves of poll(). receive_and_run_timers() receives and runs timers.
-  // send_now() sends the acknowledgements and then data.
+  // poll() calls these two functions in turn. send_now() sends the acknowledgements and then data.
+  // Like poll(), each returns whether any frame moved.
   bool receive_and_run_timers(Instant now);
   bool send_now(Instant now);
   // Acts like send_now(), but sends newly posted requests ahead of the acknowledgements.
   bool send_posted(Instant now);
-  // Returns whether QPs are waiting for a turn to send, unless the last pass could send nothing.
+  // Returns whether QPs are waiting for a turn to send. If the last attempt sent nothing, as when
+  // the ports are full, the result is false, so that the caller does not spin.
   bool has_pending_sends() const { return any_ready() && !stalled_; }
   // Returns when poll() will next have work, if no frame arrives before then.
   Instant deadline() const;
 
-  // These are steps of poll(), for a caller that reads the ports itself. dispatch() handles one
-  // received frame, which the caller then releases. flush() gives the outbox's frames to the ports.
+  // The next four functions serve a caller that reads the ports itself, in place of poll().
+  // dispatch() handles one received frame, which the caller then releases to pool(). flush() gives
+  // the outbox's frames to the ports, and returns whether the ports took any.
   std::span<Port* const> ports() const { return ports_; }
   wire::FramePool& pool() const { return pool_; }
   void dispatch(const wire::Frame& frame, path::Plane plane, Instant now);
   bool flush(Instant now);
 
-  // Only the first engine of a device has a NodeAgent.
+  // The NodeAgent does the work that belongs to no QP, such as neighbour discovery. Only the first
+  // engine of a device has one, so do not call this on the others.
   transport::NodeAgent& agent() { return *agent_; }
   const transport::Counters& counters() const { return shared_.counters; }
-  // Visits the QPs in `count` slots of the QP table, from slot `first`. Returns whether more
-  // follow.
+  // Visits the QPs in `count` slots of the QP table, from slot `first`. Returns whether more slots
+  // follow. A caller can thus release the engine's lock between pieces of a long walk.
   template <typename Visit>
   bool each_qp(size_t first, size_t count, Visit visit) const {
     return qps_.each(first, count, [&](const ScheduledQp& qp) { visit(qp.protocol()); });
   }
-  // Running QPs follow the new policy from their next packet on.
+  // Installs a controller's profiles and denials. Running QPs follow them from their next packet
+  // on.
   void set_policy(transport::Policy policy);
   size_t qp_count() const { return qps_.size(); }
 
  private:
   friend class ScheduledQp;
 
+  // Returns the enabled planes whose link is up, plus the loopback queue, which is never down.
   path::PlaneSet links() const;
+  // Tells the outbox and the NodeAgent about the ports that have gone up or down.
   void apply_link_changes();
+  // Handles a burst from each port and from the loopback queue. Returns the longest burst's size.
   size_t receive(Instant now);
+  // Moves the frames that this engine sent to its own device into `frames`, and returns how many.
   size_t receive_loopback(std::span<wire::Frame> frames);
+  // A frame that arrives at the wrong engine is lent to the engine that owns its QP. receive_lent()
+  // handles the frames that other engines lent to this one, and returns the longest burst's size.
+  // The three functions after it are the lender's side.
   size_t receive_lent(Instant now);
   bool make_room_to_lend();
   bool lend(const wire::Frame& frame, path::Plane plane);
   void publish_lent();
   std::optional<transport::Drop> reason_to_drop(const wire::Packet& packet,
                                                 path::Plane plane) const;
+  // Notes that the QP has changed. settle_touched() later sends the acknowledgements of each such
+  // QP, and calls schedule() for it.
   void touch(ScheduledQp& qp);
   void settle_touched();
+  // Arms the QP's timer, and calls queue_if_ready().
   void schedule(ScheduledQp& qp);
+  // Puts the QP on a ready list, if it has a packet to send and is not yet listed.
   void queue_if_ready(ScheduledQp& qp);
   void run_timers(Instant now);
+  // Calls serve() for both ready lists, and returns whether any packet was put in the outbox.
   bool serve_ready(Instant now);
+  // Gives the QPs in `ready` turns while any of the outbox's `queues` accepts data. Returns the
+  // number of packets.
   size_t serve(Ring<ScheduledQp*>& ready, path::PlaneSet queues, Instant now);
   bool any_ready() const { return !ready_.empty() || !ready_for_loopback_.empty(); }
 
@@ -129,6 +153,7 @@ class Engine : NonMovable {
   unsigned index_;
   // This engine is the device's only engine, so it never lends or borrows frames.
   bool is_only_engine_;
+  // This engine has stopped receiving, because its ring to another engine is nearly full.
   bool lending_blocked_ = false;
   std::optional<transport::NodeAgent> agent_;
   // The last pass over the ready QPs sent nothing.
@@ -138,7 +163,8 @@ class Engine : NonMovable {
   transport::IdTable<ScheduledQp, 24> qps_;
   // These QPs have changed, so their acknowledgements, timers and places in `ready_` may be stale.
   Ring<ScheduledQp*> touched_;
-  // These QPs have packets to send, and take turns.
+  // These QPs have packets to send, and take turns. QPs whose peer is on this device have their own
+  // list, so that full ports do not hold them up.
   Ring<ScheduledQp*> ready_;
   Ring<ScheduledQp*> ready_for_loopback_;
   TimerHeap<ScheduledQp> timers_;

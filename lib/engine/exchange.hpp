@@ -1,8 +1,9 @@
 // The rings and doorbells through which the engines of a device pass received frames to each other.
 //
-// MRC varies the headers of a QP's packets to spread them over many paths, so RSS may deliver a
-// frame to any engine. That engine lends the frame to the engine that owns the QP. The frame is not
-// copied, and the lender takes the buffer back afterwards, so each pool is used by one engine only.
+// MRC varies the headers of a QP's packets to spread them over many paths, so a NIC's receive-side
+// scaling (RSS) may deliver a frame to any engine. That engine lends the frame to the engine that
+// owns the QP. The frame is not copied, and the lender takes the buffer back afterwards, so each
+// frame pool is used by one engine only.
 #pragma once
 
 #include <algorithm>
@@ -27,8 +28,9 @@ class HandOverRing : NonMovable {
     path::Plane plane;
   };
 
-  // The lender calls these four functions. The reader sees pushed entries only after publish(),
-  // which returns whether any were new. reclaim() returns the frames that have been read to `pool`.
+  // The lending engine calls these four functions, and may push() only if there is room(). The
+  // reading engine sees pushed entries only after publish(), which returns whether any were new.
+  // reclaim() releases to `pool` the frames that have been read, and only then is their room free.
   size_t room() const { return kCapacity - (pushed_ - reclaimed_); }
   void push(const Entry& entry) { entries_[pushed_++ % kCapacity] = entry; }
   bool publish() {
@@ -38,7 +40,8 @@ class HandOverRing : NonMovable {
   }
   void reclaim(wire::FramePool& pool);
 
-  // The reader calls take(), which passes up to `most` entries to `read` and returns how many.
+  // The reading engine calls take(), which passes up to `most` entries to `read` and returns how
+  // many.
   template <typename Read>
   size_t take(size_t most, Read read) {
     const size_t first = read_.load(std::memory_order_relaxed);
@@ -52,6 +55,7 @@ class HandOverRing : NonMovable {
   }
 
  private:
+  // These are running totals of entries. Each thread's counters have cache lines of their own.
   alignas(128) size_t pushed_ = 0;
   size_t reclaimed_ = 0;
   alignas(128) std::atomic<size_t> published_ = 0;
@@ -59,7 +63,8 @@ class HandOverRing : NonMovable {
   alignas(128) std::array<Entry, kCapacity> entries_{};
 };
 
-// Holds a ring for each ordered pair of engines, and a doorbell for each engine.
+// Holds a ring for each ordered pair of engines, and for each engine a doorbell, which wakes the
+// engine's thread.
 class Exchange : NonMovable {
  public:
   explicit Exchange(unsigned engines)
@@ -68,8 +73,8 @@ class Exchange : NonMovable {
   }
 
   unsigned engines() const { return engines_; }
-  // Each engine owns an equal range of the 24-bit QP numbers. The number that is reserved for
-  // endpoint operations falls in the first engine's range.
+  // Each engine owns an equal range of the 24-bit QP numbers. QP number 2, to which peers send
+  // endpoint operations (requests to the device as a whole), thus belongs to the first engine.
   unsigned owner_of(uint32_t qpn) const { return qpn * engines_ >> 24; }
 
   HandOverRing& ring(unsigned from, unsigned to) { return rings_[from * engines_ + to]; }

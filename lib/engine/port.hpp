@@ -2,8 +2,8 @@
 // pair of queues on one Ethernet port. Drivers implement the interface, and so do the wrappers that
 // inject faults and capture frames.
 //
-// All ports of an engine share the engine's FramePool. A frame's buffer changes owner with the
-// frame.
+// All ports of an engine share the engine's FramePool. Whoever owns a frame must pass it on, or
+// release its buffer to that pool.
 #pragma once
 
 #include <atomic>
@@ -16,7 +16,8 @@ namespace mrc::engine {
 
 class Port : NonMovable {
  public:
-  // The driver may change `link` at any time, from any thread.
+  // `link` is true while the port's link is up. The driver owns the flag, and may change it at any
+  // time, from any thread.
   explicit Port(const std::atomic<bool>& link) : link_(link) {}
   virtual ~Port() = default;
 
@@ -26,11 +27,13 @@ class Port : NonMovable {
   // Takes ownership of frames from the start of `frames`, and returns how many. The rest did not
   // fit in the transmit ring, and remain the caller's.
   virtual size_t transmit(std::span<wire::Frame> frames, Instant now) = 0;
-  // Returns when receive() must next be called, even if no frame arrives.
+  // Returns when receive() must next be called, even if no frame arrives. A port that delays frames
+  // uses that call to send them.
   virtual Instant deadline() const { return kNever; }
 
   // Returns how full the receive ring is, in quarters from 0 to 3. A port whose ring cannot
-  // overflow returns 0. The engine asks only after receive() has returned a full burst.
+  // overflow returns 0. The figure is used to slow senders down. The engine asks only after
+  // receive() has returned a full burst.
   virtual uint8_t backlog() { return 0; }
 
   const std::atomic<bool>& link() const { return link_; }

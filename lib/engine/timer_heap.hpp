@@ -1,8 +1,10 @@
-// A binary min-heap of deadlines, with at most one deadline for each owner. Each owner has a member
-// `timer_slot`, in which the heap keeps the owner's position.
+// A binary min-heap of deadlines, with at most one deadline for each owner. An owner is an object
+// with a timer, such as a QP. Each owner has a member `timer_slot`, at first kUnarmed, in which the
+// heap keeps the owner's position.
 //
-// A deadline only ever moves earlier, so a timer may fire early. The owner must check the time, and
-// arm the timer again.
+// An armed timer can be moved only to an earlier time. If the owner's real deadline has become
+// later, the timer therefore fires too soon. The owner must then check the time, and arm the timer
+// again.
 #pragma once
 
 #include <cstddef>
@@ -18,13 +20,15 @@ class TimerHeap {
  public:
   static constexpr size_t kUnarmed = SIZE_MAX;
 
+  // Makes room for this many owners, so that arm_by() never allocates.
   void reserve(size_t owners) {
     if (owners > entries_.capacity()) entries_.reserve(2 * owners);
   }
   Instant earliest() const { return entries_.empty() ? kNever : entries_[0].due; }
 
-  // Makes the owner's timer fire no later than `due`. An earlier deadline stays, because a timer
-  // that fires early costs less than moving the entry each time.
+  // Makes the owner's timer fire no later than `due`. An earlier deadline stays, because a QP
+  // postpones its deadline with nearly every ACK, and one early firing costs less than all those
+  // moves.
   void arm_by(Owner& owner, Instant due) {
     if (owner.timer_slot != kUnarmed) {
       if (due < entries_[owner.timer_slot].due) sift_up(owner.timer_slot, {due, &owner});
@@ -68,6 +72,7 @@ class TimerHeap {
     put(slot, entry);
   }
 
+  // Puts `entry` at the root, and moves it down to its place.
   void sift_down(Entry entry) {
     size_t slot = 0;
     for (size_t child = 1; child < entries_.size(); slot = child, child = 2 * slot + 1) {

@@ -14,25 +14,39 @@ namespace mrc::transport {
 
 // The reason why a frame was discarded.
 enum class Drop : uint8_t {
+  // The frame is neither MRC nor an ARP, neighbour discovery or ping message for this device.
   kNotMrc,
   kTruncated,
   kMalformed,
   kBadIcrc,
+  // The frame's segment routing header still lists a hop to visit.
   kInTransit,
+  // The IP address or the VLAN is not this device's.
   kWrongDestination,
+  // The BTH's transport version is not 0.
   kBadVersion,
   kUnknownQp,
+  // The QP is not in a state that accepts the packet.
   kWrongState,
+  // The source address is not that of the QP's peer.
   kWrongSource,
   kBadPKey,
+  // A congested switch cut off the payload.
   kTrimmed,
   kDuplicate,
+  // The PSN lies above the responder's PSN window.
   kBeyondWindow,
+  // The request is invalid, or follows an invalid request of the same QP.
   kRefusedRequest,
+  // Part of the packet had to wait for earlier packets or a receive, and the DeferredPool was
+  // empty.
   kNoResource,
+  // The response matches no outstanding packet or request.
   kStrayResponse,
+  // An outgoing acknowledgement, probe or reply found the outbox full or the frame pool empty.
   kNoTransmitRoom,
   kLinkDown,
+  // The destination MAC address of an outgoing frame was not yet resolved.
   kNoNextHop,
   kCount,
 };
@@ -46,6 +60,7 @@ struct PlaneCounters {
   uint64_t bytes_received = 0;
   // Counts how often a QP stopped using the plane because the plane did not deliver.
   uint64_t times_avoided = 0;
+  // Counts how often the plane's port went down or was disabled.
   uint64_t links_lost = 0;
 };
 
@@ -59,13 +74,18 @@ struct Counters {
   uint64_t nacks_sent = 0;
   uint64_t nacks_received = 0;
   uint64_t probes_sent = 0;
+  // These two count the reports that this engine's requesters got of trimmed and ECN-marked
+  // packets.
   uint64_t trims = 0;
   uint64_t ecn_echoes = 0;
   // Counts the selective acknowledgements (SACKs) that advertised no maximum PSN range (MPR),
   // although the QP had agreed on dynamic MPR.
   uint64_t sacks_without_mpr = 0;
+  // Counts the SACKs that told a sender to slow down because this engine's receive ring was
+  // filling.
   uint64_t penalties_sent = 0;
-  // An entropy value (EV) selects a path. path::EvSet explains these three changes of state.
+  // An entropy value (EV) selects a path. These three count how often a QP began to doubt an EV,
+  // gave the EV up as bad, and took the EV back. path::EvSet has the rules.
   uint64_t evs_suspected = 0;
   uint64_t evs_retired = 0;
   uint64_t evs_restored = 0;
@@ -77,15 +97,18 @@ struct Counters {
   uint64_t frames_handed_over = 0;
   // Counts how often this engine stopped receiving because another engine was behind.
   uint64_t hand_over_full = 0;
+  // These two count port status updates, which tell a peer which of a device's ports are up.
   uint64_t port_updates_sent = 0;
   uint64_t port_updates_received = 0;
   std::array<PlaneCounters, path::kMaxPlanes> planes{};
   std::array<uint64_t, static_cast<size_t>(Drop::kCount)> drops{};
+  // A bit is set once any QP has sent a data packet on the EV with that index.
   std::bitset<path::kMaxEvs> evs_used;
 
   void drop(Drop cause, uint64_t frames = 1) { drops[static_cast<size_t>(cause)] += frames; }
   uint64_t dropped(Drop cause) const { return drops[static_cast<size_t>(cause)]; }
 
+  // Returns the sum of one of the PlaneCounters over all planes.
   uint64_t total(uint64_t PlaneCounters::*counter) const {
     uint64_t sum = 0;
     for (const PlaneCounters& plane : planes) sum += plane.*counter;

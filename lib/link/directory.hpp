@@ -1,9 +1,10 @@
-// The table of the remote nodes that a device's QPs are connected to. An entry holds the node's
-// next hop on each plane (one of the parallel networks), and the ports that the node reports as
-// down.
+// The table of the remote nodes that a device's QPs are connected to. An entry holds the MAC
+// address of the next hop towards the node on each plane (one of the parallel networks), and the
+// ports that the node reports as down.
 //
 // All engines share the directory, so entries are added and removed only while no engine runs. Any
-// engine may use an entry's `node`. The other fields belong to the engine that runs the NodeAgent.
+// engine may use an entry's `node`. The other fields belong to the first engine, whose NodeAgent
+// resolves next hops and exchanges port status updates.
 #pragma once
 
 #include <array>
@@ -17,10 +18,11 @@ namespace mrc::transport {
 
 // The state of ARP or IPv6 neighbour discovery for one next hop.
 struct Lookup {
+  // The next solicitation is sent at this time. The interval grows with `unanswered`.
   Instant due = kLongAgo;
   unsigned unanswered = 0;
-  // This is when the last answer came from the neighbour's port on the same plane. An answer from
-  // one of its other ports is only a fallback.
+  // This is when the neighbour's port on this plane last answered. A neighbour has one address for
+  // all its ports, so another port may answer too. That answer is used only after a long silence.
   Instant own_plane_heard = kLongAgo;
 };
 
@@ -28,11 +30,13 @@ class Directory : NonMovable {
  public:
   struct Entry {
     path::RemoteNode node;
+    // Counts the Hold objects that keep this entry in the table.
     size_t holds = 0;
     std::array<Lookup, path::kMaxPlanes> lookups{};
     // The node's report of its lost ports expires at this time, unless the node repeats the report.
     Instant report_expires = kNever;
-    // This is the last round of our port status updates that was sent to the node.
+    // This device sends its own port status to all nodes in numbered rounds. This is the last round
+    // that was sent to this node.
     uint64_t last_status_round = 0;
   };
   struct ByBytes {
@@ -42,7 +46,9 @@ class Directory : NonMovable {
   };
   using Entries = std::map<wire::IpAddress, Entry, ByBytes>;
 
-  // A counted reference to an entry. The first Hold adds the entry, and the last Hold removes it.
+  // A counted reference to an entry. The first Hold adds the entry, and the last Hold removes it. A
+  // new entry starts with the next hops that need no lookup: those that the settings fix, and those
+  // to this device itself.
   class Hold : NonMovable {
    public:
     Hold(Directory& directory, const Settings& settings, const wire::IpAddress& address)
@@ -71,7 +77,8 @@ class Directory : NonMovable {
     return found != entries_.end() ? &found->second : nullptr;
   }
 
-  // Returns whether entries were added since the NodeAgent last called mark_seen().
+  // Returns whether entries were added since the last mark_seen(). The NodeAgent then starts to
+  // resolve their next hops at once.
   bool has_new_entries() const { return has_new_entries_; }
   void mark_seen() { has_new_entries_ = false; }
 

@@ -40,17 +40,20 @@ class EngineShared : NonMovable {
     configured_evs_ = generate_evs(settings, settings.planes(), settings.ev_seed ? fixed : random);
   }
 
-  // These parts have interfaces of their own. All engines of a device have the same memory regions
-  // and the same directory of peers.
+  // These members are public because each has an interface of its own. `memory` and `directory`,
+  // the table of remote nodes, are the same objects for all engines of a device.
   const Settings settings;
   const MemoryTable& memory;
   Directory& directory;
   Random random;
   Counters counters;
+  // QPs leave their outgoing frames here.
   Outbox outbox;
+  // Responders take records from here for work that must wait for earlier packets.
   DeferredPool deferred;
 
-  // These are the EVs of the config file. A QP uses them unless it names a controller's profile.
+  // Returns the EVs that the config file describes. A QP uses these EVs unless the policy has an EV
+  // profile with the QP's profile id.
   const EvPlan& configured_evs() const { return configured_evs_; }
   // Returns the highest tier of switches that the paths to `peer` cross. If no Clos topology is
   // configured, the result is the same for all peers.
@@ -60,22 +63,25 @@ class EngineShared : NonMovable {
         static_cast<path::Reach>(configured_evs_.size() - 1));
   }
 
-  // The policy is what a controller has set. Engine::set_policy() also applies it to running QPs.
+  // The policy is the profiles, denials and disabled ports that a controller has set. set_policy()
+  // only stores the policy, whereas Engine::set_policy() also applies it to running QPs.
   const Policy& policy() const { return policy_; }
   void set_policy(Policy policy) { policy_ = std::move(policy); }
 
-  // The watcher is called when a QP judges an EV to be bad, or good again. The watcher must not
-  // allocate.
+  // The watcher is called when a QP judges an EV to be bad, or good again. The watcher runs inside
+  // the poll loop, so it must not allocate.
   void watch_evs(EvWatcher watcher) { ev_watcher_ = std::move(watcher); }
   void report_ev(const path::EvProfile& profile, const path::Ev& ev, bool good) const {
     if (ev_watcher_) ev_watcher_(profile, ev, good);
   }
 
   // The engine records how full its fullest receive ring is, in quarters from 0 to 3. Responders
-  // turn the figure into the window penalty of their selective acknowledgements (SACKs).
+  // turn the figure into a window penalty, the field of a selective acknowledgement (SACK) that
+  // slows the sender down.
   uint8_t receive_backlog() const { return receive_backlog_; }
   void set_receive_backlog(uint8_t quarters) { receive_backlog_ = quarters; }
 
+  // Returns the function that copies received payloads into the program's memory.
   const Placer& placer() const { return placer_; }
   // The next payload most likely goes where the last one ended, so the iCRC check of the next
   // packet prefetches that memory. The address is never dereferenced.

@@ -1,8 +1,9 @@
 // The transmit queues in which QPs leave finished frames for the engine to send. There is a queue
 // for each plane (each port of the device), and a loopback queue for frames to this device itself.
 //
-// A queue closes to data well before it is full, so that acknowledgements and probes still find
-// room. Empty buffers are taken from the pool a burst at a time.
+// A queue closes to data packets once it holds `data_capacity` frames, well before it is full, so
+// that acknowledgements and probes still find room. Senders of data must check open() themselves.
+// Empty buffers are taken from the pool a burst at a time.
 #pragma once
 
 #include <array>
@@ -16,6 +17,7 @@ namespace mrc::transport {
 
 class Outbox : NonMovable {
  public:
+  // A queue's index is its plane's number, or kLoopback. A PlaneSet here may contain kLoopback too.
   using QueueIndex = uint8_t;
   static constexpr QueueIndex kLoopback = path::kMaxPlanes;
 
@@ -30,6 +32,7 @@ class Outbox : NonMovable {
     return stock_[stock_size_ - 1].data;
   }
 
+  // Queues the frame that the caller has built in the buffer from buffer_for().
   void commit(QueueIndex queue, uint32_t frame_size) {
     Queue& target = queues_[queue];
     const wire::Frame& buffer = stock_[--stock_size_];
@@ -38,16 +41,18 @@ class Outbox : NonMovable {
     if (target.size >= data_capacity_) open_.erase(queue);
   }
 
-  // Returns the queues that accept data packets now.
+  // Returns the queues that accept data packets now. A queue whose link is down is never open.
   path::PlaneSet open() const { return open_; }
 
+  // Returns the queues that have frames waiting.
   path::PlaneSet occupied() const { return occupied_; }
   std::span<wire::Frame> waiting(QueueIndex queue) {
     return std::span(queues_[queue].frames).first(queues_[queue].size);
   }
   // Removes the first `count` waiting frames, which the caller has taken over. If frames are left,
-  // the queue is closed to data.
+  // the port is not keeping up, so the queue stays closed to data until a later call empties it.
   void taken(QueueIndex queue, size_t count);
+  // Records whether the queue's port is up. linked() returns the queues whose ports are up.
   void set_link(QueueIndex queue, bool up);
   bool link_up(QueueIndex queue) const { return up_.contains(queue); }
   path::PlaneSet linked() const { return up_; }
@@ -60,6 +65,7 @@ class Outbox : NonMovable {
     std::array<wire::Frame, kQueueCapacity> frames;
   };
 
+  // Refills `stock_`, the supply of empty buffers. Returns false if the pool has too few.
   bool restock();
 
   wire::FramePool& pool_;

@@ -16,6 +16,7 @@ namespace mrc::transport {
 
 class Peer : NonMovable {
  public:
+  // Names the remote QP, and says how to address packets to it.
   struct Identity {
     wire::IpAddress address;
     uint32_t qpn;
@@ -23,13 +24,16 @@ class Peer : NonMovable {
     uint8_t hop_limit = 0;
     // This is the DSCP of data packets. 0 selects the device's DSCP.
     uint8_t dscp = 0;
-    // This is set if each EV spells out a whole path, and gives the encapsulation for that path.
+    // This is set if the EVs spell out whole paths, as a controller's explicit EVs do. It then
+    // replaces the encapsulation that the device's routing settings would give.
     std::optional<path::OuterHeaders> outer_headers;
-    // If this is set, frames leave through a port even if they are addressed to this node.
+    // Frames to this device's own address normally take the outbox's loopback queue. If this is
+    // set, they leave through a port.
     bool over_the_wire = false;
   };
 
-  // If `plan` is null, the Peer uses the EVs of the config file.
+  // `node` has the next hops to the peer, and must outlive the Peer. `plan` is the EVs of a
+  // controller's profile. If `plan` is null, the Peer uses the EVs of the config file.
   Peer(EngineShared& shared, path::RemoteNode& node, const Identity& identity,
        std::shared_ptr<const EvPlan> plan = nullptr);
 
@@ -39,47 +43,56 @@ class Peer : NonMovable {
   void apply(std::shared_ptr<const EvPlan> plan);
 
   const wire::IpAddress& address() const { return identity_.address; }
+  // Returns whether frames to the peer take the loopback queue.
   bool is_self() const { return is_self_; }
   uint32_t qpn() const { return identity_.qpn; }
+  // A plan has one EvProfile for each distance that a peer can have. These two functions return the
+  // EvProfile for this peer, from the current plan and from `plan`.
   const path::EvProfile& profile() const {
     return profile_in(plan_ ? *plan_ : shared_.configured_evs());
   }
   const path::EvProfile& profile_in(const EvPlan& plan) const {
     return plan[std::min(static_cast<size_t>(reach_), plan.size() - 1)];
   }
+  // Returns a view of `profile` that tells which of its EVs the denylist allows to this peer.
   path::PathsToPeer paths(const path::EvProfile& profile) const {
     return {profile, shared_.policy().denylist, path::Location::of(shared_.settings.address),
             path::Location::of(identity_.address)};
   }
+  // Returns a round robin over the EVs, for packets that belong to no requester. A requester keeps
+  // its own EvSet, which also tracks the EVs' health.
   path::EvRotation& evs() { return evs_; }
-  // Returns the EV for the response to a packet that arrived on `plane` with `entropy`. In a Clos
-  // fabric the response retraces the packet's path, which has just worked. The reference is valid
-  // until the next call.
+  // Returns the EV for the response to a packet that arrived on `plane` with `entropy`. If a Clos
+  // topology is configured, the response retraces the packet's path, which has just worked, unless
+  // that path is denied. The reference is valid until the next call.
   const path::Ev& reply_ev(path::Plane plane, wire::Entropy entropy);
 
   // Returns the next EV that is not denied, on `plane` if possible. Returns `otherwise` if the
   // search finds no better EV.
   const path::Ev& next_allowed(path::Plane plane, const path::Ev& otherwise);
 
-  // A plane is open if it accepts data now, and linked if it has a link and a next hop. A plane is
-  // reported down if the peer says that its own port on the plane has lost the link.
+  // A plane is linked if this device's port is up and the next hop is resolved. A plane is open if
+  // it is linked and its queue in the outbox accepts data now. A plane is reported down if the peer
+  // says that the peer's own port on the plane is down.
   path::PlaneSet open_planes() const { return planes_among(shared_.outbox.open()); }
   path::PlaneSet linked_planes() const { return planes_among(shared_.outbox.linked()); }
   path::PlaneSet reported_down() const { return node_.reported_down(); }
 
   wire::TrafficClass data_class(bool resend) const { return resend ? resend_class_ : data_class_; }
+  // Returns the traffic class of acknowledgements and other control packets, which carry no data.
   wire::TrafficClass control_class() const {
     return wire::TrafficClass::of(shared_.settings.dscp_control, wire::Ecn::kNotCapable);
   }
 
-  // Until the next hop on `plane` is resolved, the source MAC of a frame from the peer serves as
-  // the next hop.
+  // Notes the source MAC of a frame from the peer. Until the next hop on `plane` is resolved, that
+  // MAC serves as the next hop.
   void heard_from(path::Plane plane, const wire::MacAddress& sender) {
     if (!node_.resolved().contains(plane) && sender.is_unicast()) node_.set_next_hop(plane, sender);
   }
 
-  // Calls `write` with a FrameWriter, and queues the frame. Returns false if the outbox has no room
-  // or the plane has no next hop.
+  // Calls `write` with a FrameWriter, and queues the frame. `body_size` counts the bytes that
+  // `write` appends after the BTH. Returns false if the outbox has no room or the plane has no next
+  // hop.
   template <typename Write>
   bool send(const path::Ev& ev, wire::TrafficClass traffic_class, size_t body_size, Write write) {
     const Outbox::QueueIndex queue = is_self_ ? Outbox::kLoopback : ev.plane;
@@ -109,6 +122,7 @@ class Peer : NonMovable {
   }
 
  private:
+  // Returns the planes on which this peer can be reached through the outbox's `queues`.
   path::PlaneSet planes_among(path::PlaneSet queues) const {
     if (!is_self_) return queues & node_.resolved();
     return queues.contains(Outbox::kLoopback) ? node_.resolved() : path::PlaneSet();
@@ -127,6 +141,7 @@ class Peer : NonMovable {
   path::Reach reach_;
   std::shared_ptr<const EvPlan> plan_;
   path::EvRotation evs_;
+  // This holds the result of reverse_path().
   path::Ev reverse_ev_;
 };
 

@@ -14,8 +14,9 @@
 
 namespace mrc::transport {
 
-// The EVs of one profile, indexed by path::Reach, which is the highest tier of switches that a
-// packet must cross to get to the peer.
+// All the EVs of one EV profile, as a controller or the config file defines it. Peers at different
+// distances need different paths, so a plan has one path::EvProfile for each path::Reach. The reach
+// is the highest tier of switches that a packet must cross to get to the peer.
 using EvPlan = std::vector<path::EvProfile>;
 
 // Generates the EVs that `settings` describes, for each reach that the fabric has.
@@ -30,13 +31,15 @@ inline EvPlan generate_evs(const Settings& settings, path::Plane planes, Random&
   return plan;
 }
 
-// Unless the controller defines a profile 0, the id 0 stands for the settings of the config file.
+// The maps hold the profiles that are ONLINE, by id. A QP's ids are 0 by default. Unless the
+// controller defines a profile 0, the id 0 stands for the settings of the config file.
 struct Policy {
   std::map<uint64_t, std::shared_ptr<const EvPlan>> ev_profiles;
   std::map<uint64_t, congestion::CcSettings> cc_profiles;
   path::Denylist denylist;
   path::PlaneSet disabled_ports;
 
+  // Returns null if no EV profile with this id is ONLINE.
   std::shared_ptr<const EvPlan> ev_profile(uint64_t id) const {
     const auto found = ev_profiles.find(id);
     return found != ev_profiles.end() ? found->second : nullptr;

@@ -14,33 +14,40 @@
 
 namespace mrc::transport {
 
+// The IP addresses that concern only one port.
 struct PortAddresses {
+  // The port uses this address to resolve its gateway. MRC packets always use the device's address.
   std::optional<wire::IpAddress> own;
-  // If the port has no gateway, peers are taken to be on the same link.
+  // If the port has no gateway, peers are taken to be on the same Ethernet segment.
   std::optional<wire::IpAddress> gateway;
 };
 
 struct Settings {
+  // This is the device's one address on all planes, and its GID.
   wire::IpAddress address{};
   path::Routing routing;
   // With a seed, every process generates the same entropy values (EVs), which select paths, so a
   // controller can refer to them.
   std::optional<uint64_t> ev_seed;
+  // The dialect is the UDP port of MRC and the DSCPs that mark trimmed packets.
   wire::Dialect dialect;
+  // These are the DSCPs of new data, of retransmissions, and of control packets such as ACKs.
   uint8_t dscp_data = 0;
   uint8_t dscp_resend = 0;
   uint8_t dscp_control = 48;
   uint16_t p_key = 0xFFFF;
-  // This bit of a port status mask stands for the first plane.
+  // A port status update tells peers which ports are up, in a bit mask. This is the number of the
+  // bit that stands for plane 0.
   uint8_t first_port_bit = 0;
-  // This is the smallest MTU among the ports.
+  // This is the smallest Ethernet MTU among the ports.
   uint32_t port_mtu = UINT32_MAX;
-  // This is the largest path MTU that fits every port.
+  // This is the largest verbs path MTU whose packets, with their headers, fit every port.
   uint32_t largest_path_mtu = wire::kMaxPathMtu;
   congestion::CcSettings congestion;
   // At most this many data packets wait in the outbox for one port.
   uint16_t send_burst = 64;
-  // Each plane has one link. A broadcast destination means that the next hop must be resolved.
+  // These are the MAC addresses and VLAN of each plane's port. A broadcast destination means that
+  // the next hop is not fixed, and must be resolved by ARP or neighbour discovery.
   std::vector<wire::Link> links;
   std::array<PortAddresses, path::kMaxPlanes> port_addresses{};
 
@@ -48,6 +55,7 @@ struct Settings {
     return links[plane].destination != wire::MacAddress::broadcast();
   }
   path::Plane planes() const { return static_cast<path::Plane>(links.size()); }
+  // Throws an Error unless this device can send to `peer`.
   void check_peer_address(const wire::IpAddress& peer) const {
     if (peer.is_unicast() && peer.is_v4() == address.is_v4()) return;
     throw Error(

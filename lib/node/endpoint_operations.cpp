@@ -19,7 +19,7 @@ constexpr Duration kQuickRepeat = 2ms;
 constexpr Duration kSlowRepeat = 250ms;
 constexpr Duration kReportLasts = 1s;
 constexpr Duration kRetryStatus = 100us;
-// The id of a port status update has this bit set, and the id of an inquiry's request does not.
+// The id of a port status update has this bit set, and the id of a batch's request does not.
 constexpr uint16_t kUpdateId = 0x8000;
 
 constexpr size_t kWriteHeaders =

@@ -2,7 +2,8 @@
 //
 // A port status update tells a peer which of this node's ports work, so that the peer avoids the
 // other planes (the parallel networks, one for each port). An EV probe tests one path, which an
-// entropy value (EV) selects. A path check is an EV probe whose response describes the responder.
+// entropy value (EV) selects. A path check is this implementation's extension of an EV probe: the
+// response also describes the answering node's settings, so that a mismatch can be reported.
 #pragma once
 
 #include <optional>
@@ -21,21 +22,28 @@ class EndpointOperations {
     wire::IpAddress to;
     path::Plane plane;
     wire::EndpointOperation operation = wire::EndpointOperation::kEvProbe;
-    // If this is set, the request takes `path`. Otherwise the request takes any EV of the plane.
+    // If `outer_headers` is set, the request has that encapsulation and takes `path`. Otherwise
+    // `path` is ignored, and the request takes any EV of the plane.
     std::optional<path::OuterHeaders> outer_headers;
     wire::PathBits path;
+    // By default, an EV probe has the DSCP of data, and a port status update that of control
+    // packets.
     std::optional<uint8_t> dscp;
+    // In a port status update, bit n is set unless the port on plane n has lost its link.
     uint32_t port_status = 0;
     // If this is set, the request is padded to the size of a write with this many bytes of payload.
     std::optional<uint32_t> padded_to_payload;
-    // A path check asks for a response that is as long as the request.
+    // This makes an EV probe a path check, whose response is as long as the request. The check
+    // travels in the padding, so `padded_to_payload` must be set too.
     bool checks_path = false;
   };
-  // What the response to a path check says about the responder.
+  // What the response to a path check says about the responder, which is the node that answered.
   struct PeerInfo {
+    // The responder has this many planes.
     uint8_t planes;
     // The request arrived on this plane of the responder.
     path::Plane plane;
+    // This is the largest path MTU that the responder's ports allow.
     uint32_t path_mtu;
     uint16_t p_key;
     // The responder cannot resolve a next hop for its own data. Either its gateway does not answer,
@@ -47,40 +55,44 @@ class EndpointOperations {
     size_t request_index;
     path::Plane plane;
     Duration round_trip;
+    // Only the response to a path check has this.
     std::optional<PeerInfo> peer;
   };
 
   explicit EndpointOperations(EngineShared& shared) : shared_(shared) {}
 
-  // `gateway` is the MAC address of the plane's gateway, if the plane has a gateway that has
-  // answered.
+  // Answers a peer's request, and records any port status in it. `gateway` is the MAC address of
+  // the plane's gateway, if the plane has a gateway that has answered.
   void on_request(const wire::Packet& request, path::Plane plane,
                   const std::optional<wire::MacAddress>& gateway, Instant now);
   void on_response(const wire::Packet& response, path::Plane plane, Instant now);
   // Sets the ports that once had a link and now have none. A change is announced to all peers.
   void set_lost_ports(path::PlaneSet lost);
-  // Sends the port status updates that are due, and expires the peers' old reports. Returns the
-  // time at which to call run() again.
+  // Sends the port status updates that are due, and forgets the ports that a peer reported as down
+  // but has stopped reporting. Returns the time at which to call run() again.
   Instant run(Instant now);
 
-  // Starts an inquiry, which is a batch of requests whose responses are collected. The previous
-  // inquiry is discarded. Every node that the inquiry addresses must be in the directory.
+  // Starts a batch of this many requests, whose responses are collected. The previous batch is
+  // discarded. The caller must keep a Directory::Hold on every node that the batch addresses.
   void begin_batch(size_t requests);
-  // Sends request `index` of the inquiry. Returns false if the outbox has no room or the plane has
-  // no next hop, and the caller may then try again.
+  // Sends request `index` of the batch. Returns false if the outbox has no room or the plane has no
+  // next hop, and the caller may then try again.
   bool send_from_batch(size_t index, const EndpointRequest& request, Instant now);
-  // Returns the inquiry's responses so far, in the order of their arrival.
+  // Returns the batch's responses so far, in the order of their arrival.
   const std::vector<EndpointResponse>& responses() const { return responses_; }
 
  private:
   void answer_path_check(const wire::Packet& request, path::Plane plane,
                          const std::optional<wire::MacAddress>& gateway, Peer& requester);
+  // Returns nothing unless `response` answers a path check.
   std::optional<PeerInfo> facts_in(const wire::Packet& response, path::Plane plane) const;
+  // `id` travels in the PSN field, and the response repeats it.
   bool send_request(const EndpointRequest& request, path::RemoteNode& node, uint16_t id,
                     Instant now);
   bool send_port_status(const wire::IpAddress& address, path::RemoteNode& node, Instant now);
 
   EngineShared& shared_;
+  // This numbers the port status updates.
   uint16_t last_id_ = 0;
 
   path::PlaneSet lost_;
@@ -91,9 +103,11 @@ class EndpointOperations {
 
   struct PendingRequest {
     wire::IpAddress to{};
-    // kNever means that no response is expected.
+    // kNever means that the request has not been sent, or has already been answered.
     Instant sent_at = kNever;
   };
+  // This is the id of the batch's request 0. Each batch gets new ids, so that a late response to an
+  // earlier batch matches nothing.
   uint16_t first_inquiry_id_ = 0;
   std::vector<PendingRequest> pending_;
   std::vector<EndpointResponse> responses_;

@@ -2,7 +2,8 @@
 //
 // A loop is an SRv6 route from this node to its first switch (T0), perhaps on to a switch of the
 // next tier (T1), and back. Every millisecond the prober sends a round: a pair of probes on each
-// loop. The prober counts the probes that return. The probes use the control traffic class, so that
+// loop. The prober counts the probes that return, and `mrc map` finds faulty links from those
+// counts. The probes use the traffic class of acknowledgements and not that of data, so that
 // congestion is not mistaken for a fault.
 #pragma once
 
@@ -22,13 +23,16 @@ class LoopProber : NonMovable {
   // because rounds, unlike the clock, stop while this process is descheduled.
   LoopProber(EngineShared& shared, std::vector<path::Loop> loops, uint32_t timeout);
 
-  // Returns whether an endpoint request is a loop probe that the node with address `own` sent.
+  // A probe is an endpoint request (a packet to a device and not to a QP) that a node addresses to
+  // itself. Returns whether `request` is such a probe from the node with address `own`.
   static bool sent(const wire::Packet& request, const wire::IpAddress& own);
   void on_return(const wire::Packet& probe, Instant now);
 
   Instant deadline() const { return due_; }
+  // Sends the round that is due, or as much of it as the outbox has room for.
   void run(Instant now);
 
+  // tallies()[i] has the counts for loops()[i]. A pair is counted once its timeout has passed.
   std::span<const path::Loop> loops() const { return loops_; }
   std::span<const path::LoopTally> tallies() const { return tallies_; }
   void clear_tallies() { tallies_.assign(tallies_.size(), {}); }
@@ -37,6 +41,7 @@ class LoopProber : NonMovable {
   // The payload of a probe, which follows the endpoint request header (ERTH). Only the sender reads
   // the label, so its fields are in host byte order.
   struct Label {
+    // This is the sender's `id_`.
     uint64_t prober;
     Instant sent;
     uint32_t round;
@@ -57,11 +62,14 @@ class LoopProber : NonMovable {
   uint32_t timeout_;
   // For each loop and each of the last `timeout_` rounds, two bits show which probes have returned.
   std::vector<uint8_t> returned_;
+  // The probes are addressed to this node itself. `node_` keeps this node's own entry, with its
+  // next hops, in the directory, and `self_` builds the frames.
   Directory::Hold node_;
   Peer self_;
   // This random id tells this prober's probes from those of an earlier prober.
   uint64_t id_;
   uint32_t round_ = 0;
+  // If the outbox filled up in the middle of a round, the round resumes at this loop.
   uint16_t next_loop_ = 0;
   Instant round_starts_ = kLongAgo;
   Instant due_ = kLongAgo;

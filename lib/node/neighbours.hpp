@@ -1,9 +1,10 @@
 // The device's ARP and IPv6 neighbour discovery. On each plane (each port), this class resolves the
-// next hop to every node in the directory. It also answers solicitations and pings for the device's
-// own addresses.
+// next hop to every node in the directory, which is the table of the device's peers. The next hop
+// is the port's gateway if one is configured, and otherwise the peer itself. It also answers
+// solicitations and pings for the device's own addresses.
 //
-// A next hop never expires, and is only replaced by a newer answer. The QPs judge whether a plane
-// works.
+// A next hop never expires, and is only replaced by a newer answer. A neighbour's silence therefore
+// never takes a plane out of use: each QP judges a plane by whether its own packets arrive.
 #pragma once
 
 #include <array>
@@ -20,18 +21,24 @@ class Neighbours {
 
   // Returns false if the message does not concern this node.
   bool on_message(const wire::NeighbourMessage& message, path::Plane plane, Instant now);
+  // Starts to resolve the plane's next hops afresh, and announces this device on the plane.
   void on_link_up(path::Plane plane);
   // Sends the solicitations that are due, and returns the time at which to call run() again.
   Instant run(Instant now);
 
+  // Returns the MAC address of the plane's gateway, or nothing if no gateway has answered.
   const std::optional<wire::MacAddress>& gateway(path::Plane plane) const {
     return gateways_[plane];
   }
 
  private:
+  // Returns whether `address` is the device's address, or the port's own or link-local address.
   bool is_ours(const wire::IpAddress& address, path::Plane plane) const;
+  // Returns the source address for a solicitation to `gateway`.
   wire::IpAddress own_address_for(const wire::IpAddress& gateway, path::Plane plane) const;
+  // Records the sender's MAC address as a next hop. Returns false if the sender is no next hop.
   bool learn(const wire::NeighbourMessage& message, path::Plane plane, Instant now);
+  // Returns when the next solicitation for `target` is due.
   Instant solicit_if_due(Lookup& lookup, const wire::IpAddress& sender,
                          const wire::IpAddress& target, path::Plane plane, Instant now);
   bool send(const wire::NeighbourMessage& message, const wire::MacAddress& to, path::Plane plane);

@@ -1,8 +1,9 @@
 // The work that a device does as a network node, and not for any one QP: neighbour discovery, ping,
-// MRC's endpoint operations (port status updates and path probes), and loop probes.
+// MRC's endpoint operations (port status updates and probes of one path), and the loop probes with
+// which `mrc map` looks for faulty links.
 //
-// A device has one NodeAgent, which runs on the first engine. The other engines pass such frames
-// there.
+// A device has one NodeAgent, which runs on the first engine. The other engines pass the frames of
+// this work to the first engine.
 #pragma once
 
 #include <algorithm>
@@ -43,7 +44,8 @@ class NodeAgent {
                      : shared_.counters.drop(Drop::kStrayResponse);
     }
     endpoint_.on_request(packet, plane, neighbours_.gateway(plane), now);
-    // The request may have been a port status report, whose expiry needs the timer.
+    // The request may have been a port status update, which expires. The timer must run once before
+    // then, to learn the time of that expiry.
     due_ = std::min(due_, now + 100ms);
   }
 
@@ -70,18 +72,21 @@ class NodeAgent {
     if (prober_ && prober_->deadline() <= now) prober_->run(now);
   }
 
-  // The prober may be created or destroyed only while no engine runs.
+  // The prober exists only while loops are being probed. It adds an entry to the directory that all
+  // engines share, so it may be created or destroyed only while no engine runs.
   std::optional<LoopProber>& prober() { return prober_; }
 
   const Neighbours& neighbours() const { return neighbours_; }
   EndpointOperations& endpoint() { return endpoint_; }
 
  private:
+  // Returns the deadline of `neighbours_` and `endpoint_`. A new peer needs its next hops at once.
   Instant own_deadline() const { return shared_.directory.has_new_entries() ? kLongAgo : due_; }
   std::optional<LoopProber> prober_;
   EngineShared& shared_;
   Neighbours neighbours_;
   EndpointOperations endpoint_;
+  // A port counts as lost, and is reported to the peers, only if it has once had a link.
   path::PlaneSet ever_linked_;
   Instant due_ = kNever;
 };

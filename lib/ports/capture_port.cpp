@@ -77,8 +77,6 @@ size_t CapturePort::receive(std::span<wire::Frame> frames, Instant now) {
   return count;
 }
 
-// A frame is recorded only if the port accepts it. The port then owns the buffer, so the frame is
-// copied beforehand.
 size_t CapturePort::transmit(std::span<wire::Frame> frames, Instant now) {
   size_t taken = 0;
   for (; taken < frames.size(); ++taken) {

@@ -1,7 +1,8 @@
 // Packet capture: a wrapper around any Port, which writes the frames that the port sends and
 // receives to a pcap file. All ports of a device share one file.
 //
-// Capture slows the data path, because each frame is copied and is sent on its own.
+// Capture slows the data path, because outgoing frames are copied and are passed to the inner port
+// one at a time.
 #pragma once
 
 #include <array>
@@ -18,7 +19,7 @@ namespace mrc::engine {
 // A pcap file with nanosecond timestamps.
 class CaptureFile {
  public:
-  // Adding `wall_offset` to an Instant gives the time of day.
+  // Creates the file, or throws an Error. Adding `wall_offset` to an Instant gives the time of day.
   CaptureFile(std::string path, Duration wall_offset);
 
   void record(std::span<const wire::Frame> frames, Instant now);
@@ -36,6 +37,7 @@ class CaptureFile {
   std::string path_;
   Duration wall_offset_;
   std::unique_ptr<FILE, int (*)(FILE*)> file_;
+  // This is the errno of the first write that failed. Nothing is written after that failure.
   int error_ = 0;
 };
 
@@ -51,6 +53,8 @@ class CapturePort final : public Port {
  private:
   Port& inner_;
   CaptureFile& file_;
+  // A frame is recorded only once the inner port has accepted it, and the buffer then belongs to
+  // that port. Each outgoing frame is therefore first copied here.
   std::array<uint8_t, wire::kFrameCapacity> copy_{};
 };
 

@@ -13,6 +13,7 @@
 
 namespace mrc::engine {
 
+// What a port is. `device` is its name in the config file, and `driver` names the driver behind it.
 struct PortInfo {
   std::string device;
   std::string driver;
@@ -43,17 +44,17 @@ class Nic : NonMovable {
   // Returns whether a receive ring overflows unless the engine polls without pause.
   virtual bool needs_spinning() const = 0;
 
-  // memif ports connect and reconnect in maintain(), which may be called only while no engine runs.
-  // maintain() returns the time until the next call. The driver's own thread maintains all other
-  // ports.
+  // Returns whether the caller must call maintain(). Only memif (shared-memory) ports need that, to
+  // connect and reconnect. A thread in the driver looks after all other ports.
   virtual bool needs_maintenance() const = 0;
+  // Returns the time until the next call. No engine may run during the call.
   virtual Duration maintain(Instant now) = 0;
 
   // The next three functions may wait for a NIC's firmware, so the caller must hold no engine's
   // lock.
   virtual PortLosses losses(path::Plane plane) = 0;
-  // Stops the driver's monitoring of the ports, when the process exits. The ports still carry
-  // frames until close().
+  // Stops the driver's thread that watches the links. Call this when the process exits. The ports
+  // still carry frames until close().
   virtual void stop_monitoring() = 0;
   virtual void close() = 0;
 };

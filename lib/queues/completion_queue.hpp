@@ -1,8 +1,8 @@
 // A completion queue (CQ): a ring of work completions, with the arming and notification of verbs.
 // Polling a completion also frees slots in the work queue that the completion came from.
 //
-// The lock of the engine that feeds the CQ guards the CQ. On a device with several engines, the CQ
-// also has a lock of its own.
+// The lock of the engine that feeds the CQ guards the CQ. If the device has several engines, more
+// than one may feed the CQ, so the CQ also takes a lock of its own (`has_own_lock`).
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -25,7 +25,8 @@ class QueueSlots {
   uint64_t posted() const { return posted_.load(std::memory_order_relaxed); }
   uint64_t in_use() const { return posted() - freed_.load(std::memory_order_relaxed); }
 
-  // One thread at a time takes slots, and one at a time frees them.
+  // Takes a slot, and returns its index, which counts from 0 and never wraps. Only one thread at a
+  // time may take slots, and only one may free them, but those two threads may differ.
   uint64_t take() {
     const uint64_t index = posted();
     posted_.store(index + 1, std::memory_order_relaxed);
@@ -42,13 +43,16 @@ class QueueSlots {
 class CompletionQueue : NonMovable {
  public:
   enum class Event : uint8_t { kNotification, kOverrun };
+  // The listener is called with the CQ's lock held, so it must not call the CQ.
   using Listener = std::function<void(Event)>;
 
   struct Polled {
+    // poll() returned this many completions. The next two fields give the CQ's state at that time.
     size_t count = 0;
     bool overrun = false;
     bool armed = false;
-    // The last completion polled was a successful write, and its send queue is now empty.
+    // This is set if the last completion polled was a successful write that left its send queue
+    // empty. The program may then stop polling, although the peer still needs acknowledgements.
     bool drained_a_send_queue = false;
   };
 
@@ -56,6 +60,7 @@ class CompletionQueue : NonMovable {
       : entries_(capacity), listener_(std::move(listener)), has_own_lock_(has_own_lock) {}
 
   size_t capacity() const { return entries_.capacity(); }
+  // Grows the CQ to at least `capacity` entries, and keeps its completions.
   void reserve(size_t capacity) {
     const auto held = lock();
     entries_.reserve(capacity);
@@ -73,7 +78,7 @@ class CompletionQueue : NonMovable {
 
   // Requests one notification, as ibv_req_notify_cq does.
   void arm(bool solicited_only);
-  // Notifies the listener if the CQ is armed. This serves events that are not completions.
+  // If the CQ is armed, notifies the listener and disarms the CQ, without adding a completion.
   void notify();
   // Drops the completions of a work queue that is being reset or destroyed.
   void forget(const QueueSlots& slots);

@@ -1,9 +1,10 @@
 // The responder's records of work that has to wait for earlier packets.
 //
-// MRC packets arrive out of order, and the responder places each payload on arrival. An immediate
-// must still complete in order. With RC ordering, the last bytes of a message must wait too, and a
-// packet must not overwrite the bytes of a packet with a higher PSN. The records come from a fixed
-// pool, which all QPs of an engine share and which can run out.
+// MRC packets arrive out of order, and the responder places each payload on arrival. A write with
+// immediate must still complete in order. A QP from ibv_create_qp also keeps RC's ordering: the
+// last bytes of a message must wait too, and a packet must not overwrite the bytes of a packet with
+// a higher PSN. The records come from a fixed pool, which all QPs of an engine share and which can
+// run out.
 #pragma once
 
 #include <array>
@@ -15,11 +16,13 @@
 
 namespace mrc::transport {
 
-// With RC ordering, this many bytes at the end of a message are placed only after all earlier data.
+// With RC ordering, this many bytes at the end of a message are placed only after all earlier data,
+// because programs poll the end of a message to learn that the whole message has arrived.
 constexpr size_t kOrderedTail = 64;
 
-// The record of one packet that arrived out of order, or whose immediate found no receive.
+// The record of one packet that arrived out of order, or whose immediate found no receive posted.
 struct DeferredWork {
+  // These are the record's neighbours in its DeferredList. The pool's free list uses `later` too.
   DeferredWork* earlier;
   DeferredWork* later;
   // This packet's payload is already in this range, which packets with lower PSNs must not write.
@@ -27,16 +30,19 @@ struct DeferredWork {
   const uint8_t* placed_end;
   wire::Psn psn;
   bool has_immediate;
+  // This many bytes of `held` are waiting to be placed.
   uint8_t held_size;
   Immediate immediate;
-  // The held bytes are the end of the message. Their rkey is checked again when they are placed.
+  // The held bytes are the end of the packet's payload. This is their rkey and remote address,
+  // which are checked again at placement, because the region may have been deregistered meanwhile.
   uint32_t held_key;
   uint64_t held_address;
   // The 7 extra bytes let the held range start on a word boundary, so that no word is torn.
   std::array<uint8_t, kOrderedTail + 7> held;
 };
 
-// An engine's supply of DeferredWork. The pool's pages stay untouched until they are needed.
+// An engine's supply of DeferredWork. The records are reserved at once but first written when
+// needed, so an unused pool takes no physical memory.
 class DeferredPool : NonMovable {
  public:
   static constexpr size_t kDefaultCapacity = 1 << 16;
@@ -66,6 +72,7 @@ class DeferredList : NonMovable {
   DeferredWork* insert(wire::Psn psn);
   void pop_front();
 
+  // Records that the packet of `work` has filled this range, for place_around_later() to skip.
   void mark_placed(DeferredWork& work, const uint8_t* begin, size_t size);
   // Places the bytes of packet `psn`, but skips the ranges that packets with higher PSNs have
   // filled.
@@ -76,6 +83,7 @@ class DeferredList : NonMovable {
   DeferredPool& pool_;
   DeferredWork* front_ = nullptr;
   DeferredWork* back_ = nullptr;
+  // Counts the records that have a placed range. While there are none, placement needs no search.
   size_t placed_ranges_ = 0;
 };
 

@@ -1,8 +1,10 @@
 // A table that issues ids, such as memory keys and QP numbers, and finds an object by its id in one
 // array access.
 //
-// The ids have `Bits` bits and look random. They are a keyed permutation of a counter, so an id is
-// reused only after the counter has wrapped. Ids below 16 and the id of all ones are never issued.
+// The ids have `Bits` bits, and are hard for a peer to guess. They are a permutation of a counter,
+// chosen by `secret`, so an id is reused only after the counter has wrapped. Ids below 16 and the
+// id of all ones are never issued, because such QP numbers are reserved. The table does not own the
+// objects.
 #pragma once
 
 #include <algorithm>
@@ -24,8 +26,9 @@ class IdTable {
     return insert(object, [](uint32_t /*id*/) { return true; });
   }
 
-  // Issues an id that satisfies `wanted`. The low bits of an id choose its slot, so `wanted` must
-  // accept ids with every value of the low bits. Otherwise the search may never end.
+  // Stores `object` under a new id that satisfies `wanted`, and returns the id. Ids are tried until
+  // one falls on a free slot. The low bits choose the slot, so `wanted` must judge only the high
+  // bits. Otherwise every slot that it accepts may be taken, and the search would never end.
   template <typename Predicate>
   uint32_t insert(T* object, Predicate wanted) {
     if (2 * (size_ + 1) > slots_.size()) grow();
@@ -40,6 +43,7 @@ class IdTable {
     }
   }
 
+  // `id` must be in the table.
   void erase(uint32_t id) {
     slots_[id & (slots_.size() - 1)] = {};
     --size_;
@@ -55,6 +59,7 @@ class IdTable {
     return slots_.size() - std::min(first, slots_.size()) > count;
   }
 
+  // Returns null if no object has this id.
   T* find(uint32_t id) const {
     const Slot& slot = slots_[id & (slots_.size() - 1)];
     return slot.id == id ? slot.object : nullptr;
@@ -69,7 +74,8 @@ class IdTable {
     T* object = nullptr;
   };
 
-  // A Feistel network is a permutation whatever its round function.
+  // Turns the counter into an id. A Feistel network is a permutation whatever its round function,
+  // so different counts give different ids.
   uint32_t permuted(uint32_t count) const {
     constexpr unsigned kHalf = Bits / 2;
     constexpr uint32_t kMask = (1U << kHalf) - 1;

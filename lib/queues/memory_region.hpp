@@ -1,7 +1,8 @@
 // A registered memory region (MR), and the table that finds a region by its key.
 //
 // One key serves as both lkey and rkey, and is valid for as long as the MemoryRegion lives. This
-// class does not pin the memory, so the program must keep the memory mapped until then.
+// class does not pin the memory, so the program must keep the memory mapped until the region is
+// deregistered.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -19,12 +20,14 @@ using MemoryTable = IdTable<const MemoryRegion, 32>;
 
 class MemoryRegion : NonMovable {
  public:
+  // What a region covers, and who may use it.
   struct Extent {
     DomainId domain;
     uint8_t* start;
     uint64_t length;
     // Work requests use this address to mean `start`.
     uint64_t iova;
+    // These are the IBV_ACCESS_* flags.
     unsigned access;
   };
 
@@ -34,11 +37,12 @@ class MemoryRegion : NonMovable {
 
   uint32_t key() const { return key_; }
   const Extent& extent() const { return extent_; }
+  // Re-registers the region. The key stays the same.
   void change(const Extent& extent) { extent_ = extent; }
   bool relaxed() const { return (extent_.access & IBV_ACCESS_RELAXED_ORDERING) != 0; }
 
-  // Translates `address` to a pointer. Returns null unless the region belongs to `domain`, grants
-  // all of `rights` and contains all `length` bytes.
+  // Translates `address`, which counts from `iova`, to a pointer. Returns null unless the region
+  // belongs to `domain`, grants all of `rights` and contains all `length` bytes.
   uint8_t* locate(DomainId domain, unsigned rights, uint64_t address, uint64_t length) const {
     const uint64_t offset = address - extent_.iova;
     const bool allowed = domain == extent_.domain && (extent_.access & rights) == rights &&

@@ -11,8 +11,9 @@ namespace mrc::transport {
 // order, and no aligned word of up to 8 bytes is split between two stores.
 void place(uint8_t* destination, const uint8_t* source, size_t size);
 
-// The function through which an engine's responders place a payload that needs no ordering. The
-// function is chosen once, when the engine is built.
+// The function through which an engine's responders copy payloads: into_memory(), unless the
+// simulator supplies its own. A payload that must not overwrite the bytes of later packets goes
+// through DeferredList::place_around_later() instead.
 struct Placer {
   // Returns the fastest form of place() that this processor can run.
   static Placer into_memory();
@@ -22,6 +23,7 @@ struct Placer {
   }
 
   void (*function)(uint8_t* destination, const uint8_t* source, size_t size, void* argument);
+  // This is passed to `function` unchanged.
   void* argument = nullptr;
 };
 

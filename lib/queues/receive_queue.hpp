@@ -1,6 +1,6 @@
 // The receive queue of a QP. MRC has no SEND, so only an RDMA write with immediate consumes a
-// receive. Such a write uses the receive only for its completion, so the queue keeps each wr_id and
-// no buffers.
+// posted receive request. Such a write has its own target address, and uses the request only for a
+// completion, so the queue keeps each wr_id and no buffers.
 #pragma once
 
 #include <cerrno>
@@ -38,7 +38,7 @@ class ReceiveQueue : NonMovable {
     return 0;
   }
 
-  // Completes the oldest receive, which must exist. Returns false if the CQ overran.
+  // Completes the oldest receive request, which must exist. Returns false if the CQ overran.
   bool deliver(const Immediate& immediate, uint32_t source_qpn) {
     ibv_wc completion{};
     completion.byte_len = immediate.message_length;
@@ -48,6 +48,7 @@ class ReceiveQueue : NonMovable {
     return complete_oldest(completion, immediate.solicited);
   }
 
+  // Completes all receive requests with IBV_WC_WR_FLUSH_ERR.
   void flush() {
     ibv_wc completion{};
     completion.status = IBV_WC_WR_FLUSH_ERR;
@@ -75,6 +76,8 @@ class ReceiveQueue : NonMovable {
   uint32_t qpn_;
   CompletionQueue& completions_;
   QueueSlots slots_;
+  // These are the wr_ids of the requests that have not completed. A completed request leaves `ids_`
+  // at once, but counts in `slots_` until its completion is polled.
   Ring<uint64_t> ids_;
 };
 

@@ -11,10 +11,12 @@
 
 namespace mrc::transport {
 
-// Counts a QP's packets from 0. The PSN is derived from this number, which itself never wraps.
+// Numbers a QP's packets from 0, and never wraps. A packet's PSN is the QP's first PSN plus this
+// number, modulo 2^24.
 using PacketNumber = int64_t;
 
 struct SendRequest {
+  // This is the program's wr_id.
   uint64_t id;
   uint64_t remote_address;
   PacketNumber first_packet;
@@ -24,7 +26,7 @@ struct SendRequest {
   uint32_t length;
   // The immediate is in network byte order.
   uint32_t immediate;
-  // This message sequence number counts the requests that have an immediate. Other requests have 0.
+  // This is the RQMSN, which numbers the QP's writes with immediate from 1. Other requests have 0.
   uint16_t receive_msn;
   uint8_t gather_count;
   bool has_immediate;
@@ -44,8 +46,12 @@ class SendQueue : NonMovable {
   // The request must have passed check(), and the queue must have room.
   void post(const ibv_send_wr& request, uint32_t path_mtu);
 
+  // A completed request keeps its slot until its own completion or a later one is polled, so even
+  // an empty() queue may have no room.
   uint64_t room() const { return depth_ - slots_.in_use(); }
   bool empty() const { return oldest_ == slots_.posted(); }
+  // The requests that have not completed have the indexes from oldest() up to, but not including,
+  // end(). end_packet() is the number that the next request's first packet will get.
   uint64_t oldest() const { return oldest_; }
   uint64_t end() const { return slots_.posted(); }
   PacketNumber end_packet() const { return end_packet_; }
@@ -58,13 +64,16 @@ class SendQueue : NonMovable {
     return inline_data_.data() + (index & mask_) * max_inline_;
   }
 
-  // Completes the oldest request. Returns false if the CQ overran.
+  // Completes the oldest request. An unsignalled request that succeeded adds nothing to the CQ.
+  // Returns false if the CQ overran.
   bool complete_oldest(ibv_wc_status status);
+  // Completes all requests with IBV_WC_WR_FLUSH_ERR.
   void flush();
   // Discards all requests without completing them, and removes their completions from the CQ.
   void reset();
 
  private:
+  // Copies the request's inline data, or else its gather list.
   void store_data(const ibv_send_wr& request, size_t slot);
 
   uint32_t depth_;

@@ -11,8 +11,8 @@ namespace mrc::transport {
 namespace {
 
 constexpr uint8_t kEndlessRnrRetries = 7;
-// An immediate waits at least this long for a receive. The program competes with the engine for a
-// core, so it may post later than the RNR timers of hardware NICs allow for.
+// An immediate that may wait for a posted receive waits at least this long. The program competes
+// with the engine for a core, so it may post later than the RNR timers of hardware NICs allow for.
 constexpr Duration kLeastReceiveWait = 100ms;
 
 struct Transition {
@@ -24,8 +24,8 @@ struct Transition {
   unsigned mrc_allowed;
 };
 
-// Real programs set more attributes than the API's text allows, so each transition accepts every
-// attribute that is harmless at that point.
+// Real programs set more attributes than the API's documentation allows, so each transition accepts
+// every attribute that is harmless at that point.
 constexpr unsigned kFixedAtRtr = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
 constexpr unsigned kFixedAtRts = IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT;
 constexpr unsigned kAnyTime =

@@ -12,17 +12,19 @@
 
 namespace mrc::transport {
 
-// Most programs exchange no MRC attributes, so both ends must have these same defaults. The MPR
-// (maximum PSN range) is the responder's window, in units of 128 packets. The second value limits
-// the writes with immediate that may be outstanding.
+// Most programs exchange no MRC attributes, so both ends must have the same two defaults below. The
+// MPR (maximum PSN range) is the size of the responder's PSN window, in units of 128 packets.
 constexpr uint8_t kDefaultMpr = 32;
+// By default, a QP may have this many writes with immediate outstanding (`max_wimm`).
 constexpr uint16_t kDefaultImmediates = 32;
 
 constexpr uint8_t kMaxMpr = 255;
 constexpr uint16_t kMaxImmediates = 1024;
+// The port's GID table has this many entries, and each entry is the device's one address. Programs
+// for RoCE often pick index 1 or 3, and so work unchanged.
 constexpr int kGidCount = 4;
 
-// The arguments of one call to modify_qp.
+// The arguments of one call to modify_qp. A pointer may be null if its mask is 0.
 struct QpChange {
   const ibv_qp_attr* verbs = nullptr;
   unsigned verbs_mask = 0;
@@ -42,8 +44,13 @@ struct QpAttributes {
   QpAttributes changed(const QpChange& change) const;
 
   uint32_t path_mtu() const { return 128U << verbs.path_mtu; }
+  // Returns the remote QP's address and number, and the hop limit and DSCP for packets to that QP.
   Peer::Identity peer() const;
+  // Uses MRC's timeout and retry counts where the program has set them, and otherwise those of
+  // verbs.
   RetryPolicy retry_policy() const;
+  // `ordering` decides what happens to a write with immediate that finds no receive posted. With RC
+  // ordering the write waits as `rnr_retry` allows, and with MRC ordering the QP fails at once.
   Responder::Permissions permissions(Ordering ordering) const;
 };
 

@@ -61,6 +61,8 @@ Peer::Identity QueuePair::identity_of_peer(const QpAttributes& attributes) const
 
 void QueuePair::apply_policy() {
   if (!peer_) return;
+  // The peer's headers are prebuilt, so a new version of the EV profile is adopted only if it has
+  // the same outer headers.
   auto plan = peer_->plan();
   if (const auto next = shared_.policy().ev_profile(attributes_.mrc.profile.ev_profile_id);
       plan && next && next->front().outer_headers() == plan->front().outer_headers()) {
@@ -231,8 +233,8 @@ int QueuePair::post_receive(const ibv_recv_wr& request, Instant now) {
 std::optional<Drop> QueuePair::reason_to_drop(const wire::Packet& packet) const {
   if (!responder_) return Drop::kWrongState;
   if (packet.source() != peer_->address()) return Drop::kWrongSource;
-  // SACKs, NACKs and probes carry a provisioned value in the BTH's P_Key field, not the partition
-  // key.
+  // SACKs, NACKs and probes carry a provisioned value in the BTH's P_Key field, and not the
+  // partition key, so their field is not checked.
   const bool has_p_key =
       packet.bth->opcode < wire::Opcode::kSack || packet.bth->opcode > wire::Opcode::kProbe;
   if (has_p_key && !wire::p_keys_match(shared_.settings.p_key, packet.bth->p_key.get()))

@@ -19,18 +19,21 @@ namespace mrc::transport {
 class QueuePair : NonMovable {
  public:
   struct Failure {
-    // This asynchronous event is set for a failure that no completion reports.
+    // This is the asynchronous event to raise. It is empty if a send completion reports the
+    // failure.
     std::optional<ibv_event_type> event;
     const char* cause;
   };
 
   struct Setup {
+    // This is the QP's protection domain.
     DomainId domain;
     ibv_qp_cap limits;
     bool signal_all;
     Ordering ordering;
     CompletionQueue* send_completions;
     CompletionQueue* receive_completions;
+    // This is called after a failure has moved the QP to ERR, but not when modify() does so.
     std::function<void(const Failure&)> on_failure;
   };
 
@@ -43,25 +46,31 @@ class QueuePair : NonMovable {
 
   // Throws an Error if the change is not allowed. The QP is then unchanged.
   void modify(const QpChange& change);
-  // Applies the policy of the EngineShared after a change. If the QP's profile has been removed
-  // from the policy, the QP keeps using that profile.
+  // Reads the QP's EV profile, its congestion control profile and the denied paths again. Call this
+  // after EngineShared::set_policy(). If the new policy lacks either profile, the QP keeps the
+  // version of that profile that it already has.
   void apply_policy();
   QpStatus status() const;
+  // Returns the QP's view of the health of its EVs (paths), or null unless the QP is in RTS.
   const path::EvSet* ev_set() const { return requester_ ? &requester_->ev_set() : nullptr; }
 
-  // These functions return 0, or else post nothing and return an errno value. The two that post
-  // sends read `now` only if no packet is outstanding.
+  // These functions return 0, or else post nothing and return an errno value. post_send() and
+  // post_all() use `now` only to start the retry timer of an idle QP. While packets_outstanding()
+  // is not 0, the caller may therefore save a clock read and pass any time.
   int post_send(const ibv_send_wr& request, Instant now) { return post_all({&request, 1}, now); }
   int post_all(std::span<const ibv_send_wr> requests, Instant now);
   int post_receive(const ibv_recv_wr& request, Instant now);
 
-  // The caller must have checked the packet's iCRC, unless a switch trimmed off the payload.
+  // Handles a packet that arrived on the port of `plane`. The caller must have checked the packet's
+  // iCRC, unless a switch trimmed off the payload.
   void receive(const wire::Packet& packet, path::Plane plane, Instant now);
   // Sends the acknowledgements that are due. The engine calls this after each burst.
   void flush_acks() {
     if (responder_) responder_->flush_acks();
   }
 
+  // Returns whether a write with immediate has arrived, and cannot complete until the program posts
+  // a receive request.
   bool waiting_for_receive() const { return responder_ && responder_->waiting_for_receive(); }
   // Returns whether the peer is a QP of this same device.
   bool is_looped() const { return peer_ && peer_->is_self(); }
@@ -70,32 +79,46 @@ class QueuePair : NonMovable {
   // Puts up to `budget` data packets in the outbox, and returns how many.
   size_t transmit(size_t budget, Instant now);
 
+  // Returns when on_timer() must next be called. Any call that changes the QP may move this time.
   Instant deadline() const;
   void on_timer(Instant now);
 
  private:
+  // Throws unless the EV profile and the congestion control profile in `attributes` are ONLINE or
+  // 0.
   void check_profiles(const QpAttributes& attributes) const;
+  // Returns attributes.peer(), plus the outer headers that the QP's EV profile prescribes, if any.
   Peer::Identity identity_of_peer(const QpAttributes& attributes) const;
+  // Throws if the peer's address, the path MTU or the DSCP cannot work on this device.
   void check_peer(const QpAttributes& attributes) const;
+  // These two functions carry out the moves to RTR and to RTS.
   void start_receiving(const QpAttributes& attributes);
   void start_sending(const QpAttributes& attributes);
+  // Carries out the move to RESET, which discards all work requests without completing them.
   void disconnect();
+  // Carries out the move to ERR, which completes all work requests as flushed.
   void enter_error();
+  // Calls fail() if the requester or the responder has recorded a new failure.
   void check_for_failure();
+  // Handles a recorded failure. If the requester failed, the oldest send completes with the error.
+  // Then fail() calls enter_error() and `on_failure`.
   void fail();
   std::optional<Drop> reason_to_drop(const wire::Packet& packet) const;
+  // Passes a packet to the requester or the responder, according to its opcode.
   void dispatch(const wire::Packet& packet, path::Plane plane, Instant now);
 
   EngineShared& shared_;
   uint32_t number_;
-  // The next three members are created at RTR. In ERR, the responder remains only if it caused the
-  // failure, so that it can repeat its NAK.
+  // The next three members are created at RTR. `node_` keeps the peer's entry, which has its next
+  // hops, in the device's directory of remote nodes.
   std::unique_ptr<Directory::Hold> node_;
   std::unique_ptr<Peer> peer_;
+  // In ERR, the responder remains only if it caused the failure, so that it can repeat its NAK.
   std::unique_ptr<Responder> responder_;
   // The requester exists only in RTS.
   std::unique_ptr<Requester> requester_;
-  // This is the requester's congestion control profile. It is empty if the config file applies.
+  // This is the id of the controller's congestion control profile that the requester uses. It is
+  // empty if the requester uses the congestion settings of the config file.
   std::optional<uint64_t> cc_profile_;
   Setup setup_;
   SendQueue sends_;

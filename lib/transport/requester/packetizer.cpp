@@ -18,7 +18,6 @@ bool Packetizer::readable(uint64_t request) const {
   });
 }
 
-// Finds the pieces of one packet's payload, and returns their number, or nothing for a bad lkey.
 // The lkeys are looked up for each packet, because a region may be deregistered at any time.
 std::optional<size_t> Packetizer::gather(const PacketSpec& spec, Pieces& pieces) const {
   const SendRequest& request = queue_[spec.request];

@@ -1,5 +1,5 @@
 // The part of a requester that builds write packets. The packetizer can build any packet of any
-// posted request, in any order, and puts the frame in the outbox.
+// posted request, in any order, and puts the frame in the outbox, where frames wait for their port.
 //
 // No copy of a sent payload is kept, so a retransmission reads the program's buffer again.
 #pragma once
@@ -13,6 +13,7 @@
 
 namespace mrc::transport {
 
+// A send request may have at most this many gather elements.
 constexpr uint32_t kMaxGather = 32;
 
 class Packetizer {
@@ -22,8 +23,11 @@ class Packetizer {
     uint64_t request;
     PacketNumber packet;
     bool resend;
+    // This sets the BTH's AckReq bit.
     bool ask_for_ack;
   };
+  // kNoRoom means that the outbox is full, or the plane has no next hop yet, so the caller may try
+  // again later. kBadLocalKey means that the payload lies outside the region of its lkey.
   enum class Outcome : uint8_t { kSent, kNoRoom, kBadLocalKey };
 
   Packetizer(EngineShared& shared, Peer& peer, const SendQueue& queue, DomainId domain,
@@ -43,7 +47,7 @@ class Packetizer {
 
   // Returns whether every element of the request's gather list lies in the region of its lkey.
   bool readable(uint64_t request) const;
-  // Returns the size that congestion control counts for the packet.
+  // Returns the size that congestion control counts for the packet, which includes headers.
   uint16_t nominal_size(const SendRequest& request, PacketNumber packet) const {
     const size_t datagram = sizeof(wire::UdpHeader) + sizeof(wire::Bth) +
                             ((body_size(request, packet) + 3) & ~size_t{3}) + wire::kIcrcSize;
@@ -65,12 +69,15 @@ class Packetizer {
   uint32_t payload_size(const SendRequest& request, PacketNumber packet) const {
     return std::min(path_mtu_, request.length - offset_of(request, packet));
   }
+  // Returns the size of the headers after the BTH, plus the payload without padding.
   size_t body_size(const SendRequest& request, PacketNumber packet) const {
     const bool immediate = request.has_immediate && packet + 1 == request.end_packet;
     return sizeof(wire::Meth) + sizeof(wire::Tseth) + sizeof(wire::Reth) +
            (immediate ? sizeof(wire::ImmDt) : 0) + payload_size(request, packet);
   }
+  // Returns the element's memory, or null unless the element lies in the region of its lkey.
   const uint8_t* locate(const ibv_sge& element) const;
+  // Fills `pieces` with one packet's payload. Returns their number, or nothing for a bad lkey.
   std::optional<size_t> gather(const PacketSpec& spec, Pieces& pieces) const;
 
   EngineShared& shared_;

@@ -23,6 +23,7 @@ enum class LossCause : uint8_t {
   kTrimmed,
   // The last switch trimmed the packet, so another path would not have helped.
   kTrimmedLastHop,
+  // The QP's retry timer expired.
   kTimeout,
   // Neither congestion nor the EV is to blame: the responder refused the packet, or the plane is
   // dead.
@@ -31,6 +32,7 @@ enum class LossCause : uint8_t {
 
 class PathControl {
  public:
+  // `health` is the requester's judgement of which planes deliver. Its owner, Recovery, updates it.
   PathControl(EngineShared& shared, const path::EvProfile& profile, const path::PlaneHealth& health,
               uint32_t path_mtu);
 
@@ -51,6 +53,7 @@ class PathControl {
     window_.on_sent(packet.size);
     limits_.on_sent(packet.plane);
   }
+  // Call this before the scoreboard marks the packet as delivered.
   void on_delivered(const SentPacket& packet) {
     window_.on_delivered(packet.size);
     if (packet.state == SentPacket::State::kInFlight) on_left_network(packet);
@@ -62,27 +65,32 @@ class PathControl {
   void on_feedback(const SentPacket* trigger, wire::PathMark mark,
                    congestion::Nscc::Feedback feedback, Instant now);
 
+  // Returns the next probe to send on an EV that is in doubt or bad, or nothing if none is due.
   std::optional<path::EvSet::Probe> take_due_probe(Instant now);
   void on_probe_answered(uint16_t id, Instant now) {
     report(evs_.on_probe_answered(id, now), path::EvSet::probed_by(id));
   }
 
-  // Tells the EV watcher about planes that became avoided or usable. Call this after any change to
-  // the PlaneHealth.
+  // Reports the EVs of each plane that became avoided or usable as bad or good, through
+  // EngineShared::report_ev(), so that a controller can learn of them. Call this after any change
+  // to the PlaneHealth.
   void report_planes() {
     if (health_.avoided() != reported_planes_) report_evs_of_planes();
   }
 
  private:
   [[gnu::noinline]] void report_evs_of_planes();
+  // Stops counting the packet as in flight, whether it arrived or was lost.
   void on_left_network(const SentPacket& packet) {
     window_.on_left_network(packet.size);
     limits_.on_left_network(packet.plane);
   }
-  // Returns true if only `plane` is congested. The plane's own limit has then taken the signal, and
-  // the window should not react.
+  // Offers a congestion signal to the plane's own limit of packets in flight. Returns true if that
+  // limit took the signal, because only `plane` is congested. The QP's window must then not react.
   bool absorbed_by_plane_limit(path::Plane plane, Instant now);
+  // Counts a change in an EV's health, and reports an EV that was retired or restored.
   void report(path::EvSet::Change change, path::EvIndex ev);
+  // Returns the traffic counters of the EV that the packet took.
   path::EvLoad& load_of(const SentPacket& packet) const;
 
   EngineShared& shared_;
@@ -92,9 +100,11 @@ class PathControl {
   congestion::Nscc window_;
   congestion::PlaneLimits limits_;
   path::EvSet evs_;
+  // This is false if the settings fix the congestion window. The planes then get no limits either.
   bool adapts_;
-  // The EV watcher was last told that these planes are avoided.
+  // These planes were avoided at the last report_planes().
   path::PlaneSet reported_planes_;
+  // This is when a SACK last carried a window penalty, the sign of an overloaded responder.
   Instant last_penalty_ = kLongAgo;
 };
 

@@ -2,10 +2,11 @@
 // works out which packets have arrived and which must be sent again.
 //
 // A packet is lost when a SACK shows it missing, although a packet sent later on the same plane
-// (one of the parallel networks) has arrived. The later packet must be later by more than the
-// reordering seen so far. Only send times are compared, so neither a slow plane nor a descheduled
-// process looks like loss. If no later packet follows, a probe takes that role. Only probes can
-// show that a retransmission was lost.
+// (one of the parallel networks) has arrived. The two send times must differ by more than an
+// allowance, which grows with the reordering seen so far. Only send times are compared, so neither
+// a slow plane nor a descheduled process looks like loss. If no later packet follows, the requester
+// sends a probe, which has no data and draws a SACK. A retransmission is declared lost in this way
+// only after a later probe has been answered.
 #pragma once
 
 #include <array>
@@ -23,17 +24,22 @@ struct DeliveryReport {
   // All packets before this number have arrived.
   PacketNumber cumulative_end;
   PacketNumber bitmap_base;
+  // Bit n is set if packet `bitmap_base` + n has arrived.
   uint64_t bitmap;
+  // The responder holds this many packets at or after `cumulative_end`.
   uint16_t out_of_order_count;
+  // This is the responder's running count of received bytes, in units of 256.
   uint32_t received_units;
   // The trigger is the data packet that caused the SACK. A SACK for a probe has `probe_id` instead.
   std::optional<PacketNumber> trigger;
   bool trigger_was_resend;
   std::optional<uint16_t> probe_id;
+  // The responder may advise skipping the trigger's path: once, after an ECN mark, or always.
   wire::PathMark mark;
   // This is the trigger's timestamp, plus the time that the responder held the trigger.
   uint16_t echo;
-  // With these two fields, the responder shrinks the congestion window and restores it.
+  // An overloaded responder shrinks the congestion window with `penalty`, and may later undo that
+  // with `restore`.
   uint8_t penalty;
   bool restore;
 };
@@ -46,6 +52,7 @@ class Recovery : NonMovable {
   void reserve(size_t packets) { packets_.reserve(packets); }
   PathControl& path_control() { return path_control_; }
   const PathControl& path_control() const { return path_control_; }
+  // Returns the congestion window.
   const congestion::Nscc& window() const { return path_control_.window(); }
   // If the packet that the responder expects next is lost, that packet is resent first, because a
   // responder that is short of resources may accept no other.
@@ -55,31 +62,39 @@ class Recovery : NonMovable {
                                packets_[cumulative_end_].state == SentPacket::State::kLost;
     return first_is_lost ? cumulative_end_ : lost;
   }
+  // All packets before this number have arrived, although no transport ACK may cover them yet.
   PacketNumber cumulative_end() const { return cumulative_end_; }
   const path::PlaneHealth& health() const { return health_; }
   path::PlaneSet avoided_planes() const { return health_.avoided(); }
   bool all_delivered() const { return cumulative_end_ + delivered_beyond_ == packets_.end(); }
 
+  // Records the next new packet. `request` is its request's index in the send queue.
   void on_sent(uint64_t request, uint16_t size, const path::Ev& ev, Instant now) {
     packets_.add(request, size, ev, now);
     path_control_.on_sent(packets_[packets_.end() - 1]);
   }
   void on_resent(PacketNumber number, const path::Ev& ev, Instant now);
+  // Returns the id that the probe must carry.
   uint16_t on_probe_sent(path::Plane plane, Instant now) {
     return health_.on_probe_sent(plane, now);
   }
 
-  // Returns true if the peer is making progress: new packets have arrived, or the peer has the
-  // packet that it expects next and is waiting for its program to post a receive.
+  // Handles a SACK. Returns true if the peer is making progress: new packets have arrived, or the
+  // peer has the packet that it expects next and is waiting for its program to post a receive.
   bool on_report(const DeliveryReport& report, Instant now);
+  // Handles a cumulative ACK of all packets before `end`, and forgets those packets.
   void on_transport_ack(PacketNumber end, Instant now);
+  // Marks a packet for retransmission. Does nothing unless the packet is in flight.
   void declare_lost(PacketNumber number, LossCause cause, Instant now);
+  // Handles a timeout, by declaring the oldest undelivered packet lost.
   void declare_oldest_lost(Instant now);
-  // Gives up on a lost packet whose buffer can no longer be read, by treating it as delivered.
+  // Gives up on a lost packet whose buffer can no longer be read, by treating it as delivered. The
+  // request has a bad lkey, so it still completes with an error.
   void abandon(PacketNumber number);
 
   // Checks the health of each plane whose probe is due, and returns the planes to probe now. The
-  // packets in flight on a plane that is found dead are declared lost.
+  // packets in flight on a plane that is found dead are declared lost. `linked` is the planes that
+  // may be probed for comparison with a silent plane.
   path::PlaneSet take_due_probes(path::PlaneSet linked, Instant now);
   Instant next_probe() const;
   Duration longest_timeout() const { return health_.longest_timeout(); }
@@ -92,16 +107,22 @@ class Recovery : NonMovable {
     bool any = false;
   };
 
+  // These two functions mark one packet, or all packets before `end`, as delivered.
   void deliver(PacketNumber number, Instant now, Deliveries& deliveries);
   void deliver_through(PacketNumber end, Instant now, Deliveries& deliveries);
+  // Tells `health_` which planes have just delivered packets.
   void credit_planes(const Deliveries& deliveries, Instant now);
+  // Measures the round trip, and gives it and the SACK's congestion signals to `path_control_`.
   void pass_on_feedback(const DeliveryReport& report, Instant now);
+  // Returns false if a later SACK has overtaken this one. Updates `received_units_`.
   bool is_newest(const DeliveryReport& report);
   void find_losses(const DeliveryReport& report, path::Plane plane, Instant now);
+  // Returns by how much send time a packet may be overtaken before it counts as lost.
   Duration reordering_allowance() const;
   void note_reordering(const SentPacket& packet);
   Instant probe_due(path::Plane plane) const;
 
+  // This is the number of planes.
   path::Plane planes_;
   Counters& counters_;
   // At least this much reordering is tolerated, since two paths of a plane may differ by a full
@@ -115,8 +136,10 @@ class Recovery : NonMovable {
   uint32_t received_units_ = 0;
   // This is the longest time by which a packet was overtaken and still arrived.
   Duration reordering_{};
+  // These planes are probed at once, because a retransmission on them seems to be lost.
   path::PlaneSet urgent_probes_;
-  // This plane was the last to be probed for comparison with a silent plane.
+  // When a plane is silent, another plane is probed too, to tell a dead plane from a silent peer.
+  // The planes take that role in turn, and this plane had it last.
   path::Plane last_reference_plane_ = 0;
   path::PlaneHealth health_;
   PathControl path_control_;

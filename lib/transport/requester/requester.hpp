@@ -22,14 +22,17 @@ class Requester : NonMovable {
     DomainId domain;
     uint32_t path_mtu;
     wire::Psn first_psn;
+    // At most this many packets, and this many writes with immediate, may await the transport ACK.
     uint32_t psn_window;
     uint32_t max_immediates;
     RetryPolicy retry;
+    // If this is set, the responder's SACKs may shrink the PSN window.
     bool dynamic_mpr;
   };
 
   struct Failure {
-    // The oldest request completes with this status. IBV_WC_WR_FLUSH_ERR means that the CQ overran.
+    // The oldest request completes with this status. The status is IBV_WC_WR_FLUSH_ERR only if the
+    // send CQ overran, in which case no completion can report the failure.
     ibv_wc_status status;
     const char* cause;
   };
@@ -39,6 +42,7 @@ class Requester : NonMovable {
   // Allocates what is needed to track `requests`, so that sending never allocates. Call this before
   // the requests are posted. It may throw.
   void prepare_for(std::span<const ibv_send_wr> requests);
+  // Starts the retry timer if the QP was idle. Call this after requests are posted.
   void on_posted(Instant now);
 
   // Switches to the entropy values (EVs) of `profile`, which select the paths. If this throws, the
@@ -47,6 +51,7 @@ class Requester : NonMovable {
     if (evs().in_use() || &profile != &evs().profile()) evs().apply(peer_.paths(profile));
   }
   void apply(const congestion::CcSettings& settings) { recovery_.path_control().apply(settings); }
+  // Fills in the fields of `status` that concern sending.
   void describe(QpStatus& status) const;
   const path::EvSet& ev_set() const { return recovery_.path_control().evs(); }
 
@@ -55,11 +60,15 @@ class Requester : NonMovable {
     return paused_until_ == kNever && recovery_.window().has_room() &&
            (recovery_.packets().has_lost() ? may_resend() : may_send_new());
   }
+  // Puts up to `budget` packets in the outbox, lost packets first, and returns how many.
   size_t transmit(size_t budget, Instant now);
+  // Returns how many packets were sent and are not yet covered by a transport ACK.
   size_t packets_outstanding() const {
     return static_cast<size_t>(recovery_.packets().end() - recovery_.packets().first());
   }
 
+  // on_ack() takes transport ACKs and NAKs, and a NAK ends the QP. A NACK is different: it reports
+  // one packet that was trimmed or refused, which is usually just sent again.
   void on_ack(const wire::Packet& packet, Instant now);
   void on_sack(const wire::Packet& packet, Instant now);
   void on_nack(const wire::Packet& packet, Instant now);
@@ -74,26 +83,37 @@ class Requester : NonMovable {
   static constexpr uint64_t kNoRequest = UINT64_MAX;
 
   PacketNumber number_of(wire::Psn psn) const;
+  // Returns the send queue's index of the request that an outstanding packet belongs to.
   uint64_t request_of(PacketNumber packet) const;
   path::PlaneSet usable_planes() const;
   bool may_send_new() const;
-  // The responder may have shrunk its window since the packet was sent.
+  // Returns whether the next lost packet is inside the PSN window, which the responder may have
+  // shrunk since the packet was first sent.
   bool may_resend() const {
     return *recovery_.next_to_resend() - recovery_.cumulative_end() < psn_window_;
   }
+  // These three functions return whether a packet was queued. The last packet of the QP's turn asks
+  // for an acknowledgement. emit() builds the packet for the other two.
   bool send_new(path::PlaneSet planes, bool last_of_turn, Instant now);
   bool resend(PacketNumber packet, Instant now);
   bool emit(const Packetizer::PacketSpec& spec, const path::Ev& ev, Instant now);
+  // A probe asks the responder for a SACK. The first form tests a plane, and the second one EV.
   void send_probe(path::Plane plane, Instant now);
   void send_probe(const path::Ev& ev, uint16_t id, Instant now);
   path::EvSet& evs() { return recovery_.path_control().evs(); }
+  // If SACKs show that every packet has arrived but the transport ACK is missing, solicit_ack()
+  // asks for that ACK at the time that ack_solicitation_due() returns.
   Instant ack_solicitation_due() const;
   void solicit_ack(Instant now);
+  // Restarts the retry timer, and resets its count.
   void on_progress(Instant now);
+  // Handles a NACK from a responder that is short of resources. Repeated refusals pause sending.
   void back_off(Instant refused_sent_at, Instant now);
+  // Completes the requests whose packets all lie before `end`.
   void complete_through(PacketNumber end, Instant now);
   void on_nak(const wire::Aeth& aeth, PacketNumber offender, Instant now);
   void on_bad_lkey(uint64_t request);
+  // Records the first failure, for failure() to return.
   void fail(ibv_wc_status status, const char* cause);
 
   EngineShared& shared_;
@@ -105,15 +125,20 @@ class Requester : NonMovable {
   Packetizer packetizer_;
   // The next new packet belongs to this request.
   uint64_t sending_ = 0;
-  // This is the first request that has a bad lkey.
+  // This is the first request that has a bad lkey. The QP fails once all earlier requests complete.
   uint64_t unreadable_ = kNoRequest;
+  // This is the highest cumulative point of any SACK. Only a SACK beyond it may change
+  // `psn_window_`.
   PacketNumber sacked_through_ = 0;
   uint32_t immediates_in_flight_ = 0;
+  // The send queue is empty, so no timer runs.
   bool idle_ = true;
   // Counts how often a missing transport ACK was asked for, since the last transport ACK.
   uint32_t ack_solicitations_ = 0;
+  // The wait before the next solicit_ack() counts from this time.
   Instant quiet_since_ = kLongAgo;
-  // Counts the flights of packets that the responder had no room for, since the last transport ACK.
+  // Counts how often the responder had no room for a packet, since the last transport ACK. Packets
+  // that were in flight together count once.
   uint32_t refusals_ = 0;
   Instant last_refusal_ = kLongAgo;
   // kNever means that sending is not paused.

@@ -1,7 +1,8 @@
 // A QP's local ACK timeout and its retry counter, which decide when to give up on the peer.
 //
-// Recovery repairs most losses long before this timer expires. Timeouts and NACKs (the responder's
-// reports of packets that it could not accept) draw on one counter, which any progress resets.
+// Selective retransmission (the Recovery class) repairs most losses long before this timer expires.
+// Timeouts and NACKs (the responder's reports of packets that it could not accept) draw on one
+// counter, which any progress resets.
 #pragma once
 
 #include <cstdint>
@@ -11,8 +12,9 @@
 namespace mrc::transport {
 
 struct RetryPolicy {
-  // Programs choose verbs timeouts for hardware NICs, which are never descheduled. Such a QP
-  // therefore gets a floor under each timeout, and a floor under the total time before it fails.
+  // Programs choose verbs timeouts for hardware NICs, which are never descheduled. A software peer
+  // may be descheduled for long, so from_verbs() puts a floor under each timeout, and a floor under
+  // the total time before the QP fails.
   static constexpr Duration kLeastVerbsTimeout = 1ms;
   static constexpr Duration kLeastVerbsTimeToFail = 4s;
 
@@ -22,14 +24,19 @@ struct RetryPolicy {
   // wait.
   uint8_t linear_retries = 0;
   uint8_t exponential_retries = 0;
+  // If this is set, the retries never run out.
   bool endless = false;
   // The QP fails only after this long without progress, even if the retries are used up.
   Duration least_time_to_fail{};
 
-  // Returns the policy of Table 7-1 of the MRC specification, with no floors.
+  // Returns the policy for a QP that sets MRC's own timeout or retry attributes. The policy follows
+  // Table 7-1 of the MRC specification, with no floors. An `exponential` of 25 means endless
+  // retries.
   static RetryPolicy exact(Duration timeout, uint8_t linear, uint8_t exponential);
+  // Returns the policy for a QP that sets only the `timeout` and `retry_cnt` of verbs.
   static RetryPolicy from_verbs(uint8_t timeout, uint8_t retry_count);
 
+  // These two functions decode the timeout attribute of MRC and that of verbs, whose units differ.
   static Duration mrc_timeout(uint8_t exponent) { return 1024ns * (int64_t{1} << exponent); }
   static Duration verbs_timeout(uint8_t exponent) {
     return exponent == 0 ? Duration::max() : 4096ns * (int64_t{1} << exponent);
@@ -42,15 +49,17 @@ class RetryTimer {
 
   Instant deadline() const { return deadline_; }
 
+  // Restarts the timer, and gives back all retries.
   void on_progress(Instant now) {
     retries_ = 0;
     last_progress_ = now;
     wait(now, policy_.timeout);
   }
 
-  // on_timeout() and on_nack() return false when the retries are used up.
+  // on_timeout() and on_nack() each use up a retry, and return false if the QP must now fail.
   bool on_timeout(Instant now);
-  // All the NACKs for one flight of packets together cost one retry.
+  // A NACK is free if its packet was sent before the last retry. The NACKs for packets that were in
+  // flight together therefore cost one retry in all.
   bool on_nack(Instant packet_sent_at, Instant now);
 
  private:

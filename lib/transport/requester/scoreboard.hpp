@@ -17,6 +17,8 @@
 
 namespace mrc::transport {
 
+// A packet is kDelivered once it is known to have arrived, usually from a SACK (selective
+// acknowledgement). Its record stays until the transport ACK, RC's cumulative ACK, covers it.
 struct SentPacket {
   enum class State : uint8_t { kInFlight, kLost, kDelivered };
 
@@ -24,14 +26,15 @@ struct SentPacket {
   Instant sent_at;
   // These are the low 32 bits of the request's index in the send queue.
   uint32_t request;
-  // When a SACK (selective acknowledgement) last showed this packet missing, a packet sent this
-  // many nanoseconds later had already arrived.
+  // This measures reordering. When a SACK last showed this packet missing, a packet that was sent
+  // this many nanoseconds later on the same plane had already arrived. 0 means never overtaken.
   uint32_t overtaken;
-  // This is the nominal size, which congestion control counts.
+  // This is the size that congestion control counts, which includes headers.
   uint16_t size;
   // These two fields link the packet into one of the scoreboard's lists.
   uint16_t previous;
   uint16_t next;
+  // The latest transmission took this entropy value (path) and this plane.
   path::EvIndex ev;
   path::Plane plane;
   State state;
@@ -40,6 +43,7 @@ struct SentPacket {
 
 class Scoreboard {
  public:
+  // This is enough for the largest PSN window, of 255 times 128 packets.
   static constexpr size_t kMaxCapacity = 1 << 15;
 
   // The ring grows with what is posted, so that a quiet QP stays small.
@@ -47,12 +51,14 @@ class Scoreboard {
     if (packets > packets_.size()) grow(packets);
   }
 
+  // The scoreboard holds the packets from first() up to, but not including, end().
   PacketNumber first() const { return first_; }
   PacketNumber end() const { return end_; }
   bool empty() const { return first_ == end_; }
   bool holds(PacketNumber number) const { return number >= first_ && number < end_; }
-  // Returns whether the packet's record is still readable. The record of an acknowledged packet
-  // stays until its slot is reused or the ring grows.
+  // Unlike holds(), this may be true for a packet before first(), whose record stays readable until
+  // its slot is reused or the ring grows. A SACK that arrives after the transport ACK can then
+  // still measure a round trip.
   bool remembers(PacketNumber number) const {
     return number < end_ &&
            number >= std::max(end_ - static_cast<PacketNumber>(packets_.size()), oldest_kept_);
@@ -64,6 +70,7 @@ class Scoreboard {
     return packets_[static_cast<size_t>(number) & mask_];
   }
 
+  // Records a new packet in flight, with the number end().
   void add(uint64_t request, uint16_t size, const path::Ev& ev, Instant now) {
     (*this)[end_] = {now,      static_cast<uint32_t>(request), 0,    size, kNone, kNone, ev.index,
                      ev.plane, SentPacket::State::kInFlight,   false};
@@ -92,20 +99,22 @@ class Scoreboard {
     (*this)[number].state = SentPacket::State::kDelivered;
   }
 
-  // All packets before `number` must have been marked as delivered.
+  // Drops the packets before `number`, all of which must have been marked as delivered.
   void forget_before(PacketNumber number) { first_ = number; }
 
   std::optional<PacketNumber> oldest_in_flight(path::Plane plane) const {
     return number_of(lists_[plane].head);
   }
   bool has_lost() const { return lists_[kLostList].head != kNone; }
+  // Returns the packet that has been on the list of lost packets longest, whatever its number.
   std::optional<PacketNumber> oldest_lost() const { return number_of(lists_[kLostList].head); }
   std::optional<PacketNumber> next_on_list(PacketNumber number) const {
     return number_of((*this)[number].next);
   }
 
  private:
-  // A link is the low 15 bits of a packet number, so links stay valid when the ring grows.
+  // A list refers to a packet by the low 15 bits of its number, and not by its slot, so the lists
+  // stay valid when the ring grows. kNone ends a list.
   static constexpr uint16_t kNone = 0xFFFF;
   static constexpr size_t kLostList = path::kMaxPlanes;
 
@@ -152,6 +161,7 @@ class Scoreboard {
 
   PacketNumber first_ = 0;
   PacketNumber end_ = 0;
+  // The records before this number were dropped when the ring last grew.
   PacketNumber oldest_kept_ = 0;
   size_t mask_ = 0;
   std::vector<SentPacket> packets_;

@@ -14,15 +14,20 @@ namespace mrc::transport {
 
 class ReceiveWindow {
  public:
+  // kBeyond means that the PSN lies above the window.
   enum class Arrival : uint8_t { kNew, kDuplicate, kBeyond };
 
+  // Bit n of `bits` is set if the packet with PSN `base` + n has arrived.
   struct Bitmap {
     wire::Psn base;
     uint64_t bits;
   };
 
+  // `size` is in packets.
   ReceiveWindow(wire::Psn first, uint32_t size);
 
+  // Returns the lowest PSN that has not been processed. That packet may have arrived already, if
+  // its immediate is waiting for a posted receive.
   wire::Psn expected() const { return expected_; }
   wire::Psn cumulative() const { return expected_ - 1; }
 
@@ -37,6 +42,7 @@ class ReceiveWindow {
                                                                : Arrival::kNew;
   }
 
+  // Notes the arrival of a packet that classify() found to be new. Only advance() moves the window.
   void record(wire::Psn psn, bool ends_message) {
     Word& target = word(psn);
     target.arrived |= bit(psn);
@@ -66,8 +72,8 @@ class ReceiveWindow {
   // Returns the bitmap for the next SACK, and marks the bitmap's PSNs as reported. The bitmap
   // covers the lowest PSN that is not yet reported (section 7.5.2.2).
   Bitmap take_bitmap();
-  // Marks the PSN of a SACK's trigger, the packet that caused the SACK, as reported. The highest
-  // PSN may lie just past the bitmap, and is then reported only as the trigger.
+  // Marks the PSN of a SACK's trigger, the packet that caused the SACK, as reported. A SACK names
+  // its trigger in a field of its own, so the bitmap need not cover that PSN.
   void mark_reported(wire::Psn psn);
   bool has_unreported() const { return lowest_unreported().has_value(); }
   // These two functions mark arrivals as unreported again, for a requester that may have missed
@@ -78,6 +84,7 @@ class ReceiveWindow {
   void report_all_again();
 
  private:
+  // Each field has one bit for each of 64 consecutive PSNs.
   struct Word {
     uint64_t arrived = 0;
     uint64_t unreported = 0;
@@ -91,6 +98,7 @@ class ReceiveWindow {
 
   int32_t size_;
   wire::Psn expected_;
+  // This is the highest PSN that has arrived.
   wire::Psn highest_;
   uint32_t waiting_ = 0;
   uint32_t messages_ = 0;

@@ -123,7 +123,6 @@ const Failure* Responder::check(const wire::Packet& packet, Target& target) cons
   return nullptr;
 }
 
-// Returns how many bytes at the end of an out-of-order packet must wait for all earlier packets.
 size_t Responder::tail_size(const wire::Packet& packet, const uint8_t* start) const {
   if (parameters_.ordering == Ordering::kMrc) return 0;
   size_t tail = kOrderedTail;
@@ -145,8 +144,6 @@ void Responder::write(wire::Psn psn, const Target& target, const uint8_t* source
   deferred_.place_around_later(psn, target.start, source, size);
 }
 
-// Places the payload, and defers what must wait for earlier packets. Returns false, and changes
-// nothing, if the packet needs a DeferredWork and the pool is empty.
 bool Responder::accept(const wire::Packet& packet, const Target& target) {
   const wire::Psn psn = packet.bth->psn();
   const bool early = psn != window_.expected();
@@ -194,8 +191,6 @@ void Responder::advance(Instant now) {
   if (refusal_ != nullptr) refuse(refused_psn_, *refusal_);
 }
 
-// Does the deferred work of the expected packet. Returns false if the window cannot advance,
-// because no receive is posted or the QP has failed.
 bool Responder::finish(DeferredWork& work, Instant now) {
   if (work.held_size > 0) {
     const MemoryRegion* region = shared_.memory.find(work.held_key);

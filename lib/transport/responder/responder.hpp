@@ -1,8 +1,9 @@
 // The receiving half of a QP. The responder checks each write packet, places the payload in memory,
-// and completes immediates in posting order.
+// and completes writes with immediate ("immediates") in the order in which the peer posted them.
 //
 // MRC packets arrive in any order, and each packet carries its own address and rkey, so a payload
-// is placed on arrival. An invalid request fails the QP only after all earlier packets are done.
+// is placed on arrival, except for the few bytes that Ordering::kRc holds back. An invalid request
+// fails the QP only after all earlier packets are done.
 #pragma once
 
 #include <optional>
@@ -12,7 +13,8 @@
 namespace mrc::transport {
 
 enum class Ordering : uint8_t {
-  // Only immediates are ordered, as the MRC specification says.
+  // An immediate completes only after all earlier data is in memory, and nothing else is ordered.
+  // This is what the MRC specification asks for.
   kMrc,
   // This is the ordering that programs written for RC rely on. The end of a message appears after
   // everything that was posted before it. Unless the region has relaxed ordering, no packet
@@ -27,9 +29,13 @@ class Responder : NonMovable {
     DomainId domain;
     uint32_t path_mtu;
     wire::Psn first_psn;
+    // The responder accepts this many PSNs, counted from the first that it has not processed.
     uint32_t psn_window;
+    // At most this many immediates may wait for earlier packets or for a posted receive.
     uint32_t max_immediates;
     Ordering ordering;
+    // When this engine's receive ring fills, these two let SACKs (selective acknowledgements)
+    // shrink the sender's PSN window and its congestion window, respectively.
     bool dynamic_mpr;
     bool flow_control;
   };
@@ -37,12 +43,14 @@ class Responder : NonMovable {
   // These attributes may change while the QP is connected.
   struct Permissions {
     bool remote_write = false;
-    // An immediate waits this long for a receive to be posted. Duration::max() means no limit.
+    // An immediate waits this long for a receive to be posted, and then the QP fails.
+    // Duration::max() means no limit.
     Duration wait_for_receive{};
   };
 
   struct Failure {
-    // Without a NAK syndrome, the failure is reported in a NACK with the reason UNEXP_EVENT.
+    // This is the syndrome of the NAK that tells the peer. If no syndrome fits the failure, this is
+    // empty, and the peer gets a NACK with the reason UNEXP_EVENT.
     std::optional<wire::Syndrome> nak;
     ibv_event_type event;
     const char* cause;
@@ -55,38 +63,55 @@ class Responder : NonMovable {
 
   // Handles a write packet, or refuses a request whose opcode MRC does not have.
   void on_request(const wire::Packet& packet, path::Plane plane, Instant now);
-  // Handles a write packet whose payload a congested switch cut off, by asking for it in a NACK.
+  // Handles a write packet whose payload a congested switch cut off, by sending a NACK that asks
+  // for the packet again.
   void on_trimmed(const wire::Packet& packet, path::Plane plane);
+  // Answers the requester's reliability probe with SACKs.
   void on_probe(const wire::Packet& packet, path::Plane plane, Instant now) {
     acknowledger_.set_time(now);
     acknowledger_.on_probe(packet, plane);
   }
   void flush_acks();
 
-  // Returns whether an immediate is waiting for a receive. resume() tries again to deliver it.
+  // Returns whether an immediate is waiting for the program to post a receive.
   bool waiting_for_receive() const { return waiting_since_ != kNever; }
+  // Tries again to complete the waiting immediate. Call this after a receive is posted, and at
+  // deadline(), when the wait ends in failure.
   void resume(Instant now);
   Instant deadline() const;
 
   // Returns null unless the responder has failed. After a failure, the QP must move to ERR.
   const Failure* failure() const { return failed_ ? refusal_ : nullptr; }
-  // Makes the failure's NAK due again. The NAK may be lost, so each later request causes a repeat.
+  // Makes the next flush_acks() send the failure's NAK again, on `plane`. The first NAK may have
+  // been lost, so call this for each packet that arrives after the failure.
   void repeat_failure(path::Plane plane);
 
  private:
+  // Where a payload goes. If `relaxed` is set, the payload may overwrite the bytes of later
+  // packets.
   struct Target {
     uint8_t* start = nullptr;
     bool relaxed = true;
   };
 
+  // Returns why the packet is invalid. For a valid packet, returns null and fills in `target`.
   const Failure* check(const wire::Packet& packet, Target& target) const;
   bool length_is_right(const wire::Packet& packet) const;
+  // Returns how many bytes at the end of an out-of-order packet must wait for all earlier packets.
   size_t tail_size(const wire::Packet& packet, const uint8_t* start) const;
+  // Places the payload, and defers what must wait for earlier packets. Returns false, and changes
+  // nothing, if the packet needs a DeferredWork and the pool is empty.
   bool accept(const wire::Packet& packet, const Target& target);
   void write(wire::Psn psn, const Target& target, const uint8_t* source, size_t size);
+  // Moves the PSN window past the packets that have arrived without a gap, and calls finish() for
+  // each that has deferred work.
   void advance(Instant now);
+  // Places the held bytes of the expected packet, and completes its immediate. Returns false if the
+  // window cannot advance, because no receive is posted or the QP has failed.
   bool finish(DeferredWork& work, Instant now);
+  // Completes a posted receive. Returns false if the CQ overran, which fails the QP.
   bool deliver(const Immediate& immediate);
+  // Records that packet `psn` is invalid. The responder fails once `psn` is the expected PSN.
   void refuse(wire::Psn psn, const Failure& failure);
 
   EngineShared& shared_;
@@ -98,6 +123,7 @@ class Responder : NonMovable {
   Acknowledger acknowledger_;
   DeferredList deferred_;
   uint64_t bytes_received_ = 0;
+  // Counts the immediates that are waiting in `deferred_`.
   uint32_t immediates_stashed_ = 0;
   Instant waiting_since_ = kNever;
   // This is why the lowest refused PSN was refused. The QP fails once all lower PSNs are done.
