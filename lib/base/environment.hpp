@@ -1,4 +1,4 @@
-// Reads the environment variables that configure the library.
+// Reads environment variables, such as the MRC_* variables that configure libmrc.
 #pragma once
 
 #include <cstdlib>

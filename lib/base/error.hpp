@@ -1,5 +1,5 @@
-// The exception that the library and the tools throw. An Error carries a message for the user and
-// an errno value for the C API to return.
+// The exception that libmrc and the tools throw. An Error carries a message for the user and an
+// errno value for the C API to return.
 #pragma once
 
 #include <fmt/format.h>
@@ -25,7 +25,8 @@ class Error : public std::runtime_error {
   int code_;
 };
 
-// Throws EINVAL unless `value` is from `least` to `most`, inclusive.
+// Throws EINVAL unless `value` is from `least` to `most`, inclusive. `name` is the attribute that
+// the message blames.
 inline void check_limit(const char* name, int64_t value, int64_t least, int64_t most) {
   if (value < least || value > most) {
     throw Error(EINVAL, "{} is {}; this device accepts {} to {}", name, value, least, most);

@@ -1,5 +1,6 @@
-// File system helpers for the files that processes on one host share, and for reading sysfs. The
-// functions that change something throw an Error on failure; those that only read do not.
+// File system helpers for the files that processes on one host share, and for reading sysfs.
+// names_in() and first_line_of() return an empty result on failure. The other functions throw an
+// Error.
 #pragma once
 
 #include <filesystem>
@@ -12,13 +13,14 @@
 
 namespace mrc {
 
-// Returns a directory that only this user can enter, and creates it if necessary. The directory
-// lasts until the host restarts.
+// Returns a directory that only this user can enter, and creates it if necessary. The directory is
+// /dev/shm/mrc-UID, which lasts until the host restarts, or /tmp/mrc-UID if /dev/shm is not
+// writable.
 std::filesystem::path private_directory();
 
-// Locks a directory against other processes, so that the caller can create or remove files in it.
-// Closing the returned descriptor releases the lock. Throws if another process holds the lock for
-// five seconds.
+// Takes an advisory lock (flock) on a directory, so that processes take turns to create or remove
+// files in the directory. Closing the returned descriptor releases the lock. Throws if another
+// process holds the lock for five seconds.
 UniqueFd lock_directory(const std::filesystem::path& path);
 
 // Writes a file atomically: a reader sees the old content or the new, never a part. Missing parent

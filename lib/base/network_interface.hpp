@@ -22,15 +22,17 @@ class NetworkInterface {
   std::optional<std::array<uint8_t, 6>> ethernet_address() const;
   // Whether the interface is administratively up.
   bool is_enabled() const;
-  // Both report the link state. is_running() may lag by a second. has_carrier() is current, but
-  // waits for the kernel's network (RTNL) lock.
+  // These two functions both say whether the link is up. is_running() may lag by a second.
+  // has_carrier() is current, but waits for the kernel's network (RTNL) lock.
   bool is_running() const;
   std::optional<bool> has_carrier() const;
   std::optional<uint32_t> speed_mbps() const;
+  // Whether Ethernet flow control is on in either direction.
   std::optional<bool> uses_pause_frames() const;
 
  private:
   std::string name_;
+  // The ioctls need a socket of any kind. Nothing is sent on this socket.
   UniqueFd socket_;
 };
 

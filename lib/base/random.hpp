@@ -19,7 +19,9 @@ class Random {
   explicit Random(uint64_t seed) : state_(mix(seed)) {}
 
   uint64_t next() { return mix(state_ += 0x9E3779B97F4A7C15); }
+  // Returns a number from 0 to `bound` - 1. `bound` must be from 1 to 2^32.
   uint32_t below(uint64_t bound) { return static_cast<uint32_t>(next() % bound); }
+  // Returns true with the given probability.
   bool chance(double probability) {
     return probability > 0 && static_cast<double>(next() >> 11) * 0x1p-53 < probability;
   }

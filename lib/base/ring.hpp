@@ -1,6 +1,6 @@
-// A FIFO queue in a circular buffer, for use by one thread. The ring allocates only in reserve(),
-// so it suits the data path. Nothing is checked: the caller must not push to a full ring or pop
-// from an empty one.
+// A FIFO queue in a circular buffer, for use by one thread at a time. The ring allocates only in
+// its constructor and in reserve(), so it suits the data path. Nothing is checked: the caller must
+// not push to a full ring or pop from an empty ring.
 #pragma once
 
 #include <algorithm>
@@ -15,6 +15,7 @@ class Ring {
  public:
   explicit Ring(size_t capacity = 0) { reserve(capacity); }
 
+  // Grows the ring to at least `capacity`, rounded up to a power of two, and keeps the elements.
   void reserve(size_t capacity) {
     if (capacity <= slots_.size()) return;
     std::vector<T> larger(std::bit_ceil(capacity));
@@ -29,6 +30,7 @@ class Ring {
   bool empty() const { return size_ == 0; }
   bool full() const { return size_ == slots_.size(); }
 
+  // Index 0 is the oldest element.
   T& operator[](size_t index) { return slots_[(head_ + index) & mask_]; }
   const T& front() const { return slots_[head_]; }
   void push(const T& value) { (*this)[size_++] = value; }

@@ -1,4 +1,4 @@
-// Helpers for the threads that the library starts inside an application's process.
+// Helpers for the threads that libmrc starts inside an application's process.
 #pragma once
 
 #include <pthread.h>
@@ -12,7 +12,8 @@
 
 namespace mrc {
 
-// The name of the thread that initialises DPDK's environment abstraction layer (EAL).
+// The name of the thread that initialises DPDK's environment abstraction layer (EAL). libmrc's
+// verbs wrappers use the name to tell DPDK's own verbs calls from the application's.
 constexpr const char* kEalThreadName = "mrc-eal";
 
 // Returns the cores in the calling thread's affinity mask.
@@ -27,7 +28,8 @@ inline std::vector<unsigned> allowed_cores() {
   return cores;
 }
 
-// Starts a thread with all signals blocked, so that the application's signals never go to it.
+// Starts a thread with all signals blocked, so that the application's signals never go to that
+// thread. `name` must outlive the thread's start, and may have up to 15 characters.
 template <typename Function>
 std::thread start_library_thread(const char* name, Function body) {
   struct SignalsBlocked : NonMovable {

@@ -13,8 +13,10 @@ using Duration = std::chrono::nanoseconds;
 // An Instant is a point on the monotonic clock that drives the engine, real or simulated.
 using Instant = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 
+// kNever is later than any real instant, and stands for a deadline that is not set.
 constexpr Instant kNever = Instant::max();
-// kLongAgo is earlier than any real instant, yet subtracting it from one does not overflow.
+// kLongAgo stands for the time of an event that has never yet happened. The value is earlier
+// than any real instant, yet `now - kLongAgo` does not overflow.
 constexpr Instant kLongAgo = Instant{Duration::min() / 4};
 
 inline double to_seconds(Duration duration) {

@@ -6,10 +6,13 @@
 namespace mrc::congestion {
 namespace {
 
+// Times are in nanoseconds, and sizes are in bytes. The base round trip is a guess until it is
+// configured or measured. The reference values are those of a network of 100 Gb/s and 12 µs.
 constexpr double kGuessedBase = 10e3;
 constexpr double kReferenceRtt = 12e3;
 constexpr double kReferenceProduct = 150e3;
 
+// A queueing delay below this counts as none.
 constexpr double kNoDelay = 1e3;
 constexpr double kLargestWindow = 1 << 30;
 

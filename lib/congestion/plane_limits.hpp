@@ -1,8 +1,9 @@
 // Limits the packets that one QP has in flight on each plane (a port and the network behind it).
 //
 // A QP has one congestion window for all planes, so a single slow plane could fill the window and
-// hold the other planes to its rate. Congestion that only one plane shows therefore lowers that
-// plane's limit. Congestion that all planes show is left to the window.
+// hold the other planes to its rate. Congestion on a plane therefore lowers that plane's limit,
+// provided that some other plane is free of congestion. Congestion that all planes show is left to
+// the window. A plane has no limit until its first congestion.
 #pragma once
 
 #include <algorithm>
@@ -22,6 +23,8 @@ class PlaneLimits {
     State& state = planes_[plane];
     if (++state.in_flight >= state.limit) full_.insert(plane);
   }
+  // Call this when a packet has arrived or is known to be lost. A limit grows about once per round
+  // trip, and is lifted when it is far above the packets in flight.
   void on_left_network(path::Plane plane) {
     State& state = planes_[plane];
     --state.in_flight;
@@ -34,8 +37,11 @@ class PlaneLimits {
     full_.set(plane, state.in_flight >= state.limit);
   }
 
-  // Handles a congestion signal. Returns true if the congestion is on this plane alone, in which
-  // case the caller must not shrink the window for it.
+  // Handles a congestion signal on `plane`, such as an ECN mark or a trim. Returns true if the
+  // plane's limit takes care of the signal, in which case the caller must not shrink the window for
+  // it. The limit falls by 3/16, at most once per round trip. Returns false if no other busy plane
+  // has been free of signals for four round trips, or if this plane has too few packets in flight
+  // to be limited.
   bool absorb(path::Plane plane, Duration round_trip, Instant now) {
     State& state = planes_[plane];
     state.last_signal = now;
@@ -54,11 +60,13 @@ class PlaneLimits {
 
  private:
   static constexpr uint32_t kUnlimited = UINT32_MAX;
+  // No limit falls below this many packets.
   static constexpr uint32_t kLeast = 3;
 
   struct State {
     uint32_t in_flight = 0;
     uint32_t limit = kUnlimited;
+    // This counts the packets that have left the network since the limit last grew.
     uint32_t left_since_growth = 0;
     Instant last_signal = kLongAgo;
     Instant last_cut = kLongAgo;

@@ -42,10 +42,14 @@ class Cover {
     return found;
   }
 
+  // Adds `change` to the number of picked causes on each of the pick's loops.
   void count(size_t pick, int change) {
     for (const size_t loop : causes_[pick]) picks_on_[loop] += change;
   }
 
+  // Keeps picking the cause with the highest worth, which is the number of bad loops through the
+  // cause that no earlier pick explains. Worth only falls, so a queued value is checked when it
+  // comes to the top.
   std::vector<size_t> pick_greedily() {
     std::priority_queue<std::pair<size_t, size_t>> by_worth;
     for (size_t cause = 0; cause < causes_.size(); ++cause) {
@@ -70,14 +74,17 @@ class Cover {
 
   std::span<const Loops> causes_;
   std::span<const Verdict> loops_;
+  // For each loop, these hold the number of picked causes on the loop, and the causes on the loop
+  // that no clean loop has cleared.
   std::vector<int> picks_on_;
   std::vector<Suspects> plausible_on_;
 };
 
 }  // namespace
 
-std::vector<Suspects> cover(std::span<const Loops> causes, std::span<const Verdict> loops) {
-  return Cover(causes, loops).solve();
+std::vector<Suspects> cover(std::span<const Loops> loops_of_cause,
+                            std::span<const Verdict> verdict_of_loop) {
+  return Cover(loops_of_cause, verdict_of_loop).solve();
 }
 
 }  // namespace mrc::mapper

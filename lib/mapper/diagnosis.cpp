@@ -15,6 +15,7 @@ namespace {
 using Condition = FabricFinding::Condition;
 using path::LoopTally;
 
+// A switch that is seen through at most this many links may be mistaken for those links.
 constexpr size_t kFewLinks = 3;
 // Chance alone reaches this value in one loop of 100,000.
 constexpr double kChiSquareOfFlapping = 20;
@@ -62,10 +63,10 @@ class PlaneDiagnosis {
  public:
   PlaneDiagnosis(const control::Survey& survey, path::Plane plane) : plan_(survey.plan) {
     std::map<Part, Loops> by_part;
-    for (const control::Survey::LoopResult& sighting : survey.loop_results) {
-      if (sighting.loop.plane != plane || sighting.tally.pairs == 0) continue;
-      for (const Part& part : parts_on(plan_, sighting)) by_part[part].push_back(loops_.size());
-      loops_.push_back(sighting);
+    for (const control::Survey::LoopResult& result : survey.loop_results) {
+      if (result.loop.plane != plane || result.tally.pairs == 0) continue;
+      for (const Part& part : parts_on(plan_, result)) by_part[part].push_back(loops_.size());
+      loops_.push_back(result);
     }
     for (auto& [part, loops] : by_part) {
       parts_.push_back(part);
@@ -116,8 +117,8 @@ class PlaneDiagnosis {
     return all;
   }
 
-  // Returns the least share of lost pairs among the part's loops, because the other loops may cross
-  // a second fault.
+  // Returns the least share of wholly lost pairs among the part's loops. The loops that lose more
+  // may cross a second fault.
   double share_vanished(size_t part) const {
     double least = 1;
     for (const size_t loop : loops_through_[part]) {

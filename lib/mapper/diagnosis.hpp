@@ -9,16 +9,23 @@
 
 namespace mrc::mapper {
 
+// One fault in the fabric.
 struct FabricFinding {
+  // A dead part passes no probes, a flapping part has outages that end, and a lossy part drops
+  // single frames at random.
   enum class Condition : uint8_t { kDead, kFlapping, kLossy };
 
   Condition condition;
-  // There are several suspects if the probes cannot tell them apart. Links come before switches.
+  // One of these parts is at fault. There are several suspects if the probes cannot tell them
+  // apart. Links come before switches.
   std::vector<Part> suspects;
-  // If the suspect is a switch that the probes reached through only a few links, these are those
-  // links. The switch may be healthy, and all of the links at fault instead.
+  // This is another explanation: the suspect is healthy, and all of these links are at fault
+  // instead. The list is filled only if the first suspect is a switch that the probes reached
+  // through three links or fewer.
   std::vector<Part> or_all_of;
-  double loss;  // The fault loses this share of the probes that cross it there and back.
+  // The fault loses this share of the probes that are routed through it, counting the way out and
+  // the way back together.
+  double loss;
 };
 
 const char* to_string(FabricFinding::Condition condition);

@@ -118,6 +118,7 @@ class LossFitter {
     return rate;
   }
 
+  // Returns the likeliest rates for the causes in `rates`, by refining each rate in turn.
   Fit refit(Rates rates) {
     Fit fit{std::move(rates)};
     for (const auto& [cause, rate] : fit.rates) fit.evidence += add_rate(cause, rate);
@@ -134,6 +135,7 @@ class LossFitter {
     return fit;
   }
 
+  // Whether some loop passes through both causes.
   bool overlap(size_t a, size_t b) const {
     if (causes_[a].size() > causes_[b].size()) std::swap(a, b);
     return std::ranges::any_of(causes_[a], [&](const Crossing& crossing) {
@@ -151,6 +153,7 @@ class LossFitter {
     return fit;
   }
 
+  // Returns the few causes, not barred and not yet in `rates`, that would add the most evidence.
   std::vector<size_t> most_promising(const Rates& rates, const std::vector<bool>& barred) {
     for (const auto& [cause, rate] : rates) add_rate(cause, rate);
     std::multimap<double, size_t, std::greater<>> by_evidence;
@@ -168,6 +171,7 @@ class LossFitter {
     return causes;
   }
 
+  // Returns `cause`, and the causes that could replace it in the fit with little loss of evidence.
   Suspects rivals_of(size_t cause, const Fit& fit) {
     Suspects suspects;
     for (size_t other = 0; other < causes_.size(); ++other) {

@@ -12,22 +12,32 @@
 
 namespace mrc::mapper {
 
+// Says that a loop passes through a cause.
 struct Crossing {
+  // This is an index into the loops that fit_losses() is given.
   size_t loop;
-  // This is how often the loop passes the cause, relative to the loop that passes it least.
+  // The cause's rate counts this many times in the loop's loss. The value is usually 1. It is 2 for
+  // a T0 on a loop that goes on to a T1, because that loop passes the T0 twice.
   double times;
 };
 
 struct LoopLosses {
-  double probes = 0;  // This is the size of the sample. At 0 the loop gives no evidence.
+  // This many probes were counted on the loop. At 0 the loop gives no evidence.
+  double probes = 0;
+  // This many of the probes were lost. The figure may be an estimate, and so not a whole number.
   double lost = 0;
 };
 
+// One fault that loses frames.
 struct LossyCause {
+  // These are the indexes of the causes that explain the losses about equally well.
   Suspects suspects;
-  double rate;  // This is the loss per probe that crosses the cause there and back.
+  // This is the expected loss per probe on a loop whose Crossing::times is 1.
+  double rate;
 };
 
+// Returns one entry for each fault that is found. `causes[c]` lists the loops through cause c, in
+// ascending order, and `loops[l]` holds the counts of loop l.
 std::vector<LossyCause> fit_losses(std::span<const std::vector<Crossing>> causes,
                                    std::span<const LoopLosses> loops);
 

@@ -12,28 +12,37 @@
 
 namespace mrc::control {
 
+// The version of a survey's JSON form. decode_survey() refuses any other version.
 constexpr int kSurveyFormat = 1;
-constexpr uint32_t kLongestTimeout = 2000;  // A probe's timeout is counted in rounds of probes.
+// The longest time that `mrc map` may wait for a probe to return, in rounds of probes. A round is
+// sent every LoopProber::kInterval, which is 1 ms.
+constexpr uint32_t kLongestTimeout = 2000;
 
 struct Survey {
   // The results of one loop of one host.
   struct LoopResult {
+    // This is the host's number in `plan`.
     uint32_t host;
     path::Loop loop;
     path::LoopTally tally;
   };
 
+  // Returns the results that `prober` has so far. `address` is that of the probing host, and must
+  // belong to a host of `plan`.
   static Survey of(const path::Topology& plan, const wire::IpAddress& address,
                    const transport::LoopProber& prober);
+  // Whether the survey was made in a fabric of this shape.
   bool is_of(const path::Topology& fabric) const;
-  // Adds the other survey's results. Throws if that survey is of another fabric.
+  // Adds the other survey's results. Throws if that survey is of another fabric. A survey that has
+  // no results yet adopts the other's fabric instead.
   void merge(const Survey& other);
 
+  // The plan is the fabric's intended wiring, which `mrc plan` writes into each host's config file.
   path::Topology plan;
   std::vector<LoopResult> loop_results;
 };
 
-// Returns the fabric's topology. Throws if the config file does not give it.
+// Returns the fabric's topology from a config file. Throws if the file has no plan.
 const path::Topology& plan_in(const config::DeviceConfig& config);
 
 Json encode(const Survey& survey);

@@ -11,18 +11,21 @@
 
 namespace mrc::path {
 
-// A plane, switch or link, described as a pattern that every path through it matches at one of the
-// path's two ends. An empty field matches anything.
+// A denied plane, switch or link, described as a pattern. A path has two halves, each of which
+// climbs from one of the two hosts, and the path crosses the element if either half matches. An
+// empty field matches anything. For example, `plane` alone is a whole plane, adding `pod` and `t0`
+// gives one T0, and adding `t1` too gives the link from that T0 to a T1.
 struct Element {
   Plane plane = 0;
   std::optional<uint16_t> pod;
   std::optional<uint16_t> t0;
+  // This is the T0's port to a host.
   std::optional<uint16_t> port;
   std::optional<uint16_t> t1;
   std::optional<uint16_t> t2;
 
-  // Whether the path that climbs from `end` through `uplinks` crosses this element. The caller
-  // compares the planes.
+  // Whether the half of a path that climbs from the host at `end`, through `uplinks` and as high as
+  // `reach`, crosses this element. The plane is not compared: the caller must check it.
   bool is_above(Location end, Reach reach, Uplinks uplinks) const {
     return pod.value_or(end.pod) == end.pod && t0.value_or(end.t0) == end.t0 &&
            port.value_or(end.port) == end.port &&
@@ -34,7 +37,8 @@ struct Element {
 struct Denylist {
   struct DeniedEv {
     EvName name;
-    std::optional<uint64_t> profile;  // Without an id, the EV is denied in every profile.
+    // The EV is denied only in the profile with this id or, without an id, in every profile.
+    std::optional<uint64_t> profile;
   };
 
   std::vector<Element> elements;
@@ -50,10 +54,13 @@ struct PathsToPeer {
   Location own;
   Location peer;
 
+  // If this returns true, the caller need not test each EV with allows().
   bool allows_all() const { return denylist.empty() && !profile.has_gaps(); }
+  // An EV can be denied by the denylist, or already be marked as denied in its profile.
   bool allows(const Ev& ev) const { return !ev.denied && (denylist.empty() || !is_listed(ev)); }
 
  private:
+  // Whether the denylist names the EV, or an element that the EV's path crosses.
   [[gnu::noinline]] bool is_listed(const Ev& ev) const {
     const Reach reach = reach_between(own, peer);
     const Uplinks uplinks = uplinks_in(ev.bits.entropy);

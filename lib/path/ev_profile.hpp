@@ -1,9 +1,10 @@
 // An EV profile: the table of paths over which a device's QPs spray their packets.
 //
 // An entropy value (EV) is the header bits that select one path in one plane (a port and the
-// network behind it). A generated profile has the same number of EVs on each plane, in random
-// order, followed by up to as many backups. Many QPs share a profile, so each QP keeps the health
-// of the EVs separately, in an EvSet.
+// network behind it). A profile's EVs are either generated or listed by a controller. A generated
+// profile has the same number of EVs on each plane, in random order, followed by up to as many
+// backups, which replace EVs that fail. Many QPs share a profile, so each QP keeps the health of
+// the EVs separately, in an EvSet.
 #pragma once
 
 #include <array>
@@ -17,10 +18,12 @@
 
 namespace mrc::path {
 
+// An EV's index in EvProfile::all(). A probe's id has 12 bits for the index, hence kMaxEvs.
 using EvIndex = uint16_t;
 constexpr uint32_t kMaxEvs = 4096;
 
-// The traffic on one EV, summed over the QPs of the engine that owns the profile.
+// The traffic on one EV, for reports. Each engine has its own copy of a profile, so the figures are
+// sums over one engine's QPs.
 struct EvLoad {
   uint64_t packets_sent = 0;
   uint64_t packets_lost = 0;
@@ -29,12 +32,16 @@ struct EvLoad {
   Duration rtt{};  // The round-trip time is smoothed, and is 0 before the first sample.
 };
 
-// An entropy value. The same EV selects a path to any peer.
+// An entropy value. An Ev names no destination, so all the QPs that share its profile can use it,
+// whatever their peers.
 struct Ev {
   wire::PathBits bits;
   Plane plane = 0;
+  // If set, no QP may use this slot of the table: the config file denies the EV's T1, or the slot
+  // is empty because another plane has more listed EVs. A Denylist can deny further EVs.
   bool denied = false;
   EvIndex index = 0;
+  // QPs hold their profile as const, but still count their traffic here.
   mutable EvLoad load;
 };
 
@@ -43,16 +50,18 @@ class EvProfile {
   // The attributes that a controller sets on a profile.
   struct Terms {
     std::optional<uint64_t> id;  // The profile that comes from the config file has no id.
-    // A QP keeps at least this many EVs in use, whatever they lose.
+    // A QP keeps at least this many EVs in use, even if those EVs lose packets.
     uint32_t least_active = 0;
+    // These ask for an event for the controller when an EV is found bad, and when it is good again.
     bool reports_bad = false;
     bool reports_good = false;
 
     bool operator==(const Terms&) const = default;
   };
 
-  // Generates `routing.ev_count` EVs, rounded up to a multiple of `planes`. In a Clos fabric each
-  // EV is a different path of the given reach, so there may be fewer.
+  // Generates `routing.ev_count` EVs, rounded up to a multiple of `planes`, and their backups. In a
+  // Clos fabric each EV is a different path that climbs to the tier `reach`, so there are fewer EVs
+  // if the fabric has too few such paths.
   EvProfile(const Routing& routing, Plane planes, bool ipv4, Reach reach, Random& random);
   // Makes a profile of exactly these EVs, with no backups. `names` must not be empty, and all the
   // EVs must need the same outer headers.
@@ -60,25 +69,32 @@ class EvProfile {
 
   const Terms& terms() const { return terms_; }
   void set_terms(const Terms& terms) { terms_ = terms; }
-  // Returns the outer headers that explicitly listed EVs need. A generated profile returns nothing,
-  // because its EVs are ORed into each peer's own header template.
+  // Returns the SRv6 encapsulation that listed EVs need. A generated profile returns nothing,
+  // because its packets use the encapsulation that Routing gives.
   const std::optional<OuterHeaders>& outer_headers() const { return outer_headers_; }
   EvName name_of(const Ev& ev) const { return EvName::of(ev.plane, ev.bits, format_, order_); }
-  // Whether the EVs have names. In a Clos fabric, the single path to a peer on the same leaf switch
-  // (T0) has none.
+  // Whether name_of() has meaning, so that an operator can deny an EV by name. This is false only
+  // for the profile of peers on the same leaf switch (T0) of a Clos fabric, to which each plane has
+  // just one path.
   bool names_its_evs() const { return names_its_evs_; }
   // Whether some slots of the table are empty or hold a denied EV.
   bool has_gaps() const { return has_gaps_; }
+  // Returns every slot, backups included. The slots take the planes in turn, so the EV at a
+  // position of a plane has the index position * planes() + plane.
   std::span<const Ev> all() const { return evs_; }
 
   Plane planes() const { return planes_; }
+  // size() and per_plane() count the slots without the backups.
   size_t size() const { return size_t{planes_} * per_plane_; }
   uint16_t per_plane_with_backups() const { return static_cast<uint16_t>(evs_.size() / planes_); }
+  // Whether the EVs of one plane can take different paths. They cannot if they were generated for
+  // SRv6 without a Clos fabric, where nodes are joined back to back.
   bool has_distinct_paths() const { return has_distinct_paths_; }
   uint16_t per_plane() const { return per_plane_; }
   const Ev& at(Plane plane, uint16_t position) const { return evs_[position * planes_ + plane]; }
 
  private:
+  // Generates one plane's EVs for a Clos fabric.
   void deal_planned(const Routing& routing, Reach reach, Plane plane, Random& random);
 
   void create_slots(size_t per_plane_with_backups);
@@ -95,8 +111,8 @@ class EvProfile {
   std::vector<Ev> evs_;
 };
 
-// A round robin over a profile that ignores the health of the EVs. It takes the planes in turn, and
-// on each plane the EVs in turn.
+// A round robin over a profile, which takes the planes in turn, and on each plane the EVs in turn.
+// Unlike EvSet, which chooses the EVs for a QP's data, it ignores the health of the EVs.
 class EvRotation {
  public:
   // Each rotation starts at a random position, so that QPs do not use the same paths in step.
@@ -107,8 +123,10 @@ class EvRotation {
     }
   }
 
+  // Switches to another profile.
   void apply(const EvProfile& profile) { profile_ = &profile; }
 
+  // Returns the next EV of the next plane in `usable`, which must not be empty.
   const Ev& next(PlaneSet usable) {
     last_plane_ = usable.after(last_plane_);
     return next_on(last_plane_);

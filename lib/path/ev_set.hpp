@@ -2,12 +2,13 @@
 // is identified by its entropy value (EV) and lies in one plane (a port and the network behind it).
 //
 // The set takes the planes in turn, and on each plane the active EVs in turn. While an EV is out of
-// use, a backup of the same plane replaces it.
+// use, a backup (a spare EV of the profile) on the same plane replaces it.
 //
 // A lost packet makes its EV suspect, which takes the EV out of use until a probe on it is
-// answered. If losses recur or probes are lost, the EV is retired (assumed bad), and must then
-// answer every probe for longer than a flapping link stays up. A plane's last EV is never taken out
-// of use, because PlaneHealth judges whole planes.
+// answered. If losses recur or probes are lost, the EV is retired (assumed bad). A retired EV
+// returns only after an unbroken run of answered probes, so that a flapping link stays out of use.
+// Loss never takes a plane's last good EV out of use, because PlaneHealth judges whole planes. A
+// denial can take any EV out of use.
 #pragma once
 
 #include <algorithm>
@@ -23,20 +24,24 @@ namespace mrc::path {
 class EvSet {
  public:
   enum class State : uint8_t { kGood, kSuspect, kAssumedBad, kDenied };
+  // What a call did to an EV's state, for the caller to count and report. kRestored means that a
+  // retired EV is good again. A suspect EV that becomes good again gives kNone.
   enum class Change : uint8_t { kNone, kSuspected, kRetired, kRestored };
 
-  // Without `spray`, the set uses a single EV, drawn at random.
+  // Without `spray`, the set uses a single EV, drawn at random, and ignores denials.
   EvSet(const EvProfile& profile, bool spray, Random& random);
 
-  // Adopts the profile and denylist in `paths`, and may allocate. Call this just before the QP's
-  // first packet, so that a QP that never sends stays small, and again whenever the paths change.
-  // The EVs keep their health unless the profile is a different one.
+  // Adopts the profile and denylist in `paths`, and may allocate a record for each EV. Make the
+  // first call just before the QP's first packet, so that a QP that never sends stays small. Call
+  // again whenever the profile or denylist changes. The EVs keep their health unless the profile is
+  // a different object.
   void apply(const PathsToPeer& paths);
+  // Whether apply() has been called.
   bool in_use() const { return in_use_; }
   const EvProfile& profile() const { return *profile_; }
 
   // Calls `visit` with the index and state of each EV that is not good. As a shortcut, nothing is
-  // visited if only unused backups are affected.
+  // visited if the only such EVs are backups that the round robin does not reach.
   template <typename Visit>
   void each_not_good(Visit visit) const {
     if (std::none_of(rotations_.begin(), rotations_.end(),
@@ -53,6 +58,7 @@ class EvSet {
     return ev >= entries_.size() ? State::kGood : entries_[ev].state;
   }
 
+  // Returns the EV for the next packet. `usable` must be a subset of planes(), and not be empty.
   const Ev& next(PlaneSet usable) {
     last_plane_ = usable.after(last_plane_);
     return next_on(last_plane_);
@@ -65,52 +71,69 @@ class EvSet {
     return profile_->at(plane, rotation.position);
   }
 
-  // Implements the specification's SKIP state: the EV misses some of its turns, and more after each
-  // signal. `trimmed` means that a switch cut off a packet's payload, which counts double.
+  // Implements the specification's SKIP state: the EV stays good, but misses some of its turns, and
+  // more after each signal. The signal is an ECN mark or, if `trimmed` is set, a trim, which counts
+  // double.
   void on_congestion(EvIndex ev, bool trimmed);
+  // Handles the loss of a packet that was sent on `ev` at `sent_at`. An EV that has failed recently
+  // waits some multiples of `round_trip` for its first probe.
   Change on_loss(EvIndex ev, Instant sent_at, Duration round_trip, Instant now);
+  // Makes the EV assumed bad at once, unless the QP cannot spare it.
   Change retire(EvIndex ev, Instant now);
 
+  // A reliability probe that the caller must send on `ev`, to test an EV that is out of use.
   struct Probe {
     const Ev* ev;
     uint16_t id;  // The id has kProbeMark set.
+    // This is kRetired if the loss of the previous probe has just retired the EV.
     Change change;
   };
+  // This bit tells the ids of these probes from the ids of PlaneHealth's probes.
   static constexpr uint16_t kProbeMark = 0x8000;
+  // Returns the EV on which the probe with this id was sent.
   static EvIndex probed_by(uint16_t id) { return id % kMaxEvs; }
+  // Returns when to call take_due_probe() next.
   Instant next_probe() const { return next_probe_; }
-  // Returns the next probe to send, if one is due. `delivered_through` is the send time of the
-  // newest packet known to have arrived. An earlier probe counts as lost only if that time shows
-  // that the peer was there to answer.
+  // Returns the next probe to send, if a probe is due. `timeout` is how long to wait for an answer.
+  // `delivered_through` is the send time of the newest packet known to have arrived on any path. An
+  // unanswered probe counts against its EV only if a packet that was sent no earlier has arrived,
+  // because otherwise the peer itself may be silent.
   std::optional<Probe> take_due_probe(Instant delivered_through, Duration timeout, Instant now);
   Change on_probe_answered(uint16_t id, Instant now);
 
  private:
   static constexpr uint16_t kFullWeight = 256;
 
+  // The health of one EV.
   struct Entry {
-    // For a good EV, this is when it returned to use. For any other, this is when it was last
-    // probed.
+    // For a good EV, this is when the EV returned to use. For any other EV, this is when the EV was
+    // last probed.
     Instant since = kLongAgo;
     // The next probe is due at this time.
     Instant due = kNever;
-    uint32_t sent_at_return = 0;  // This was the plane's `sent` when the EV returned to use.
+    // This was the plane's Rotation::sent when the EV returned to use.
+    uint32_t sent_at_return = 0;
     // The EV takes weight / kFullWeight of its turns, and `credit` carries the remainder.
     uint16_t weight = kFullWeight;
     uint16_t credit = 0;
     State state = State::kGood;
     // This counts the losses that came soon after a return to use, or while the EV was suspect.
+    // Enough strikes retire the EV.
     uint8_t strikes = 0;
     // This counts consecutive probes: those lost by a suspect EV, or those answered by a bad EV.
     uint8_t streak = 0;
+    // This number is part of a probe's id, so that an answer to an older probe is ignored.
     uint8_t generation = 0;
+    // The latest probe has not been answered.
     bool awaiting = false;
   };
   // The round robin over one plane's EVs.
   struct Rotation {
+    // This counts the packets that were given an EV of the plane.
     uint32_t sent = 0;
     uint16_t position = 0;
     uint16_t end = 0;  // The active EVs are the good EVs before this position.
+    // This counts the plane's good EVs, backups included.
     uint16_t good = 0;
     bool irregular = false;  // Some EV before `end` is out of use or has a reduced weight.
   };
@@ -119,13 +142,17 @@ class EvSet {
     return entries_[profile_->at(plane, position).index];
   }
   Plane plane_of(EvIndex ev) const { return static_cast<Plane>(ev % profile_->planes()); }
-  // The index can be out of range, because a packet may have been sent under an earlier profile.
+  // Whether losses and congestion on `ev` are recorded. The index can be out of range, because a
+  // packet may have been sent under an earlier profile.
   bool tracks_health_of(EvIndex ev) const {
     return ev < entries_.size() && profile_->has_distinct_paths();
   }
+  // Whether the plane and the profile's `least_active` leave enough good EVs without `ev`.
   bool can_spare(EvIndex ev) const;
   void advance_by_weight(Plane plane);
+  // `due` is the time of the EV's next probe.
   void set_state(EvIndex ev, State state, Instant due);
+  // Recomputes the plane's Rotation after a change of state or weight.
   void choose_active(Plane plane);
 
   const EvProfile* profile_;
@@ -134,7 +161,9 @@ class EvSet {
   std::optional<EvIndex> only_;  // Without spraying, this is the only EV in use.
   bool in_use_ = false;
   std::array<Rotation, kMaxPlanes> rotations_{};
-  std::vector<Entry> entries_;  // This stays empty if all of a plane's EVs take the same path.
+  // This is indexed by EvIndex. It stays empty while there is nothing to record: the QP sprays, no
+  // EV is denied, and all of a plane's EVs take the same path.
+  std::vector<Entry> entries_;
   Instant next_probe_ = kNever;
 };
 

@@ -17,11 +17,12 @@ namespace mrc::path {
 // back.
 struct Loop {
   Plane plane = 0;
+  // The T1 is identified by the number of the T0's uplink.
   std::optional<uint16_t> t1;
 };
 
-// The results of one loop. Probes are sent in pairs, because random loss usually takes one probe of
-// a pair, whereas an outage takes both.
+// The results of one loop. Probes are sent in pairs to tell two kinds of fault apart: random loss
+// usually takes one probe of a pair, whereas an outage takes both.
 struct LoopTally {
   uint32_t pairs = 0;
   uint32_t lost_one = 0;        // This counts the pairs that lost one probe.
@@ -42,10 +43,13 @@ struct LoopTally {
   }
 };
 
-// Returns the loops that one host probes. Unless `every_t1` is set, the hosts of a T0 divide its
-// T1s among them so that at least two hosts probe each T1. No host takes fewer than eight T1s, so a
-// single host covers a small fabric.
+// Returns the loops that one host probes: on each plane, a loop to its T0 and loops to some T1s.
+// With `every_t1` the host probes all of its T0's uplinks. Otherwise the hosts of a T0 divide the
+// uplinks among them, so that each uplink is probed by two hosts or more if the T0 has that many. A
+// host still takes at least eight uplinks, or all if there are fewer, so that a single host covers
+// a small fabric.
 inline std::vector<Loop> loops_of(const Topology& topology, Location host, bool every_t1) {
+  // This counts the hosts on the T0, including `host`.
   uint32_t neighbours = host.port + 1;
   while (topology.host_at({host.pod, host.t0, static_cast<uint16_t>(neighbours)})) ++neighbours;
   const uint32_t t1s = topology.clos.t1s;

@@ -1,8 +1,10 @@
 // What one QP knows about each plane (a port and the network behind it): the round-trip time, the
 // latest proof that the plane delivers packets, and whether to avoid the plane.
 //
-// A plane is avoided only if its probes go unanswered while another plane delivers. A peer that is
-// silent on all planes therefore causes none to be avoided.
+// The QP sends a reliability probe on a plane whose packets go unacknowledged. The plane is
+// avoided, so that it gets no data, only if its probes go unanswered while another plane delivers.
+// If the peer is silent on all planes, no plane is therefore avoided. Any delivery ends the
+// avoidance.
 #pragma once
 
 #include <array>
@@ -21,10 +23,15 @@ class PlaneHealth {
 
   PlaneSet avoided() const { return avoided_; }
   const RttEstimator& rtt(Plane plane) const { return planes_[plane].rtt; }
+  // Returns the least round trip seen on any plane, or Duration::max() before the first sample.
   Duration least_rtt() const { return least_rtt_; }
+  // Returns the longest RttEstimator::timeout() of the planes that have delivered and are not
+  // avoided.
   Duration longest_timeout() const;
-  // Returns how much more queueing delay the plane has than the best plane in use.
+  // Returns how much more queueing delay the plane has than the best plane in use. A plane's
+  // queueing delay is its smoothed round trip minus its least round trip.
   Duration excess_queueing(Plane plane) const;
+  // Returns the latest delivered_through() of all planes.
   Instant delivered_through_any() const;
 
   // delivered_through() is the send time of the newest packet or probe known to have crossed the
@@ -32,8 +39,10 @@ class PlaneHealth {
   Instant delivered_through(Plane plane) const { return planes_[plane].delivered_through; }
   Instant probed_through(Plane plane) const { return planes_[plane].probed_through; }
 
+  // Records that a packet that left on `plane` at `sent_at` has been acknowledged.
   void on_delivery(Plane plane, Instant sent_at, Instant now);
-  // Returns the id for the probe to carry, which has 15 bits.
+  // Returns the id for the probe to carry. The id has 15 bits, because the top bit marks the probes
+  // of EvSet.
   uint16_t on_probe_sent(Plane plane, Instant now);
   void on_probe_answered(uint16_t id, Instant now);
 
@@ -43,19 +52,24 @@ class PlaneHealth {
   Instant recovery_probe_due(Plane plane) const {
     return planes_[plane].last_probe + kRevivalInterval;
   }
-  // A probe may be sent before it is due, but at most once per round trip.
+  // Whether the caller may send a probe before probe_due(), which it may once per round trip.
   bool may_probe_early(Plane plane, Instant now) const {
     return now - planes_[plane].last_probe >= planes_[plane].rtt.smoothed();
   }
+  // Whether the plane has been probed and has delivered nothing since.
   bool silent(Plane plane) const { return planes_[plane].unanswered > 0; }
 
-  // Decides whether to avoid the plane, and returns true if so. Call this when a probe is due.
+  // Counts the plane's last probe against the plane if the probe is unanswered and another plane
+  // has delivered a later packet. Returns true if the plane is to be avoided as a result. Call this
+  // once each time that a probe is due on a plane in use, before sending the probe.
   bool judge(Plane plane, Instant now);
 
-  // Returns `wait` doubled once for each attempt. The doubling stops at 50 ms.
+  // Returns `wait` doubled once for each attempt. The doubling stops at 50 ms, and a `wait` that is
+  // already longer is returned unchanged.
   static Duration backed_off(Duration wait, unsigned attempts);
 
  private:
+  // An avoided plane is probed at this interval.
   static constexpr Duration kRevivalInterval = 5ms;
 
   struct State {
@@ -82,6 +96,8 @@ class PlaneHealth {
   uint16_t next_probe_id_ = 0;
   Duration least_rtt_ = Duration::max();
   std::array<State, kMaxPlanes> planes_{};
+  // These are the latest probes, indexed by id modulo the size. An answer to an older probe is
+  // ignored.
   std::array<Probe, 64> probes_{};
 };
 

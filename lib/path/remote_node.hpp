@@ -1,6 +1,6 @@
 // How to reach another node on each plane (a port and the network behind it): the next hop's MAC
-// address, and whether the node has reported that port as down. All QPs to the node share one
-// RemoteNode, even across engine threads, so every field is atomic.
+// address, and whether that node's port status update says that its port on the plane is down. All
+// QPs to the node share one RemoteNode, even across engine threads, so every field is atomic.
 #pragma once
 
 #include <array>
@@ -20,6 +20,8 @@ class RemoteNode : NonMovable {
   // Returns the planes on which the node has reported that its port is down.
   PlaneSet reported_down() const { return reported_down_.load(std::memory_order_relaxed); }
 
+  // Returns the MAC address to send to, which is the node's own or a gateway's. The result is valid
+  // only for a plane in resolved().
   wire::MacAddress next_hop(Plane plane) const {
     const uint64_t word = next_hops_[plane].load(std::memory_order_relaxed);
     wire::MacAddress mac;

@@ -7,7 +7,9 @@ namespace {
 
 using Role = Usid::Role;
 
+// These bits keep the UDP source port in the dynamic range.
 constexpr uint16_t kPlannedPorts = 0xC000;
+// A path's bits leave each role 0, because carrier_of_peer() supplies the roles.
 constexpr Role kNoRole{};
 
 }  // namespace
@@ -52,6 +54,7 @@ wire::IpAddress carrier_bits_of_plane(const Routing& routing, Plane plane) {
 }
 
 wire::PathBits planned_path(const Routing& routing, Reach reach, Plane plane, Uplinks uplinks) {
+  // `fixed` stands for a hop whose index carrier_of_peer() supplies.
   const Usid fixed{kNoRole, plane, 0};
   const Usid t1{kNoRole, plane, uplinks.t1};
   wire::PathBits bits;

@@ -18,18 +18,23 @@ enum class RoutingMode : uint8_t { kEcmp, kStructured, kSrv6 };
 
 struct Routing {
   RoutingMode mode = RoutingMode::kEcmp;
+  // A generated profile has this many EVs, over all planes and not counting backups.
   uint32_t ev_count = 128;
   wire::EntropyOrder entropy_order = wire::EntropyOrder::kLabelHigh;
   // These are the widths in bits of a structured EV's fields, first hop first.
   std::vector<uint8_t> hop_widths{10, 8, 4};
+  // The uSID block is the first `usid_block_bits` bits of this address.
   wire::IpAddress usid_block{{0xFC, 0xBB, 0xBB, 0x00}};
   uint8_t usid_block_bits = 32;
-  // If set, a segment routing header keeps a copy of the outer destination, because switches
-  // consume the original.
+  // If set, a segment routing header (SRH) keeps a copy of the outer destination. Each switch
+  // removes its uSID from the original, so only the copy still shows the path on arrival.
   bool srh = false;
 
-  std::optional<Clos> clos;  // Without a Clos, SRv6 suits nodes that are joined back to back.
-  bool spray = true;         // If false, each QP keeps to one EV, as with RoCE.
+  // This is the shape of an SRv6 fabric. Without it, an SRv6 path names no switch, which suits only
+  // nodes that are joined back to back.
+  std::optional<Clos> clos;
+  // If false, each QP keeps to one EV, as with RoCE.
+  bool spray = true;
 
   wire::Encapsulation encapsulation() const {
     if (mode != RoutingMode::kSrv6) return wire::Encapsulation::kNone;
@@ -44,19 +49,23 @@ Usid usid_in(const wire::IpAddress& address, const Routing& routing, size_t inde
 wire::IpAddress with_usids(wire::IpAddress address, const Routing& routing,
                            std::initializer_list<Usid> usids);
 
-// A packet's outer destination is the OR of two parts, so that one table of EVs serves every peer.
-// carrier_of_peer() gives the part that depends on the peer. The part that depends on the path
-// comes from planned_path() in a Clos fabric, and otherwise from carrier_bits_of_plane().
+// A packet's outer destination is the OR of two parts, so that one table of EVs serves many peers.
+// This function returns the part that depends on the peer: the block, each hop's role, and the
+// indexes that the two addresses fix.
 wire::IpAddress carrier_of_peer(const Routing& routing, const wire::IpAddress& own,
                                 const wire::IpAddress& peer);
+// Returns the other part, which depends on the path, if there is no Clos: just the plane's number.
 wire::IpAddress carrier_bits_of_plane(const Routing& routing, Plane plane);
+// Returns the part that depends on the path in a Clos fabric, which is the plane and the uplinks,
+// together with the matching flow label and UDP port.
 wire::PathBits planned_path(const Routing& routing, Reach reach, Plane plane, Uplinks uplinks);
-// In a Clos fabric the entropy fields carry the path's uplinks. These two functions encode and
-// decode them.
+// In a Clos fabric the flow label and UDP source port repeat the path's uplinks, so that the peer
+// can reply along the same path. entropy_of() puts the T1's whole uSID in the label and the T2's
+// index in the port. uplinks_in() reads the two indexes back.
 wire::Entropy entropy_of(Usid t1, uint16_t t2);
 Uplinks uplinks_in(wire::Entropy entropy);
-// Returns the complete path of a loop probe: to the node's own T0, on to a T1 if `t1` is given, and
-// back.
+// Returns the complete path of a loop probe (see loop.hpp): to the node's own T0, on to a T1 if
+// `t1` is given, and back. No part for a peer needs to be ORed in.
 wire::PathBits loop_path(const Routing& routing, const wire::IpAddress& own, Plane plane,
                          std::optional<uint16_t> t1);
 

@@ -17,8 +17,8 @@ class RttEstimator {
       deviation_ = sample / 2;
       return;
     }
-    // A sample is capped, because a process that was descheduled for milliseconds says nothing
-    // about the path.
+    // A sample is capped, because a sudden long delay usually means that a process was descheduled,
+    // which says nothing about the path.
     sample = std::min(sample, 2 * smoothed_ + kCredibleJump);
     deviation_ += (std::chrono::abs(sample - smoothed_) - deviation_) / 4;
     smoothed_ += (sample - smoothed_) / 8;
@@ -26,12 +26,14 @@ class RttEstimator {
 
   Duration smoothed() const { return smoothed_; }
 
-  // Returns how long to wait for a reply before sending again.
+  // Returns how long to wait for a reply before sending again. The margin has lower limits, because
+  // on a steady path the deviation falls to almost 0.
   Duration timeout() const {
     return smoothed_ + std::max({4 * deviation_, smoothed_ / 4, kLeastSlack});
   }
 
  private:
+  // A sample counts as at most twice the estimate plus this much.
   static constexpr Duration kCredibleJump = 50us;
   static constexpr Duration kLeastSlack = 10us;
 

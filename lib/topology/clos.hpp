@@ -14,10 +14,12 @@
 
 namespace mrc::path {
 
-// Where a node is plugged in. The last three 16-bit groups of the node's address give the location.
+// Where a node is plugged in. A fabric's addresses are assigned so that the last three 16-bit
+// groups of a node's IPv6 address are its pod, T0 and port.
 struct Location {
   uint16_t pod = 0;
   uint16_t t0 = 0;  // T0s are numbered within their pod.
+  // This is the T0's port, not the node's.
   uint16_t port = 0;
 
   static Location of(const wire::IpAddress& address) {
@@ -28,23 +30,26 @@ struct Location {
   }
 };
 
-// The highest tier that a packet must climb to on its way between two nodes.
+// The "reach" of two nodes is the highest tier that a packet must climb to between them.
 enum class Reach : uint8_t { kT0, kT1, kT2 };
 
 inline Reach reach_between(Location from, Location to) {
   return from.pod != to.pod ? Reach::kT2 : from.t0 != to.t0 ? Reach::kT1 : Reach::kT0;
 }
 
-// A uSID consists of a role (3 bits), a plane (3 bits) and an index (10 bits). A switch routes only
-// to its neighbours, so an index need only tell those neighbours apart. That is why ten bits are
-// enough for three tiers.
+// A uSID consists of a role (3 bits), a plane (3 bits) and an index (10 bits). The role says what
+// kind of hop the uSID names. A switch forwards only to its neighbours, so an index need only tell
+// those neighbours apart, and not all the switches of a tier. That is why ten bits are enough for
+// three tiers.
 struct Usid {
   enum class Role : uint8_t {
     kT0 = 1,
     kT1 = 2,
     kHost = 3,
     kT2 = 4,
-    kPod = 5,  // A T2 addresses the T1 below it by that T1's pod.
+    // This names a T1 on the way down from a T2. A T2 has one T1 in each pod, so the index is the
+    // pod's number.
+    kPod = 5,
   };
   static constexpr unsigned kIndexes = 1 << 10;
 
@@ -52,6 +57,7 @@ struct Usid {
   Plane plane;
   uint16_t index;
 
+  // of() decodes a uSID's 16 bits, and bits() is its inverse.
   static Usid of(uint16_t bits) {
     return {static_cast<Role>(bits >> 13), static_cast<Plane>(bits >> 10 & 7),
             static_cast<uint16_t>(bits % kIndexes)};
@@ -62,8 +68,9 @@ struct Usid {
   }
 };
 
-// The uplinks that a packet takes to a T1 and to a T2. In a Clos fabric, these two choices are the
-// whole of an entropy value (EV), and the packet's entropy fields carry them.
+// The choices that a path makes on its way up: `t1` is the T0's uplink, and `t2` is the T1's. The
+// way down then follows from the destination. In a Clos fabric, an entropy value (EV) therefore
+// encodes only these two numbers and the plane.
 struct Uplinks {
   uint16_t t1 = 0;
   uint16_t t2 = 0;
@@ -81,6 +88,7 @@ struct Clos {
   uint16_t t2s = 0;  // Each T1 has this many uplinks.
   std::vector<Denial> denied;
 
+  // Returns the highest tier that the fabric has.
   Reach widest() const { return t2s > 0 ? Reach::kT2 : t1s > 0 ? Reach::kT1 : Reach::kT0; }
   // Returns the number of paths, in one plane, between two nodes at that reach.
   uint32_t paths(Reach reach) const {

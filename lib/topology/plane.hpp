@@ -14,6 +14,7 @@ constexpr Plane kMaxPlanes = 8;
 class PlaneSet {
  public:
   constexpr PlaneSet() = default;
+  // Returns the planes from 0 to `count` - 1.
   static constexpr PlaneSet first(unsigned count) { return PlaneSet((1U << count) - 1); }
   static constexpr PlaneSet only(Plane plane) { return PlaneSet(1U << plane); }
 
@@ -31,6 +32,7 @@ class PlaneSet {
   bool operator==(const PlaneSet&) const = default;
 
   struct Iterator {
+    // This is the mask of the planes that are yet to be visited.
     unsigned left;
 
     Plane operator*() const { return static_cast<Plane>(std::countr_zero(left)); }
@@ -45,7 +47,8 @@ class PlaneSet {
     return (*this - unwanted).empty() ? *this : *this - unwanted;
   }
 
-  // Returns the next member after `plane`, wrapping around. The set must not be empty.
+  // Returns the next member after `plane`, wrapping around. `plane` need not be a member, but the
+  // set must not be empty.
   Plane after(Plane plane) const {
     const unsigned higher = bits_ & ~((2U << plane) - 1);
     return static_cast<Plane>(std::countr_zero(higher != 0 ? higher : bits_));

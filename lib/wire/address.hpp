@@ -20,8 +20,8 @@ struct MacAddress {
   bool operator==(const MacAddress&) const = default;
 };
 
-// An IPv6 address, or an IPv4 address in its mapped form (::ffff:a.b.c.d). The 16 bytes are the
-// same as those of the GID.
+// An IPv6 address, or an IPv4 address in its mapped form (::ffff:a.b.c.d). The 16 bytes are also
+// the RoCEv2 GID of that address.
 struct IpAddress {
   std::array<uint8_t, 16> bytes;
 
@@ -32,6 +32,7 @@ struct IpAddress {
   }
   static std::optional<IpAddress> parse(std::string_view text);
 
+  // The result has meaning only if is_v4() is true.
   V4 v4() const { return {bytes[12], bytes[13], bytes[14], bytes[15]}; }
   bool is_v4() const { return *this == from_v4(v4()); }
   bool is_unicast() const;

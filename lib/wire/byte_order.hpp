@@ -11,6 +11,8 @@ namespace mrc::wire {
 
 static_assert(std::endian::native == std::endian::little, "only little-endian hosts are supported");
 
+// `T` is the type of the value in host order, and `Bytes` is the field's width on the wire. The two
+// sizes differ only for 24-bit fields.
 template <typename T, size_t Bytes = sizeof(T)>
 class BigEndian {
  public:

@@ -14,10 +14,16 @@ uint32_t crc32(uint32_t sum, const uint8_t* data, size_t size);
 // even if another thread is changing the source.
 uint32_t copy_with_crc32(uint32_t sum, uint8_t* destination, const uint8_t* source, size_t size);
 
-// masked_crc32() returns the CRC that the data would have with `ones` ORed over its first bytes.
-// Computing a CRC leaves the memory bus idle, so for long data the function may also prefetch
-// `size` bytes at `prefetch`, which need not be a valid address.
+// A mask for the first 64 bytes of the data. The iCRC uses such a mask to count the header fields
+// that switches may rewrite as all ones.
 using CrcMask = std::array<uint8_t, 64>;
+
+// Returns the CRC that the data would have with `ones` ORed over its first bytes. The data itself
+// is not changed.
+//
+// `prefetch` is a hint that does not affect the result: it points to `size` bytes that the caller
+// will touch next, and need not be a valid address. Computing a CRC leaves the memory bus idle, so
+// for long data the function may load those bytes into the cache meanwhile.
 uint32_t masked_crc32(uint32_t sum, const uint8_t* data, size_t size, const CrcMask& ones,
                       const uint8_t* prefetch = nullptr);
 

@@ -9,13 +9,16 @@
 
 namespace mrc::wire {
 
-// The size of every buffer, in bytes. A full payload fits behind the longest headers.
+// The size of every buffer, in bytes: 4096 for the largest payload, and 256 for the headers and the
+// iCRC.
 constexpr size_t kFrameCapacity = 4352;
 
 // One Ethernet frame, without its FCS, in a buffer that belongs to a FramePool.
 struct Frame {
   uint8_t* data;
-  void* handle;  // Only the pool interprets this pointer.
+  // The pool's own reference to the buffer, such as a DPDK mbuf. Only the pool interprets it.
+  void* handle;
+  // The length of the frame in bytes, which is at most kFrameCapacity.
   uint32_t size;
 
   std::span<const uint8_t> bytes() const { return {data, size}; }

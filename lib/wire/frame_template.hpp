@@ -17,8 +17,9 @@ namespace mrc::wire {
 
 enum class Encapsulation : uint8_t { kNone, kSrv6, kSrv6WithSrh };
 
-// The header fields that differ between two paths to one peer. The two addresses are used only
-// under SRv6, where they are ORed into those of the Route.
+// The header fields that differ between two paths to one peer. `carrier` and `segment` are used
+// only under SRv6. They hold just the address bits that depend on the path, and FrameWriter ORs
+// them into the Route's fields of the same names.
 struct PathBits {
   Entropy entropy;
   IpAddress carrier{};
@@ -30,9 +31,12 @@ struct Route {
   IpAddress source{};
   IpAddress destination{};
   Encapsulation encapsulation = Encapsulation::kNone;
-  IpAddress carrier{};  // The outer destination is a uSID block and then uSIDs.
-  IpAddress segment{};  // The SRH holds this single segment.
-  // This is 1 if `segment` extends the path, and 0 if it copies `carrier`.
+  // Under SRv6, this holds the bits of the outer destination that all paths to the peer share.
+  IpAddress carrier{};
+  // With an SRH, this holds the shared bits of the SRH's only segment.
+  IpAddress segment{};
+  // This is 1 if `segment` continues a path that is too long for `carrier`. It is 0 if `segment` is
+  // only a record of `carrier`, whose uSIDs the switches remove on the way.
   uint8_t segments_left = 0;
   uint8_t hop_limit = 64;
   uint16_t udp_port = kMrcUdpPort;
@@ -47,13 +51,13 @@ struct Link {
   uint16_t vlan = 0;  // 0 means untagged.
 };
 
-// The bytes from the first IP header through the BTH, built once per QP.
+// The bytes from the outermost IP header through the BTH, built once per QP.
 class FrameTemplate {
  public:
   explicit FrameTemplate(const Route& route);
 
-  // Returns the size of the largest IP packet that carries `payload` bytes. A port's MTU must allow
-  // this size.
+  // Returns the size of the largest IP packet that carries `payload` bytes, which is a write with
+  // every optional header. A port's MTU must allow this size.
   static constexpr size_t packet_size(Encapsulation encapsulation, bool ipv4, size_t payload) {
     return outer_size(encapsulation) + (ipv4 ? sizeof(Ipv4Header) : sizeof(Ipv6Header)) +
            sizeof(UdpHeader) + sizeof(Bth) + sizeof(Meth) + sizeof(Tseth) + sizeof(Reth) +
@@ -63,6 +67,7 @@ class FrameTemplate {
  private:
   friend class FrameWriter;
 
+  // Returns the bytes that SRv6 puts before the packet's own (inner) IP header.
   static constexpr size_t outer_size(Encapsulation encapsulation) {
     if (encapsulation == Encapsulation::kNone) return 0;
     const bool srh = encapsulation == Encapsulation::kSrv6WithSrh;
@@ -70,6 +75,7 @@ class FrameTemplate {
   }
 
   alignas(32) std::array<uint8_t, 128> bytes_{};
+  // These are the offsets in `bytes_` of the inner IP header and of the UDP header.
   uint8_t inner_offset_ = 0;
   uint8_t udp_offset_ = 0;
   bool ipv4_;

@@ -17,7 +17,9 @@ namespace mrc::wire {
 
 class FrameWriter {
  public:
-  // `body_size` counts the headers behind the BTH and the payload, without padding.
+  // Writes the headers from Ethernet through the BTH to `frame`, a buffer of kFrameCapacity bytes.
+  // `body_size` is the total size of all that the caller will append: the headers that follow the
+  // BTH, plus the payload without its padding.
   FrameWriter(uint8_t* frame, const Link& link, const FrameTemplate& headers, const PathBits& path,
               TrafficClass traffic_class, size_t body_size)
       : frame_(frame), pad_(-body_size & 3) {
@@ -51,6 +53,7 @@ class FrameWriter {
   UdpHeader& udp() { return *udp_; }
   Bth& bth() { return *reinterpret_cast<Bth*>(udp_ + 1); }
 
+  // `flags` is a combination of Bth::kAckRequest, Bth::kRetransmission and Bth::kTimestamped.
   void start(Opcode opcode, Psn psn, uint8_t flags = 0, bool solicited = false) {
     bth().opcode = opcode;
     bth().set_event_and_pad(solicited, pad_);
@@ -90,6 +93,7 @@ class FrameWriter {
   // A payload of at least this many bytes is copied and added to the iCRC in one pass.
   static constexpr size_t kWorthFusing = 256;
 
+  // Writes the Ethernet header and any VLAN tag, and returns where the first IP header goes.
   uint8_t* write_link(const Link& link, uint16_t ether_type) {
     auto* ethernet = reinterpret_cast<EthernetHeader*>(frame_);
     ethernet->destination = link.destination;
@@ -117,6 +121,7 @@ class FrameWriter {
     return header;
   }
 
+  // ORs `bits` into `address`.
   static void merge(IpAddress& address, const IpAddress& bits) {
     using Halves = std::array<uint64_t, 2>;
     const auto ours = std::bit_cast<Halves>(address);
@@ -135,11 +140,16 @@ class FrameWriter {
   }
 
   uint8_t* frame_;
+  // This many bytes pad the payload to a multiple of 4.
   size_t pad_;
+  // The iCRC starts at this IP header, which is the inner header under SRv6.
   uint8_t* inner_ = nullptr;
   UdpHeader* udp_ = nullptr;
+  // The next header or the payload is appended here.
   uint8_t* next_ = nullptr;
-  uint8_t* summed_ = nullptr;  // `sum_` covers the bytes before this address.
+  // `sum_` is the iCRC of the bytes from `inner_` up to `summed_`, which is null until the first
+  // update_icrc().
+  uint8_t* summed_ = nullptr;
   uint32_t sum_ = 0;
 };
 

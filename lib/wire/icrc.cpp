@@ -23,6 +23,8 @@ constexpr CrcMask variant_bits(size_t ip_size, std::initializer_list<size_t> ip_
   return mask;
 }
 
+// IPv4's variant bytes are the traffic class, the TTL and the checksum. IPv6's are the traffic
+// class, the flow label and the hop limit.
 constexpr CrcMask kIpv4Mask = variant_bits(sizeof(Ipv4Header), {1, 8, 10, 11});
 constexpr CrcMask kIpv6Mask = variant_bits(sizeof(Ipv6Header), {1, 2, 3, 7});
 

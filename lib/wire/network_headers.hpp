@@ -19,11 +19,14 @@ constexpr uint8_t kProtocolUdp = 17;
 constexpr uint8_t kProtocolIpv6 = 41;
 constexpr uint8_t kProtocolRouting = 43;
 
+// The two UDP destination ports differ in the order of their digits, and neither is a misprint:
+// 4971 is the default that MRC's specification gives, and 4791 is RoCEv2's port.
 constexpr uint16_t kMrcUdpPort = 4971;
 constexpr uint16_t kRoceUdpPort = 4791;
 
 enum class Ecn : uint8_t { kNotCapable = 0, kCapable = 2, kCongested = 3 };
 
+// The IP header's byte that holds the DSCP (upper six bits) and the ECN field (lower two).
 struct TrafficClass {
   uint8_t bits;
 
@@ -41,6 +44,7 @@ struct EthernetHeader {
 };
 
 struct VlanTag {
+  // This holds the priority and the VLAN id.
   Be16 control;
   Be16 ether_type;
 
@@ -64,8 +68,8 @@ struct Ipv4Header {
 
   bool is_fragment() const { return (fragment.get() & 0x3FFF) != 0; }
 
-  // Returns 0 if the header's checksum is correct. If the checksum field is 0, returns the value to
-  // store there.
+  // Computes the IPv4 header checksum. To check a received header, test that the result is 0. To
+  // fill in a header, zero its checksum field and then store the result there.
   uint16_t complement_sum() const {
     uint32_t sum = 0;
     for (const Be16& word : std::bit_cast<std::array<Be16, 10>>(*this)) sum += word.get();
@@ -112,7 +116,8 @@ struct UdpHeader {
   Be16 source_port;
   Be16 destination_port;
   Be16 length;
-  Be16 checksum;  // MRC always sends 0.
+  // MRC always sends 0, as RoCEv2 does, because the iCRC protects the packet.
+  Be16 checksum;
 };
 
 static_assert(sizeof(EthernetHeader) == 14 && sizeof(VlanTag) == 4 && sizeof(Ipv4Header) == 20 &&

@@ -7,6 +7,7 @@
 namespace mrc::wire {
 namespace {
 
+// Returns the size of the header that must follow the BTH of a packet that is not a write.
 constexpr size_t control_header_size(Opcode opcode) {
   switch (opcode) {
     case Opcode::kAck: return sizeof(Aeth);
@@ -19,6 +20,8 @@ constexpr size_t control_header_size(Opcode opcode) {
   }
 }
 
+// Each function that returns a ParseResult parses the header that it is named for, and then the
+// rest of the frame.
 class FrameParser {
  public:
   FrameParser(std::span<const uint8_t> frame, const Dialect& dialect, Packet& packet)
@@ -43,6 +46,7 @@ class FrameParser {
  private:
   size_t left() const { return static_cast<size_t>(end_ - next_); }
 
+  // Points `header` at the next bytes and steps over them, or returns false if too few are left.
   template <typename Header>
   bool take(const Header*& header) {
     if (left() < sizeof(Header)) return false;

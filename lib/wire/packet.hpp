@@ -17,19 +17,30 @@ namespace mrc::wire {
 // to recognise MRC packets and trimmed packets.
 struct Dialect {
   uint16_t udp_port = kMrcUdpPort;
-  uint16_t other_udp_port = kMrcUdpPort;  // Packet decoders accept this second port too.
+  // The parser accepts this destination port too. `mrc decode` sets it to RoCE's port, so that it
+  // can read captures of MRC on either port. A device sets it equal to `udp_port`.
+  uint16_t other_udp_port = kMrcUdpPort;
+  // A switch gives a packet that it trims one of these two DSCPs. The second is used by the last
+  // switch on the path, whose congestion the sender cannot avoid by choosing another path.
   uint8_t dscp_trimmed = 47;
   uint8_t dscp_trimmed_last_hop = 49;
 };
 
-// Says whether the flow label or the UDP source port is the upper half of a 32-bit entropy value.
+// Says whether the flow label or the UDP source port is the upper half of an entropy value (EV)
+// that is written as one 32-bit number, as in a SACK or a structured EV. Implementations may
+// differ, so the config key `ev_high_half` chooses. With structured EVs, the order must match that
+// of the switches. Peers need not agree, because a requester matches feedback by PSN or probe id,
+// not by the echoed EV.
 enum class EntropyOrder : uint8_t { kLabelHigh, kPortHigh };
 
-// The header fields that carry a packet's entropy value (EV), which selects the packet's path.
+// The header fields that carry a packet's EV, which selects the packet's path.
 struct Entropy {
+  // An EV has 32 bits, of which the port takes 16, so only the low 16 of the IPv6 flow label's 20
+  // bits are used. IPv4 has no flow label, and the field then reads as 0.
   uint16_t flow_label = 0;
   uint16_t source_port = 0;
 
+  // split() takes an EV's 32-bit form apart, and joined() is its inverse.
   static Entropy split(uint32_t value, EntropyOrder order) {
     const auto high = static_cast<uint16_t>(value >> 16);
     const auto low = static_cast<uint16_t>(value);
@@ -48,6 +59,8 @@ enum class Trim : uint8_t { kNone, kInFabric, kLastHop };
 struct Packet {
   const EthernetHeader* ethernet = nullptr;
   const VlanTag* vlan = nullptr;
+  // `outer` and `srh` are the SRv6 encapsulation. `ipv4` or `ipv6` is the packet's own IP header,
+  // which lies inside any encapsulation.
   const Ipv6Header* outer = nullptr;
   const Srh* srh = nullptr;
   const Ipv4Header* ipv4 = nullptr;
@@ -58,13 +71,16 @@ struct Packet {
   const Tseth* tseth = nullptr;
   const Reth* reth = nullptr;
   const ImmDt* immediate = nullptr;
-  std::span<const uint8_t> payload;  // Only a write has a payload. The padding is left out.
-  const uint8_t* icrc = nullptr;     // This is null if the packet was trimmed.
+  // Only a write has a payload. The padding is left out.
+  std::span<const uint8_t> payload;
+  // This is null if the packet was trimmed.
+  const uint8_t* icrc = nullptr;
   Trim trim = Trim::kNone;
   bool congested = false;  // Either IP header has the ECN mark CE.
 
-  // Returns the header behind the BTH of a control packet. The caller must choose `Header` by the
-  // opcode.
+  // Returns the header behind the BTH of a control packet, which is any packet but a write: an ACK,
+  // SACK, NACK or probe, or an endpoint request or response. The caller must choose `Header` by the
+  // opcode (see transport_headers.hpp), and the packet must not be trimmed.
   template <typename Header>
   const Header& control() const {
     return *reinterpret_cast<const Header*>(bth + 1);
@@ -80,10 +96,12 @@ struct Packet {
     return {static_cast<uint16_t>(ipv6 != nullptr ? ipv6->flow_label() : 0),
             udp->source_port.get()};
   }
-  // Whether the segment routing header still lists a segment to visit.
+  // Whether the segment routing header still lists a segment to visit, which means that the packet
+  // has not reached the end of its path.
   bool in_transit() const { return srh != nullptr && srh->segments_left != 0; }
-  // `prefetch` is a guess at where the payload will be placed. That memory is prefetched while the
-  // iCRC is computed.
+  // Returns false if the iCRC is wrong, or is missing because the packet was trimmed. `prefetch` is
+  // a guess at where the payload will be placed. That memory may be prefetched while the iCRC is
+  // computed.
   bool icrc_ok(const uint8_t* prefetch = nullptr) const;
 };
 
@@ -96,7 +114,7 @@ enum class ParseResult : uint8_t {
 
 // Fills in `packet`, which must be newly constructed, as far as the frame is valid. After kOk every
 // header that the opcode requires is present, except that a trimmed packet may end after its BTH.
-// The iCRC is not checked.
+// The iCRC is not checked: call Packet::icrc_ok() for that.
 ParseResult parse(std::span<const uint8_t> frame, const Dialect& dialect, Packet& packet);
 
 }  // namespace mrc::wire

@@ -1,11 +1,11 @@
-// The fields that `mrc doctor --peer` adds to an EV probe and to its response. An EV probe is MRC's
-// request that a peer answer over the path that one entropy value (EV) selects. The fields follow
-// the request's header (ERTH) and the response's header (EETH).
+// A path check is this implementation's extension to the EV probe, which `mrc doctor --peer` uses.
+// An EV probe is MRC's request that a peer answer over the path that one entropy value (EV)
+// selects. The added fields follow the request's header (ERTH) and the response's header (EETH).
 //
-// MRC's response to an EV probe is always small, so it cannot show that large frames come back. A
-// probe that carries a PathCheckRequest gets a response as long as the probe, in which the
-// responder describes itself. Other implementations ignore the added bytes, and answer as the
-// specification says.
+// The standard response to an EV probe is always small, so it cannot show that large frames come
+// back. If a probe carries a PathCheckRequest, this implementation instead pads its response to the
+// length of the probe, and describes itself in a PathCheckResponse. Other implementations ignore
+// the added bytes, and send the standard response.
 #pragma once
 
 #include <array>
@@ -17,6 +17,7 @@
 
 namespace mrc::wire {
 
+// These four bytes tell a path check from any other bytes that may follow the header.
 using PathCheckMark = std::array<uint8_t, 4>;
 constexpr PathCheckMark kPathCheckMark{'M', 'R', 'C', 'p'};
 
@@ -24,13 +25,17 @@ struct PathCheckRequest {
   PathCheckMark mark = kPathCheckMark;
 };
 
-// How a port finds the next hop to its peers.
+// How the responder's port finds the MAC address to which it sends. kOnLink means that the port has
+// no gateway, and resolves each peer directly. kKnown means that the next hop is configured, or
+// that the gateway has been resolved. kGatewaySilent means that the gateway has not answered.
 enum class NextHopState : uint8_t { kOnLink, kKnown, kGatewaySilent };
 
 struct PathCheckResponse {
   PathCheckMark mark = kPathCheckMark;
+  // The responder has this many planes.
   uint8_t planes;
-  uint8_t plane;  // The request arrived on this plane.
+  // The request arrived on this plane, by the responder's numbering.
+  uint8_t plane;
   NextHopState next_hop;
   uint8_t reserved;
   Be16 path_mtu;   // This is the largest path MTU that fits all of the responder's ports.
@@ -44,7 +49,8 @@ inline size_t body_size(const Packet& packet) {
   return static_cast<size_t>(packet.icrc - reinterpret_cast<const uint8_t*>(packet.bth + 1));
 }
 
-// Returns the Check that follows the packet's Header, or null if there is none.
+// Returns the Check that follows the packet's Header, or null if the packet has no path check. Pass
+// Erth and PathCheckRequest for a request, or Eeth and PathCheckResponse for a response.
 template <typename Header, typename Check>
 const Check* find_path_check(const Packet& packet) {
   if (body_size(packet) < sizeof(Header) + sizeof(Check)) return nullptr;

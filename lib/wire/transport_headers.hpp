@@ -2,9 +2,12 @@
 // the extended headers behind it (OCP MRC 1.0, sections 6.2.2 and 7.5.5 to 7.5.6).
 //
 // A write carries a BTH, a METH, an optional TSETH, a RETH, perhaps an immediate, and the payload.
-// Every other packet carries a BTH and one control header, which the opcode selects. Packets arrive
-// out of order, so a responder reports them with selective acknowledgements (SACKs). An entropy
-// value (EV) is the part of a packet's headers that selects its path.
+// Every other packet is a control packet, which carries a BTH and the one struct that Opcode names
+// for it. Packets arrive out of order, so a responder reports them with selective acknowledgements
+// (SACKs). An entropy value (EV) is the part of a packet's headers that selects its path.
+//
+// The structs' data members are raw wire fields. Where a field is packed or signed, a member
+// function decodes it.
 #pragma once
 
 #include <array>
@@ -21,12 +24,12 @@ enum class Opcode : uint8_t {
   kWriteLastImmediate = 0xC9,
   kWriteOnly = 0xCA,
   kWriteOnlyImmediate = 0xCB,
-  kAck = 0xD1,
-  kEndpointRequest = 0xD8,
-  kEndpointResponse = 0xD9,
-  kSack = 0xDC,
-  kNack = 0xDD,
-  kProbe = 0xDE,
+  kAck = 0xD1,               // An Aeth follows the BTH.
+  kEndpointRequest = 0xD8,   // An Erth follows.
+  kEndpointResponse = 0xD9,  // An Eeth follows.
+  kSack = 0xDC,              // A Sack follows.
+  kNack = 0xDD,              // A Neth follows.
+  kProbe = 0xDE,             // A Peth follows.
 };
 
 constexpr bool is_write(Opcode opcode) {
@@ -35,6 +38,7 @@ constexpr bool is_write(Opcode opcode) {
 constexpr bool has_immediate(Opcode opcode) {
   return opcode == Opcode::kWriteLastImmediate || opcode == Opcode::kWriteOnlyImmediate;
 }
+// starts_message() and ends_message() are valid only for the opcodes of writes.
 constexpr bool starts_message(Opcode write) {
   return write == Opcode::kWriteFirst || write >= Opcode::kWriteOnly;
 }
@@ -56,10 +60,13 @@ constexpr uint32_t kMaxPathMtu = 4096;
 // The maximum PSN range (MPR) is how far a requester may send beyond the cumulative
 // acknowledgement. The MPR is counted in units of this many packets.
 constexpr uint32_t kPacketsPerMpr = 128;
+// A SACK's bitmap covers this many PSNs.
 constexpr int kSackBits = 64;
 constexpr size_t kIcrcSize = 4;
 
-// Returns the size in bytes that both ends charge for a packet in congestion control.
+// Returns the size in bytes that both ends charge for a packet in congestion control. The 40 bytes
+// are the size of an IPv6 header, and are added whatever IP headers the packet really has, so that
+// both ends count alike.
 constexpr uint32_t nominal_size(uint32_t udp_length) { return udp_length + 40; }
 
 // The top bit of a P_Key means full membership. Two limited members may not talk to each other.
@@ -97,7 +104,9 @@ struct Bth {
 // The message header (METH), which says what message a write packet belongs to. An MSN is a message
 // sequence number.
 struct Meth {
+  // This is the RQMSN, which counts only the messages with an immediate.
   Be16 receive_msn;
+  // This counts all messages.
   Be16 msn;
 };
 
@@ -110,8 +119,10 @@ struct Tseth {
   Be16 timestamp;
   Be16 resolution_and_type;
 
+  // Whether the sender's ticks have a length of its own choice instead of 128 ns.
   bool private_resolution() const { return (resolution_and_type.get() & 0x8000) != 0; }
   uint8_t type() const { return resolution_and_type.get() & 0xF; }
+  // Returns the value for the responder to echo, which is 0 if the header has no timestamp.
   uint16_t echo() const { return type() == kCarriesTimestamp ? timestamp.get() : 0; }
   void stamp(int64_t nanoseconds) {
     timestamp.set(static_cast<uint16_t>(nanoseconds >> kTickShift));
@@ -144,20 +155,25 @@ struct Aeth {
   Syndrome syndrome;
   Be24 msn;
 
+  // RC's ACKs have the syndromes 0 to 0x1F, whose low five bits are a credit count.
   bool is_ack() const { return syndrome <= Syndrome::kAck; }
 };
 
-// A responder's advice, in a SACK, that the requester skip the echoed EV once or always.
+// A responder's advice, in a SACK, that the requester skip the echoed EV once or always. kSkipOnce
+// is how a SACK echoes an ECN mark.
 enum class PathMark : uint8_t { kNone = 0, kSkipOnce = 1, kAlwaysSkip = 2 };
 
-// The SACK header (SETH). The header holds the cumulative acknowledgement (cack_psn), a bitmap of
-// 64 PSNs, and the EV of the packet that triggered the SACK.
+// The SACK header (SETH). The header holds the cumulative acknowledgement (cack_psn), up to which
+// every packet has arrived, and a bitmap of 64 PSNs. It also describes the "trigger", the packet or
+// probe whose arrival caused the SACK.
 struct Seth {
   static constexpr uint8_t kProbeResponse = 0x02;
 
   uint8_t reserved0;
   uint8_t flags;
-  Be16 trigger;  // This is the triggering packet's distance from cack_psn, or a probe's id.
+  // This is the trigger's PSN minus cack_psn or, if answers_probe() is true, the probe's id.
+  Be16 trigger;
+  // This echoes the trigger's EV.
   Be32 entropy;
   Be16 requester_qp;
   Be16 responder_qp;
@@ -165,6 +181,7 @@ struct Seth {
   Be24 cumulative;
   uint8_t cc_type_and_flags;
   uint8_t mpr;
+  // The bitmap starts at cack_psn plus this signed offset, which sack_offset() returns.
   Be16 bitmap_offset;
   Be64 bitmap;
 
@@ -183,11 +200,15 @@ struct Seth {
 // The feedback for congestion control that follows the SETH in a SACK.
 struct CcState {
   Be16 timestamp;
+  // This counts the packets that have arrived beyond the cumulative acknowledgement.
   Be16 out_of_order;
   uint8_t restore_and_penalty;
-  Be24 received_units;  // This is the nominal bytes received, divided by 256 and rounded up.
+  // This is the sum of nominal_size() over the packets received, divided by 256 and rounded up.
+  Be24 received_units;
 
   uint16_t out_of_order_count() const { return out_of_order.get() & 0x7FFF; }
+  // A slow responder shrinks the requester's congestion window with a penalty, in 128ths of the
+  // acknowledged bytes. restore_window() lets the requester return to its earlier window.
   bool restore_window() const { return (restore_and_penalty & 0x80) != 0; }
   uint8_t window_penalty() const { return restore_and_penalty & 0x7F; }
 };
@@ -210,6 +231,7 @@ enum class NackReason : uint8_t {
 // The NACK header (NETH), which reports one packet that was trimmed by a switch or that the
 // responder could not accept.
 struct Neth {
+  // This value of `cc_type_and_flags` says that `timestamp` is the congestion feedback.
   static constexpr uint8_t kTimestampCcType = 2 << 4;
 
   Be16 reserved0;
@@ -247,6 +269,7 @@ struct Erth {
   uint8_t operation_bits;
   uint8_t reserved1;
   uint8_t vendor_info;
+  // This mask has a bit set for each of the sender's ports that is up.
   Be32 port_status;
   Be32 reserved2;
   Tseth time;
@@ -259,7 +282,8 @@ struct Erth {
 // The endpoint response header (EETH).
 struct Eeth {
   uint8_t reserved0;
-  uint8_t operation_bits;  // The operation lies two bits higher than in the request.
+  // The operation is in bits 2 and 3 here, but in bits 0 and 1 of a request.
+  uint8_t operation_bits;
   std::array<uint8_t, 26> reserved1;
   Be16 timestamp;
   std::array<uint8_t, 6> reserved2;
