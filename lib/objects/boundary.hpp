@@ -9,12 +9,16 @@
 namespace mrc::api {
 
 // Logs the exception that is being handled, keeps its text for last_error(), and sets and returns
-// errno. Call this only from a catch block.
+// errno. Call this only from a catch block. Here and below, `call` is the C function's name, for
+// the log.
 int report_failure(const char* call) noexcept;
+// Returns the message of the calling thread's most recent exception.
 const char* last_error() noexcept;
+// Turns report_failure()'s logging on or off for the process. last_error() works either way.
 void log_failures(bool enable) noexcept;
 
-// Wraps a call that returns 0 or an errno value. `body` returns the same, or nothing.
+// Wraps a call that returns 0 or an errno value. `body` also returns 0 or an errno value, or
+// returns void, which counts as 0.
 template <typename Body>
 int or_errno(const char* call, Body body) noexcept {
   try {
@@ -29,7 +33,7 @@ int or_errno(const char* call, Body body) noexcept {
   }
 }
 
-// Wraps a call that returns 0, or -1 with errno set.
+// Wraps a call that returns 0, or -1 with errno set. `body` is as for or_errno().
 template <typename Body>
 int or_minus_one(const char* call, Body body) noexcept {
   const int error = or_errno(call, body);
@@ -46,6 +50,8 @@ auto or_null(const char* call, Body body) noexcept {
   return made;
 }
 
+// Dereferences a pointer from the application. Throws EINVAL, citing `name`, if the pointer is
+// null.
 template <typename T>
 T& required(T* pointer, const char* name) {
   if (pointer == nullptr) throw Error(EINVAL, "{} is NULL", name);

@@ -1,6 +1,7 @@
 // A device context, as ibv_open_device and mrc_create_context return it. A context owns PDs, CQs
-// and QPs, and queues their asynchronous events. Two helpers enforce the verbs rules for destroying
-// an object: no other object may depend on it, and all its events must have been acknowledged.
+// and QPs, and queues their asynchronous events. Dependents and UnackedEvents enforce the verbs
+// rules for destroying an object: no other object may depend on the object, and all the object's
+// events must have been acknowledged.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -40,7 +41,8 @@ class Dependents : NonMovable {
 };
 
 // Counts the events of one object that the application has received and not yet acknowledged. The
-// acknowledgements are counted in the verbs structure's own fields, which libibverbs also writes.
+// constructor takes the mutex, condition variable and counter of the object's ibv_cq or ibv_qp,
+// because libibverbs's own ibv_ack_* functions also count acknowledgements there.
 class UnackedEvents {
  public:
   UnackedEvents(pthread_mutex_t& mutex, pthread_cond_t& changed, uint32_t& acknowledged)
@@ -49,7 +51,8 @@ class UnackedEvents {
   // Counts one event as given to the application.
   void count_delivered() { ++reported_; }
   void acknowledge(uint32_t count);
-  // Waits a few seconds for another thread to acknowledge the remaining events, then throws EBUSY.
+  // Waits a few seconds for another thread to acknowledge the remaining events. Throws EBUSY if
+  // some are still unacknowledged then.
   void await_acknowledged() const;
 
  private:
@@ -63,6 +66,7 @@ class Context : NonMovable {
  public:
   struct Event {
     ibv_async_event what;
+    // This is the counter of the CQ or QP that the event is about.
     UnackedEvents* unacked;
   };
 
@@ -74,8 +78,9 @@ class Context : NonMovable {
   // right behind that structure. The caller must have left room for the pointer.
   void adopt();
 
-  // Deletes the context and returns true, unless the context still has objects. Those objects then
-  // stay allocated, as with any device, but their QPs are reset and their MRs become inaccessible.
+  // Deletes the context and returns true, unless the context still has objects. In that case the
+  // context and its objects stay allocated, because the program may still point to them, and the
+  // result is false. The leftover QPs are reset, and the leftover MRs become inaccessible.
   static bool close(Context& context);
 
   // Registers a function that close() calls to cut a leftover QP or MR off from the network. The
@@ -96,11 +101,13 @@ class Context : NonMovable {
   Dependents& dependents() { return dependents_; }
 
   int event_fd() const { return events_.fd(); }
+  // Queues an asynchronous event for the application.
   void raise(const Event& event) { events_.push(event); }
   // Takes the next event, and blocks as a read of event_fd() would. Returns 0, or -1 with errno
   // set.
   int next_event(ibv_async_event& event);
-  // Discards one object's events that the application has not yet taken.
+  // Discards the queued events of the CQ or QP that owns `unacked`, before that object is
+  // destroyed.
   void withdraw_events(const UnackedEvents& unacked);
 
  private:

@@ -15,11 +15,13 @@ namespace mrc::api {
 
 class Cq;
 
+// In both classes, a Dependents::Hold member keeps the object that it names from being destroyed,
+// and dependents_ counts the Holds that other objects have on this object.
 class CompletionChannel : public ibv_comp_channel, NonMovable {
  public:
   explicit CompletionChannel(Context& owner);
   static void destroy(CompletionChannel& channel);
-  // Returns null for null. Throws if the channel belongs to another device.
+  // Returns null if `channel` is null. Throws if the channel belongs to another device.
   static CompletionChannel* from(ibv_comp_channel* channel);
 
   // Takes the next notification, and sets `cq` to its CQ. Returns 0, or -1 with errno set.
@@ -36,6 +38,7 @@ class CompletionChannel : public ibv_comp_channel, NonMovable {
 // An ibv_cq_ex begins with the fields of an ibv_cq, so one object serves as both.
 class Cq : public ibv_cq_ex, NonMovable {
  public:
+  // These are the arguments of ibv_create_cq: cqe, cq_context, channel and comp_vector.
   struct Request {
     int64_t entries;
     void* user_context;
@@ -46,6 +49,7 @@ class Cq : public ibv_cq_ex, NonMovable {
   static Cq* create(Context& owner, const Request& request);
   static void destroy(Cq& cq);
   static Cq& from(ibv_cq* cq) { return static_cast<Cq&>(*reinterpret_cast<ibv_cq_ex*>(cq)); }
+  // Returns this object as an ibv_cq, which is the inverse of from().
   ibv_cq* plain() { return ibv_cq_ex_to_cq(this); }
 
   // These two implement ibv_poll_cq and ibv_req_notify_cq.
@@ -54,24 +58,29 @@ class Cq : public ibv_cq_ex, NonMovable {
 
   // Grows the CQ to hold `entries` completions. A CQ never shrinks.
   void resize(int64_t entries);
-  // Records that a QP on the engine in `slot` completes into this CQ. `may_linger` is true for the
-  // send queue of a plain verbs QP (see runtime/linger.hpp). The caller holds the device's lock.
+  // Records that a QP on the engine in `slot` completes into this CQ. `may_linger` lets a poll wait
+  // briefly for the peer's reply (see runtime/linger.hpp), and is true if this is the send CQ of a
+  // QP from ibv_create_qp. The caller holds the device's lock.
   void attach_engine(runtime::EngineSlot& slot, bool may_linger);
 
   // Makes the CQ deliver events about EVs (entropy values, which select paths) in place of
-  // completions. Without `has_state`, an event lacks the `state` field, as before API version
-  // 1.0.1.
+  // completions. `has_state` is false for a program written for an mrc_ctl.h before version 1.0.1,
+  // whose mrc_ctl_ev_event lacks the `state` field.
   void carry_ev_events(bool has_state);
+  // Returns null unless carry_ev_events() has been called.
   EvEventQueue* ev_events() const { return ev_events_.get(); }
 
+  // Returns the state of the extended polling calls, such as ibv_start_poll.
   CqReader& reader() { return reader_; }
   transport::CompletionQueue& queue() { return queue_; }
   Dependents& dependents() { return dependents_; }
+  // These two count the unacknowledged events from ibv_get_cq_event and ibv_get_async_event.
   UnackedEvents& notifications() { return notifications_; }
   UnackedEvents& async_events() { return async_events_; }
 
  private:
   Cq(Context& owner, const Request& request);
+  // Passes an overrun of queue_ to the context, and a completion notification to the channel.
   void on_event(transport::CompletionQueue::Event event);
 
   Context& owner_;
@@ -84,6 +93,7 @@ class Cq : public ibv_cq_ex, NonMovable {
   // A poll runs this engine. The pointer is null if the CQ's QPs are on several engines, because
   // one thread would then do the work of them all.
   std::atomic<runtime::EngineSlot*> polled_engine_;
+  // This is set once any QP has been attached. Until then, a poll runs the first engine.
   bool has_feeder_ = false;
   bool may_linger_ = false;
   transport::CompletionQueue queue_;

@@ -1,5 +1,5 @@
-// The extended polling interface of a CQ. It reads one completion at a time, and holds a mutex from
-// a successful ibv_start_poll until ibv_end_poll.
+// The extended polling interface of a CQ. The reader takes one completion at a time, and holds a
+// mutex from a successful ibv_start_poll until ibv_end_poll.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -12,14 +12,17 @@ namespace mrc::api {
 
 class CqReader : NonMovable {
  public:
-  // A completion has these IBV_WC_EX_WITH_* fields.
+  // ibv_create_cq_ex accepts only these IBV_WC_EX_WITH_* flags, which name the fields of an ibv_wc.
   static constexpr uint64_t kFields = IBV_WC_STANDARD_FLAGS;
 
   // Fills in the CQ's extended operations.
   static void install(ibv_cq_ex& cq);
 
  private:
+  // Polls the next completion into current_. Returns 0, ENOENT if the CQ is empty, or another errno
+  // value.
   int advance(ibv_cq_ex& cq);
+  // Implements the ibv_wc_read_* call for one field of current_.
   template <auto Field, typename Result>
   static Result read(ibv_cq_ex* cq);
 

@@ -1,6 +1,7 @@
 // A thread-safe queue of events for the application, behind a completion channel or a context's
-// async_fd. Its file descriptor is readable exactly while the queue is not empty: one message, the
-// token, then waits in a socket pair.
+// async_fd. The queue's file descriptor is readable exactly while the queue has events, so the
+// application can poll() it. The descriptor is one end of a socket pair. While there are events,
+// the pair holds a single dummy message, the "token"; the events themselves stay in memory.
 #pragma once
 
 #include <rdma/ib_user_verbs.h>
@@ -36,9 +37,12 @@ class EventQueue : NonMovable {
     if (events_.size() == 1) raise_token();
   }
 
-  // Waits as a read of the descriptor would, and returns 0 or an errno value. `take` receives the
-  // event under the queue's mutex, so erase_if() cannot return in between and let the event's CQ or
-  // QP be destroyed. A thread may be cancelled while it waits here.
+  // Passes the oldest event to `take`, and returns 0 or an errno value. On an empty queue the call
+  // blocks, or fails with EAGAIN if the application has made the descriptor non-blocking. A thread
+  // may be cancelled while it blocks here.
+  //
+  // `take` runs under the queue's mutex. Destroying a CQ or QP calls erase_if() first, so the
+  // event's CQ or QP cannot be destroyed before `take` has counted the event as delivered.
   template <typename Take>
   int pop(Take take) {
     for (char byte = 0;;) {
@@ -61,13 +65,16 @@ class EventQueue : NonMovable {
   }
 
  private:
-  // When this library is a provider, libibverbs reads the token first and takes it for the kernel's
-  // record of an event. The token therefore has that layout, and describes a harmless event.
+  // When libmrc runs as a provider plug-in, ibv_get_async_event reads the token before it calls
+  // libmrc, and takes the token for the kernel's record of an event. The token therefore has that
+  // layout, and describes a harmless event.
   void raise_token() {
     constexpr ib_uverbs_async_event_desc kToken{1, IBV_EVENT_PORT_ACTIVE, 0};
     send(writable_.get(), &kToken, sizeof kToken, MSG_NOSIGNAL | MSG_DONTWAIT);
   }
 
+  // Removes the token if the queue is empty. Otherwise puts the token back if libibverbs has read
+  // it.
   void update_token() {
     char byte = 0;
     const bool raised = recv(fd(), &byte, 1, MSG_DONTWAIT | (events_.empty() ? 0 : MSG_PEEK)) > 0;

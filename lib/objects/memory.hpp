@@ -19,13 +19,16 @@ class Pd : public ibv_pd, NonMovable {
   static Pd& from(ibv_pd* pd);
 
   Context& owner() const { return owner_; }
+  // Returns the number by which the transport checks that a QP and an MR are in the same PD.
   transport::DomainId id() const { return transport::DomainId{handle}; }
+  // Counts the MRs and QPs that keep this PD from being destroyed.
   Dependents& dependents() { return dependents_; }
 
  private:
   explicit Pd(Context& owner);
 
   Context& owner_;
+  // This reference keeps the context from being freed while the PD exists.
   Dependents::Hold on_context_;
   Dependents dependents_;
 };
@@ -35,9 +38,11 @@ class Mr : public ibv_mr, NonMovable {
   struct Range {
     void* start;
     size_t length;
+    // Work requests and remote writes use this address for the byte at `start`.
     uint64_t iova;
   };
 
+  // The arguments of ibv_rereg_mr. A null or empty field keeps the region's current value.
   struct Change {
     Pd* domain = nullptr;
     std::optional<Range> range;
@@ -52,12 +57,17 @@ class Mr : public ibv_mr, NonMovable {
 
  private:
   Mr() : ibv_mr{} {}
+  // Registers the range, or registers it again for change(), and fills in the ibv_mr.
   void bind(Pd& domain, const Range& range, unsigned access);
 
-  // libibverbs and other providers read their own fields past the public structure.
+  // libibverbs and other providers assume that private fields follow an ibv_mr, and read them. This
+  // padding makes those fields read as zero.
   [[maybe_unused]] std::array<uint8_t, 256> zeros_{};
-  uint64_t iova_ = 0;  // This is the IOVA as given, even if the region is zero-based.
+  // This is the IOVA that the program gave, which change() needs. With IBV_ACCESS_ZERO_BASED,
+  // region_ has 0 instead.
+  uint64_t iova_ = 0;
   std::optional<Dependents::Hold> on_domain_;
+  // The hook revokes the region's keys if the context is closed before the MR is deregistered.
   std::optional<Context::CloseHook> close_hook_;
   std::unique_ptr<transport::MemoryRegion> region_;
 };

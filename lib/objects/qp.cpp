@@ -136,7 +136,7 @@ transport::QpAttributes Qp::attributes() {
 }
 
 // Returns the current time if a new request should be sent at once, and nothing if the pipeline is
-// busy. The clock is not read then, because reading it costs as much as a post.
+// busy. A busy pipeline skips the clock, because reading the clock costs as much as a post.
 std::optional<Instant> Qp::time_to_send() const {
   if (qp_.protocol().packets_outstanding() >= kBusyPipeline) return std::nullopt;
   return runtime::Runner::now();
@@ -181,7 +181,8 @@ int Qp::post_receive(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** refused) noex
   return post_list("post_recv", first, refused, [&](ibv_recv_wr*& next) {
     Qp& self = from(&required(qp, "qp"));
     const auto held = self.owner_.device().lock(self.slot_);
-    // The clock is read, and a response sent, only if a write with immediate awaits a receive.
+    // The clock is read, and a response sent, only if a write with immediate is waiting for a
+    // posted receive.
     const bool awaited = self.qp_.protocol().waiting_for_receive();
     const Instant now = awaited ? runtime::Runner::now() : kLongAgo;
     int error = 0;

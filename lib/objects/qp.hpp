@@ -13,7 +13,8 @@
 
 namespace mrc::api {
 
-// A program's description of its traffic. QPs refer to a hint, but the device does not act on it.
+// The object behind mrc_create_qp_hint: a program's description of the traffic that it expects. The
+// device stores a hint and lets QPs refer to it, but does not act on it.
 struct Hint : NonMovable {
   Hint(Context& context, const mrc_qp_hint_attr& initial)
       : owner(context), on_context(context.dependents()), attributes(initial) {}
@@ -33,11 +34,17 @@ class Qp : public ibv_qp_ex, NonMovable {
     Cq& receive_cq;
     ibv_qp_cap limits;
     bool signal_all;
-    std::optional<uint64_t> operations;  // These are IBV_QP_EX_WITH_* flags.
+    // These are the IBV_QP_EX_WITH_* flags of send_ops_flags. With a value, the QP is an extended
+    // QP, which takes the ibv_wr_* calls.
+    std::optional<uint64_t> operations;
     void* user_context;
+    // A QP from ibv_create_qp places data in RC's order, and a QP from mrc_create_qp in MRC's
+    // looser order.
     transport::Ordering ordering;
   };
 
+  // libibverbs's ibv_qp_to_qp_ex accepts a QP only if this private flag is set in the word that
+  // follows the ibv_qp_ex.
   static constexpr uint32_t kExtendedMark = 2;
 
   static Qp* create(Context& owner, const Request& request);
@@ -48,13 +55,17 @@ class Qp : public ibv_qp_ex, NonMovable {
   static int post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) noexcept;
   static int post_receive(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** refused) noexcept;
 
-  // Posts all the requests and returns 0, or posts none and returns an errno value.
+  // Implements ibv_wr_complete. Posts all the requests and returns 0, or posts no request and
+  // returns an errno value.
   int post_all(std::span<const ibv_send_wr> requests) noexcept;
+  // Returns the work requests that the ibv_wr_* calls are building.
   SendBatch& batch() { return batch_; }
 
   void modify(const transport::QpChange& change);
   transport::QpAttributes attributes();
+  // Returns the arguments with which the QP was created.
   const Request& request() const { return request_; }
+  // Returns the QP's engine, together with the engine's lock.
   runtime::EngineSlot& slot() const { return slot_; }
   // The caller holds the lock of slot().
   const transport::QueuePair& protocol() const { return qp_.protocol(); }
@@ -62,22 +73,29 @@ class Qp : public ibv_qp_ex, NonMovable {
 
  private:
   Qp(Context& owner, const Request& request);
+  // Logs why the QP has entered the error state, and raises the asynchronous event, if there is
+  // one.
   void on_failure(const transport::QueuePair::Failure& failure);
 
+  // Moves the QP to the RESET state.
   void reset();
+  // time_to_send() returns the current time if a new request should be sent at once, and nothing if
+  // the request should wait for a fuller burst. after_posting() takes that result and acts on it.
   std::optional<Instant> time_to_send() const;
   void after_posting(std::optional<Instant> now) const;
 
-  // libibverbs looks for kExtendedMark right behind the ibv_qp_ex.
+  // This is kExtendedMark on an extended QP, and otherwise 0. It must be the first data member.
   [[maybe_unused]] uint32_t mark_;
   Context& owner_;
   runtime::EngineSlot& slot_;
   Request request_;
+  // These keep the context, the PD and the two CQs from being destroyed before the QP.
   std::array<Dependents::Hold, 4> holds_;
   std::optional<Dependents::Hold> on_hint_;
   UnackedEvents async_events_;
   SendBatch batch_;
   engine::ScheduledQp qp_;
+  // The hook resets the QP if the context is closed before the QP is destroyed.
   Context::CloseHook close_hook_;
 };
 

@@ -20,19 +20,26 @@ class SendBatch : NonMovable {
 
  private:
   void start();
+  // Appends a request that has no data yet. `key` and `address` are the rkey and the remote
+  // address.
   void add(const ibv_qp_ex& qp, ibv_wr_opcode opcode, uint32_t key, uint64_t address,
            __be32 immediate) noexcept;
+  // These two give the last request its data. `limit` is the QP's max_inline_data.
   void set_sges(std::span<const ibv_sge> sges) noexcept;
   void set_inline(std::span<const ibv_data_buf> buffers, size_t limit) noexcept;
+  // Records `error` unless an earlier error is recorded. An `error` of 0 has no effect.
   void fail(int error) { error_ = error_ != 0 ? error_ : error; }
+  // Calls `step` on the last request. Records EINVAL if there is no request, or it already has
+  // data.
   template <typename Step>
   void amend_last(Step step) noexcept;
   int complete(ibv_qp_ex& qp) noexcept;
 
+  // This mutex is held from ibv_wr_start until ibv_wr_complete or ibv_wr_abort.
   std::mutex building_;
   int error_ = 0;
-  // These vectors may move as they grow, so the requests point into them only once the batch is
-  // complete.
+  // sges_ and inline_data_ may move as they grow, so the requests get their pointers into those
+  // vectors only in complete().
   std::vector<ibv_send_wr> requests_;
   std::vector<ibv_sge> sges_;
   std::vector<uint8_t> inline_data_;

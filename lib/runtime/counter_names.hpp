@@ -11,7 +11,7 @@
 namespace mrc::runtime {
 
 // Returns each counter, summed over the engines. The device must have started, and the caller must
-// not hold the device's lock.
+// not hold any engine's lock, because this function takes them all.
 std::vector<std::pair<std::string, uint64_t>> named_counters(Device& device);
 
 }  // namespace mrc::runtime

@@ -20,8 +20,8 @@
 namespace mrc::runtime {
 
 // The device is set up in three steps, each as late as possible: instance() reads the config,
-// claim() assigns the address, and start() starts the ports and engines. DPDK cannot be started
-// twice, so the device then stays until the process ends.
+// claim() gives a default device its address, and start() starts the ports and engines. DPDK cannot
+// be started twice, so the device then stays until the process ends.
 class Device : NonMovable {
  public:
   using Lock = std::unique_lock<EngineGroup>;
@@ -29,52 +29,65 @@ class Device : NonMovable {
   // Reads the environment and the config file on the first call. Throws if they are wrong.
   static Device& instance();
 
-  // Returns true in a child that was forked after the device had started, or during one of the
-  // device's calls. The device is unusable in such a child.
+  // Returns true in a child that was forked after the device had started, or while another thread
+  // held the device's lock. The device is unusable in such a child.
   bool forked() const { return forked_.load(std::memory_order_relaxed); }
   void refuse_forked() const {
     if (forked()) refuse();
   }
 
-  // The first overload locks one engine, for posting and polling. The second locks every engine,
-  // and is "the device's lock", which callers of the functions below hold. Both throw if forked().
+  // Locks one engine, for posting and polling. Throws if forked().
   std::unique_lock<EngineLock> lock(EngineSlot& slot) const {
     refuse_forked();
     return std::unique_lock(slot.lock());
   }
+  // Locks every engine, which is called "the device's lock". Throws if forked(). Hold the device's
+  // lock to call the functions below, although one engine's lock is enough to read what the engines
+  // share.
   Lock lock();
 
   EngineGroup& engines() { return engines_; }
   DevicePorts& ports() { return ports_; }
+  // Returns the table of registered memory regions, which all the engines share.
   transport::MemoryTable& memory() { return memory_; }
 
   // Until claim(), a default device's address and ports are placeholders.
   const config::DeviceConfig& config() const { return config_; }
-  // Only the default device has a link name, which MRC_LINK sets.
+  // Returns the name of the default device's shared-memory link, which MRC_LINK sets. A device with
+  // a config file has no such name.
   const std::optional<std::string>& link_name() const { return link_name_; }
-  // Takes a free end of the default device's link. A configured device has nothing to claim.
+  // Takes one of the two ends of the shared-memory link, which decides the device's address. Throws
+  // EBUSY if other processes have both ends. A device with a config file has nothing to claim.
   void claim();
+  // Returns a string that is the same at both ends of the shared-memory link, and unique to that
+  // link. The string is empty before claim(), and on a device with a config file.
   const std::string& link_identity() const;
 
-  // Before start(), this returns the path MTU that the ports are expected to carry.
+  // Returns the largest path MTU that the ports carry. Before start() the result is a prediction,
+  // which can take seconds to make (see port_mtus.hpp).
   uint32_t largest_path_mtu();
 
+  // Calls claim(), and starts the ports and engines unless they have started. If the ports or
+  // engines fail to start, every later call throws the same error.
   void start();
   bool started() const { return started_; }
 
-  // The next two functions need a started device. A link that a controller has disabled counts as
-  // down.
+  // Returns whether the plane's port has its link up and no controller has disabled the port. The
+  // device must have started.
   bool link_up(path::Plane plane) const {
     return ports_.has_link(plane) && !engines_.policy().disabled_ports.contains(plane);
   }
-  // If the other end of the default link has only just started, this waits up to 2 s for the ports
-  // to connect. It releases the lock meanwhile.
+  // Waits up to 2 s for a started default device's ports to connect, if another process has the
+  // other end of the shared-memory link. The device's lock, `held`, is released meanwhile.
   void await_link(Lock& held);
 
  private:
   Device();
+  // Throws the error that a forked child gets.
   [[noreturn]] static void refuse();
   void after_fork();
+  // at_exit() stops the background threads. close_ports() runs later, after the program's own exit
+  // handlers, which may still poll a CQ.
   void at_exit();
   [[gnu::destructor]] static void close_ports();
 
@@ -91,6 +104,8 @@ class Device : NonMovable {
   std::optional<uint32_t> expected_path_mtu_;
   bool started_ = false;
   std::exception_ptr start_failure_;
+  // await_link() gives up at this time. All calls share the deadline until the ports connect, so
+  // that a peer that never connects delays the program only once.
   Instant stop_awaiting_link_ = kNever;
 };
 

@@ -132,7 +132,8 @@ std::vector<engine::Port*> DevicePorts::wrap_for_engine(unsigned engine) {
   return ports;
 }
 
-// Virtual devices are skipped, because their full ring holds the sender back and drops nothing.
+// DPDK vdevs, such as memif, are skipped, because their full ring holds the sender back and drops
+// nothing.
 Duration DevicePorts::ring_fill_time() const {
   Duration shortest = Duration::max();
   for (path::Plane plane = 0; plane < config_.planes(); ++plane) {

@@ -17,13 +17,15 @@ namespace mrc::runtime {
 
 class DevicePorts : NonMovable {
  public:
-  // Reads MRC_FAULT, and throws if it is wrong. `config` must outlive this object.
+  // Reads MRC_FAULT, and throws if the variable is malformed. `config` must outlive this object.
   explicit DevicePorts(config::DeviceConfig& config);
 
-  // If this throws, it may be called again.
+  // Creates the file that MRC_PCAP names, if any. This step is apart from open() because it may be
+  // tried again after a failure.
   void open_capture_file();
   // Loads the driver, starts the ports and writes their MTUs into the config. A process can call
-  // this only once, even if the call throws. `link` is null except on the default device.
+  // this only once, even if the call throws. `link` is the default device's shared-memory link, and
+  // is null on any other device.
   void open(const LocalLink* link);
   bool are_open() const { return nic_ != nullptr; }
 
@@ -31,12 +33,13 @@ class DevicePorts : NonMovable {
   // A forked child calls this, so that it does not write its parent's frames to the file again.
   void abandon_capture();
 
-  // The functions below need open ports.
+  // Call the functions below only after open() has succeeded.
 
   const engine::PortInfo& info(path::Plane plane) const { return nic_->info(plane); }
   uint32_t speed_mbps(path::Plane plane) const { return nic_->speed_mbps(plane); }
   bool has_link(path::Plane plane) const { return nic_->port(0, plane).link(); }
-  // This may wait for a NIC's firmware, so the caller must hold no engine's lock.
+  // Returns the NIC's own counts of dropped frames. The call may wait for the NIC's firmware, so
+  // the caller must hold no engine's lock.
   engine::PortLosses losses(path::Plane plane) { return nic_->losses(plane); }
 
   // Returns the config's settings, completed with the ports' MAC addresses, MTUs and speeds.
@@ -45,19 +48,24 @@ class DevicePorts : NonMovable {
   // Returns the engine's port on each plane, inside any fault and capture wrappers.
   std::vector<engine::Port*> wrap_for_engine(unsigned engine);
 
+  // Returns whether the ports should be polled without pause, as a PCI NIC's should.
   bool need_spinning() const { return nic_->needs_spinning(); }
-  // Returns how soon full frames at line rate overflow a receive ring that is not polled.
+  // Returns how long the smallest receive ring can go unpolled before full-size frames at line rate
+  // overflow it.
   Duration ring_fill_time() const;
 
   bool need_maintenance() const { return capture_ || nic_->needs_maintenance(); }
-  // Does the ports' periodic work, and returns how soon to call again. No engine may run meanwhile.
+  // Does the periodic work, such as flushing the capture file and reconnecting shared-memory ports,
+  // and returns how soon to call again. No engine may run meanwhile.
   Duration maintain(Instant now);
 
-  // These two functions shut the ports down, in this order, as the process exits.
+  // These two functions shut the ports down, in this order, as the process exits. The first ends
+  // the watch on the ports' links, and frames can still move until the second.
   void stop_monitoring() { nic_->stop_monitoring(); }
   void close() { nic_->close(); }
 
  private:
+  // Returns the port's reported speed, or 100 Gb/s for a PCI port that reports no speed yet.
   double assumed_speed_mbps(path::Plane plane) const;
 
   config::DeviceConfig& config_;
@@ -65,6 +73,7 @@ class DevicePorts : NonMovable {
   uint64_t fault_seed_;
   std::unique_ptr<engine::CaptureFile> capture_;
   std::unique_ptr<engine::Nic> nic_;
+  // All the ports time their injected outages from this shared starting point.
   std::unique_ptr<engine::FaultEpoch> fault_epoch_;
   std::vector<std::unique_ptr<engine::Port>> wrappers_;
 };

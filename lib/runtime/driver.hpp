@@ -12,10 +12,14 @@
 
 namespace mrc::runtime {
 
+// The arguments with which the driver opens a device's ports.
 struct NicRequest {
   const config::DeviceConfig& config;
-  size_t extra_frames;  // Each engine may hold this many frames beyond the usual number.
-  // Returns whether the link's other end exists, so that connecting is worth trying often.
+  // Each engine's frame pool gets this many extra buffers, for frames that wait in fault injection
+  // or on their way to another engine.
+  size_t extra_frames;
+  // Returns whether a process is at the other end of the shared-memory ports. If so, the driver
+  // tries more often to connect them.
   std::function<bool()> peer_present;
 };
 
@@ -25,11 +29,13 @@ struct Driver {
   std::unique_ptr<engine::Nic> (*open)(const NicRequest& request);
 };
 
-// Returns the path of a file in libmrc's directory. A program that links this code statically
-// passes the address of one of libmrc's functions as `in_libmrc`.
+// Returns the path of `file` in the directory that libmrc was loaded from. Code inside libmrc
+// leaves `in_libmrc` null. A tool that has its own static copy of this function passes the address
+// of any function of libmrc, or else the tool's own directory would be found.
 std::filesystem::path beside_libmrc(const char* file, const void* in_libmrc = nullptr);
 
-// Loads the DPDK driver from libmrc's directory and opens the ports. A process can do so only once.
+// Loads the DPDK driver from libmrc's directory and opens the ports. A process can do so only once,
+// because DPDK cannot be started twice. `in_libmrc` is as for beside_libmrc().
 std::unique_ptr<engine::Nic> open_nic(const NicRequest& request, const void* in_libmrc = nullptr);
 
 }  // namespace mrc::runtime

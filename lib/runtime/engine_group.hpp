@@ -23,24 +23,29 @@ class EngineGroup : NonMovable {
   auto begin() { return slots_.begin(); }
   auto end() { return slots_.end(); }
 
-  // The first engine also serves the whole node: its neighbours, endpoint operations and probes.
+  // Returns the first engine. Besides serving its own QPs, that engine does the work that belongs
+  // to no QP: neighbour discovery, endpoint operations and loop probes.
   EngineSlot& node_engine() { return slots_.front(); }
 
-  // The caller of these functions holds the group's lock. `link` is null except on the default
-  // device.
+  // The caller of the next three functions holds the group's lock. `link` is the default device's
+  // shared-memory link, and is null on any other device.
   void start(const config::DeviceConfig& config, DevicePorts& ports, LocalLink* link,
              const transport::MemoryTable& memory);
+  // Returns the engine with the fewest QPs.
   EngineSlot& least_loaded();
   size_t qp_count() const;
 
-  // Every engine has the same settings, policy and number of EVs (entropy values, which select
-  // paths).
+  // These three functions ask the first engine, because all engines give the same answer. The
+  // settings come from the config file, and the policy from a controller.
   const transport::Settings& settings() const { return slots_.front().shared().settings; }
   const transport::Policy& policy() const { return slots_.front().shared().policy(); }
+  // Returns how many EVs (entropy values, which select paths) the config file gives a QP to the
+  // most distant kind of peer.
   size_t ev_count() const { return slots_.front().shared().configured_evs().back().size(); }
 
   // Stops the threads as the process exits, and then calls `last_work` with all engines still
-  // locked. If an engine's lock stays taken, this function gives up without calling `last_work`.
+  // locked. If an engine's lock is not free within 100 ms, this function gives up without calling
+  // `last_work`.
   void stop_at_exit(const std::function<void()>& last_work);
 
  private:
@@ -48,7 +53,9 @@ class EngineGroup : NonMovable {
                              LocalLink* link);
 
   std::vector<EngineSlot> slots_;
+  // The directory records the remote nodes that are in use, with their next hops.
   transport::Directory directory_;
+  // The exchange passes a received frame to the engine that has the frame's QP.
   std::unique_ptr<engine::Exchange> exchange_;
 };
 

@@ -9,12 +9,15 @@
 
 namespace mrc::runtime {
 
-// A slot exists from the moment the config is read, so that CQs can refer to it. Its engine exists
-// only once the device has started. The caller of every function but lock() holds that lock.
+// A slot exists from the moment the config is read, so that CQs can refer to it. Starting the
+// device calls build() and then start_thread(); until then, only lock() and is_running() may be
+// used. Hold the lock that lock() returns to call any other function.
 class EngineSlot : NonMovable {
  public:
   EngineLock& lock() { return lock_; }
 
+  // Creates the engine. `ports` has one port for each plane, and `index` is the engine's number in
+  // the device.
   void build(std::unique_ptr<transport::EngineShared> shared, wire::FramePool& pool,
              std::vector<engine::Port*> ports, engine::Exchange& exchange, unsigned index) {
     shared_ = std::move(shared);

@@ -11,6 +11,7 @@
 namespace mrc::runtime {
 namespace {
 
+// Releases the device's lock for as long as this object lives.
 struct Unlocked : NonMovable {
   explicit Unlocked(Device::Lock& held) : lock(held) { lock.unlock(); }
   ~Unlocked() { lock.lock(); }
@@ -30,8 +31,8 @@ void check_probe_arguments(const config::DeviceConfig& config,
 
 // Waits for one round trip to the peer, so that the plane's next hop is the right one. Where planes
 // share a switch, each port of the peer answers our neighbour request, and the port of another
-// plane may answer first. The caller must keep the peer in the directory, or the next hop is
-// forgotten again.
+// plane may answer first. The caller must keep a Directory::Hold on the peer, which keeps the
+// peer's entry in the table of remote nodes, or the next hop is forgotten again.
 void settle_next_hop(Device& device, const wire::IpAddress& peer, path::Plane plane) {
   constexpr Duration kTimeout = 100ms;
   const EndpointRequest probe{.to = peer, .plane = plane};

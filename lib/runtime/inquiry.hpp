@@ -1,6 +1,7 @@
 // Blocking calls that send endpoint operations and wait for the responses. An endpoint operation is
 // an MRC request between two nodes that needs no QP: a port status update, or a probe of one EV
-// (entropy value, which selects a path). A process runs one batch of them at a time.
+// (entropy value, which selects a path). The requests of one inquire() call are a batch, and a
+// process runs one batch at a time.
 #pragma once
 
 #include <optional>
@@ -14,35 +15,41 @@ namespace mrc::runtime {
 using EndpointRequest = transport::EndpointOperations::EndpointRequest;
 using EndpointResponse = transport::EndpointOperations::EndpointResponse;
 
-// Sends each request once, as soon as its next hop is known and at least `gap` after the previous
-// request. Waits until all have responses or `timeout` has passed. The device must have started,
-// and the caller must not hold the device's lock. Throws EAGAIN if another batch does not end in
-// time.
+// Sends each request once, as soon as its next hop's MAC address is known and at least `gap` after
+// the previous request. Returns the responses that have arrived when all are in or `timeout` has
+// passed; a lost request is not resent. The device must have started, and the caller must not hold
+// the device's lock. Throws EAGAIN if another thread's batch does not end within 5 s.
 std::vector<EndpointResponse> inquire(Device& device, std::span<const EndpointRequest> requests,
                                       Duration timeout, Duration gap = {});
 
-// Returns whether the plane's gateway has answered. The caller holds the device's lock.
+// Returns whether the plane's gateway has answered neighbour discovery, so that its MAC address is
+// known. The caller holds the device's lock.
 bool gateway_is_known(Device& device, path::Plane plane);
 
 struct PlaneCheck {
+  // This is empty if the next hop's MAC address could not be resolved.
   std::optional<wire::MacAddress> next_hop;
   Duration round_trip{};  // This is 0 if the peer did not respond.
 };
 
-// Resolves a plane's next hop, and then probes the peer, if one is given, with frames as long as a
-// write of `payload` bytes. The preconditions are those of inquire().
+// Checks whether a plane works at all. The function resolves the plane's next hop. If a peer is
+// given, it then repeats an EV probe until the peer responds or `timeout` has passed. Each probe is
+// padded to the size of a write packet with `payload` bytes, so that too small an MTU shows. The
+// preconditions are those of inquire().
 PlaneCheck try_plane(Device& device, const std::optional<wire::IpAddress>& peer, uint32_t plane,
                      uint32_t payload, Duration timeout);
 
 struct PathCheck {
+  // This many probes drew a response.
   uint32_t answered = 0;
-  // This is set if the peer describes itself. Such a peer has answered each probe with a frame of
-  // the same length.
+  // This holds the peer's own settings, such as its path MTU, if its responses carried them. Only a
+  // peer that sends its settings also pads its responses, and so tests the MTU of the way back.
   std::optional<transport::EndpointOperations::PeerInfo> peer;
 };
 
-// Sends the peer `probes` frames as long as a write of `payload` bytes, over the plane's EVs, and
-// asks for responses of the same length. The preconditions are those of inquire().
+// Measures loss between this node and a peer on one plane. The function sends `probes` EV probes,
+// once each, over the plane's EVs. Each probe is padded as for try_plane(), and asks for a response
+// of the same length. The preconditions are those of inquire().
 PathCheck check_path(Device& device, const wire::IpAddress& peer, uint32_t plane, uint32_t payload,
                      uint32_t probes, Duration timeout);
 

@@ -3,8 +3,9 @@
 //
 // Many verbs programs write, poll for the completion, and then watch memory for the peer's reply
 // without making a call. The background thread needs tens of microseconds to place that reply,
-// while a lingering poll places it at once. A poll lingers only after a reply has arrived while the
-// program made no calls, and ever more rarely while replies come too late.
+// while a lingering poll places it at once. So polls linger only if the program seems to watch
+// memory: its last reply arrived between a completion and its next post, with no poll in between.
+// Each time that lingering ends without a reply, more of the following polls skip it.
 #pragma once
 
 #include <algorithm>
@@ -15,19 +16,22 @@
 
 namespace mrc::runtime {
 
-// In every function, `messages` is the number of messages that the device has received so far.
+// In every function, `messages` is the number of messages that the device has received so far. Any
+// message that arrives after a post counts as the reply to that post.
 class Linger {
  public:
   // A poll stops lingering after kLongestSilence without a frame, or after kLongest in all.
   static constexpr Duration kLongestSilence = 200us;
   static constexpr Duration kLongest = 5ms;
 
+  // Call these two when the program posts a send, and when a CQ poll runs the engine.
   void on_post(uint64_t messages) {
     if (std::exchange(left_unanswered_, false)) watches_memory_ = messages != messages_at_post_;
     messages_at_post_ = messages;
   }
   void on_poll() { left_unanswered_ = false; }
 
+  // Returns whether a reply has arrived since the last post.
   bool answered(uint64_t messages) const { return messages != messages_at_post_; }
   bool program_watches_memory() const { return watches_memory_; }
 
@@ -39,6 +43,7 @@ class Linger {
     --polls_to_skip_;
     return false;
   }
+  // These two report how the lingering that begin() advised has ended.
   void on_answered_in_time() {
     left_unanswered_ = false;
     backoff_ = 0;
@@ -56,6 +61,7 @@ class Linger {
   bool left_unanswered_ = false;
   bool watches_memory_ = false;
   unsigned polls_to_skip_ = 0;
+  // The next time-out sets polls_to_skip_ to this value.
   unsigned backoff_ = 0;
 };
 

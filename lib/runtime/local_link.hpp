@@ -1,6 +1,7 @@
 // This process's claim on one end of the default device's link. The link joins two processes of one
-// host, nodes 0 and 1, through shared memory. The claim is a lock on a file that only the user can
-// reach, so it ends with the process, however the process ends.
+// host, through shared memory, and its two ends are called node 0 and node 1. The claim is a lock
+// on a file that only the user can reach, so the claim ends with the process, however the process
+// ends.
 #pragma once
 
 #include <array>
@@ -15,23 +16,28 @@ namespace mrc::runtime {
 
 class LocalLink : NonMovable {
  public:
-  // Throws EBUSY if both nodes are taken.
+  // Claims the first free end of the link called `name`. Throws EBUSY if both ends are taken.
   explicit LocalLink(const std::string& name);
   ~LocalLink();
 
   unsigned node() const { return node_; }
   // The identity is the same for both nodes, and differs from that of any other link on any host.
   const std::string& identity() const { return identity_; }
-  // The planes' sockets lie at this path plus a suffix.
+  // Returns the path of the link's lock file. Each plane's memif socket has this path plus a
+  // suffix.
   const std::string& path() const { return path_; }
 
+  // A doorbell is a futex on which an end's engine thread sleeps. Both doorbells are in the lock
+  // file's shared page, so a sender can wake the other process.
   engine::Doorbell& own_doorbell() { return (*doorbells_)[node_]; }
   engine::Doorbell& peer_doorbell() { return (*doorbells_)[1 - node_]; }
+  // Returns whether another process has claimed the other end.
   bool peer_present() const;
 
-  // Gives up the node, and removes the link's files unless the peer still uses them.
+  // Gives up this end, and removes the link's files unless the peer still uses them.
   void leave() noexcept;
-  // A forked child calls this to close the file, because the child never held the node.
+  // A forked child calls this in place of leave(). The claim stays with the parent, so the child
+  // only closes the file and removes nothing.
   void abandon() { file_ = UniqueFd(); }
 
  private:

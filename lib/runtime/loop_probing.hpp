@@ -13,7 +13,9 @@ namespace mrc::runtime {
 // The member functions take the locks that they need, so the caller must hold none.
 class LoopProbing : NonMovable {
  public:
-  // Throws EBUSY if the node is probing already. The arguments are those of a LoopProber.
+  // Throws EBUSY if the node is probing already. `loops` are the routes to probe. A round of probes
+  // leaves every millisecond, and a probe is lost if it has not returned after `timeout` more
+  // rounds.
   LoopProbing(Device& device, std::vector<path::Loop> loops, uint32_t timeout)
       : device_(device), slot_(device.engines().node_engine()) {
     const auto held = device_.lock();
@@ -26,7 +28,8 @@ class LoopProbing : NonMovable {
     prober().reset();
   }
 
-  // Calls `visit` with the LoopProber, while holding the lock of the prober's engine.
+  // Calls `visit` with the transport::LoopProber, which counts the returned probes, while holding
+  // the lock of the prober's engine.
   template <typename Visit>
   auto inspect(Visit visit) {
     const auto held = device_.lock(slot_);

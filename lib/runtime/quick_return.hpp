@@ -3,9 +3,11 @@
 //
 // A program that replies at once gains if it sees the message first, and its reply leaves ahead of
 // the ACKs. But if the program makes no further call, the ACKs wait milliseconds for the background
-// thread. So ACKs are delayed only after a run of prompt returns to the library. Each time the
-// program soon comes back late, it needs twice as many prompt returns before an ACK is delayed
-// again.
+// thread. So ACKs are delayed only after a run of "prompt returns", in which the program calls
+// libmrc again within kPrompt of a poll that received a message.
+//
+// A late return ends the run. If ACKs were waiting, and the run was under 16 times the required
+// length, the required length also doubles. A very long run resets the required length.
 #pragma once
 
 #include <algorithm>
@@ -28,7 +30,8 @@ class QuickReturn {
     return acks_delayed_ = prompt_returns_ >= required_returns_;
   }
 
-  // The engine is about to run again. Returns whether delayed ACKs are waiting to be sent.
+  // Call this whenever the engine is about to run, on any thread. Returns whether delayed ACKs are
+  // waiting to be sent.
   bool on_return(Instant time) {
     if (message_at_ == kNever) return false;
     if (time - std::exchange(message_at_, kNever) < kPrompt) {
@@ -42,8 +45,10 @@ class QuickReturn {
   }
 
  private:
+  // The required run grows no longer than this, and a run of this length resets the requirement.
   static constexpr uint32_t kMostRequiredReturns = 4096;
 
+  // This is the `time` of the last on_message(), or kNever once on_return() has followed it.
   Instant message_at_ = kNever;
   uint64_t prompt_returns_ = 0;
   uint32_t required_returns_ = kLeastRequiredReturns;

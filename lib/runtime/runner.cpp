@@ -53,8 +53,9 @@ void EngineLock::unlock_and_warn() {
   log::write_deferred();
 }
 
-// The thread takes over at most kPollingGap and one standby after the application's last poll. That
-// delay must leave half of the receive ring free. A thread that has a core to spin on checks often.
+// The thread takes over at most kPollingGap plus one standby interval after the application's last
+// poll. That delay must leave half of the receive ring free. A thread that has a core to spin on
+// checks often.
 Duration Runner::longest_standby(const Setup& setup) {
   if (setup.always_spin) return kPollingGap;
   return std::clamp(setup.ring_fill_time / 2 - kPollingGap, kPollingGap, kLongestStandby);

@@ -1,5 +1,5 @@
-// Random numbers from the kernel. They seed memory keys, QP numbers and EVs (entropy values, which
-// select paths).
+// Random numbers from the kernel. They seed lkeys, rkeys and QP numbers, so that a remote host
+// cannot predict those, and also the choice of EVs (entropy values, which select paths).
 #pragma once
 
 #include <sys/random.h>

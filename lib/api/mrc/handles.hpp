@@ -1,5 +1,6 @@
-// Conversions between the opaque handles of mrc.h and this library's objects. A handle points to
-// the same object as the corresponding verbs type. object() throws EINVAL for a null handle.
+// Conversions between the opaque handles of mrc.h and libmrc's objects. A handle is only a cast
+// pointer: an mrc_qp, for example, is the same api::Qp that an ibv_qp would be. object() converts a
+// handle to its object, and throws EINVAL for a null handle. handle() converts back.
 #pragma once
 
 #include <mrc.h>
@@ -8,10 +9,14 @@
 #include "objects/boundary.hpp"
 #include "objects/qp.hpp"
 
+// mrc_create_context makes this second Context on top of the `parent` from ibv_open_device. The two
+// share one ibv_context, but each has its own asynchronous events.
 struct mrc_context : mrc::api::Context {
   explicit mrc_context(Context& parent) : Context(parent.verbs()), on_parent(parent.dependents()) {}
+  // This reference keeps the parent from being freed while this context exists.
   mrc::api::Dependents::Hold on_parent;
-  uint32_t version = 0;  // This is the API version that the program was written for, or 0.
+  // This is the API version that the program was written for, or 0 if the program named no version.
+  uint32_t version = 0;
 };
 
 namespace mrc::api {
@@ -30,7 +35,7 @@ inline mrc_cq* handle(Cq* cq) { return reinterpret_cast<mrc_cq*>(cq); }
 inline mrc_qp_hint* handle(Hint* hint) { return reinterpret_cast<mrc_qp_hint*>(hint); }
 inline mrc_qp* handle(Qp* qp) { return reinterpret_cast<mrc_qp*>(qp); }
 
-// Throws unless the verbs context belongs to the MRC device.
+// Returns the Context from ibv_open_device. Throws unless `verbs` belongs to the MRC device.
 inline Context& our_context(ibv_context* verbs) {
   Context* context = Context::owner_of(&required(verbs, "context"));
   if (context == nullptr)

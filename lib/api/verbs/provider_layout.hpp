@@ -10,8 +10,10 @@
 
 namespace mrc::verbs {
 
-// These are the positions in a provider's table of operations, from rdma-core 36 to 56. The table
-// is in alphabetical order, so each new verb moves the entries after it.
+// These are the positions, in that table, of the operations that the provider implements. The table
+// is in alphabetical order, so a new verb moves all the entries after it. From rdma-core 36 to 58,
+// no verb was inserted before any of these entries, so the positions hold for all those releases.
+// rdma-core 59 moves them, so the plug-in is not built for 59 or later.
 enum class Slot : uint8_t {
   kAllocPd = 5,
   kAsyncEvent = 7,
@@ -34,10 +36,13 @@ enum class Slot : uint8_t {
   kResizeCq = 71,
 };
 
-// The table is longer than that of any release, so that libibverbs never reads past its end.
+// The provider gives libibverbs a table of this type, indexed by Slot. The table is longer than
+// that of any rdma-core release, so that libibverbs never reads past its end.
 using OperationTable = std::array<void*, 256>;
 
-// Describes how the loaded libibverbs differs from the assumed layouts, or returns nothing.
+// Returns a phrase that names the first difference between the loaded libibverbs and the layouts
+// assumed here and in private_abi.h, or nothing if they match. `found` is libibverbs's record of
+// mrc0.
 std::optional<std::string> layout_difference(const verbs_found_device& found);
 
 }  // namespace mrc::verbs

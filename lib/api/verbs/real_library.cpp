@@ -10,6 +10,8 @@ namespace {
 
 constexpr size_t kGenerousContextSize = 4096;
 
+// The name libibverbs.so.1 may lead to this project's stand-in, which loads libmrc. The real
+// library is then opened by its full path.
 void* open_real_library() {
   void* library = dlopen("libibverbs.so.1", RTLD_NOW);
   const bool is_standin = library != nullptr && dlsym(library, "mrc_query_version") != nullptr;
@@ -24,7 +26,8 @@ Function* private_function(const char* name) {
   return reinterpret_cast<Function*>(found != nullptr ? found : real_symbol(name));
 }
 
-// A pointer to the context's allocation is stored after the context and its owner's pointer.
+// A pointer to the context's allocation is stored after the context, in the word that follows the
+// pointer to the api::Context.
 void*& block_of(verbs_context* context) { return reinterpret_cast<void**>(context + 1)[1]; }
 
 }  // namespace

@@ -75,8 +75,8 @@ ibv_gid_entry gid_entry(Context& context, uint32_t port, uint32_t index) {
 
 }  // namespace
 
-// The list is the real library's own, made one entry longer. mrc0 comes last, because that library
-// walks such lists and expects its private fields in each entry until it finds its match.
+// The list is the real library's own, made one entry longer. mrc0 comes last, because the real
+// library searches such lists and reads its private fields in every entry that it passes.
 MRC_EXPORT ibv_device** ibv_get_device_list(int* num_devices) {
   if (is_asked_by_dpdk()) return MRC_REAL(ibv_get_device_list)(num_devices);
   int count = 0;

@@ -1,6 +1,7 @@
 // The controller's side of the control plane, which mrc_ctl.h and `mrc ctl` use. A controller
 // changes a device's stored state (profiles, disabled ports and denied paths), and then tells each
-// "owner", a running process that has the device's ports open, over the owner's control socket.
+// "owner", a running process that has the device's ports open, over the owner's control socket. A
+// Target (target.hpp) names the device and its state file.
 #pragma once
 
 #include <functional>
@@ -17,34 +18,43 @@
 
 namespace mrc::control {
 
+// Reads the device's state file. The result is empty if no controller has stored anything.
 State stored_state(const Target& target);
 
-// Applies `change` to the state, stores the result, and returns once every owner has applied it.
-// Throws EBUSY if the change would withdraw a profile that a QP is using.
+// Applies `change` to the state, stores the result, and returns once every owner has applied the
+// result. Throws EBUSY, and stores nothing, if a QP is using a profile that would leave ONLINE or
+// get other outer headers. An exception from `change` also stores nothing, except a PartialChange
+// (see rules.hpp), which is thrown again after the state is stored.
 void change_state(const Target& target, const std::function<void(State&)>& change);
 
 // Denies or allows a plane, switch, host port, link or EV (entropy value, which selects a path).
-// Returns the name in the form in which it is stored.
+// `name` is, for example, "p0" or "p0.t1.1". Only `state` changes, so call this within
+// change_state(). Returns the name in its stored, canonical spelling.
 std::string set_denied(State& state, const Target& target, std::string_view name, bool denied);
 
 // Sends `request` to each owner of `device`, or of any device if none is given, and returns the
-// replies. `process` selects a single owner. An owner that exits meanwhile is left out.
+// replies, each with the owner's "pid" added. `device` is a Target::name(). If `process` is given,
+// only the owner with that pid is asked. An owner that exits meanwhile is left out.
 std::vector<Json> ask_owners(const std::optional<std::string>& device, const Json& request,
                              std::optional<pid_t> process = {});
-// Connects to the owner that has `address`, or to any owner if no address is given.
+// Connects to an owner of the device, or returns nothing if there is no owner. `address` chooses
+// between the two ends of a default device, which have one Target but different IP addresses.
 std::optional<ControlSocket> find_owner(const Target& target,
                                         const std::optional<wire::IpAddress>& address = {});
 
 // Returns the profile's EVs that some QP on the device currently assumes to be bad.
 std::set<path::EvName> assumed_bad(const Target& target, uint64_t profile);
 
-// Receives the EV events of every process on a device, from its construction onwards.
+// Receives the EV events of every owner of a device, including owners that start later. An EV event
+// says that a QP has judged a path bad, or good again. Events from before the follower's
+// construction are skipped.
 class EventFollower {
  public:
   struct ReceivedEvent {
     EvEvent event;
     pid_t process;
-    // This many wanted events of the process were lost since its previous event.
+    // This many of the process's events were lost just before this event, because the follower read
+    // too slowly. Only events that a profile's event mask asks for (EvEvent::wanted) are counted.
     uint64_t missed;
   };
 
@@ -55,6 +65,7 @@ class EventFollower {
  private:
   struct Source {
     ControlSocket channel;
+    // The next event has this EvEvent::wanted_before, unless events are lost.
     std::optional<uint64_t> next_wanted;
   };
 
@@ -62,7 +73,8 @@ class EventFollower {
 
   std::string device_;
   Instant since_;
-  // An entry is empty once its process has gone.
+  // The key is an owner's socket path. The value is empty once the connection has failed, so that
+  // the socket is not tried again.
   std::map<std::filesystem::path, std::optional<Source>> sources_;
 };
 

@@ -18,10 +18,14 @@
 
 namespace mrc::control {
 
+// A JSON document, on the socket or in the state file, has at most this many bytes.
 constexpr size_t kLongestDocument = 32 << 20;
+// A send gives up after this time, and so by default does the wait for a reply.
 constexpr Duration kTimeout = 5s;
-// Ports that have just started get this long for their links to come up.
+// A process whose ports have just started may delay a reply this long, while their Ethernet links
+// come up. A caller whose request needs the links adds this time to its timeout.
 constexpr Duration kLongestLinkWait = 10s;
+// One batch of endpoint operations (EV probes or port status updates) has at most this many.
 constexpr int kMostRequests = 4096;
 
 // Parses JSON, but refuses deep nesting, which would overflow the stack of code that walks the
@@ -35,25 +39,29 @@ class ControlSocket {
   static std::optional<ControlSocket> open(const std::filesystem::path& path);
 
   int fd() const { return socket_.get(); }
+  // Returns the pid, uid and gid of the process at the other end.
   const ucred& peer() const { return peer_; }
 
   // The next three functions throw ECONNRESET once the other end has gone.
   void send(const Json& document);
-  // Returns null if no document arrives in time.
+  // Returns a JSON null if no document arrives in time.
   Json receive(Duration timeout);
   // Sends the request and returns the reply, or throws the Error that the reply reports.
   Json call(const Json& request, Duration timeout = kTimeout);
 
  private:
+  // Waits for a poll() event on the socket, and returns false if the deadline passes first.
   bool await(short event, Instant deadline) const;
 
   UniqueFd socket_;
   ucred peer_{};
+  // These bytes have been read, but not yet returned as a document.
   std::string received_;
 };
 
-// Lists the control sockets of one device, or of all devices if none is named. Root also finds
-// other users' sockets, unless the named device is a default (shared-memory) link.
+// Lists the control sockets of one device, or of all devices if no device is named. `device` is a
+// Target::name(). Root also finds other users' sockets, except when it names a default
+// (shared-memory) device, because each user's default devices are separate.
 std::vector<std::filesystem::path> find_sockets(const std::optional<std::string>& device);
 // Creates this process's listening socket, and returns its descriptor and path.
 std::pair<UniqueFd, std::filesystem::path> make_socket(const std::string& device);

@@ -1,6 +1,7 @@
 // A ring of a process's latest EV events. An EV (entropy value) selects a path through the fabric,
 // and an event records that a QP judged the path bad, or good again. Engines add events without
-// allocating, and control sessions read them. A slow reader misses the oldest events.
+// allocating, and the threads that serve the control socket read the events. A slow reader misses
+// the oldest events.
 #pragma once
 
 #include <array>
@@ -17,11 +18,16 @@ namespace mrc::control {
 
 struct EvEvent {
   Instant time;
-  std::optional<uint64_t> profile;  // This is empty for the config file's own profile.
+  // This is the id of the controller's EV profile, and is empty if the EV comes from the config
+  // file.
+  std::optional<uint64_t> profile;
   path::EvName ev;
   bool good = false;
-  bool wanted = false;  // The profile's event mask asks for this event.
+  // This is set if the profile's ev_event_mask asks for the event. Only such events reach an EV
+  // event CQ, but the log keeps the others too.
+  bool wanted = false;
   // This counts the process's earlier wanted events, so that a reader can tell how many it missed.
+  // EventLog::add() fills it in.
   uint64_t wanted_before = 0;
 };
 
@@ -35,8 +41,9 @@ class EventLog : NonMovable {
     grown_.notify_all();
   }
 
-  // Returns the retained events from number `next` on, and advances `next`. If there are none, this
-  // waits up to `timeout` for one.
+  // Events are numbered from 0, and `next` is the reader's position. Returns the events from `next`
+  // on that are still in the ring, and advances `next` past them. If there is no such event, the
+  // call waits up to `timeout` for one.
   std::vector<EvEvent> read(uint64_t& next, Duration timeout) {
     std::unique_lock held(mutex_);
     grown_.wait_for(held, timeout, [&] { return next < count_; });

@@ -1,6 +1,7 @@
 // Expands a stored EV profile into its EVs. An EV (entropy value) is the header bits that select a
-// packet's path. A profile lists its EVs (explicit), generates them from ranges of fields, or takes
-// them from the config file's routing (AUTO). Every process computes the same EVs from one profile.
+// packet's path. A profile lists its EVs (explicit), generates them by counting through a range of
+// values for each bit field, or takes them from the config file's routing (AUTO). Every process
+// computes the same EVs from one profile.
 #pragma once
 
 #include <optional>
@@ -13,27 +14,34 @@
 
 namespace mrc::control {
 
-// An empty value is an unpopulated entry of an explicit profile.
+// A path::EvName is an EV's plane and bits. An empty value is an entry of an explicit profile that
+// the controller has not filled in yet, which the API calls unpopulated.
 using MaybeEv = std::optional<path::EvName>;
 
-// Throws unless the mode is UDP, STEV or SRV6.
+// Converts the API's format mode: UDP (a source port), STEV (a structured EV) or SRV6. Throws
+// EINVAL for any other value.
 path::EvFormat format_of(const mrc_ctl_ev_fmt_mode& mode);
+// Returns how many bits an EV of this format has.
 unsigned bits_in(path::EvFormat format);
 
-// Converts an EV from the API's form. Throws unless its port is from 1 to `planes`.
+// These two convert an EV from and to the API's form, in which port 1 is plane 0 and an EV of all
+// zeros is unpopulated. name_of() throws if any other EV has a port outside 1 to `planes`.
 MaybeEv name_of(const mrc_ctl_ev& ev, path::Plane planes);
 mrc_ctl_ev to_api(const MaybeEv& ev);
 // Returns the index of the first EV that equals `wanted`, or throws ENOENT.
 size_t place_of(std::span<const MaybeEv> evs, const mrc_ctl_ev& wanted);
 
-// Returns the EVs of an explicit or generated profile. A generated profile has none until its
-// format has the fields.
+// Returns the EVs of an explicit or generated profile. For a generated profile, `seed` chooses
+// where each field starts counting, and the result is empty until the format profile that it names
+// defines at least as many fields.
 std::vector<MaybeEv> listed_or_generated_evs(const State& state, const StoredEvProfile& profile,
                                              path::Plane planes, uint64_t seed);
-// Returns the EVs of any profile. The list for an AUTO profile includes its backup EVs.
+// Returns the EVs of EV profile `id`, whatever its mode. The list for an AUTO profile includes the
+// backup EVs, which a QP holds in reserve to replace bad EVs.
 std::vector<MaybeEv> evs_of(const State& state, const config::DeviceConfig& device, uint64_t id);
-// Returns the EVs of an ONLINE profile, in the form that an engine uses. The result is empty if the
-// profile has no EV on this device's planes.
+// Returns the EVs of an ONLINE profile, in the form that an engine uses: an AUTO profile has one
+// set of EVs for each distance to a peer, and any other profile has a single set. The result is
+// empty if the profile has no EV on this device's planes.
 transport::EvPlan plan_of(const State& state, const config::DeviceConfig& device, uint64_t id);
 
 }  // namespace mrc::control

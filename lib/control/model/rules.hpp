@@ -1,6 +1,13 @@
 // The rules by which the calls of mrc_ctl.h may change a device's profiles. These functions work on
 // a State in memory, and do no I/O. They refuse a change by throwing an Error with the API's errno
 // value.
+//
+// There are three kinds of profile: sets of EVs (entropy values, which select paths), EV formats,
+// and congestion control (CC) settings. A call passes an attribute structure and, as with
+// ibv_modify_qp, a mask of the attributes that apply. A call on an EV profile may also carry one of
+// two operations. An "EV operation" (ev_op) is a list of entries, each of which replaces, denies or
+// allows one EV. A "fields operation" (ev_fields_op) sets the bit fields from which EVs are
+// generated.
 #pragma once
 
 #include <span>
@@ -11,27 +18,32 @@
 
 namespace mrc::control {
 
-// Thrown when one entry of an EV operation fails. The entries before that one stay applied, and the
-// state is to be kept. After any other error the caller must discard the state.
+// Thrown when one entry of an EV operation fails. The API says that the earlier entries stay
+// applied, so the caller must still store the State. After any other error the State may be half
+// changed, and the caller must discard it.
 class PartialChange : public Error {
  public:
   explicit PartialChange(const Error& cause) : Error(cause) {}
 };
 
+// Each modify() applies one mrc_ctl_modify_*_profile call to profile `id`.
 void modify(State& state, uint64_t id, const mrc_ctl_ev_fmt_profile_attr& change, unsigned mask);
 void modify(State& state, uint64_t id, const mrc_ctl_cc_profile_attr& change, unsigned mask);
 void modify(State& state, const config::DeviceConfig& device, uint64_t id,
             const mrc_ctl_ev_profile_attr& change, unsigned mask);
 
-// Each check() throws unless the profile is valid in its state. A profile from a file may not be.
+// Each check() throws unless the profile's attributes are in range, and complete enough for the
+// profile to be OFFLINE or ONLINE, whichever it is. modify() checks its own result. decode() checks
+// too, because a state file may be damaged or edited by hand.
 void check(const FormatProfile& format);
 void check(const CcProfile& profile);
 void check(const State& state, const StoredEvProfile& profile);
 
-// Returns the number of EVs (entropy values) that all the profiles together have reserved.
+// Returns the sum of all the EV profiles' counts, which kMostEvs limits.
 uint32_t evs_taken(const State& state);
 
-// Validates the pointer and count of a caller's array, and returns them as a span.
+// Validates the pointer and count of a caller's array, and returns them as a span. `name` is for
+// the error message, and `most` is the largest count allowed.
 template <typename T>
 std::span<T> array_of(T* first, int count, const char* name, size_t most) {
   if (count < 0 || (count > 0 && first == nullptr))
@@ -41,19 +53,26 @@ std::span<T> array_of(T* first, int count, const char* name, size_t most) {
   return {first, static_cast<size_t>(count)};
 }
 
+// Throws if `mask` has a bit that is not in `known`.
 inline void check_mask(unsigned mask, unsigned known) {
   if ((mask & ~known) != 0)
     throw Error(EINVAL, "the mask has bits {:#x} that do not apply here", mask & ~known);
 }
 
-// The two state bits are the same in the masks of all three kinds of profile.
+// These mask bits select profile_state, the state to move to, and cur_profile_state, the state that
+// the caller expects. All three kinds of profile use the same two bits.
 constexpr unsigned kStateBits = MRC_CTL_EV_PROFILE_STATE | MRC_CTL_EV_PROFILE_CUR_STATE;
+// This mask bit selects vendor_cfg in all three kinds of profile. The device stores those bytes and
+// returns them to queries, but does not interpret them.
 constexpr unsigned kVendorBit = 1U << 31;
+// These are all the bits that the mask of a format profile, and of a CC profile, may have.
 constexpr unsigned kFormatBits =
     kStateBits | kVendorBit | MRC_CTL_EV_FMT_PROFILE_MODE | MRC_CTL_EV_FMT_PROFILE_OP;
 constexpr unsigned kCcBits =
     kStateBits | kVendorBit | MRC_CTL_CC_PROFILE_ALGORITHM | MRC_CTL_CC_PROFILE_CONFIG;
 
+// Checks the mask of an EV profile, which may have kVendorBit and every bit up to and including
+// MRC_CTL_EV_PROFILE_EV_FIELDS_OP.
 inline void check_ev_mask(unsigned mask) {
   check_mask(mask, kVendorBit | (2 * MRC_CTL_EV_PROFILE_EV_FIELDS_OP - 1));
   if ((mask & MRC_CTL_EV_PROFILE_EV_OP) != 0 && (mask & MRC_CTL_EV_PROFILE_EV_FIELDS_OP) != 0) {

@@ -1,5 +1,6 @@
 // Everything that controllers have set on one device: profiles, disabled ports and denied paths.
-// The state is stored in a file, so it outlives the controller and applies to every process.
+// The state is stored in a file, so it outlives the controller and applies to every process that
+// uses the device.
 //
 // An EV (entropy value) is the header bits that select a packet's path. An EV profile is a set of
 // EVs, and a format profile says which bits they occupy. A CC profile configures congestion
@@ -21,34 +22,48 @@ namespace mrc::control {
 
 constexpr uint32_t kMostProfiles = 64;  // The limit applies to each kind of profile.
 constexpr uint32_t kMostEvsInProfile = 512;
+// This limits the EVs of all profiles together.
 constexpr uint32_t kMostEvs = 16384;
+// This limits the bit fields into which one EV is divided.
 constexpr uint32_t kMostFields = 32;
 constexpr uint32_t kMostDenials = 1024;
+// This is the name by which mrc_ctl.h selects NSCC.
 constexpr const char* kNscc = "uet-1.0-nscc";
 
-// A stored profile is OFFLINE or ONLINE. A profile in INIT is not stored.
+// The API gives a profile three states: INIT (it does not exist), OFFLINE (it is being set up) and
+// ONLINE (QPs can use it). A profile in INIT is not stored, so one flag tells the state.
 struct Profile {
   bool online = false;
+  // These are the API's vendor_cfg bytes, which the device stores but does not interpret.
   std::array<uint8_t, MRC_CTL_MAX_VENDOR_CFG_SIZE> vendor{};
 };
 
 struct FormatProfile : Profile {
   mrc_ctl_ev_fmt_mode mode{};
+  // These are the widths of the EV's fields in bits, with the most significant field first.
   std::vector<uint8_t> widths;
 };
 
 struct StoredEvProfile : Profile {
+  // The EVs are listed (EXP), generated from `fields` (GEN), or follow from the config file (AUTO).
   mrc_ctl_ev_mode mode{};
+  // This is the id of a FormatProfile. AUTO mode needs no format.
   std::optional<uint64_t> format;
-  uint32_t count = 0;  // In AUTO mode, 0 means the config file's count.
+  // This is the number of EVs. In AUTO mode, 0 means the config file's number.
+  uint32_t count = 0;
+  // A QP keeps using at least this many EVs, however bad they look.
   std::optional<uint32_t> least_active;
+  // The mask says whether to report an EV that turns bad, an EV that turns good, or both.
   std::optional<int> event_mask;
   std::vector<mrc_ctl_ev_field> fields;
+  // In EXP mode this has `count` entries. An entry is empty until the controller fills it in.
   std::vector<std::optional<path::EvName>> explicit_evs;
+  // These EVs are denied in this profile only, unlike those in State::denied.
   std::set<path::EvName> denied;
 };
 
 struct CcProfile : Profile {
+  // If this is false, QPs use a fixed window and `config` is empty.
   bool nscc = false;
   std::optional<mrc_ctl_cc_nscc_cfg> config;
 };
@@ -71,15 +86,17 @@ void each_nscc_field(mrc_ctl_cc_nscc_cfg& config, auto visit) {
 }
 
 struct State {
+  // The key of each map is the profile's id, which the controller chooses.
   std::map<uint64_t, FormatProfile> formats;
   std::map<uint64_t, StoredEvProfile> ev_profiles;
   std::map<uint64_t, CcProfile> cc_profiles;
   std::set<path::Plane> disabled_ports;
-  // These are planes, switches and links by their names in the fabric's plan, and EVs of any
-  // profile.
+  // These are the names of denied planes, switches, host ports, links and EVs, such as "p0" or
+  // "p0.t1.1". An EV that is named here is denied in every profile.
   std::set<std::string> denied;
 };
 
+// Returns whether profile `id` is INIT, OFFLINE or ONLINE. `profiles` is one of State's three maps.
 template <typename Profiles>
 mrc_ctl_profile_state state_in(const Profiles& profiles, uint64_t id) {
   const auto found = profiles.find(id);

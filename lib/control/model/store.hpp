@@ -1,5 +1,5 @@
-// Reads and writes the file that holds a device's controller state. A write replaces the file
-// atomically, so readers need no lock.
+// Reads and writes the file that holds a device's State: the profiles, disabled ports and denials
+// that controllers have set. A write replaces the file atomically, so readers need no lock.
 #pragma once
 
 #include <filesystem>
@@ -9,11 +9,14 @@
 
 namespace mrc::control {
 
-// Returns an empty state if the file does not exist. Throws EPERM if the file may not be read, and
-// EIO if it is damaged or from a later release.
+// Returns an empty state if the file does not exist. Throws EPERM if the caller lacks permission to
+// read the file, or if anyone may write in the file's directory. Throws EIO if the file is damaged
+// or from a later release.
 State load_state(const std::filesystem::path& file);
 
 // Holds the lock on the state file's directory, so that only one process writes at a time.
+// Construct the writer before loading the state that is to be changed, or another process's change
+// may be lost.
 class StateWriter {
  public:
   explicit StateWriter(std::filesystem::path file);

@@ -1,5 +1,6 @@
 // Identifies the device that a controller acts on: its name, its state file, and who may change it.
-// The two ends of a default (shared-memory) link count as one device.
+// Without a config file, two processes share a link within the host, each as a "default device". A
+// controller treats those two as one device, with one name and one state file.
 #pragma once
 
 #include <sys/types.h>
@@ -13,16 +14,20 @@
 namespace mrc::control {
 
 struct Target {
-  // Returns the device that the environment selects, without claiming a link or opening a port.
+  // Returns the device that the environment selects, without taking an end of a shared-memory link
+  // or opening a port.
   static Target current();
 
-  std::string name() const;  // Examples are "link-default" and "fd00::1".
+  // Returns "link-" and the link's name for a default device, and otherwise the device's IP
+  // address. Examples are "link-default" and "fd00::1".
+  std::string name() const;
   std::filesystem::path state_file() const;
-  // Throws EPERM unless `process` may change the device.
+  // Throws EPERM unless `process` may change the device, which takes CAP_NET_ADMIN. A default
+  // device needs no capability, because its files are private to its user.
   void check_authority(pid_t process) const;
 
   config::DeviceConfig config;
-  // Only a default device has a link name.
+  // This is the name of a default device's shared-memory link, and is empty for any other device.
   std::optional<std::string> link;
 };
 

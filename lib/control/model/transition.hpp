@@ -1,5 +1,6 @@
-// The state machine that the three kinds of controller profile share. A profile moves between INIT,
-// OFFLINE and ONLINE one step at a time, and some attributes cannot change while it is ONLINE.
+// The state machine that a controller's EV, EV format and congestion control profiles share. A
+// profile moves between INIT (it does not exist), OFFLINE (it is being set up) and ONLINE (QPs can
+// use it) one step at a time, and some attributes cannot change while it is ONLINE.
 #pragma once
 
 #include <algorithm>
@@ -9,8 +10,14 @@
 
 namespace mrc::control {
 
-// Moves profile `id` to the state that `change` asks for. Unless that state is INIT, `apply` then
-// receives the profile, already in its new state, and whether the profile is new.
+// Moves profile `id` to the state that `change` asks for. `change` is the API's attribute
+// structure, and `mask` says which of its attributes apply. `fixed_while_online` has the mask bits
+// that are refused if the profile is ONLINE and stays so.
+//
+// A move to INIT erases the profile. Otherwise this function calls `apply(profile, is_new)` to set
+// the other attributes. The profile is then already in its new state, and `is_new` says that it was
+// in INIT. All kinds of profile share the two state bits, so the EV profile's names for them serve
+// here.
 template <typename Kind, typename Change, typename Apply>
 void make_transition(std::map<uint64_t, Kind>& profiles, uint64_t id, const Change& change,
                      unsigned mask, unsigned fixed_while_online, Apply apply) {

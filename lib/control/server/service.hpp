@@ -1,6 +1,6 @@
-// The control server that runs inside every process that has started the device. Its thread applies
-// the controller's stored state to the engines, and answers `mrc stat`, `mrc ctl` and `mrc map` on
-// a Unix socket. Only the process's own user and root may connect.
+// The control server that runs inside every process that has started the device. The server applies
+// the stored profiles, disabled ports and denials to the engines, and answers `mrc stat`, `mrc ctl`
+// and `mrc map` on a Unix socket. Only the process's own user and root may connect.
 #pragma once
 
 #include "control/model/target.hpp"
@@ -8,11 +8,12 @@
 
 namespace mrc::control {
 
-// This function takes the device's lock, so the caller must not hold it.
+// Returns the name, config and state file by which controllers know this process's device. This
+// function takes the device's lock, so the caller must not hold that lock.
 Target target_of(runtime::Device& device);
 
-// Starts the device and the control server, unless they have started. The caller holds the device's
-// lock.
+// Starts the device and the control server, unless they have started. Unlike target_of(), this
+// function needs the caller to hold the device's lock.
 void start(runtime::Device& device);
 
 }  // namespace mrc::control

@@ -69,7 +69,8 @@ class ControlSession : NonMovable {
     if (verb != "follow")
       throw Error(EOPNOTSUPP, "process {} runs mrc {}, which does not support this request",
                   getpid(), MRC_VERSION);
-    // With a different file, the process would apply this state now and another at its next read.
+    // If the controller's state file were not this process's, the process would apply this state
+    // now, and then lose it when its own file next changed.
     if (const std::string own = owner_.target.state_file(); request.at("file") != text_of(own)) {
       throw Error(
           EINVAL,
@@ -173,7 +174,9 @@ class ControlSession : NonMovable {
     return Json::object();
   }
 
-  // Returns an empty object until each loop has results for `least_pairs` pairs of probes.
+  // Returns a Survey, which is this node's counts of returned probes on each loop, and restarts the
+  // counts. The result is an empty object until each loop has results for `least_pairs` pairs of
+  // probes.
   Json take_map(uint32_t least_pairs) {
     if (!probing_) throw Error(EINVAL, "no probes are being sent; send start-map first");
     const config::DeviceConfig& config = owner_.target.config;

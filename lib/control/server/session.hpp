@@ -1,5 +1,7 @@
 // Serves the requests of one connection to a process's control socket. Each connection has its own
-// thread. Requests that change the state or send endpoint operations need a controller's rights.
+// thread. A request to apply new profiles and denials, or to send the endpoint operations of
+// mrc_ctl.h, needs the rights that Target::check_authority() checks. Status queries and the probes
+// of `mrc doctor` and `mrc map` do not.
 #pragma once
 
 #include <utility>
@@ -11,15 +13,18 @@
 
 namespace mrc::control {
 
-// The process that has the device's ports open, as a session sees it.
+// What a session needs from its own process, which "owns" the device because it has the ports open.
+// The control server in service.cpp implements this interface.
 struct Owner {
   Owner(runtime::Device& started, Target controlled)
       : device(started), target(std::move(controlled)) {}
+  // Makes every engine use the profiles, disabled ports and denials in `state`.
   virtual void apply(const State& state) = 0;
 
   runtime::Device& device;
   const Target target;
   const Instant started_at = runtime::Runner::now();
+  // The log records when the process's QPs judge a path bad, or good again.
   EventLog events;
 
  protected:
