@@ -1,5 +1,6 @@
 // Turns SIGINT, SIGTERM and SIGHUP into a request that a tool end in good order. The handler only
-// sets a flag, so every loop that may run for long must check that flag.
+// sets a flag, so every loop that may run for long must call asked_to_stop() or
+// check_interruption().
 #pragma once
 
 #include "base/time.hpp"

@@ -8,16 +8,18 @@
 
 namespace mrc::dpdk {
 
-// Starts the EAL with memory for `frames` buffers. The EAL probes only the configured PCI devices,
-// and the application's threads keep their affinity. If the application has started the EAL, its
-// memory and its log are used as they are.
+// Starts the EAL with memory for `frames` packet buffers; with PCI ports, DPDK takes hugepages as
+// it needs them instead. The EAL probes only the configured PCI devices, and the application's
+// threads keep their affinity. If the application has started the EAL, this function does nothing,
+// and the application's settings for memory and logging apply.
 void start_eal(const config::DeviceConfig& config, size_t frames);
 
 // Returns true if start_eal() started the EAL, and false if the application did.
 bool eal_is_ours();
 
-// Runs the rte_timers that are due, such as the ENA driver's watchdog, which asks for a reset. Only
-// one thread may call this. An application that started the EAL runs the timers itself.
+// Runs the rte_timers that are due, such as the watchdog of Amazon's ENA driver, which asks for a
+// reset if the NIC hangs. Only one thread may call this. If the application started the EAL, this
+// function does nothing, and the application must run the timers.
 void run_driver_timers();
 
 // Returns and clears DPDK's latest log lines, formatted for the end of an error message. They are

@@ -43,8 +43,8 @@ void restore_tags(std::span<rte_mbuf*> mbufs) {
 size_t EthdevQueues::receive(std::span<wire::Frame> frames, Instant now) {
   if (!setup_.receives) return 0;
   if (!usable()) {
-    // Frames may arrive while the InterruptGate is open. Their doorbell has already rung, so the
-    // engine must poll again unprompted.
+    // Frames may arrive while the InterruptGate is open. Their sender has already tried to wake the
+    // engine, and will not try again, so the engine must poll again by itself.
     next_poll_at_ = link() ? now + 200us : kNever;
     return 0;
   }

@@ -19,16 +19,23 @@ class EthdevQueues final : public engine::Port {
     uint16_t port;
     uint16_t queue;
     MbufPool* pool;
+    // This is false for an engine that has no receive queue of its own on the port.
     bool receives = true;
-    // This is 0 where a full ring holds the sender back, as with memif.
+    // This is the receive ring's size, from which backlog() works out how full the ring is. It is 0
+    // where a full ring holds the sender back and drops nothing, as with memif; backlog() is then
+    // 0.
     uint16_t ring_size = 0;
+    // This is set if another thread may reset the port. Otherwise bursts skip the lock below.
     bool may_be_locked = false;
     bool has_vlan = false;
-    const InterruptGate* gate = nullptr;  // Only a memif has a gate.
-    // This is set where engines share a transmit queue. Such a queue must free its mbufs at once.
+    // Only a memif has a gate. No frames move while the gate lets DPDK's interrupt thread run.
+    const InterruptGate* gate = nullptr;
+    // This is set where engines share a transmit queue. The driver of such a queue must free each
+    // mbuf within the call that sends it. Otherwise one engine would free mbufs into another
+    // engine's pool, which has no lock.
     std::mutex* shared_transmit = nullptr;
-    // This is set where ARP, neighbour discovery and ping stay with the kernel, and are read from
-    // there.
+    // This is set for a NIC that the kernel drives too, such as mlx5. ARP, neighbour discovery and
+    // ping then go to the kernel's interface, and receive() reads them from this socket.
     PacketSocket* kernel_frames = nullptr;
   };
 
@@ -39,8 +46,9 @@ class EthdevQueues final : public engine::Port {
   Instant deadline() const override { return next_poll_at_; }
   uint8_t backlog() override { return backlog_; }
 
-  // Any thread may read these counts. A frame that a full ring refuses is counted each time it is
-  // offered.
+  // Any thread may read these counts, which show whether the port is alive. frames_offered() counts
+  // the frames that were passed to transmit(), so a frame that a full ring refuses counts again at
+  // each try.
   uint64_t frames_received() const { return frames_received_.load(std::memory_order_relaxed); }
   uint64_t frames_offered() const { return frames_offered_.load(std::memory_order_relaxed); }
 

@@ -8,7 +8,9 @@
 
 namespace mrc::dpdk {
 
-// Makes the port receive only what a rule steers to it. Call this before the port is configured.
+// Makes the port receive only what a rule steers to it. In both functions, `port` is DPDK's port
+// id, and `name` names the port in the Error that a failure throws. Call this before the port is
+// configured.
 void isolate_port(uint16_t port, const std::string& name);
 
 // Steers the device's MRC packets to the port, spread over `queues` queues. Call this after the

@@ -1,8 +1,10 @@
 // A port that is a kernel network interface, used through an AF_PACKET socket. Only the first
-// engine (packet-processing loop) receives, and every engine sends.
+// engine (packet-processing loop) receives, because the socket has one receive ring. Every engine
+// sends.
 //
 // DPDK's own AF_PACKET driver is not used: it has no link state, waits without a deadline when its
-// transmit ring is full, and lets two processes collide in one fanout group.
+// transmit ring is full, and can put the sockets of two processes into one PACKET_FANOUT group, so
+// that each gets only some of the frames.
 #pragma once
 
 #include <atomic>
@@ -47,6 +49,7 @@ class KernelPort final : public PhysicalPort {
   PacketSocket socket_;
   std::deque<Queues> queues_;
   std::atomic<bool> send_failed_ = false;  // A send has failed since the link was last read.
+  // The first count is of frames that met a full receive ring, and the second is of failed sends.
   std::atomic<uint64_t> missed_ = 0;
   std::atomic<uint64_t> unsent_ = 0;
 };

@@ -24,22 +24,30 @@ inline rte_mbuf* mbuf_of(const wire::Frame& frame) { return static_cast<rte_mbuf
 
 class MbufPool final : public wire::FramePool {
  public:
+  // What the ports require of a pool.
   struct Needs {
     size_t frames = 0;
     size_t frame_size = wire::kFrameCapacity;
-    int socket = SOCKET_ID_ANY;  // The pool is on another NUMA node if this one has no memory.
-    // A NIC's driver needs this, because a reset frees and allocates mbufs on a thread other than
-    // the engine's. Otherwise only one thread uses the pool at a time, and the stack needs no lock.
+    // This is the preferred NUMA node. The pool goes on another node if this one has no memory.
+    int socket = SOCKET_ID_ANY;
+    // A PCI port needs a thread-safe pool, because a reset frees and allocates mbufs on a thread
+    // other than the engine's. Otherwise only one thread uses the pool at a time, and the stack
+    // needs no lock.
     bool thread_safe = false;
   };
+  // The free mbufs of a pool without a lock are the first `size` objects. The type is public for
+  // the callbacks that DPDK calls. A thread-safe pool uses DPDK's own stack or ring instead.
   struct Stack {
     std::vector<void*> objects;
     size_t size = 0;
   };
 
+  // `number` is the engine's index, which makes the pool's name unique.
   MbufPool(size_t number, const Needs& needs);
 
   rte_mempool* get() const { return pool_.get(); }
+  // Allocates all the frames, or none and returns false. More than kLargestBurst frames always
+  // fail.
   bool allocate(std::span<wire::Frame> frames) override;
   void release(std::span<const wire::Frame> frames) override;
 

@@ -12,11 +12,14 @@ namespace mrc::dpdk {
 
 class MemifKeeper {
  public:
+  // `peer_present` returns false if the process at the other end is known to be absent. The keeper
+  // opens `gate` whenever DPDK's interrupt thread must run to make or break a connection.
   MemifKeeper(InterruptGate& gate, std::function<bool()> peer_present)
       : gate_(gate), peer_present_(std::move(peer_present)) {}
 
   void add(VirtualPort& port, const config::PortConfig& config);
-  // Returns true while a connection is under way, and the next call should come soon.
+  // Call this regularly, while no engine is using the ports. Returns true while a connection is
+  // being made, in which case the next call should come soon.
   bool maintain(Instant now);
 
  private:
@@ -33,7 +36,9 @@ class MemifKeeper {
   InterruptGate& gate_;
   std::function<bool()> peer_present_;
   std::vector<PortState> ports_;
+  // The ports had received this many frames at the last call. No change means a silent peer.
   uint64_t frames_seen_ = 0;
+  // If the peer stays silent, the gate opens at this time, so that memif can notice a hang-up.
   Instant listen_at_ = kLongAgo;
 };
 

@@ -213,7 +213,8 @@ void PciPort::refresh_link() {
   link_ = link && health_ == Health::kWorking;  // An event may have come during the query.
 }
 
-// The first sample is taken before the engines see the link, and so before they announce the port.
+// The first sample is taken before the engines see the link. The frames with which they announce
+// the port therefore count as offered, and test the NIC even if no QP sends.
 void PciPort::watch_transmit(bool has_link) {
   const Instant now = std::chrono::steady_clock::now();
   if (!has_link) return watchdog_.clear();

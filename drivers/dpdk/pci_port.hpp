@@ -1,6 +1,6 @@
-// A port of a PCI NIC that DPDK drives. The port starts with the largest MTU that the NIC accepts,
-// and restarts when its driver asks for a reset or the NIC stops sending. Its link is down
-// meanwhile, so QPs use the other planes (the independent networks of the fabric).
+// A port of a PCI NIC that DPDK drives. The port starts with the largest MTU that both the config
+// and the NIC allow, and restarts when its driver asks for a reset or the NIC stops sending. Its
+// link is down meanwhile, so QPs use the other planes (the independent networks of the fabric).
 #pragma once
 
 #include <atomic>
@@ -30,24 +30,34 @@ class PciPort final : public EthdevPort {
     uint32_t mtu = 0;
     bool scatter = false;  // The driver may spread a frame over several mbufs.
   };
+  // on_event() records the driver's events here, and apply_health_change() acts on them later, on
+  // the PortMonitor's thread.
   enum class Health : uint8_t {
     kWorking,
     kNeedsReset,  // This class must reset and restart the port, as with iavf and ENA.
     kRecovering,  // The driver is restarting the port, as bnxt does, and takes no calls.
+    // The driver has finished its restart, and the receive filters must be set again.
     kRecovered,
     kFailed,  // The driver has given up, and the failure is not yet logged.
+    // The port has failed or was closed, and stays down.
     kGone,
   };
 
   static int on_event(uint16_t id, rte_eth_event_type event, void* port, void* result);
 
+  // Returns the choices of MTU and scatter, best first, because a NIC may refuse what it
+  // advertises.
   std::vector<Framing> framings_to_try() const;
+  // Configures the port, sets up its rings and starts it.
   void bring_up(const Framing& framing);
+  // Shrinks the receive ring if the driver took so many mbufs that too few are left for sending.
   void fit_rings_to_pool(unsigned free_before_start);
+  // Sets the flow rules of a NIC that is shared with the kernel, or else the NIC's receive filters.
   void choose_frames_to_receive();
   void reset();
   void restore_mac();
   void apply_health_change();
+  // Asks for a reset if the watchdog finds that the NIC has stopped sending.
   void watch_transmit(bool has_link);
   void update_losses();
 
@@ -55,6 +65,8 @@ class PciPort final : public EthdevPort {
   const uint32_t header_bytes_;
   const path::Plane plane_;
   PortMonitor& monitor_;
+  // These two are set only for a NIC that the kernel drives too, such as mlx5. They are the
+  // kernel's interface, and a socket that reads ARP, neighbour discovery and ping from it.
   std::optional<NetworkInterface> shared_with_kernel_;
   std::optional<PacketSocket> kernel_frames_;
   Pools pools_;
@@ -69,7 +81,9 @@ class PciPort final : public EthdevPort {
   TransmitWatchdog watchdog_;
   Instant next_watchdog_sample_ = kLongAgo;
   uint64_t frames_received_ = 0;
-  engine::PortLosses last_read_;  // A reset starts the NIC's counters again.
+  // These are the NIC's counters as last read. A reset zeroes the NIC's counters, so `losses_` adds
+  // up their increases.
+  engine::PortLosses last_read_;
 
   std::mutex losses_mutex_;
   engine::PortLosses losses_;

@@ -20,11 +20,13 @@ class PhysicalPort : NonMovable {
   virtual MbufPool::Needs needs() const = 0;
   // Starts the port. `pools` has one pool for each engine.
   virtual void open(std::span<const std::unique_ptr<MbufPool>> pools) = 0;
+  // Returns the queues through which this engine sends and receives. Call this after open().
   virtual engine::Port& queues(unsigned engine) = 0;
 
   // The next three functions may wait for the NIC's firmware or the kernel, and may run while the
   // engines do. refresh_link() reads the link's state, and resets the port if its driver has asked.
   virtual void refresh_link() = 0;
+  // Returns the counts of frames that the port itself has dropped since it started.
   virtual engine::PortLosses losses() = 0;
   virtual void close() {}
 

@@ -1,4 +1,4 @@
-// The thread that polls the ports' links and resets their NICs. Either job can wait for a firmware
+// The thread that polls the ports' links and resets their NICs. Either task can wait for a firmware
 // command or the kernel's network lock, so neither may run on a thread that processes packets.
 #pragma once
 
@@ -16,12 +16,13 @@ class PortMonitor : NonMovable {
  public:
   ~PortMonitor();
 
-  // The ports must be open, and must exist until stop() has returned.
+  // The ports must be open, and must exist until stop() has returned true.
   void start(const std::vector<PhysicalPort*>& ports);
   // Asks the thread to read the port's link at once. Any thread may call this, and it does not
   // wait.
   void check_soon(const PhysicalPort& port);
-  // Ends the thread and waits for it. Returns false if the thread is stuck in a driver's call.
+  // Ends the thread, and waits up to 5 s for it. Returns false if the thread is still stuck in a
+  // driver's call, in which case the ports must not be closed.
   bool stop();
 
  private:

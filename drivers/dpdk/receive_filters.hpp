@@ -9,13 +9,16 @@
 
 namespace mrc::dpdk {
 
-// Admits the VLAN, and neighbour discovery for `addresses`, or for any address if the list is
-// empty. The port must have started, and a reset clears the filters. Not every driver has every
-// filter, so this function never fails; `mrc doctor --peer` shows whether the frames arrive.
+// Makes the NIC accept frames that are tagged with `vlan`, unless that is 0. The NIC also accepts
+// the multicasts of neighbour discovery for `addresses`, or every multicast if the list is empty.
+// Call this after the port has started, and again after a reset, which clears the filters. Not
+// every driver has every filter, so this function never fails; `mrc doctor --peer` shows whether
+// the frames arrive.
 void set_receive_filters(uint16_t port, std::span<const wire::IpAddress> addresses, uint16_t vlan);
 
-// A paused port would hold up every QP because of one, and would hide the congestion. The drivers
-// of ice, ENA, gve and virtual functions have no such setting.
+// Turns off Ethernet flow control. A pause that one QP causes would hold up every QP on the port,
+// and would hide the congestion from the senders. The call does nothing with ice, ENA, gve and
+// virtual functions, whose drivers have no such setting.
 void turn_off_pause_frames(uint16_t port);
 
 }  // namespace mrc::dpdk

@@ -1,5 +1,5 @@
-// Detects a port that has a link but has stopped sending, with no event from its driver. An igb
-// virtual function does that when its physical function restarts.
+// Detects a port that has a link but has stopped sending, with no event from its driver. An SR-IOV
+// virtual function of Intel's igb NICs stops in that way when its physical function restarts.
 #pragma once
 
 #include <cstdint>
@@ -16,11 +16,14 @@ class TransmitWatchdog {
   // These are counts since the port started.
   struct Sample {
     uint64_t sent_by_nic;
-    // This is read after `sent_by_nic`, so that the NIC cannot yet have counted any later frame.
+    // This counts the frames that the engines tried to send. Read it after `sent_by_nic`: in the
+    // other order, a frame that is sent between the two reads would seem, in the next sample, to
+    // have been offered and never sent.
     uint64_t offered;
   };
 
-  // Forgets the samples so far. A port that receives frames or has no link is not under suspicion.
+  // Forgets the samples so far. Call this in place of is_stuck() while the port has no link or is
+  // receiving frames, because such a port needs no reset.
   void clear() {
     first_.reset();
     strikes_ = 0;
@@ -39,9 +42,11 @@ class TransmitWatchdog {
   }
 
  private:
-  // Some NICs bring their counters up to date only once a second.
+  // A strike is a sample that shows frames offered and none sent. One strike proves nothing,
+  // because some NICs bring their counters up to date only once a second.
   static constexpr int kMostStrikes = 3;
 
+  // This is the first sample that showed the current value of `sent_by_nic`.
   std::optional<Sample> first_;
   int strikes_ = 0;
 };

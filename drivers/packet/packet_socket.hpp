@@ -1,5 +1,6 @@
 // An AF_PACKET socket with a memory-mapped receive ring. It receives every frame that is addressed
-// to a kernel interface, except TCP. The kernel's own stack still gets all those frames too.
+// to a kernel interface, except TCP, which MRC never uses and which would only fill the ring. The
+// kernel's own stack still gets all those frames too.
 #pragma once
 
 #include <atomic>
@@ -15,14 +16,19 @@ namespace mrc::dpdk {
 
 class PacketSocket : NonMovable {
  public:
+  // A `vlan` other than 0 makes the interface promiscuous, because a NIC otherwise drops the tags
+  // for which the kernel has no VLAN interface.
   PacketSocket(const NetworkInterface& interface, uint32_t mtu, uint16_t vlan, size_t ring_frames);
 
-  // Only one thread at a time may call the next two functions. Frames wait in the ring while the
-  // pool is empty.
+  // Only one thread at a time may call the next two functions. receive() copies frames from the
+  // ring into buffers from `pool`, and returns their number. Frames wait in the ring while the pool
+  // is empty.
   size_t receive(std::span<wire::Frame> frames, wire::FramePool& pool);
+  // Returns how many whole quarters of the ring hold unread frames, from 0 to 3.
   uint8_t quarters_full() const;
 
-  // Any thread may call the functions below.
+  // Any thread may call the functions below. take_missed_count() returns how many frames have met a
+  // full ring since its last call.
   uint64_t take_missed_count();
   uint64_t times_pool_empty() const { return times_pool_empty_; }
   // These frames were too long for our buffers, or shorter than an Ethernet header.

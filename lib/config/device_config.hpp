@@ -19,13 +19,16 @@ namespace mrc::config {
 struct PortConfig {
   enum class Kind : uint8_t { kPci, kKernelInterface, kVirtual };
 
-  // The largest IP packet that a frame buffer holds behind a tagged Ethernet header.
+  // The largest IP packet that a frame buffer holds behind the 18 bytes of a tagged Ethernet
+  // header.
   static constexpr uint32_t kLargestUsefulMtu = wire::kFrameCapacity - 18;
 
   Kind kind = Kind::kVirtual;
+  // This is a PCI address, an interface name or a DPDK vdev. Arguments for DPDK's driver may follow
+  // after a comma.
   std::string device;
-  // This is set if the next hop is given as a MAC address. A gateway's IP address is kept in the
-  // transport's settings instead.
+  // This is set if the next hop is given as a MAC address. A gateway's IP address is kept in
+  // DeviceConfig's `transport.port_addresses` instead.
   std::optional<wire::MacAddress> next_hop;
   uint16_t vlan = 0;
   uint32_t mtu = kLargestUsefulMtu;
@@ -38,17 +41,21 @@ struct PortConfig {
 };
 
 struct DeviceConfig {
-  // The `links` in these settings are not filled in, because they need the ports' own MAC
-  // addresses.
+  // `transport.links`, which holds the MAC addresses for each plane's frames, is left empty here.
+  // The ports' own MAC addresses are known only once the ports have been opened.
   transport::Settings transport;
-  // The fabric's wiring, if the file gives it, lets switches and links be named.
+  // This is the fabric's wiring, if the file's [clos] section gives the fabric's sizes. `mrc ctl`
+  // and `mrc map` need the wiring in order to name switches and links.
   std::optional<path::Topology> plan;
   std::vector<PortConfig> ports;
-  std::vector<unsigned> cores;  // One engine runs on each of these cores.
+  // One engine runs on each of these cores. With an empty list there is one engine, on any core.
+  std::vector<unsigned> cores;
   std::vector<std::string> eal_arguments;
 
   path::Plane planes() const { return static_cast<path::Plane>(ports.size()); }
   unsigned engines() const { return std::max(static_cast<unsigned>(cores.size()), 1U); }
+  // Returns the bytes that headers and the iCRC add to a write's payload in an IP packet. A port's
+  // MTU must be at least the path MTU plus this number.
   uint32_t header_bytes() const {
     return static_cast<uint32_t>(wire::FrameTemplate::packet_size(transport.routing.encapsulation(),
                                                                   transport.address.is_v4(), 0));
@@ -64,17 +71,22 @@ constexpr const char* kSystemConfig = "/etc/mrc/mrc.toml";
 std::optional<std::string> config_path();
 // Throws an Error that names the file, the line and the cause.
 DeviceConfig read_device_config(const std::string& path);
+// Does the same from a file's text. `name` stands for the file in error messages.
 DeviceConfig parse_device_config(std::string_view text, const std::string& name);
 
 // Returns the configuration that config_path() selects, with MRC_CORES applied. For the default
-// device the result is a placeholder, because the link and the node are not yet known.
+// device, the address and the ports' sockets in the result are placeholders. They depend on which
+// end of the link this process gets, and local_device_config() gives the real ones.
 DeviceConfig current_device_config();
 
-// The default device is one of the two nodes of a link within this host. The paths of the link's
-// files start with `link_path`.
+// The default device is one end of a link within this host. The link joins two processes, with one
+// memif (shared-memory) port for each of this many planes.
 constexpr path::Plane kLocalPlanes = 4;
+// Returns MRC_LINK, or else "default". Processes with the same name share a link.
 std::string local_link_name();
+// Returns the path of a plane's memif socket. `link_path` is the prefix of all the link's files.
 std::string local_socket(const std::string& link_path, path::Plane plane);
+// `node` says which end of the link this is: 0 for the memif server, or 1 for the client.
 DeviceConfig local_device_config(const std::string& link_path, unsigned node);
 
 }  // namespace mrc::config

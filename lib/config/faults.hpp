@@ -10,6 +10,8 @@
 
 namespace mrc::config {
 
+// A span of time in which the port drops every frame, both ways. The times count from the device's
+// first data packet.
 struct Outage {
   Duration from;
   Duration until;  // Duration::max() means that the outage never ends.
@@ -30,11 +32,13 @@ struct Faults {
   bool operator==(const Faults&) const = default;
   bool any() const { return *this != Faults(); }
   // Returns the most frames that the port holds back before it behaves like a full transmit ring.
+  // Beyond `queue`, the figure leaves room for frames that are delayed or reordered.
   size_t frames_held() const { return any() ? queue + 768 : 0; }
 };
 
-// Reads "SPEC;SPEC", where a SPEC is "key=value,key=value". Returns one entry per plane, or throws
-// an Error that names the part at fault.
+// Reads "SPEC;SPEC", where a SPEC is "key=value,key=value". An example is
+// "loss=1%,plane=0;delay=100us". A SPEC without a plane applies to every plane. Returns one entry
+// per plane, or throws an Error that quotes the invalid setting.
 std::vector<Faults> parse_faults(std::string_view text, size_t planes);
 
 }  // namespace mrc::config

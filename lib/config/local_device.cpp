@@ -41,7 +41,8 @@ DeviceConfig local_device_config(const std::string& link_path, unsigned node) {
   DeviceConfig config;
   config.transport.address = {{0xFD, 0x00, 0x00, 'm', 'r', 'c'}};
   config.transport.address.bytes.back() = static_cast<uint8_t>(node + 1);
-  config.transport.ev_seed = 0;  // The nodes share a controller, so their EVs must match.
+  // The link's two ends share a controller, so their EVs must match.
+  config.transport.ev_seed = 0;
   config.transport.routing.mode = path::RoutingMode::kSrv6;
   for (path::Plane plane = 0; plane < kLocalPlanes; ++plane) {
     PortConfig& port = config.ports.emplace_back();

@@ -18,6 +18,7 @@ namespace mrc::config {
 class TableReader {
  public:
   static std::string read_file(const std::string& path);
+  // `name` stands for the file in error messages.
   static toml::table parse_text(std::string_view text, const std::string& name);
 
   // Throws if the table has a key that is not in `known`, and suggests the nearest known key.
@@ -33,8 +34,10 @@ class TableReader {
                                                int64_t most) const;
   std::vector<std::string> texts(std::string_view key) const;
   std::optional<Duration> duration(std::string_view key) const;
+  // size() reads bytes, as in "64K", and rate() reads bits per second, as in "100G".
   std::optional<uint64_t> size(std::string_view key, uint64_t least, uint64_t most) const;
   std::optional<double> rate(std::string_view key) const;
+  // table() reads a [key] section, and tables() reads all the [[key]] sections.
   const toml::table* table(std::string_view key) const;
   std::vector<const toml::table*> tables(std::string_view key) const;
 

@@ -11,10 +11,12 @@ namespace mrc::config {
 
 // Reads the keys "routing" and "srh".
 void read_routing_mode(const TableReader& table, path::Routing& routing);
+// Reads the keys of congestion control, such as "congestion", "window" and "base_rtt".
 void read_congestion(const TableReader& table, congestion::CcSettings& settings);
-// Reads the [clos] section. `settings` must already hold the address and the routing mode. If the
-// section gives the fabric's sizes, returns the topology, in which the caller must still set the
-// number of planes.
+// Reads the [clos] section, which describes an SRv6 fabric's switches, into `settings.routing`.
+// `settings` must already hold the address and the routing mode. Returns the whole topology if the
+// section also has the optional sizes, such as "hosts" and "pods". The caller must then set the
+// topology's number of planes, which the section does not give.
 std::optional<path::Topology> read_clos(const toml::table& table, transport::Settings& settings);
 // Reads the key "deny", which names the second-tier switches (T1s) that no path may use.
 void read_denials(const TableReader& table, path::Clos& clos);

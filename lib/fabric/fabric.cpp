@@ -78,6 +78,7 @@ void read_queues(const toml::table* section, Fabric& fabric) {
   assign(queues.last_hop_ecn, table.flag("last_hop_ecn"));
   const uint32_t frame = fabric.wire_frame_size();
   constexpr int64_t kMostFrames = 100'000;
+  // This is the bandwidth-delay product in frames. The default queue sizes are multiples of it.
   const double product =
       std::clamp(std::ceil(to_seconds(fabric.base_rtt()) * fabric.bits_per_second / 8 / frame), 4.0,
                  kMostFrames / 5.0);

@@ -1,7 +1,7 @@
 // The description of a fabric, as read from a fabric file: the topology, link speeds and delays,
-// switch queues and injected faults. The planner, the simulator and the software switch all start
-// from this description. docs/fabric.md lists the keys, and topology/topology.hpp explains planes
-// and the switch tiers T0 to T2.
+// switch queues and injected faults. `mrc plan`, the simulator (`mrc sim`) and the software switch
+// (`mrc switch`) all start from this description. docs/fabric.md lists the keys, and
+// topology/topology.hpp explains planes and the switch tiers T0 to T2.
 #pragma once
 
 #include <optional>
@@ -30,6 +30,7 @@ struct Queues {
   // The chance of an ECN mark rises from 0 to 1 between these two queue lengths.
   uint32_t ecn_from = 0;
   uint32_t ecn_to = 0;
+  // Unless this is set, a port that leads to a host marks no packets.
   bool last_hop_ecn = false;
   bool trimming = true;
 };
@@ -38,6 +39,7 @@ struct Fabric {
   Topology topology;
   path::Routing routing{.mode = path::RoutingMode::kSrv6};
   double bits_per_second = 100e9;  // Every link has this speed.
+  // These are the one-way delays of a cable to a host, and of a cable between two switches.
   Duration host_link_delay = 1us;
   Duration switch_link_delay = 1us;
   Queues queues;
@@ -50,7 +52,8 @@ struct Fabric {
   // Returns the round trip of the largest write packet and its acknowledgement, on the longest
   // path, with empty queues.
   Duration base_rtt() const;
-  // Returns a host's transport settings, with `links` left for the caller to fill in.
+  // Returns a host's transport settings, except for `links`, the MAC addresses for each plane,
+  // which the caller must fill in.
   transport::Settings settings_of(uint32_t host) const;
 };
 
@@ -63,6 +66,7 @@ Fabric read_fabric(const config::TableReader& file);
 // Does the same as read_fabric(), from the text of a file.
 Fabric parse_fabric(std::string_view text);
 
+// A fault that is injected on some of the fabric's cables.
 struct Fault {
   enum class Kind : uint8_t {
     kDown,    // Hosts see that their link is down, and ECMP leaves the link out.
@@ -71,13 +75,17 @@ struct Fault {
     kLoss,
     kRate,
   };
+  // kUp is the direction away from the hosts, and kDown is the direction towards them.
   enum class Direction : uint8_t { kBoth, kUp, kDown };
 
+  // `target` is the name that the user gave, and `cables` is what cables_named() returns for it.
   std::string target;
   std::vector<size_t> cables;
   Kind kind = Kind::kSilent;
   Direction direction = Direction::kBoth;
   double value = 0;  // This is a probability for kLoss, and bits per second for kRate.
+  // The fault lasts from `at` to `until`, counted from the start of the run. Only kFlap has a
+  // period.
   Duration at{};
   std::optional<Duration> until;
   Duration period = 1ms;
@@ -89,6 +97,7 @@ struct Fault {
 // ("p0.h5") or a link ("p0.t0.2-t1.3"). A * stands for any number. The list is empty if the name
 // matches nothing.
 std::vector<size_t> cables_named(const Topology& topology, std::string_view name);
+// Error messages use this text to say what a valid name is.
 constexpr const char* kElementNames =
     R"(a plane, switch, host port or link of this fabric, as in "p0", "p0.t1.3", "p*.h5" or "p0.t0.2-t1.3")";
 

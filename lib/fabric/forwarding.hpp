@@ -2,8 +2,9 @@
 // trimming (cutting a packet down to its headers).
 //
 // A destination in the fabric's SRv6 block is routed by its micro-segment IDs (uSIDs; see
-// topology/clos.hpp). Any other destination is routed by the host's location in its address, and
-// the packet's entropy fields choose among the uplinks.
+// topology/clos.hpp). Any other destination is routed by the pod, T0 and port numbers with which a
+// host's address ends, and the packet's EV (its UDP source port and flow label) chooses among the
+// uplinks.
 #pragma once
 
 #include <optional>
@@ -15,10 +16,12 @@
 
 namespace mrc::fabric {
 
-// A uSID with this role is an adjacency (uA): it sends the packet out of the port that its index
-// names. The downlinks are numbered first, and then the uplinks.
+// A uSID has a role, which says what kind of thing it names, and an index. A uSID with this role is
+// an adjacency (uA): the switch sends the packet out of the port with that index. The downlinks are
+// numbered first, and then the uplinks.
 constexpr auto kAdjacencyRole = static_cast<path::Usid::Role>(7);
 
+// The port by which a packet leaves a switch: a cable, and the direction along it.
 struct Egress {
   Cable cable;
   bool downwards;
@@ -34,11 +37,13 @@ wire::Ipv6Header* ipv6_header_of(const wire::Frame& frame);
 // packet has no route, or its path ends at this switch.
 std::optional<Egress> forward(const Fabric& fabric, Node at, wire::Ipv6Header& header, size_t size);
 
-// Returns the nodes that a packet with this outer destination passes, starting with the sender's
-// port. If the last node is a switch, that switch drops the packet.
+// Returns the hosts and switches that a packet with this outer destination passes, starting with
+// the sender's port. If the last entry is a switch, that switch drops the packet.
 std::vector<Node> trace(const Fabric& fabric, Node sender, const wire::IpAddress& destination);
 
+// Sets the ECN field to CE, unless the packet is not ECN-capable.
 void mark_congested(wire::Ipv6Header& header);
+// Cuts the frame down to its headers, and gives it `dscp`, which marks it as trimmed.
 void trim(wire::Frame& frame, wire::Ipv6Header& header, uint8_t dscp);
 
 }  // namespace mrc::fabric

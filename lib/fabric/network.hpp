@@ -24,6 +24,7 @@ class Network : NonMovable {
     // The callee takes ownership of the frame.
     virtual void on_arrival(Node host, const wire::Frame& frame, Instant now) = 0;
     virtual void on_link_change(Node /*host*/, bool /*up*/, Instant /*now*/) {}
+    // This reports a frame that a down, silent or flapping link lost. The network keeps the frame.
     virtual void on_lost_to_dead_link(const wire::Frame& /*frame*/, Instant /*now*/) {}
 
    protected:
@@ -49,15 +50,17 @@ class Network : NonMovable {
   // Sends a frame from a host's port, and takes ownership of the frame. The host's link queues any
   // number of frames, so the host must pace itself by idle_from().
   void inject(Node host, const wire::Frame& frame, Instant now);
+  // Returns when the host's link finishes sending its current frame. `host` names the plane too.
   Instant idle_from(Node host) const { return links_[link_of({{host, 0}, false})].idle_from; }
   size_t frames_inside() const { return frames_inside_; }
 
   // Schedules a fault, whose times count from `origin`.
   void schedule(const Fault& fault, Instant origin);
-  // Ends every fault on these cables.
+  // Ends every fault that has begun on these cables. The list must be sorted.
   void mend(const std::vector<size_t>& cables, Instant now);
 
   Instant next_event() const { return events_.empty() ? kNever : events_.top().time; }
+  // Runs the earliest event. Call this only if next_event() is not kNever.
   void run_next_event();
 
   const Load& load(size_t cable, bool downwards) const {
@@ -69,8 +72,11 @@ class Network : NonMovable {
   struct Link {
     Node to;
     bool from_host;
+    // A dead link loses every frame. If it also `looks_down`, the hosts and switches know that it
+    // does.
     bool dead = false;
     bool looks_down = false;
+    // A kDrain event is pending, which will send the next queued frame.
     bool will_drain = false;
     float loss = 0;
     float speed = 1;  // This is a share of the fabric's speed. The queues shrink with it.
@@ -84,11 +90,13 @@ class Network : NonMovable {
     enum class Kind : uint8_t { kArrival, kDrain, kFault };
 
     Instant time;
+    // Events with the same time run in the order in which they were added.
     uint64_t order;
     wire::Frame frame;
     uint32_t subject;  // This is the index of a link, or of a fault for kFault.
     Kind kind;
 
+    // The order is reversed, so that the priority queue yields the earliest event.
     bool operator<(const Event& other) const {
       return time != other.time ? time > other.time : order > other.order;
     }
@@ -106,9 +114,12 @@ class Network : NonMovable {
   }
   void add_event(Instant time, Event::Kind kind, uint32_t subject, const wire::Frame& frame = {});
   void discard(const wire::Frame& frame, uint64_t& counter);
+  // Handles a frame at the far end of a link: loses it, delivers it to a host, or forwards it.
   void arrive(Link& link, const wire::Frame& frame, Instant now);
+  // Here and in drain(), `number` is an index into `links_`.
   void enqueue(uint32_t number, wire::Frame frame, Instant now);
   void drain(uint32_t number, Instant now);
+  // Starts or ends a scheduled fault, or one period of a flap.
   void toggle(uint32_t fault, Instant now);
   void apply_faults(const std::vector<size_t>& cables, Instant now);
 

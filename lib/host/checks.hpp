@@ -15,6 +15,8 @@ struct Finding {
   enum class Verdict : uint8_t { kOk, kWarning, kFailure };
 
   Verdict verdict;
+  // The subject is a short label for the check, such as "hugepages", and the text says what it
+  // found.
   std::string subject;
   std::string text;
   std::string remedy{};  // The remedy is a shell command where a command is enough.
@@ -27,6 +29,7 @@ struct Host {
   // The checks look for /sys, /dev and /lib under this directory, normally "/".
   std::filesystem::path root;
   uint64_t locked_memory_limit;
+  // These three say whether the process has CAP_IPC_LOCK, CAP_NET_RAW and CAP_SYS_ADMIN.
   bool may_lock_any_memory;
   bool may_use_raw_sockets;
   bool may_see_physical_addresses;
@@ -36,8 +39,8 @@ struct Host {
 // Checks for problems that keep the ports from starting. The most basic findings come first.
 std::vector<Finding> check_set_up(const Host& host, const config::DeviceConfig& config);
 
-// Checks for problems that only slow the ports down. The ports' speeds are used if the config has
-// them.
+// Checks for problems that only slow the ports down. The PCIe check compares a card's bandwidth
+// with its ports' speeds in `config`, so fill those in first; a speed of 0 always passes.
 std::vector<Finding> check_tuning(const Host& host, const config::DeviceConfig& config);
 
 }  // namespace mrc::host

@@ -23,7 +23,9 @@ class PciDevice {
   std::string card() const { return directory_.stem(); }
   bool is_ethernet() const { return attribute("class").starts_with("0x0200"); }
   bool is_mellanox() const { return attribute("vendor") == "0x15b3"; }
+  // This identifies the ENA NIC of Amazon's cloud, which is slow without write combining.
   bool is_amazon() const { return attribute("vendor") == "0x1d0f"; }
+  // DPDK's driver for these NICs needs a firmware file, the DDP package.
   bool is_intel_e800() const;
 
   // These functions return an empty string if sysfs has no such entry.
@@ -37,15 +39,17 @@ class PciDevice {
   std::vector<PciDevice> others_in_iommu_group() const;
 
   struct Link {
+    // This is the rate of one PCIe lane, in GT/s.
     double gigatransfers;
     int lanes;
     // Returns the bandwidth that is left for frames after the line code and PCIe's own headers.
     double usable_gbps() const;
   };
-  // `which` is "current" or "max".
+  // Returns the PCIe link's speed and width. `which` is "current" or "max".
   std::optional<Link> link(const std::string& which) const;
 
  private:
+  // Returns the last part of the target of a symbolic link in the device's directory.
   std::string link_name(const char* name) const;
 
   std::filesystem::path root_;

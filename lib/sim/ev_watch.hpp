@@ -18,15 +18,19 @@ namespace mrc::sim {
 
 class EvWatch {
  public:
+  // The use of one EV by one QP, from its first lost packet on. A pause is more than 200 us without
+  // a data packet on the EV, and is taken to mean that the QP had given the EV up.
   struct History {
     Instant first_loss;            // The first lost packet was sent at this time.
     Instant last_use;              // This is the last use of the EV before the first pause.
     std::vector<Instant> returns;  // The QP used the EV again after a pause at these times.
+    // This is the most recent use of all, from which the next pause is measured.
     Instant latest_use;
   };
   // A key is the sender's address, the peer's QP number and the EV.
   using Key = std::tuple<std::array<uint8_t, 16>, uint32_t, uint32_t>;
 
+  // Call this for each frame that a dead link loses. The packet's timestamp tells when it was sent.
   void on_lost(const wire::Frame& frame, Instant now) {
     wire::Packet packet;
     if (!is_data(frame, packet)) return;
@@ -36,6 +40,7 @@ class EvWatch {
     histories_.try_emplace(key_of(packet), History{sent, sent, {}, sent});
   }
 
+  // Call this for each frame that a host sends.
   void on_sent(const wire::Frame& frame, Instant now) {
     constexpr Duration kPause = 200us;
     wire::Packet packet;

@@ -84,7 +84,8 @@ size_t SimulatedHost::Port::receive(std::span<wire::Frame> frames, Instant now) 
   return count;
 }
 
-// The port has no transmit ring, so a frame leaves at nearly the time at which it was built.
+// The port has no transmit ring, so a frame leaves at nearly the time at which it was built. Small
+// frames, such as acknowledgements, go out together with the frame after them.
 size_t SimulatedHost::Port::transmit(std::span<wire::Frame> frames, Instant now) {
   size_t taken = 0;
   if (host.network_.idle_from(self) <= now) {

@@ -35,7 +35,9 @@ class SimulatedHost : NonMovable {
  public:
   using Tap = std::function<void(const wire::Frame&, Instant)>;
 
-  // Unless `tap` is empty, it is called with each frame that the host sends.
+  // `number` is the host's number in the fabric, and `completions` is the size of its only CQ.
+  // `placer` is called in place of copying a payload into memory. Unless `tap` is empty, it is
+  // called with each frame that the host sends.
   SimulatedHost(const Scenario& scenario, uint32_t number, size_t completions,
                 fabric::Network& network, wire::FramePool& pool, transport::Placer placer,
                 const Tap& tap);
@@ -45,11 +47,14 @@ class SimulatedHost : NonMovable {
   transport::MemoryTable& memory() { return memory_; }
   transport::CompletionQueue& completions() { return completions_; }
   const wire::IpAddress& address() const { return shared_.settings.address; }
+  // Counts the frames that met a full receive ring. Only a SlowHost's ring has a limit.
   uint64_t ring_drops() const { return ring_drops_; }
 
+  // Puts a frame from the network into a port's receive ring, and takes ownership of the frame.
   void take_in(path::Plane plane, const wire::Frame& frame);
   void set_link(path::Plane plane, bool up) { ports_[plane].up = up; }
   void poll(Instant now);
+  // Returns when poll() should next be called.
   Instant deadline() const { return std::max(engine_.deadline(), busy_until_); }
 
  private:
@@ -65,7 +70,8 @@ class SimulatedHost : NonMovable {
     SimulatedHost& host;
     fabric::Node self;
     Ring<wire::Frame> inbox;
-    Instant room_at = kNever;  // While a frame waits, this is when the link will be free.
+    // If transmit() refused a frame, this is when the host's link will be free to take it.
+    Instant room_at = kNever;
   };
 
   std::vector<engine::Port*> make_ports(uint32_t number, path::Plane planes);
@@ -74,6 +80,7 @@ class SimulatedHost : NonMovable {
   wire::FramePool& pool_;
   const Tap& tap_;
   std::optional<SlowHost> slow_;
+  // A slow host is not polled again until it has had time for the bytes that its last poll took.
   Instant busy_until_ = kLongAgo;
   uint64_t bytes_taken_ = 0;
   uint64_t ring_drops_ = 0;

@@ -149,6 +149,7 @@ class WorkloadReader {
   TableReader table_;
   Scenario& scenario_;
   MemoryBudget& budget_;
+  // Every flow of this workload starts as a copy of this plan.
   FlowPlan model_{};
 };
 

@@ -17,8 +17,8 @@ struct FlowPlan {
   std::optional<uint64_t> size;  // Without a size in bytes, the flow lasts until the run ends.
   Duration start;
   uint64_t posted;  // At most this many bytes are posted and not yet complete.
-  // In a ring all-reduce, `fed_by` is the previous flow. After its first `head_start` bytes, this
-  // flow sends only as much as the previous flow has delivered.
+  // In a ring all-reduce, `fed_by` is the index of the flow that writes to this flow's sender.
+  // After its first `head_start` bytes, this flow sends only as much as that flow has delivered.
   std::optional<size_t> fed_by;
   uint64_t head_start = 0;
 };
@@ -33,9 +33,11 @@ struct SlowHost {
 
 struct Scenario {
   std::string title;
-  std::string context;  // This text cites published results, for comparison.
+  // The report prints this text, which cites published results for comparison.
+  std::string context;
   uint64_t seed = 1;
   std::optional<Duration> duration;  // Without a duration, the run lasts until every flow is done.
+  // Goodput is sampled at this interval. The interval doubles as needed in a long run.
   std::optional<Duration> sample;
 
   fabric::Fabric fabric;
@@ -44,7 +46,9 @@ struct Scenario {
   std::vector<FlowPlan> flows;
   std::vector<SlowHost> slow_hosts;
   std::vector<fabric::Fault> faults;
-  bool maps = false;  // If set, every host sends loop probes over its share of the fabric.
+  // If this is set, every host sends the loop probes of `mrc map`, which pass through switches and
+  // return to their sender.
+  bool maps = false;
 };
 
 // Changes that the command line makes to a scenario.

@@ -18,12 +18,16 @@
 
 namespace mrc::sim {
 
+// The base class, Edge, has the callbacks by which the network delivers frames to the hosts.
 class Simulation final : fabric::Network::Edge {
  public:
   explicit Simulation(const Scenario& scenario);
 
   void run();
+  // Call this after run(). It returns the document that `mrc sim --json` prints.
   nlohmann::ordered_json result();
+  // Returns the counts of all hosts' loop probes, from which `mrc map` locates faults. Call this
+  // only after running a mapping_scenario().
   control::Survey survey();
 
  private:
@@ -32,8 +36,11 @@ class Simulation final : fabric::Network::Edge {
 
   struct HostSlot {
     std::unique_ptr<SimulatedHost> host;  // This is null for a host that has nothing to do.
+    // The host is next polled at this time. Its alarms for any other time are stale, and are
+    // ignored.
     Instant wakes = kNever;
   };
+  // An alarm is a time at which to poll a host, and that host's number.
   using Alarm = std::pair<Instant, uint32_t>;
 
   void on_arrival(fabric::Node host, const wire::Frame& frame, Instant now) override;
@@ -44,9 +51,14 @@ class Simulation final : fabric::Network::Edge {
 
   void create_hosts();
   void start_probing(uint32_t number);
+  // Schedules a poll of the host, unless an earlier poll is already scheduled.
   void wake(uint32_t host, Instant time);
+  // Polls the host's engine, and passes the completions to their flows.
   void run_host(uint32_t number, Instant now);
+  // Lets a flow post as many writes as it can.
   void drive(size_t flow, Instant now);
+  // Records each link's count of packets halfway through the run, so that the result can show the
+  // loads without the start-up.
   void note_loads();
 
   nlohmann::ordered_json describe_flows();
@@ -65,7 +77,8 @@ class Simulation final : fabric::Network::Edge {
   std::vector<std::optional<size_t>> fed_flows_;
   std::priority_queue<Alarm, std::vector<Alarm>, std::greater<>> alarms_;
   size_t flows_finished_ = 0;
-  std::vector<uint64_t> packets_at_half_time_;  // The index is a link's number.
+  // The index is twice a cable's number, plus 1 for the downward direction.
+  std::vector<uint64_t> packets_at_half_time_;
 };
 
 }  // namespace mrc::sim

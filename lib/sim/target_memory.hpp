@@ -1,6 +1,6 @@
-// The memory that simulated flows write to. It does not exist, because a large simulation moves
-// terabytes: each flow has a range of made-up addresses, and a payload that an engine places there
-// is handed to that flow to be checked.
+// The memory that simulated flows write to. No real memory is behind it, because a large simulation
+// moves terabytes. Each flow has a range of made-up addresses, which must never be dereferenced. A
+// payload that an engine would copy there is passed to the Check function instead.
 #pragma once
 
 #include <bit>
@@ -27,6 +27,7 @@ class TargetMemory : NonMovable {
     return reinterpret_cast<uint8_t*>(uintptr_t{flow + 1} << offset_bits_);
   }
 
+  // Returns the hook that an engine calls in place of copying a payload to its destination.
   transport::Placer placer() { return {place, this}; }
 
  private:
@@ -37,6 +38,8 @@ class TargetMemory : NonMovable {
                 {source, size});
   }
 
+  // An address has the offset in this many low bits. Above them is the flow's number plus 1, so
+  // that no range starts at null.
   int offset_bits_;
   Check check_;
 };

@@ -1,7 +1,8 @@
 // `mrc ctl` is the operator's controller for a device: it sets profiles, keeps traffic off paths,
 // and takes ports out of service. An entropy value (EV) selects a packet's path, and an EV profile
-// is the set of EVs that a QP sprays over. Changes are stored, and running processes apply them at
-// once. Each function returns the exit status, or throws an Error.
+// is the set of EVs that a QP sprays over. Each change is stored in the device's state file, and
+// running processes apply the change at once. Each function returns the exit status, or throws an
+// Error.
 #pragma once
 
 #include <cstdint>
@@ -17,8 +18,11 @@ namespace mrc::cli {
 // Prints the device's stored profiles, denied paths and disabled ports.
 int show_state(bool json);
 
+// The flags of set-format, set-ev and set-cc; flags.cpp has the help for each. A format profile
+// gives the layout of an EV's bits, and a CC profile gives the settings of congestion control.
 struct ProfileOptions {
   uint64_t id = 0;
+  // An offline profile is stored, but QPs cannot use it.
   bool offline = false;
 
   std::string mode;  // This field and the next are for set-format.
@@ -29,6 +33,7 @@ struct ProfileOptions {
   std::optional<uint32_t> count;
   std::vector<std::string> evs;
   std::vector<std::string> fields;
+  // A QP keeps this many EVs in use even if they lose packets (--min-active).
   uint32_t least_active = 1;
   std::vector<std::string> events;
 
@@ -40,12 +45,17 @@ struct ProfileOptions {
 int set_format(const ProfileOptions& options);
 int set_ev_profile(const ProfileOptions& options);
 int set_cc_profile(const ProfileOptions& options);
+// `kind` is "format", "ev" or "cc".
 int remove_profile(const std::string& kind, uint64_t id);
 
-// deny() and set_port() refuse to leave the node without a plane, unless `force` is set.
+// deny() keeps traffic off the named planes, switches, links or EVs, and allow() lifts such
+// denials. deny() and set_port() refuse to leave the device without a usable plane, unless `force`
+// is set.
 int deny(const std::vector<std::string>& names, bool force);
 int allow(const std::vector<std::string>& names, bool all);
 int set_port(const std::string& plane, bool up, bool force);
+// Prints a line whenever a QP gives up an EV or takes it back, until `duration` is over or a stop
+// signal comes.
 int follow_events(bool json, std::optional<Duration> duration);
 
 // Adds `mrc ctl` to `app`. Parsing sets `chosen` if the command line names this subcommand.

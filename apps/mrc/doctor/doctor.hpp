@@ -1,5 +1,5 @@
 // `mrc doctor` checks the config, the host and the network, and prints a remedy for each fault. It
-// changes no setting, but it starts the ports for a moment if no process has them.
+// changes no setting, but it starts the ports for a moment if no running process is using them.
 #pragma once
 
 #include <optional>
@@ -10,9 +10,13 @@
 namespace mrc::cli {
 
 struct DoctorOptions {
+  // The doctor probes this device address over each plane, unless the address is empty.
   std::string peer;
-  std::optional<std::string> report;  // An empty name means mrc-report.txt.
+  // If this is set, the doctor also writes a file for a bug report. An empty name means
+  // mrc-report.txt.
+  std::optional<std::string> report;
 };
+// Returns the exit status: 2 for a bad config, 1 if another check fails, and otherwise 0.
 int doctor(const DoctorOptions& options);
 
 // Adds `mrc doctor` to `app`. Parsing sets `chosen` if the command line names this subcommand.

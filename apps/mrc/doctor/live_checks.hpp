@@ -9,8 +9,9 @@
 
 namespace mrc::cli {
 
-// Asks the process that has the ports, or starts the ports if no process has them. Writes the
-// ports' actual speeds and MTUs into `config`.
+// Runs the checks through the process that is using the ports, or starts the ports here if there is
+// no such process. Writes the ports' actual speeds and MTUs into `config`, so that
+// host::check_tuning() can judge them afterwards.
 std::vector<host::Finding> check_running_ports(config::DeviceConfig& config,
                                                const std::optional<wire::IpAddress>& peer);
 

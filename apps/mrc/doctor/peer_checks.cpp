@@ -40,6 +40,7 @@ class PeerChecks {
   std::vector<host::Finding> run();
 
  private:
+  // Sends the control request `verb`, about this peer and plane, to the process that has the ports.
   Json ask(const char* verb, uint32_t payload, Json request);
   Echoes echo(uint32_t payload, uint32_t probes, Duration timeout);
 

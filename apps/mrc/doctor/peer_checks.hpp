@@ -10,7 +10,8 @@
 
 namespace mrc::cli {
 
-// The plane must have a link, and `config` must have the running ports' own MTUs.
+// `owner` sends the probes. The plane's link must be up, and `config` must hold the MTUs that the
+// running ports report, because those MTUs decide the size of a full frame.
 std::vector<host::Finding> check_peer(PortOwner& owner, const config::DeviceConfig& config,
                                       const wire::IpAddress& peer, uint32_t plane);
 

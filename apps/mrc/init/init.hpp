@@ -11,11 +11,16 @@
 namespace mrc::cli {
 
 struct InitOptions {
+  // Each port is a PCI address or an interface name.
   std::vector<std::string> ports;
-  std::string address;  // If it is empty, a unique local address is made up.
+  // If the address is empty, init() derives a unique local IPv6 address from the host's identity.
+  std::string address;
   std::string routing = "ecmp";
+  // An `mtu` or a `vlan` of 0 is left out of the config.
   uint32_t mtu = 0;
   uint32_t vlan = 0;
+  // This is the file to write, or "-" for stdout. If it is empty, the file is MRC_CONFIG or else
+  // /etc/mrc/mrc.toml.
   std::string output;
   bool force = false;
 };

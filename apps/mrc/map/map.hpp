@@ -13,13 +13,19 @@ namespace mrc::cli {
 
 struct MapOptions {
   Duration duration = 2s;
-  Duration timeout = 250ms;  // This is the flag --patience.
+  // A probe counts as lost after this time (--patience).
+  Duration timeout = 250ms;
   bool follow = false;
-  bool every_t1 = false;  // This is the flag --all.
+  // Hosts normally divide the T1 switches among them. With --all, this host probes every T1.
+  bool every_t1 = false;
   bool json = false;
+  // With --deny, the device keeps its traffic off the faulty parts.
   bool deny = false;
+  // With --merge, the counts come from these files of `mrc map --json`, and no probe is sent.
   std::vector<std::string> merged;
+  // With --simulate, the counts come from a simulation of the fabric in this file.
   std::string simulated;
+  // With --report, an HTML page that draws the fabric is written to this file.
   std::string report;
 };
 int map_fabric(const MapOptions& options);

@@ -1,5 +1,5 @@
-// Writes the device config of one host of a planned fabric. The config must match the switches'
-// configs, so both take their link addresses from links.hpp.
+// Writes the device config of one host of a fabric that `mrc plan` lays out. The config must match
+// the switches' configs, so both take the IP addresses of each cable's two ends from links.hpp.
 #pragma once
 
 #include <optional>
@@ -11,13 +11,16 @@
 
 namespace mrc::cli {
 
-// `ports` are the host's devices; with none, the host plugs into `mrc switch`. `format` is that of
-// the switches, and decides the ports' addresses and whether the host expects trimming. With no
-// format, the switches are taken to behave as the fabric's file says.
+// Returns the config as TOML. `ports` has the host's PCI address or interface name for each plane.
+// If `ports` is empty, the config connects the host to `mrc switch`, the software switch. `format`
+// is the switches' software, which decides the ports' IP addresses and whether the host expects
+// trimming. Without a format, the fabric's file alone decides about trimming, and the addresses are
+// those for Linux switches.
 std::string node_config(const fabric::Fabric& fabric, uint32_t host,
                         const std::vector<std::string>& ports, std::optional<SwitchFormat> format);
 
-// Returns the path of the memif socket at which `mrc switch` serves a host's port.
+// Returns the path of the memif socket at which `mrc switch` serves a host's port. `host` names
+// both the host and the plane.
 std::string switch_socket(fabric::Node host);
 
 }  // namespace mrc::cli

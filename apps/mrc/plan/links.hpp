@@ -1,5 +1,6 @@
-// The links of a planned fabric: the IP addresses of each link's two ends, and the names of the
-// switches' ports. Host configs and switch configs both take them from here, and so they agree.
+// The links (cables) of a fabric that `mrc plan` lays out: the IP addresses of each link's two
+// ends, and the names of the switches' ports. Host configs and switch configs both take them from
+// here, and so they agree.
 #pragma once
 
 #include <cstdint>
@@ -11,6 +12,8 @@
 
 namespace mrc::cli {
 
+// The switches' software, which decides the form of their configs: the FRR routing suite on Linux,
+// SONiC, or Linux alone.
 enum class SwitchFormat : uint8_t { kFrr, kSonic, kLinux };
 
 // The upper end of a link is the end that is farther from the hosts.
@@ -31,9 +34,11 @@ constexpr std::string_view kSidInterface = "sr0";
 // The names of a switch's ports. Ports count from 0, downlinks first.
 class PortNames {
  public:
-  // `pattern` and `stride` are --interface and --stride; an empty pattern gives the format's usual
-  // names. Throws an Error if the pattern would give an invalid interface name. The names therefore
-  // need no quoting in a shell script, an FRR command or a SONiC key.
+  // `pattern` (--interface) is a name in which {} stands for a number, as in "swp{}". That number
+  // is the port's index times `stride` (--stride), because SONiC numbers a port by its first lane.
+  // An empty pattern gives the format's usual names. Throws an Error if the pattern would give an
+  // invalid interface name. The names therefore need no quoting in a shell script, an FRR command
+  // or a SONiC key.
   PortNames(const fabric::Fabric& fabric, SwitchFormat format, const std::string& pattern,
             std::optional<uint32_t> stride);
 

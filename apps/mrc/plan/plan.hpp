@@ -12,17 +12,24 @@
 
 namespace mrc::cli {
 
+// The flags of `mrc plan`; flags.cpp has the help for each. `node`, `switch_name`, `directory` and
+// `path` each choose an output, and exclude each other. Without any of them, the size is printed.
 struct PlanOptions {
   std::string file;
   bool json = false;
+  // The config of the host with this number is printed.
   std::optional<uint32_t> node;
   std::vector<std::string> ports;
   std::string switch_name;
-  std::string format;  // It is empty if --format is not given.
+  // The next four fields describe the switches. `format` names their software, and is empty if
+  // --format is not given. PortNames in links.hpp explains `interface` and `stride`.
+  std::string format;
   std::string interface;
   std::optional<uint32_t> stride;
   std::string buffer_pool = "egress_lossy_pool";
+  // The config of every host and switch is written into this directory.
   std::string directory;
+  // This is the SRv6 address or the EV whose path is traced, between the hosts `from` and `to`.
   std::string path;
   std::optional<uint32_t> from;
   std::optional<uint32_t> to;

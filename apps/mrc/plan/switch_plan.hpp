@@ -1,5 +1,6 @@
 // The switch configs that `mrc plan` writes for an SRv6 fabric. A SwitchPlan says what one switch
-// must do, and one function for each format writes the plan down.
+// must do, and the last three functions write that down for Linux, for the FRR routing suite and
+// for SONiC.
 //
 // A packet's outer IPv6 address lists its path as 16-bit micro-segment ids (uSIDs). A switch
 // removes its own uSID, and a static route on the next uSID picks the port. T0, T1 and T2 are the
@@ -16,10 +17,12 @@ namespace mrc::cli {
 
 // A cabled port, with the static route that leads out of it.
 struct SwitchPort {
+  // This is the port's name on the switch.
   std::string interface;
   fabric::Node neighbour;
   std::string address;  // The address includes its prefix length.
   std::string route;    // The route is a /48: the uSID block, then the neighbour's uSID.
+  // The route's next hop is the neighbour's address on this cable.
   std::string next_hop;
 };
 

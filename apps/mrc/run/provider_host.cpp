@@ -110,7 +110,8 @@ void cover(const fs::path& directory) {
         "cover /dev");
 }
 
-// Creates the device node in a mount namespace, so that the host's /dev stays as it is.
+// Creates the device's file in /dev within a mount namespace, so that the host's /dev stays as it
+// is.
 void provide_node() {
   if (fs::exists(kNode)) return;
   enter_mount_namespace();

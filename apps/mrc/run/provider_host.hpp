@@ -4,8 +4,11 @@
 
 namespace mrc::cli {
 
-// Makes libibverbs find a device named mrc0, in this process and in its children. This may move the
-// process into new mount and user namespaces, or, as root, create a Soft-RoCE device.
+// Makes libibverbs find a device named mrc0, in this process and in its children. On a kernel with
+// RDMA support, libibverbs lists only the kernel's devices, so this function creates a Soft-RoCE
+// device as a placeholder, which needs root. On any other kernel it fakes the device's sysfs
+// entries and its file in /dev, which may move the process into new mount and user namespaces.
+// Throws an Error that gives the remedy if a step is not permitted.
 void prepare_host_for_provider();
 
 }  // namespace mrc::cli

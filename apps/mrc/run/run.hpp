@@ -1,6 +1,7 @@
 // `mrc run` runs an unmodified verbs program with mrc0 among its devices. A route is a way of
 // loading libmrc into that program: LD_PRELOAD, a stand-in for libibverbs, or a provider plug-in.
-// run() execs the program, and so never returns.
+// run() execs the program, and so never returns; it throws an Error if the program cannot be
+// started.
 #pragma once
 
 #include <cstdint>
@@ -11,9 +12,12 @@
 
 namespace mrc::cli {
 
+// kAuto combines kPreload and kStandin. Preloading misses a program that dlopens libibverbs, and
+// the stand-in misses a program with an RPATH.
 enum class RunRoute : uint8_t { kAuto, kPreload, kStandin, kProvider };
 struct RunOptions {
   RunRoute route = RunRoute::kAuto;
+  // These faults are injected on the program's ports; config/faults.hpp gives their form.
   std::vector<std::string> faults;
   std::string pcap;
   std::vector<std::string> command;
@@ -21,6 +25,7 @@ struct RunOptions {
 int run(const RunOptions& options);
 
 // Adds `mrc run` to `app`. Parsing sets `chosen` if the command line names this subcommand.
+// `program` is the program to run and its arguments: argv from end_of_our_arguments() on.
 void add_run(CLI::App& app, Action& chosen, std::vector<std::string> program);
 
 // Returns the index in argv at which the program of `mrc run` starts, or argc for any other

@@ -1,5 +1,6 @@
-// What the subcommands of `mrc` use to declare their flags. This header includes CLI11, which takes
-// long to compile, so only main.cpp and each subcommand's flags.cpp should include it.
+// What the subcommands of `mrc` use to declare their flags. This header includes CLI11, the
+// command-line parser, which takes long to compile, so only main.cpp and each subcommand's
+// flags.cpp should include it.
 #pragma once
 
 #include <CLI/CLI.hpp>
@@ -17,8 +18,9 @@
 
 namespace mrc::cli {
 
-// Adds a subcommand that sets `chosen` to a call of `action` when the command line names it.
-// Returns the subcommand and its options, which live as long as the subcommand does.
+// Adds a subcommand to `parent`, and returns the subcommand and a new Options, to whose fields the
+// caller binds the flags. The Options live as long as the subcommand does. If the command line
+// names the subcommand, parsing sets `chosen` to a call of `action` with those Options.
 template <typename Options>
 std::pair<CLI::App&, Options&> add_action(CLI::App& parent, const char* name, const char* help,
                                           Action& chosen, int (*action)(const Options&)) {
@@ -29,7 +31,8 @@ std::pair<CLI::App&, Options&> add_action(CLI::App& parent, const char* name, co
   return {command, *options};
 }
 
-// Adds a flag that takes a time such as 500ms. A bare number counts seconds.
+// Adds a flag that takes a time such as 500ms. A bare number counts seconds. `Time` is a Duration
+// or an optional Duration.
 template <typename Time>
 CLI::Option* add_time(CLI::App& command, const std::string& name, Time& time, const char* help) {
   const auto take = [&time, name](const std::string& text) {
@@ -45,7 +48,7 @@ CLI::Option* add_time(CLI::App& command, const std::string& name, Time& time, co
 }
 
 // Adds --config. The flag sets MRC_CONFIG, which libmrc reads in this process and in any program
-// that this process starts.
+// that this process starts. The word "default" in place of a file selects the default device.
 inline void add_config_option(CLI::App& command) {
   command
       .add_option_function<std::string>(

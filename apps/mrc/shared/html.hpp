@@ -1,6 +1,6 @@
 // Builds the HTML reports of `mrc sim` and `mrc map`: pages, tables, charts and drawings of a
 // fabric. A page is self-contained, with no script and nothing to fetch. All text that is passed in
-// is escaped, except a page's body.
+// is escaped, except the `body` of page(), which is HTML that the other functions made.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +13,7 @@
 namespace mrc::cli::html {
 
 std::string page(const std::string& title, const std::string& body);
+// Each row is a label and its value.
 std::string table(const std::vector<std::pair<std::string, std::string>>& rows);
 
 // A small coloured square in a row of a heat map.
@@ -46,20 +47,23 @@ class Chart {
   std::string x_label_;
   std::string y_label_;
   std::vector<std::pair<std::string, std::vector<Point>>> lines_;
+  // A band's Point holds the start of its range in `x`, and the end in `y`.
   std::vector<std::pair<std::string, Point>> bands_;
 };
 
-// The tooltip and the highlighting of a node or link in a Tiers drawing.
+// The tooltip and the highlighting of a node (a host or switch) or a link in the Tiers drawing
+// below.
 struct Mark {
   std::string tip;
-  // A faulty part has the index of its kind in the drawing's `troubles`.
+  // This is empty for a healthy node or link. For a faulty one it gives the kind of fault, as an
+  // index into the list of kinds that the Tiers constructor takes, such as {"dead", "lossy"}.
   std::optional<size_t> trouble;
 };
 
 // A drawing of a network: rows of nodes, from the bottom up, and the links between them.
 class Tiers {
  public:
-  // A place is a row, and a key that orders the row from the left.
+  // A place is a row's index, and a number by which the nodes of that row are sorted from the left.
   using Place = std::pair<size_t, uint64_t>;
 
   // `rows` labels the rows. `troubles` names up to three kinds of fault, and each kind gets its own
@@ -70,6 +74,7 @@ class Tiers {
   void add_node(Place place, std::string label, Mark mark) {
     nodes_[place] = {std::move(label), std::move(mark)};
   }
+  // Both places must have a node by the time that render() is called.
   void add_link(Place from, Place to, Mark mark) { links_.push_back({from, to, std::move(mark)}); }
   std::string render() const;
 

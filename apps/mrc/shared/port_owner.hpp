@@ -11,16 +11,21 @@
 
 namespace mrc::cli {
 
-// If no process has the ports, the constructor starts them in this process. On the default link,
-// which needs no config file, the constructor always starts ports, as a node of its own.
+// If no process has the ports, the constructor starts them in this process, and connects to this
+// process's own socket. The default device (mrc0 without a config file) is the exception: each
+// process on it has its own ports, so there the constructor always starts ports.
 class PortOwner {
  public:
+  // `target` identifies the device.
   explicit PortOwner(const control::Target& target);
 
   pid_t process() const { return channel_->peer().pid; }
+  // Sends a request, and returns the reply. Throws an Error if the process refuses or does not
+  // answer.
   control::Json call(const control::Json& request, Duration timeout = control::kTimeout);
 
  private:
+  // The context is open only if this process started the ports.
   std::unique_ptr<ibv_context, int (*)(ibv_context*)> verbs_{nullptr, ibv_close_device};
   std::optional<control::ControlSocket> channel_;
 };

@@ -14,7 +14,9 @@ namespace mrc::cli {
 struct SimOptions {
   std::string file;
   bool json = false;
+  // An HTML page with charts is written to this file, unless the name is empty.
   std::string report;
+  // The remaining fields change the scenario; sim::Variation in sim/scenario.hpp explains them.
   std::optional<uint64_t> seed;
   double scale = 1;
   bool without_faults = false;

@@ -1,6 +1,6 @@
 // `mrc stat` shows the counters of the running processes that have MRC ports, which it reads from
-// their control sockets. Rates come from two samples, so the first output takes one interval,
-// except with --prometheus.
+// their control sockets. Rates come from two samples, so the first output comes after one interval.
+// With --prometheus it comes at once, because Prometheus works out rates itself.
 #pragma once
 
 #include <cstdint>
@@ -16,11 +16,14 @@ struct StatOptions {
   bool json = false;
   bool prometheus = false;
   bool watch = false;
+  // The text lists every EV, and not only those that lose packets or are out of use.
   bool evs = false;
   bool all_devices = false;
   std::optional<int> process;
+  // Only this many of each process's busiest QPs are listed.
   uint32_t most_qps = 16;
   Duration interval = 1s;
+  // Each sample replaces this file. If the name is empty, samples go to stdout.
   std::string output;
 };
 int show_status(const StatOptions& options);

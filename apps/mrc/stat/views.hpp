@@ -1,5 +1,6 @@
 // Formats the status of running processes, as text tables or as Prometheus metrics. A status is the
-// JSON document that control::status_of makes.
+// JSON document with which a process describes its planes, QPs, EVs and counters;
+// control::status_of makes it.
 #pragma once
 
 #include <string>
@@ -9,7 +10,8 @@
 
 namespace mrc::cli {
 
-// `status` must already hold the rates that `mrc stat` works out from two samples.
+// `status` must already hold the rates that `mrc stat` works out from two samples. Unless
+// `every_ev` is set, only the few EVs with the most trouble are listed.
 std::string status_text(const control::Json& status, bool every_ev);
 std::string prometheus_metrics(const std::vector<control::Json>& statuses);
 

@@ -14,6 +14,7 @@
 
 namespace mrc::cli {
 
+// The base class, Edge, has the callback by which the model delivers a frame to a host.
 class LiveSwitch final : fabric::Network::Edge {
  public:
   // Connects the DPDK device or kernel interface `device` to one plane of a modelled host.
@@ -30,20 +31,25 @@ class LiveSwitch final : fabric::Network::Edge {
   bool poll(Instant now);
 
  private:
+  // The switch's real port that leads to one plane of one host.
   struct Plug {
     fabric::Node host;
     engine::Port* port;
+    // These MAC addresses go on frames to the host. The host's own is learnt from its frames.
     wire::Link link;
     std::vector<wire::Frame> waiting;  // These frames wait for room in the port's transmit ring.
   };
 
   void on_arrival(fabric::Node host, const wire::Frame& frame, Instant now) override;
+  // Handles a frame from a host: answers neighbour discovery, and passes other frames to the model.
   void take_from(Plug& plug, wire::Frame frame, Instant now);
+  // Queues a frame for a host, or drops the frame if too many are waiting.
   void send_to(Plug& plug, const wire::Frame& frame);
 
   std::unique_ptr<engine::Nic> nic_;
   wire::FramePool& pool_;
   fabric::Network network_;
+  // The key is a host's number and a plane.
   std::map<std::pair<uint32_t, path::Plane>, Plug> plugs_;
   Instant next_maintenance_ = kLongAgo;
 };

@@ -13,7 +13,10 @@ namespace mrc::cli {
 
 struct SwitchOptions {
   std::string file;
+  // These hosts get ports on the switch. An empty list means all hosts.
   std::vector<uint32_t> hosts;
+  // Each entry, such as "p0.h4=eth1", attaches one port of a host through a device other than
+  // memif.
   std::vector<std::string> ports;
 };
 int run_switch(const SwitchOptions& options);

@@ -10,7 +10,8 @@ namespace mrc::perf {
 
 class Buffer {
  public:
-  // Throws an Error that names the shortfall, unless `bytes` more would fit in this host's memory.
+  // Throws an Error if this host has less than `bytes` of memory available. Call this before making
+  // buffers, because mmap() may grant more memory than the host can supply.
   static void check_room(uint64_t bytes);
 
   Buffer(ibv_pd* pd, size_t size, bool hugepages);

@@ -1,6 +1,7 @@
 // The TCP connection over which the perf tools exchange QP numbers, keys and results. Each message
-// is one line of the form "mrc-KIND JSON". Each end sends a keep-alive once a second, and sends its
-// reason when it fails. There is no thread, so the owner must call attend() often.
+// is one line of the form "mrc-KIND JSON". Each end sends a keep-alive once a second, and an end
+// that fails sends its error message to the other. There is no thread, so the owner must call
+// attend() often.
 #pragma once
 
 #include <deque>
@@ -17,7 +18,8 @@ namespace mrc::perf {
 
 using Json = CheckedJson<std::map>;
 
-// A failure that is not sent to the peer, because the peer already knows of it or has gone.
+// A failure that the tool need not pass to tell_failure(), because the peer reported it, finds the
+// same failure by itself, or has gone.
 struct PeerError : Error {
   using Error::Error;
 };
@@ -26,21 +28,26 @@ class ControlChannel {
  public:
   static constexpr Duration kLongestSilence = 10s;
 
+  // `peer_role` is what messages call the peer, such as "server".
   ControlChannel(UniqueFd socket, const char* peer_role);
 
   // Names the peer for error messages, as in "the server at 10.0.0.1".
   const std::string& peer() const { return peer_; }
 
   void send(std::string_view kind, const Json& body);
+  // Waits for the next message, and throws unless it is of this kind. The wait calls attend().
   Json receive(std::string_view kind, Duration longest_silence = kLongestSilence);
   // Sends `body`, and returns the peer's message of the same kind.
   Json exchange(std::string_view kind, const Json& body,
                 Duration longest_silence = kLongestSilence);
+  // Returns true if attend() has read a message that receive() has not yet taken.
   bool has_message() const { return !lines_.empty(); }
 
   // Reads what has arrived and sends a keep-alive if one is due, without waiting for the peer.
   // Throws if the peer has failed, gone or fallen silent, or if a stop signal has come.
   void attend(Instant now, Duration longest_silence = kLongestSilence);
+  // Sends the error's message, which the peer's attend() then throws. Nothing can be sent
+  // afterwards.
   void tell_failure(const Error& error) noexcept;
 
   // Throws the error for a peer that sent something that none of the perf tools would send.

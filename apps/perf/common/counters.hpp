@@ -14,10 +14,11 @@ using Counters = std::map<std::string, uint64_t>;
 
 Counters operator-(Counters later, const Counters& earlier);
 
-// Says how many frames the ports themselves have lost, summed over the planes.
+// Says how many frames the ports have lost before the transport saw them, or failed to send, summed
+// over the planes.
 std::string describe_nic_counters(const Counters& totals);
-// Nests the counters by name: "plane2.packets_sent" goes into planes[2], an engine's counter goes
-// into engines[] likewise, and "drop.bad_icrc" goes into drops.
+// Nests the counters by name: "plane2.packets_sent" goes into planes[2], "engine1.packets_sent"
+// goes into engines[1], and "drop.bad_icrc" goes into drops.
 nlohmann::ordered_json counters_as_json(const Counters& totals);
 
 }  // namespace mrc::perf

@@ -19,7 +19,8 @@ namespace mrc::perf {
 
 class Endpoint {
  public:
-  // Each queue has this many slots beyond its depth, for the tools' own messages.
+  // Each send queue and receive queue has this many slots beyond the depth that the user asked for.
+  // The tools use them for their own flow control.
   static constexpr uint32_t kSpareSlots = 32;
 
   // What one end must know of the other in order to connect its QPs.
@@ -36,29 +37,34 @@ class Endpoint {
   std::vector<mrc_ext_plane_info> planes() const;
   Counters counters() const;
   ibv_pd* pd() const { return pd_.get(); }
+  // Returns the path MTU of --mtu, or else the largest path MTU that the ports allow.
   uint32_t largest_mtu() const { return largest_mtu_; }
   // Describes this end, for the peer to pass to its connect().
   const Remote& identity() const { return identity_; }
 
-  // Connects as many QPs as `remote` lists, starting with the QP at index `first`.
+  // Connects this end's QPs, from the index `first` on, to the QPs that `remote` lists.
   void connect(const Remote& remote, uint32_t mtu, size_t first = 0);
-  // Waits some seconds for every plane's link, and returns the ports that still have none. Throws
-  // if no plane has a link. Calls `meanwhile` repeatedly during the wait.
+  // Waits some seconds for every plane's link, and returns the names of the ports whose links are
+  // still down. Throws if all are down. Calls `meanwhile` repeatedly during the wait, so that the
+  // caller can keep its TCP connection alive.
   std::vector<std::string> await_planes(const std::function<void()>& meanwhile) const;
   // Waits up to a second until each plane with a link has resolved its next hop to the peer.
   void await_next_hops(const wire::IpAddress& peer, const std::function<void()>& meanwhile) const;
-  // Sends or receives frames with no transport protocol (--raw). Returns the bytes that moved.
+  // Sends or receives frames with no transport protocol (--raw) for `time`, each with `payload`
+  // bytes of `buffer`. Returns the bytes that moved.
   uint64_t run_bare_link(bool send, std::span<uint8_t> buffer, uint32_t payload, Duration time);
   // Times round trips with no transport protocol (--raw). Stores them in `round_trips`, in
-  // nanoseconds, and returns their number. If `round_trips` is empty, it echoes the peer's frames.
+  // nanoseconds, and returns their number. If `round_trips` is empty, this end times nothing and
+  // echoes the peer's frames.
   size_t bounce_bare_link(std::span<uint8_t> message, Duration time,
                           std::span<uint32_t> round_trips);
 
+  // Posts the list of requests that starts with `first`. Here and below, `qp` is a QP's index.
   void post(size_t qp, ibv_send_wr& first);
-  // The completion's wr_id is the QP's index.
+  // Posts a receive for one immediate. The completion's wr_id is the QP's index.
   void post_receive(size_t qp);
-  // Returns completions, including failed ones, which stay valid until the next call. With --events
-  // it sleeps for up to `may_sleep` if there are none.
+  // Returns completions, including failed ones. The span stays valid until the next call. With
+  // --events, the call may sleep for up to `may_sleep` if the CQ is empty.
   std::span<const ibv_wc> poll(Duration may_sleep = 0ns);
 
  private:

@@ -17,12 +17,13 @@ constexpr const char* name_of(Tool tool) {
   return tool == Tool::kBandwidth ? "mrc_write_bw" : "mrc_write_lat";
 }
 
-// The command line, checked and with its defaults filled in.
+// The command line, checked and with its defaults filled in. options.cpp has each field's flag and
+// help.
 struct Options {
   Tool tool = Tool::kBandwidth;
 
-  // These fields say where the two ends meet over TCP.
-  std::string host;  // The host is empty on the server.
+  // The client is given the server's host name. On the server this field is empty.
+  std::string host;
   uint16_t port = 18515;
   std::string bind_address;
 
@@ -35,6 +36,7 @@ struct Options {
   uint32_t gid_index = 0;
   uint32_t mtu = 0;  // 0 means the largest path MTU that the ports allow.
   uint32_t qps = 1;
+  // These extra QPs connect but never send.
   uint32_t idle_qps = 0;
   uint32_t tx_depth = 128;
   uint32_t rx_depth = 512;
@@ -43,27 +45,33 @@ struct Options {
   uint32_t retry_count = 7;
   uint32_t traffic_class = 0;
   uint32_t hop_limit = 64;
+  // The tool sleeps on completion events instead of polling.
   bool events = false;
   bool hugepages = false;
 
   // These fields shape the traffic.
   std::vector<uint32_t> sizes;
-  // The messages of all QPs cycle through this many bytes. With 0, each QP reuses one slot.
+  // The messages of all QPs cycle through this many bytes. With 0, each QP sends every message from
+  // and to the same place, unless `validate` is set.
   uint64_t buffer_size = 0;
   uint64_t iterations = 5000;  // This counts messages per QP, and is unused if there is a duration.
   Duration duration{};
+  // This much time at each end of the duration is not measured.
   Duration margin{};
   uint32_t cq_moderation = 100;
   uint32_t post_list = 1;
   uint32_t poll_batch = 16;
   double rate_limit = 0;
+  // The unit of `rate_limit` is "g" for Gb/s, "M" for MiB/s or "p" for messages per second.
   std::string rate_units = "g";
   bool bidirectional = false;
+  // The server writes to the client, instead of the client to the server.
   bool reversed = false;
   bool immediates = false;
   bool validate = false;
   bool warm_up = false;
   bool endless = false;
+  // The tool measures the bare link, with no transport protocol.
   bool raw = false;
 
   // These fields shape the report.
@@ -75,6 +83,7 @@ struct Options {
   std::string output;  // If this names a figure, the tool prints only that figure.
   std::optional<std::string> json_file;
   std::optional<Duration> progress;
+  // The tool fails if a result is below either of these limits.
   double least_bandwidth = 0;
   double least_message_rate = 0;
 

@@ -10,6 +10,7 @@ namespace mrc::perf {
 class Pattern {
  public:
   // The sender and the receiver get the same bytes from the same `stream` and `message` numbers.
+  // `stream` is any number that tells one sequence of messages, such as a QP's, from the others.
   Pattern(uint64_t stream, uint64_t message);
 
   void fill(std::span<uint8_t> bytes) const;

@@ -7,7 +7,8 @@
 
 namespace mrc::perf {
 
-// Catches the stop signals, runs `body`, and returns the exit status. `name` prefixes messages.
+// Installs the handler for SIGINT, SIGTERM and SIGHUP (see common/stop_signal.hpp), runs `body`,
+// and returns the exit status. `name` prefixes messages.
 int run_program(const char* name, const std::function<void()>& body) noexcept;
 
 }  // namespace mrc::perf

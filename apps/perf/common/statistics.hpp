@@ -9,8 +9,8 @@
 
 namespace mrc::perf {
 
-// Measures the rate at which messages complete between `from` and `until`, and the peak rate over
-// 10 ms.
+// Measures the rate at which messages complete between `from` and `until`, and the rate of the best
+// 10 ms. The run begins at `start`; a later `from` leaves out the warm-up.
 class RateMeter {
  public:
   RateMeter(Instant start, Instant from, Instant until);
@@ -29,13 +29,15 @@ class RateMeter {
     uint64_t messages = 0;
   };
 
-  // Falls back on the whole run if too few completions fell between the margins to give a rate.
+  // Falls back on the whole run if too few completions fell between `from` and `until` to give a
+  // rate.
   const Span& span() const { return measured_.messages > 0 ? measured_ : whole_; }
 
   Instant from_;
   Instant until_;
   Span whole_;
   Span measured_;
+  // This span is the current 10 ms, from which the peak is taken.
   Span window_;
   double peak_ = 0;
 };
@@ -57,6 +59,7 @@ class Distribution {
   const std::vector<float>& samples() const { return samples_; }
   std::vector<float> sorted() const;
 
+  // `sorted` is the result of sorted(), and `fraction` is 0.99 for the 99th percentile.
   static double percentile(const std::vector<float>& sorted, double fraction);
 
  private:
@@ -64,6 +67,7 @@ class Distribution {
   double least_ = 0;
   double most_ = 0;
   double mean_ = 0;
+  // This is the sum of the squared differences from the mean.
   double squares_ = 0;
   std::vector<float> samples_;
   Random random_{0};

@@ -1,5 +1,5 @@
 // The TCP sockets on which the perf tools meet. All are non-blocking, and every wait throws an
-// Error when a stop signal comes.
+// Error when a stop signal (SIGINT, SIGTERM or SIGHUP) comes.
 #pragma once
 
 #include <string>
@@ -17,6 +17,7 @@ UniqueFd accept_one(const UniqueFd& listener);
 UniqueFd connect_to(const std::string& host, uint16_t port, const std::string& from,
                     Duration timeout = 5s);
 
+// Returns the peer's IP address as text.
 std::string peer_name(const UniqueFd& socket);
 // Waits for poll() events on `fd`, and returns false if the time ran out. An `fd` of -1 only
 // sleeps.

@@ -1,6 +1,6 @@
 // The processes of one mrc_mesh_bw run, which are called ranks as in MPI. Each rank has a TCP
-// connection to rank 0, which relays the messages between them. A rank that fails tells the others
-// its reason.
+// connection to rank 0, which relays the messages between them. A rank that fails calls
+// tell_failure(), and the other ranks then fail with its message.
 #pragma once
 
 #include <string_view>
@@ -15,10 +15,11 @@ class Group {
  public:
   explicit Group(const MeshOptions& options) : options_(options) {}
 
-  // Connects to rank 0. At rank 0, it waits until every rank has joined with the same options.
+  // On rank 0, waits until every rank has joined with the same options. On any other rank, connects
+  // to rank 0.
   void meet();
   // Works like MPI's allgather: every rank must call it, and each gets an array, indexed by rank,
-  // of what all the ranks passed.
+  // of what all the ranks passed. `kind` names the step, and must be the same at every rank.
   Json gather(std::string_view kind, const Json& own);
   // Keeps the connections alive, and never waits. Throws if a rank has failed or gone, or if a stop
   // signal has come.
@@ -26,6 +27,7 @@ class Group {
   void tell_failure(const Error& error) noexcept;
 
  private:
+  // Returns the options that must be the same at every rank.
   Json terms() const;
   void admit_others();
 

@@ -1,5 +1,6 @@
-// The options of mrc_mesh_bw, and its traffic pattern: the list of which rank writes to which.
-// Every rank works out that list for itself, so all ranks must have the same options.
+// The options of mrc_mesh_bw, and its traffic pattern: the list of which rank writes to which. A
+// rank is one process of the run, as in MPI. Every rank works out that list for itself, so all
+// ranks must have the same options.
 #pragma once
 
 #include <optional>
@@ -11,10 +12,13 @@
 namespace mrc::perf {
 
 struct MeshOptions {
-  Options endpoint;  // Here `host` is rank 0's host, `qps` is per pair, and `sizes` has one entry.
+  // These are the options that mrc_mesh_bw shares with mrc_write_bw. Here `host` is rank 0's host,
+  // `qps` counts the QPs of one pair of ranks, and `sizes` has one entry.
+  Options endpoint;
   std::string pattern = "permutation";
   uint32_t rank = 0;
   uint32_t ranks = 0;
+  // The seed chooses the permutation.
   uint64_t seed = 1;
 };
 

@@ -84,6 +84,7 @@ class MeshRank {
   void connect() {
     const Endpoint::Remote& own = endpoint_.identity();
     const uint32_t per_flow = options_.endpoint.qps;
+    // A card holds what the other ranks need in order to connect and write to this rank.
     Json card{{"gid", own.address.bytes},
               {"psn", own.first_psn},
               {"key", target_->rkey()},

@@ -1,6 +1,7 @@
 // The timed loop of mrc_mesh_bw. It keeps every sending QP's queue full for the duration, and
-// counts the writes that complete between the margins. It is apart from the set-up and the report
-// so that it is compiled at full optimisation.
+// counts the writes that complete between the margins, which are the first and last quarters of the
+// run. The loop has its own source file so that only the loop, and not the set-up and the report,
+// is compiled at full optimisation.
 #pragma once
 
 #include <span>
@@ -12,9 +13,11 @@
 
 namespace mrc::perf {
 
-// This rank's end of one pair of ranks.
+// The writes from one rank (a process of the run) to another, as this rank sees them. This rank is
+// the sender if `sends` is set, and otherwise the receiver.
 struct MeshFlow {
-  std::string name;  // The name is the pair's index, which is its key in the ranks' messages.
+  // The name is the flow's index in pairs_of(), by which the ranks refer to the flow over TCP.
+  std::string name;
   uint32_t peer;
   bool sends;
   size_t offset = 0;  // A flow that receives has its data at this offset in our target buffer.

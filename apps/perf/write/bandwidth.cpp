@@ -75,6 +75,7 @@ class BandwidthRound {
     bool open = false;  // The QP is in open_flows_.
   };
 
+  // Counts are reported after each quarter of a window, so that the sender need not stall.
   static uint32_t step(uint32_t window) { return std::max(window / 4, 1U); }
 
   // Returns how many messages `receiver` can take before it must give credit, or 0 for no limit.
@@ -169,6 +170,7 @@ class BandwidthRound {
     if (send_window_ != 0 && flow.posted - flow.announced >= step(send_window_)) announce(qp);
   }
 
+  // Tells the receiver, in a note, how many messages have been posted on the QP.
   void announce(size_t qp) {
     Flow& flow = flows_[qp];
     flow.announced = flow.posted;

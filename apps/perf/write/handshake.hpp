@@ -11,7 +11,9 @@ namespace mrc::perf {
 
 // What one end tells the other in the handshake.
 struct Side {
-  std::string link;  // This names the link within the host, if the device has no config file.
+  // On the default device, this names the shared-memory link (MRC_LINK), which both ends must
+  // share. With a config file it is empty.
+  std::string link;
   uint32_t largest_mtu;
   uint32_t tx_depth;
   uint32_t rx_depth;
@@ -22,9 +24,10 @@ struct Side {
   uint64_t seed;  // The data of --data_validation is derived from this seed.
 };
 
-// Returns the peer's link, MTU and queue depths. Throws unless the two ends can run together.
+// Exchanges the options, and returns the peer's Side with only the first four fields filled in.
+// Throws unless the two ends' options agree and they have the same `link`.
 Side greet(ControlChannel& control, const Options& options, const Side& own);
-// Fills in the rest of `peer`: its QPs, its buffer and its seed.
+// Call this after greet(). It fills in the rest of `peer`: its QPs, its buffer and its seed.
 void exchange_queues(ControlChannel& control, const Side& own, Side& peer);
 
 }  // namespace mrc::perf

@@ -9,8 +9,8 @@
 
 namespace mrc::perf {
 
-// Returns each plane's percentage of the data packets that were sent, or of those that were
-// received.
+// Returns each plane's percentage of the data packets that were sent if `sent` is set, and
+// otherwise of those that were received.
 std::vector<double> plane_shares(const Counters& counters, size_t planes, bool sent);
 
 class Progress {
@@ -18,7 +18,9 @@ class Progress {
   Progress(const Options& options, const Endpoint& endpoint);
 
   void start(Instant now);
+  // Counts bytes that this end has sent. Received bytes are read from the device's counters.
   void add_bytes(uint64_t bytes) { bytes_ += bytes; }
+  // Shows a line if an interval has passed since the last one.
   void update(Instant now);
   void erase();
 

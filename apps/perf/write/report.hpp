@@ -9,7 +9,8 @@
 
 namespace mrc::perf {
 
-// These print perftest's header and table on stdout, and then the transport's counters.
+// These print perftest's header and table on stdout, and then the transport's counters. `rows` has
+// the results of each message size.
 void print_header(const Session& session);
 void print_row(const Options& options, uint32_t size, const RoundResult& result);
 void print_totals(const Session& session, const Counters& totals, const std::vector<Figures>& rows);
@@ -19,6 +20,7 @@ std::string title_of(const Options& options);
 // Returns the key of the one figure that --output asks for.
 const char* output_key(const Options& options);
 
+// Writes the file of --out_json, and does nothing without that flag.
 void write_json_file(const Session& session, const Counters& totals,
                      const std::vector<Figures>& rows);
 

@@ -32,7 +32,8 @@ struct RoundResult {
 RoundResult run_bandwidth(Session& session, const RoundPlan& round);
 RoundResult run_latency(Session& session, const RoundPlan& round);
 
-// Returns rates in messages per second, which run_bandwidth() converts to the report's units.
+// Runs a round of mrc_write_bw --raw, for run_bandwidth(). The rates are in messages per second,
+// and run_bandwidth() converts them to the report's units.
 Figures measure_bare_link(Session& session, const RoundPlan& round);
 
 // Runs a whole tool, from its command line to its exit status.

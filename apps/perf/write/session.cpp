@@ -44,6 +44,7 @@ Session::Session(const Options& options, Endpoint& endpoint, ControlChannel& con
   silence_hint_ = "the data path worked at the start, and has died on every plane";
   barrier();
   baseline_ = endpoint.counters();
+  // evs_used counts each EV once, so the EVs that the set-up used must not be subtracted from it.
   baseline_.erase("evs_used");
 }
 

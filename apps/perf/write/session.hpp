@@ -18,7 +18,7 @@
 
 namespace mrc::perf {
 
-// The results for one size, under their JSON keys.
+// The results of one round, under their JSON keys. A round is the run of one message size.
 using Figures = std::map<std::string, double>;
 
 class Session {
@@ -32,21 +32,26 @@ class Session {
   const Side& peer() const { return peer_; }
   uint32_t mtu() const { return std::min(own_.largest_mtu, peer_.largest_mtu); }
 
-  // Returns the number of buffer slots that a QP's messages cycle through, so that each message can
-  // be checked before it is overwritten. Without --data_validation or --buffer there is one slot.
+  // Returns the number of buffer slots that a QP's messages of this size cycle through.
+  // --data_validation uses several, so that each message can be checked before it is overwritten,
+  // and --buffer uses as many as fit. Otherwise there is one slot.
   uint32_t slots(uint32_t size) const;
+  // Returns where the slot of a QP's nth message starts, in both the source and the target buffer.
   size_t offset(size_t qp, uint64_t message, uint32_t size) const;
   uint8_t* source() const { return source_->data(); }
   uint8_t* target() const { return target_->data(); }
   // Fills in a write of `size` bytes, at the same `offset` in our source and the peer's target.
   void describe_write(ibv_send_wr& write, ibv_sge& piece, size_t offset, uint32_t size) const;
-  // Returns the Pattern stream of the data that `sender` writes on a QP in the current round.
+  // Returns the number from which Pattern (perf/common/pattern.hpp) derives the test data that
+  // `sender` writes on a QP in the current round.
   uint64_t stream(const Side& sender, size_t qp) const { return sender.seed + (round_ << 32) + qp; }
   void count_verified(uint64_t bytes) { bytes_verified_ += bytes; }
 
-  // Both ends call these in the same order.
+  // Each of these two waits until the peer has made the same call.
   void begin_round();
   void end_round();
+  // The end that measures sends its figures over TCP, which also tells the other end that the
+  // traffic is over. peer_has_figures() sees them only after attend() or idle() has read them.
   void send_figures(const Figures& figures);
   bool peer_has_figures() const { return control_.has_message(); }
   Figures receive_figures();
@@ -61,7 +66,9 @@ class Session {
   void idle() {
     if (++idle_calls_ % 128 == 0 || options_.events) rest();
   }
+  // Restarts idle()'s count of calls, so that a short wait does not yield the core.
   void end_idling() { idle_calls_ = 0; }
+  // Throws an Error if the completion reports a failure.
   void check(const ibv_wc& completion) {
     if (completion.status != IBV_WC_SUCCESS) fail(completion);
   }
@@ -69,9 +76,12 @@ class Session {
  private:
   void connect();
   void await_planes();
+  // Sends one write of `size` bytes, if this end is a sender, and throws unless the write
+  // completes.
   void prove_path(uint32_t size);
   void barrier();
   void attend_now(Instant time);
+  // Yields the core, unless the loop sleeps on events anyway, and calls attend().
   void rest();
   [[noreturn]] void fail(const ibv_wc& completion);
 
@@ -89,7 +99,8 @@ class Session {
   uint64_t round_ = 0;
   uint32_t idle_calls_ = 0;
   Instant next_attention_ = kLongAgo;
-  // This is the likely cause, at the current stage, if the peer does not answer.
+  // If a write runs out of retries, the error message gives this text as the likely cause. The text
+  // changes as the set-up proves more of the path.
   std::string silence_hint_;
 };
 

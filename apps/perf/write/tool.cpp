@@ -39,6 +39,7 @@ void measure(Session& session) {
   std::vector<Figures> rows;
   for (bool warm = !options.warm_up;; warm = true) {
     for (const uint32_t size : options.sizes) {
+      // The warm-up sends about 64 MiB, in 1 to 256 messages on each QP.
       if (!warm)
         run_round(session,
                   {size, std::clamp((64U << 20) / (size + 1) / options.qps, 1U, 256U), {}, {}});
