@@ -31,6 +31,7 @@ endif
 # For code that is slow to compile, and that no packet passes through.
 is_optimised = get_option('optimization') not in ['0', 'g']
 lightly_optimised = is_optimised ? ['optimization=1'] : []
+unoptimised = ['optimization=0']
 
 threads = dependency('threads')
 dl = cxx.find_library('dl', required: false)
@@ -149,16 +150,19 @@ tools = [
       '-DMRC_PROVIDER_FILE="@0@"'.format(provider_file),
     ],
     override_options: lightly_optimised,
-    dependencies: [mrc, sim, common, cli11, pcap], install: true, install_rpath: installed_rpath),
+    link_whole: cli_flags,
+    dependencies: [mrc, sim, common, pcap], install: true, install_rpath: installed_rpath),
 ]
 alias_target('tools', tools, dpdk_driver, standin, provider)
 
 if get_option('tests')
   subdir('tests')
-  alias_target('benchmarks',
-    executable('core_distance', 'bench/core_distance.cpp', dependencies: threads),
-    executable('hand_over', 'bench/hand_over.cpp', dependencies: core),
-    executable('packet_cost', 'bench/packet_cost.cpp', dependencies: sim),
-    executable('silence', 'bench/silence.cpp', dependencies: [mrc, perf]),
-  )
+  benchmarks = []
+  foreach name, needs : {
+    'core_distance': [threads], 'hand_over': [core], 'packet_cost': [sim], 'silence': [mrc, perf],
+  }
+    benchmarks += executable(name, 'bench' / name + '.cpp', dependencies: needs,
+      build_by_default: false)
+  endforeach
+  alias_target('benchmarks', benchmarks)
 endif

@@ -23,7 +23,7 @@ using namespace mrc::perf;
 
 namespace {
 
-struct Card {
+struct OpenedDevice {
   wire::IpAddress address;
   uint32_t qpn;
   uint32_t first_psn;
@@ -56,7 +56,8 @@ void fall_silent(int socket, bool writes) {
   const Options options;
   Endpoint endpoint(options);
   const Endpoint::Remote& own = endpoint.identity();
-  const Card peer = swap_with_peer(socket, Card{own.address, own.qpns[0], own.first_psn});
+  const OpenedDevice peer =
+      swap_with_peer(socket, OpenedDevice{own.address, own.qpns[0], own.first_psn});
   endpoint.connect({peer.address, {peer.qpn}, peer.first_psn}, endpoint.largest_mtu());
   swap_with_peer(socket, 0);
   if (writes) microseconds_to_write(endpoint);

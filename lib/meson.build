@@ -15,6 +15,7 @@ base = declare_dependency(
   link_with: static_library('base', base_sources, address_sources,
     include_directories: lib_headers,
     dependencies: [fmt, spdlog, isal],
+    override_options: lightly_optimised,
   ),
   include_directories: lib_headers,
   dependencies: [fmt, isal, threads],

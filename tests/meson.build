@@ -2,17 +2,21 @@ catch2 = dependency('catch2', include_type: 'system')
 
 runner = declare_dependency(
   link_with: static_library('test_main', 'support/main.cpp',
-    dependencies: [base, catch2], override_options: 'optimization=0'),
+    dependencies: [base, catch2], override_options: unoptimised),
   include_directories: include_directories('.'),
   dependencies: [base, catch2],
 )
 
+# These run for millions of packets, so they are optimised. The other tests are not, because
+# optimising Catch2's macros takes longer than running them.
+property_tests = static_library('property_tests',
+  'property/hostile_link_test.cpp', 'property/observer.cpp',
+  'support/allocations.cpp', 'support/connection.cpp', 'support/testbed.cpp',
+  dependencies: [runner, core],
+  override_options: lightly_optimised,
+)
+
 unit_tests = executable('unit_tests',
-  'property/hostile_link_test.cpp',
-  'property/observer.cpp',
-  'support/allocations.cpp',
-  'support/connection.cpp',
-  'support/testbed.cpp',
   'unit/apps/perf_test.cpp',
   'unit/base/units_test.cpp',
   'unit/config/config_test.cpp',
@@ -40,8 +44,9 @@ unit_tests = executable('unit_tests',
   'unit/wire/neighbour_test.cpp',
   'unit/wire/vectors_test.cpp',
   'unit/wire/wire_test.cpp',
+  link_whole: property_tests,
   dependencies: [runner, sim, perf, mrc],
-  override_options: lightly_optimised,
+  override_options: unoptimised,
 )
 
 api_tests = executable('api_tests',
@@ -58,7 +63,7 @@ api_tests = executable('api_tests',
   # Clang objects to libibverbs' own ibv_reg_mr macro where it stands inside a CHECK.
   cpp_args: '-Wno-deprecated-enum-enum-conversion',
   dependencies: [runner, mrc],
-  override_options: lightly_optimised,
+  override_options: unoptimised,
 )
 
 executable('failing_start', 'start/main.cpp', 'start/system_calls.cpp', 'support/allocations.cpp',

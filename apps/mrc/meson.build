@@ -5,11 +5,18 @@ may_use = [
   'apps/mrc/switch', 'lib/base',
 ]
 
-# These sources are compiled as one unit, so file-local names must be unique in all of apps/mrc.
-cli_sources = files('main.cpp')
+# Each of these two lists is compiled as one unit, so file-local names must be unique in all of apps/mrc.
+cli_sources = []
+cli_flag_sources = files('main.cpp')
 foreach folder : [
   'shared', 'ctl', 'decode', 'doctor', 'init', 'map', 'plan', 'run', 'sim', 'stat', 'switch',
 ]
   subdir(folder)
   cli_sources += get_variable('mrc_' + folder + '_sources')
 endforeach
+
+# The flags are parsed once, and optimising CLI11 would take longer than all the rest.
+cli_flags = static_library('cli_flags', cli_flag_sources,
+  dependencies: [common, cli11],
+  override_options: unoptimised,
+)

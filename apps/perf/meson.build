@@ -4,21 +4,18 @@ subdir('common')
 subdir('write')
 subdir('mesh')
 
-joined = ['unity=on', 'unity_size=100']
-
 # The timed loops and what they call are fully optimised. Keep CLI11 and nlohmann/json.hpp out of
 # these sources and their headers, because each adds seconds to the build.
 perf_timed = static_library('perf_timed',
   perf_common_timed_sources, perf_write_timed_sources, perf_mesh_timed_sources,
   dependencies: [common, json],
-  override_options: joined,
 )
 
 # Options, set-up and reports are slow to compile, and no measurement waits for them.
 perf_untimed = static_library('perf_untimed',
   perf_common_sources, perf_write_sources, perf_mesh_sources,
   dependencies: [common, cli11, json],
-  override_options: joined + lightly_optimised,
+  override_options: lightly_optimised,
 )
 
 perf = declare_dependency(link_with: [perf_untimed, perf_timed], dependencies: common)

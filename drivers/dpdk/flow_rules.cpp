@@ -16,8 +16,8 @@ namespace {
 
 [[noreturn]] void fail_rule(const std::string& name, const rte_flow_error& error) {
   throw Error(EIO,
-              "port {}: cannot steer MRC's packets away from the kernel: {}; that needs CAP_NET_RAW"
-              "and CAP_NET_ADMIN",
+              "port {}: cannot steer MRC's packets away from the kernel: {}; that needs "
+              "CAP_NET_RAW and CAP_NET_ADMIN",
               name, error.message != nullptr ? error.message : "the driver gives no reason");
 }
 

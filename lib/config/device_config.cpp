@@ -119,7 +119,7 @@ void read_device(const toml::table& table, DeviceConfig& config) {
   read_routing(device, settings.address.is_v4(), settings.routing);
   read_dscps(device, settings);
   assign(settings.dialect.udp_port, device.integer("udp_port", 1, 0xFFFF));
-  settings.dialect.other_udp_port = settings.dialect.udp_port;
+  settings.dialect.second_udp_port = settings.dialect.udp_port;
   assign(settings.p_key, device.integer("p_key", 1, 0xFFFF));
   assign(settings.first_port_bit, device.integer("first_port_bit", 0, 1));
   read_congestion(device, settings.congestion);

@@ -26,7 +26,7 @@ class Peer : NonMovable {
     uint8_t dscp = 0;
     // This is set if the EVs spell out whole paths, as a controller's explicit EVs do. It then
     // replaces the encapsulation that the device's routing settings would give.
-    std::optional<path::OuterHeaders> outer_headers;
+    std::optional<path::EvEncapsulation> outer_headers;
     // Frames to this device's own address normally take the outbox's loopback queue. If this is
     // set, they leave through a port.
     bool over_the_wire = false;

@@ -101,16 +101,16 @@ void EndpointOperations::answer_path_check(const wire::Packet& request, path::Pl
 void EndpointOperations::on_response(const wire::Packet& response, path::Plane plane, Instant now) {
   const uint32_t id = response.bth->psn().value();
   if ((id & kUpdateId) != 0) return;
-  const size_t index = (id - first_inquiry_id_) % kUpdateId;
+  const size_t index = (id - first_batch_id_) % kUpdateId;
   if (index >= pending_.size() || pending_[index].sent_at == kNever ||
       pending_[index].to != response.source()) {
     return shared_.counters.drop(Drop::kStrayResponse);
   }
   responses_.push_back({index, plane, now - std::exchange(pending_[index].sent_at, kNever),
-                        facts_in(response, plane)});
+                        peer_info_in(response, plane)});
 }
 
-std::optional<EndpointOperations::PeerInfo> EndpointOperations::facts_in(
+std::optional<EndpointOperations::PeerInfo> EndpointOperations::peer_info_in(
     const wire::Packet& response, path::Plane plane) const {
   const auto* check = wire::find_path_check<wire::Eeth, wire::PathCheckResponse>(response);
   if (check == nullptr) return std::nullopt;
@@ -173,7 +173,7 @@ bool EndpointOperations::send_port_status(const wire::IpAddress& address, path::
 }
 
 void EndpointOperations::begin_batch(size_t requests) {
-  first_inquiry_id_ += pending_.size();
+  first_batch_id_ += pending_.size();
   responses_.clear();
   responses_.reserve(requests);
   pending_.assign(requests, {});
@@ -184,7 +184,7 @@ bool EndpointOperations::send_from_batch(size_t index, const EndpointRequest& re
   const bool has_room = shared_.outbox.open().contains(request.plane) ||
                         (request.to == shared_.settings.address && !leaves_the_node(request));
   if (!has_room || !send_request(request, shared_.directory.find(request.to)->node,
-                                 (first_inquiry_id_ + index) % kUpdateId, now))
+                                 (first_batch_id_ + index) % kUpdateId, now))
     return false;
   pending_[index] = {request.to, now};
   return true;

@@ -24,7 +24,7 @@ class EndpointOperations {
     wire::EndpointOperation operation = wire::EndpointOperation::kEvProbe;
     // If `outer_headers` is set, the request has that encapsulation and takes `path`. Otherwise
     // `path` is ignored, and the request takes any EV of the plane.
-    std::optional<path::OuterHeaders> outer_headers;
+    std::optional<path::EvEncapsulation> outer_headers;
     wire::PathBits path;
     // By default, an EV probe has the DSCP of data, and a port status update that of control
     // packets.
@@ -85,7 +85,7 @@ class EndpointOperations {
   void answer_path_check(const wire::Packet& request, path::Plane plane,
                          const std::optional<wire::MacAddress>& gateway, Peer& requester);
   // Returns nothing unless `response` answers a path check.
-  std::optional<PeerInfo> facts_in(const wire::Packet& response, path::Plane plane) const;
+  std::optional<PeerInfo> peer_info_in(const wire::Packet& response, path::Plane plane) const;
   // `id` travels in the PSN field, and the response repeats it.
   bool send_request(const EndpointRequest& request, path::RemoteNode& node, uint16_t id,
                     Instant now);
@@ -108,7 +108,7 @@ class EndpointOperations {
   };
   // This is the id of the batch's request 0. Each batch gets new ids, so that a late response to an
   // earlier batch matches nothing.
-  uint16_t first_inquiry_id_ = 0;
+  uint16_t first_batch_id_ = 0;
   std::vector<PendingRequest> pending_;
   std::vector<EndpointResponse> responses_;
 };

@@ -25,7 +25,7 @@ LoopProber::LoopProber(EngineShared& shared, std::vector<path::Loop> loops, uint
       self_(shared, node_.node(),
             {.address = shared.settings.address,
              .qpn = wire::kEndpointQpn,
-             .outer_headers = path::OuterHeaders{wire::Encapsulation::kSrv6},
+             .outer_headers = path::EvEncapsulation{wire::Encapsulation::kSrv6},
              .over_the_wire = true}),
       id_(shared.random.next()) {
   evs_.reserve(loops_.size());
@@ -36,7 +36,7 @@ LoopProber::LoopProber(EngineShared& shared, std::vector<path::Loop> loops, uint
   }
 }
 
-bool LoopProber::sent(const wire::Packet& request, const wire::IpAddress& own) {
+bool LoopProber::is_own_probe(const wire::Packet& request, const wire::IpAddress& own) {
   const auto& erth = request.control<wire::Erth>();
   return request.source() == own && erth.vendor_info == kLoopMark &&
          request.icrc == reinterpret_cast<const uint8_t*>(&erth + 1) + sizeof(Label);

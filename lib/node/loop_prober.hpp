@@ -25,7 +25,7 @@ class LoopProber : NonMovable {
 
   // A probe is an endpoint request (a packet to a device and not to a QP) that a node addresses to
   // itself. Returns whether `request` is such a probe from the node with address `own`.
-  static bool sent(const wire::Packet& request, const wire::IpAddress& own);
+  static bool is_own_probe(const wire::Packet& request, const wire::IpAddress& own);
   void on_return(const wire::Packet& probe, Instant now);
 
   Instant deadline() const { return due_; }

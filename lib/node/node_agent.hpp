@@ -39,7 +39,7 @@ class NodeAgent {
       case wire::Opcode::kEndpointRequest: break;
       default: return shared_.counters.drop(Drop::kStrayResponse);
     }
-    if (LoopProber::sent(packet, shared_.settings.address)) {
+    if (LoopProber::is_own_probe(packet, shared_.settings.address)) {
       return prober_ ? prober_->on_return(packet, now)
                      : shared_.counters.drop(Drop::kStrayResponse);
     }

@@ -99,6 +99,7 @@ void Qp::reset() {
   slot_.runner().send_delayed_acks();
   const ibv_qp_attr to_reset{};
   qp_.modify({&to_reset, IBV_QP_STATE});
+  qp_base.state = IBV_QPS_RESET;
 }
 
 void Qp::on_failure(const transport::QueuePair::Failure& failure) {

@@ -31,7 +31,8 @@ EvName EvName::of(Plane plane, const wire::PathBits& bits, EvFormat format,
 wire::PathBits EvName::bits(EvFormat format, const Routing& routing) const {
   const uint32_t number = std::bit_cast<Words>(value)[0];
   if (format == EvFormat::kPort) return {{0, static_cast<uint16_t>(number)}};
-  if (format == EvFormat::kEntropy) return {wire::Entropy::split(number, routing.entropy_order)};
+  if (format == EvFormat::kPortAndLabel)
+    return {wire::Entropy::split(number, routing.entropy_order)};
   // If the address follows the fabric's uSID plan, the entropy fields carry its uplinks, as those
   // of a generated EV do. The peer needs them to reply along the same path.
   const auto [carrier, segment] = std::bit_cast<Addresses>(value);
@@ -39,7 +40,7 @@ wire::PathBits EvName::bits(EvFormat format, const Routing& routing) const {
           segment};
 }
 
-OuterHeaders EvName::outer_headers(EvFormat format) const {
+EvEncapsulation EvName::outer_headers(EvFormat format) const {
   const auto [carrier, segment] = std::bit_cast<Addresses>(value);
   if (format != EvFormat::kAddress) return {};
   if (segment == wire::IpAddress{}) return {wire::Encapsulation::kSrv6};
@@ -77,7 +78,7 @@ std::optional<EvName> EvName::parse(std::string_view text) {
 }
 
 std::string EvName::to_string() const {
-  if (fits(EvFormat::kEntropy))
+  if (fits(EvFormat::kPortAndLabel))
     return fmt::format("p{}/{:#010x}", plane, std::bit_cast<Words>(value)[0]);
   const auto text_of = [](const wire::IpAddress& address) {
     return (address.is_v4() ? "::ffff:" : "") + address.to_string();

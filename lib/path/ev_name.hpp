@@ -20,7 +20,7 @@ enum class EvFormat : uint8_t {
   kPort,
   // The EV has 32 bits, as a structured EV does: a UDP source port and 16 bits of flow label. The
   // value starts with a uint32_t in host order, whose halves are in wire::EntropyOrder.
-  kEntropy,
+  kPortAndLabel,
   // The EV is an SRv6 path. The value is the 16-byte outer destination, followed by the segment for
   // a segment routing header (SRH), or by zeros if there is no SRH.
   kAddress,
@@ -28,13 +28,13 @@ enum class EvFormat : uint8_t {
 
 // Says which SRv6 headers an EV needs around its packets: none, an outer IPv6 header, or that
 // header and an SRH. FrameTemplate builds the headers themselves.
-struct OuterHeaders {
+struct EvEncapsulation {
   wire::Encapsulation encapsulation = wire::Encapsulation::kNone;
   // This is 1 if the SRH's segment continues the path, and 0 if the segment only repeats the outer
   // destination.
   uint8_t segments_left = 0;
 
-  bool operator==(const OuterHeaders&) const = default;
+  bool operator==(const EvEncapsulation&) const = default;
 };
 
 struct EvName {
@@ -47,7 +47,7 @@ struct EvName {
   // Returns the header fields that this name stands for, which is the inverse of of(). For
   // kAddress, the flow label and UDP port are derived from the address.
   wire::PathBits bits(EvFormat format, const Routing& routing) const;
-  OuterHeaders outer_headers(EvFormat format) const;
+  EvEncapsulation outer_headers(EvFormat format) const;
   // Whether `value` is valid in `format`: a number with no excess bits, or a unicast address.
   bool fits(EvFormat format) const;
 

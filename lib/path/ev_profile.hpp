@@ -71,7 +71,7 @@ class EvProfile {
   void set_terms(const Terms& terms) { terms_ = terms; }
   // Returns the SRv6 encapsulation that listed EVs need. A generated profile returns nothing,
   // because its packets use the encapsulation that Routing gives.
-  const std::optional<OuterHeaders>& outer_headers() const { return outer_headers_; }
+  const std::optional<EvEncapsulation>& outer_headers() const { return outer_headers_; }
   EvName name_of(const Ev& ev) const { return EvName::of(ev.plane, ev.bits, format_, order_); }
   // Whether name_of() has meaning, so that an operator can deny an EV by name. This is false only
   // for the profile of peers on the same leaf switch (T0) of a Clos fabric, to which each plane has
@@ -100,8 +100,8 @@ class EvProfile {
   void create_slots(size_t per_plane_with_backups);
 
   Terms terms_;
-  std::optional<OuterHeaders> outer_headers_;
-  EvFormat format_ = EvFormat::kEntropy;
+  std::optional<EvEncapsulation> outer_headers_;
+  EvFormat format_ = EvFormat::kPortAndLabel;
   wire::EntropyOrder order_;
   bool names_its_evs_ = true;
   bool has_gaps_ = false;

@@ -7,13 +7,14 @@
 #include <utility>
 #include <vector>
 
+#include "base/checked_json.hpp"
 #include "base/error.hpp"
 #include "sim/simulation.hpp"
 
 namespace mrc::sim {
 namespace {
 
-using Document = nlohmann::ordered_json;
+using Document = OrderedJson;
 
 double microseconds(Duration time) { return static_cast<double>(time.count()) / 1e3; }
 

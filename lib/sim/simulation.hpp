@@ -3,8 +3,6 @@
 // result. The Scenario must outlive the Simulation.
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
 #include <deque>
 #include <memory>
 #include <optional>
@@ -12,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/checked_json.hpp"
 #include "mapper/survey.hpp"
 #include "sim/ev_watch.hpp"
 #include "sim/flow.hpp"
@@ -25,7 +24,7 @@ class Simulation final : fabric::Network::Edge {
 
   void run();
   // Call this after run(). It returns the document that `mrc sim --json` prints.
-  nlohmann::ordered_json result();
+  OrderedJson result();
   // Returns the counts of all hosts' loop probes, from which `mrc map` locates faults. Call this
   // only after running a mapping_scenario().
   control::Survey survey();
@@ -61,9 +60,9 @@ class Simulation final : fabric::Network::Edge {
   // loads without the start-up.
   void note_loads();
 
-  nlohmann::ordered_json describe_flows();
-  nlohmann::ordered_json describe_links() const;
-  nlohmann::ordered_json describe_hosts() const;
+  OrderedJson describe_flows();
+  OrderedJson describe_links() const;
+  OrderedJson describe_hosts() const;
 
   const Scenario& scenario_;
   HeapFrames pool_;

@@ -121,7 +121,7 @@ class FrameParser {
     const size_t datagram_size = left();
     if (!take(packet_.udp)) return ParseResult::kTruncated;
     const uint16_t port = packet_.udp->destination_port.get();
-    if (port != dialect_.udp_port && port != dialect_.other_udp_port) return ParseResult::kNotMrc;
+    if (port != dialect_.udp_port && port != dialect_.second_udp_port) return ParseResult::kNotMrc;
     if (!take(packet_.bth)) return ParseResult::kTruncated;
     const Opcode opcode = packet_.bth->opcode;
     if (packet_.trim != Trim::kNone) {

@@ -19,7 +19,7 @@ struct Dialect {
   uint16_t udp_port = kMrcUdpPort;
   // The parser accepts this destination port too. `mrc decode` sets it to RoCE's port, so that it
   // can read captures of MRC on either port. A device sets it equal to `udp_port`.
-  uint16_t other_udp_port = kMrcUdpPort;
+  uint16_t second_udp_port = kMrcUdpPort;
   // A switch gives a packet that it trims one of these two DSCPs. The second is used by the last
   // switch on the path, whose congestion the sender cannot avoid by choosing another path.
   uint8_t dscp_trimmed = 47;

@@ -34,9 +34,9 @@ bool on_threads(size_t count, const std::function<bool(size_t)>& work) {
 }  // namespace
 
 TEST_CASE("threads post, poll, register and make queues at the same time", "[threads]") {
-  std::array<Loop, 3> loops;
+  std::array<Loopback, 3> loops;
   CHECK(on_threads(loops.size(), [&](size_t index) {
-    Loop& loop = loops[index];
+    Loopback& loop = loops[index];
     for (uint32_t length = 1; length < 100000; length += 499) {
       ibv_mr* mr = ibv_reg_mr(loop.pd.get(), loop.memory.data(), length, 0);
       ibv_cq* cq = ibv_create_cq(loops[0].verbs.get(), 1, nullptr, nullptr, 0);
@@ -53,7 +53,7 @@ TEST_CASE("threads post, poll, register and make queues at the same time", "[thr
 TEST_CASE("threads share one QP and one CQ, and each completion is seen once", "[threads]") {
   constexpr size_t kThreads = 3;
   constexpr size_t kEach = 500;
-  Loop loop;
+  Loopback loop;
   ibv_qp_ex* qp = ibv_qp_to_qp_ex(loop.qp.get());
   ibv_cq_ex* cq = loop.extended_cq();
   std::vector<std::atomic<int>> seen(kThreads * kEach);
@@ -70,7 +70,7 @@ TEST_CASE("threads share one QP and one CQ, and each completion is seen once", "
     ibv_wr_start(qp);
     qp->wr_id = id;
     qp->wr_flags = IBV_SEND_SIGNALED;
-    ibv_wr_rdma_write(qp, loop.mr->rkey, source + Loop::kHalf);
+    ibv_wr_rdma_write(qp, loop.mr->rkey, source + Loopback::kHalf);
     ibv_wr_set_sge(qp, loop.mr->lkey, source, 1);
     return ibv_wr_complete(qp) == 0;
   };
@@ -87,9 +87,9 @@ TEST_CASE("threads share one QP and one CQ, and each completion is seen once", "
 }
 
 TEST_CASE("one thread sleeps on a channel while another posts", "[threads]") {
-  const OpenDevice device;
+  const TestDevice device;
   const auto channel = own(ibv_create_comp_channel(device.verbs.get()), ibv_destroy_comp_channel);
-  Loop loop(channel.get());
+  Loopback loop(channel.get());
   constexpr int kWrites = 200;
   CHECK(on_threads(2, [&](size_t thread) {
     int count = 0;
@@ -111,13 +111,13 @@ TEST_CASE("one thread sleeps on a channel while another posts", "[threads]") {
 }
 
 TEST_CASE("a forked child is refused, and does the parent no harm") {
-  const OpenDevice device;
+  const TestDevice device;
   const auto channel = own(ibv_create_comp_channel(device.verbs.get()), ibv_destroy_comp_channel);
-  Loop loop(channel.get());
+  Loopback loop(channel.get());
   REQUIRE(ibv_req_notify_cq(loop.cq.get(), 0) == 0);
   REQUIRE(loop.post(loop.write(8)) == 0);
   REQUIRE(readable(channel->fd, 20s));
-  REQUIRE(loop.post(loop.write(OpenDevice::kHalf)) == 0);
+  REQUIRE(loop.post(loop.write(TestDevice::kHalf)) == 0);
 
   REQUIRE(std::system("exit 0") == 0);  // NOLINT(cert-env33-c)
   std::fflush(nullptr);
@@ -138,5 +138,5 @@ TEST_CASE("a forked child is refused, and does the parent no harm") {
   CHECK(readable(channel->fd));
   CHECK(loop.succeeds());
   CHECK(loop.succeeds());
-  CHECK(loop.arrived(OpenDevice::kHalf));
+  CHECK(loop.arrived(TestDevice::kHalf));
 }

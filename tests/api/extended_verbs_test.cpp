@@ -12,7 +12,7 @@ using namespace mrc::test;
 
 namespace {
 
-struct Builder : Loop {
+struct Builder : Loopback {
   void add_write(uint64_t id, size_t offset) const {
     extended->wr_id = id;
     extended->wr_flags = IBV_SEND_SIGNALED;
@@ -35,14 +35,14 @@ TEST_CASE("a batch of lists, inline data and an immediate is read back through t
   ibv_wr_set_sge_list(b.extended, pieces.size(), pieces.data());
 
   b.add_write(2, 8000);
-  std::vector<uint8_t> fleeting(&b.memory[8000], &b.memory[8000 + Loop::kInline]);
+  std::vector<uint8_t> fleeting(&b.memory[8000], &b.memory[8000 + Loopback::kInline]);
   const std::array<ibv_data_buf, 2> halves{
-      {{fleeting.data(), 10}, {&fleeting[10], Loop::kInline - 10}}};
+      {{fleeting.data(), 10}, {&fleeting[10], Loopback::kInline - 10}}};
   ibv_wr_set_inline_data_list(b.extended, halves.size(), halves.data());
   std::fill(fleeting.begin(), fleeting.end(), 0);
 
   b.extended->wr_flags = 0;
-  ibv_wr_rdma_write_imm(b.extended, b.mr->rkey, b.source + Loop::kHalf + 8064, htobe32(77));
+  ibv_wr_rdma_write_imm(b.extended, b.mr->rkey, b.source + Loopback::kHalf + 8064, htobe32(77));
   ibv_wr_set_sge(b.extended, b.mr->lkey, b.source + 8064, 100);
   REQUIRE(ibv_wr_complete(b.extended) == 0);
 
@@ -81,10 +81,10 @@ TEST_CASE("a batch with a fault in it, or one that is aborted, posts nothing") {
   CHECK(outcome([&] { ibv_wr_set_sge(b.extended, 0, 0, 8); }) == EINVAL);
   CHECK(outcome([&] {
           b.add_write(2, 0);
-          ibv_wr_set_inline_data(b.extended, b.memory.data(), Loop::kInline + 1);
+          ibv_wr_set_inline_data(b.extended, b.memory.data(), Loopback::kInline + 1);
         }) == EINVAL);
   CHECK(outcome([&] {
-          for (uint32_t i = 0; i < Loop::kDepth; ++i) b.add_write(2, 0);
+          for (uint32_t i = 0; i < Loopback::kDepth; ++i) b.add_write(2, 0);
         }) == ENOMEM);
   ibv_wr_start(b.extended);
   b.add_write(3, 100);
@@ -95,5 +95,5 @@ TEST_CASE("a batch with a fault in it, or one that is aborted, posts nothing") {
   b.add_write(4, 0);
   REQUIRE(ibv_wr_complete(b.extended) == 0);
   CHECK(b.next().wr_id == 4);
-  CHECK(b.memory[Loop::kHalf + 100] == 0);
+  CHECK(b.memory[Loopback::kHalf + 100] == 0);
 }

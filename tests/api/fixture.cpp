@@ -28,7 +28,7 @@ std::filesystem::path state_directory() {
   return std::filesystem::temp_directory_path() / fmt::format("mrc-test-state-{}", getpid());
 }
 
-OpenDevice::OpenDevice()
+TestDevice::TestDevice()
     : verbs(own(open_device(), ibv_close_device)),
       pd(own(ibv_alloc_pd(verbs.get()), ibv_dealloc_pd)),
       memory(2 * kHalf),
@@ -36,7 +36,7 @@ OpenDevice::OpenDevice()
   for (size_t i = 0; i < kHalf; ++i) memory[i] = static_cast<uint8_t>(i * 7 + (i >> 8)) | 1;
 }
 
-ibv_qp_attr OpenDevice::attributes(ibv_qp_state state, uint32_t peer_qpn) const {
+ibv_qp_attr TestDevice::attributes(ibv_qp_state state, uint32_t peer_qpn) const {
   ibv_qp_attr attr{};
   attr.qp_state = state;
   attr.port_num = 1;
@@ -51,7 +51,7 @@ ibv_qp_attr OpenDevice::attributes(ibv_qp_state state, uint32_t peer_qpn) const 
   return attr;
 }
 
-ibv_send_wr OpenDevice::write(uint32_t length, ibv_wr_opcode opcode) {
+ibv_send_wr TestDevice::write(uint32_t length, ibv_wr_opcode opcode) {
   piece = {reinterpret_cast<uintptr_t>(memory.data()), length, mr->lkey};
   ibv_send_wr request{};
   request.sg_list = &piece;
@@ -62,7 +62,7 @@ ibv_send_wr OpenDevice::write(uint32_t length, ibv_wr_opcode opcode) {
   return request;
 }
 
-bool OpenDevice::arrived(size_t length) const {
+bool TestDevice::arrived(size_t length) const {
   return std::memcmp(memory.data(), memory.data() + kHalf, length) == 0;
 }
 

@@ -24,13 +24,13 @@ Owned<T> own(T* object, int (*destroy)(T*)) {
   return {object, destroy};
 }
 
-struct OpenDevice : NonMovable {
+struct TestDevice : NonMovable {
   static constexpr int kAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
   static constexpr size_t kHalf = 1 << 20;
   static constexpr int kRtrMask =
       IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
 
-  OpenDevice();
+  TestDevice();
 
   // Returns attributes that suit any transition from INIT to RTS.
   ibv_qp_attr attributes(ibv_qp_state state, uint32_t peer_qpn) const;

@@ -8,11 +8,11 @@
 namespace mrc::test {
 
 // A plain verbs QP connected to itself, with an extended CQ and the ibv_wr_* calls.
-struct Loop : OpenDevice {
+struct Loopback : TestDevice {
   static constexpr uint32_t kDepth = 4;
   static constexpr uint32_t kInline = 64;
 
-  explicit Loop(ibv_comp_channel* events = nullptr, uint32_t cq_entries = 16);
+  explicit Loopback(ibv_comp_channel* events = nullptr, uint32_t cq_entries = 16);
 
   void connect() const;
   int move_to(ibv_qp_state state) const;

@@ -9,7 +9,7 @@
 namespace mrc::test {
 
 // Two MRC QPs connected to each other.
-struct MrcPair : OpenDevice {
+struct MrcPair : TestDevice {
   explicit MrcPair(int cq_entries = 64)
       : context(own(mrc_create_context(verbs.get(), nullptr), mrc_destroy_context)),
         channel(own(make_channel(), mrc_destroy_comp_channel)),

@@ -11,7 +11,7 @@ using namespace mrc;
 using namespace mrc::test;
 
 TEST_CASE("the device describes itself through both APIs") {
-  const OpenDevice d;
+  const TestDevice d;
   mrc_device_attr attr{};
   int supported = 0;
   REQUIRE(mrc_query_device_ex(d.verbs.get(), nullptr, &attr, &supported) == 0);
@@ -46,7 +46,7 @@ TEST_CASE("the device describes itself through both APIs") {
 }
 
 TEST_CASE("memory that the device could not touch is refused at registration") {
-  const OpenDevice d;
+  const TestDevice d;
   void* page = mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   CHECK(ibv_reg_mr(d.pd.get(), page, 4096, IBV_ACCESS_LOCAL_WRITE) == nullptr);
   CHECK(errno == EFAULT);
@@ -62,7 +62,7 @@ TEST_CASE("memory that the device could not touch is refused at registration") {
 TEST_CASE("data and then an empty immediate, as collective libraries send them") {
   MrcPair p;
   p.post_receive();
-  ibv_send_wr data = p.write(OpenDevice::kHalf);
+  ibv_send_wr data = p.write(TestDevice::kHalf);
   data.send_flags = 0;
   p.post(data);
   ibv_send_wr signal = p.write(0, IBV_WR_RDMA_WRITE_WITH_IMM);
@@ -71,7 +71,7 @@ TEST_CASE("data and then an empty immediate, as collective libraries send them")
   const ibv_wc received = p.next_completion();
   CHECK(received.opcode == IBV_WC_RECV_RDMA_WITH_IMM);
   CHECK(received.imm_data == 42);
-  CHECK(p.arrived(OpenDevice::kHalf));
+  CHECK(p.arrived(TestDevice::kHalf));
   CHECK(p.next_completion().status == IBV_WC_SUCCESS);
 }
 
@@ -100,7 +100,7 @@ TEST_CASE("a sleeping program is woken once per arming, and only if solicited wh
   CHECK(errno == EAGAIN);
 
   p.post_receive();
-  ibv_send_wr solicited = p.write(OpenDevice::kHalf, IBV_WR_RDMA_WRITE_WITH_IMM);
+  ibv_send_wr solicited = p.write(TestDevice::kHalf, IBV_WR_RDMA_WRITE_WITH_IMM);
   solicited.send_flags |= IBV_SEND_SOLICITED;
   p.post(solicited);
   REQUIRE(readable(fd, 20s));

@@ -10,7 +10,7 @@ using namespace mrc;
 using namespace mrc::test;
 
 TEST_CASE("on a plain QP an immediate waits for its receive") {
-  Loop loop;
+  Loopback loop;
   REQUIRE(loop.post(loop.write(10000, IBV_WR_RDMA_WRITE_WITH_IMM)) == 0);
   ibv_wc completion{};
   for (int i = 0; i < 1000; ++i) REQUIRE(ibv_poll_cq(loop.cq.get(), 1, &completion) == 0);
@@ -21,19 +21,19 @@ TEST_CASE("on a plain QP an immediate waits for its receive") {
 }
 
 TEST_CASE("a post past the queue's depth is refused, and the QP stays usable") {
-  Loop loop;
-  std::vector<ibv_send_wr> list(Loop::kDepth + 2, loop.write(100));
+  Loopback loop;
+  std::vector<ibv_send_wr> list(Loopback::kDepth + 2, loop.write(100));
   for (size_t i = 0; i + 1 < list.size(); ++i) list[i].next = &list[i + 1];
   ibv_send_wr* refused = nullptr;
   CHECK(ibv_post_send(loop.qp.get(), list.data(), &refused) == ENOMEM);
-  CHECK(refused == &list[Loop::kDepth]);
-  for (uint32_t i = 0; i < Loop::kDepth; ++i) CHECK(loop.succeeds());
+  CHECK(refused == &list[Loopback::kDepth]);
+  for (uint32_t i = 0; i < Loopback::kDepth; ++i) CHECK(loop.succeeds());
   CHECK(ibv_post_send(loop.qp.get(), refused, &refused) == 0);
   CHECK(loop.succeeds());
 }
 
 TEST_CASE("an error fills in every field, flushes the rest in order, and RESET mends it") {
-  Loop loop;
+  Loopback loop;
   ibv_qp_init_attr init{nullptr, loop.cq.get(),   loop.cq.get(),
                         nullptr, {1, 1, 1, 1, 0}, IBV_QPT_RC};
   CHECK(ibv_qp_to_qp_ex(own(ibv_create_qp(loop.pd.get(), &init), ibv_destroy_qp).get()) == nullptr);
@@ -55,7 +55,7 @@ TEST_CASE("an error fills in every field, flushes the rest in order, and RESET m
   ibv_qp_attr attr{};
   REQUIRE(ibv_query_qp(loop.qp.get(), &attr, IBV_QP_STATE, &init) == 0);
   CHECK(attr.qp_state == IBV_QPS_ERR);
-  CHECK(init.cap.max_inline_data == Loop::kInline);
+  CHECK(init.cap.max_inline_data == Loopback::kInline);
 
   REQUIRE(loop.move_to(IBV_QPS_RESET) == 0);
   loop.connect();
@@ -65,7 +65,7 @@ TEST_CASE("an error fills in every field, flushes the rest in order, and RESET m
 }
 
 TEST_CASE("more completions than slots raise an event, unless the CQ was resized") {
-  Loop loop(nullptr, 1);
+  Loopback loop(nullptr, 1);
   const bool resized = GENERATE(false, true);
   if (resized) {
     REQUIRE(ibv_resize_cq(loop.cq.get(), 3) == 0);
@@ -88,11 +88,11 @@ TEST_CASE("more completions than slots raise an event, unless the CQ was resized
 }
 
 TEST_CASE("two CQs on one channel count their events apart") {
-  const OpenDevice device;
+  const TestDevice device;
   const auto channel = own(ibv_create_comp_channel(device.verbs.get()), ibv_destroy_comp_channel);
-  Loop first(channel.get());
-  Loop second(channel.get());
-  for (Loop* loop : {&first, &second, &second}) {
+  Loopback first(channel.get());
+  Loopback second(channel.get());
+  for (Loopback* loop : {&first, &second, &second}) {
     REQUIRE(ibv_req_notify_cq(loop->cq.get(), 0) == 0);
     REQUIRE(loop->post(loop->write(8)) == 0);
     ibv_cq* cq = nullptr;
@@ -105,18 +105,18 @@ TEST_CASE("two CQs on one channel count their events apart") {
   }
   ibv_ack_cq_events(first.cq.get(), 1);
   ibv_ack_cq_events(second.cq.get(), 2);
-  for (Loop* loop : {&first, &second}) {
+  for (Loopback* loop : {&first, &second}) {
     loop->qp.reset();
     CHECK(ibv_destroy_cq(loop->cq.release()) == 0);
   }
 }
 
 TEST_CASE("regions with an iova, and zero-based ones") {
-  Loop loop;
+  Loopback loop;
   const bool zero_based = GENERATE(false, true);
   const auto target =
-      own(ibv_reg_mr_iova2(loop.pd.get(), &loop.memory[Loop::kHalf], 5000, 0x7000,
-                           Loop::kAccess | (zero_based ? IBV_ACCESS_ZERO_BASED : 0)),
+      own(ibv_reg_mr_iova2(loop.pd.get(), &loop.memory[Loopback::kHalf], 5000, 0x7000,
+                           Loopback::kAccess | (zero_based ? IBV_ACCESS_ZERO_BASED : 0)),
           ibv_dereg_mr);
   ibv_send_wr request = loop.write(5000);
   request.wr.rdma = {zero_based ? 0U : 0x7000U, target->rkey};
@@ -126,11 +126,11 @@ TEST_CASE("regions with an iova, and zero-based ones") {
 }
 
 TEST_CASE("a region that is registered again has its new range, rights and domain") {
-  Loop loop;
+  Loopback loop;
   const auto other = own(ibv_alloc_pd(loop.verbs.get()), ibv_dealloc_pd);
   const auto target = own(ibv_reg_mr(other.get(), loop.memory.data(), 8, 0), ibv_dereg_mr);
   REQUIRE(ibv_rereg_mr(target.get(), IBV_REREG_MR_FLAGS_SUPPORTED, loop.pd.get(),
-                       &loop.memory[Loop::kHalf], 100, Loop::kAccess) == 0);
+                       &loop.memory[Loopback::kHalf], 100, Loopback::kAccess) == 0);
   CHECK(ibv_rereg_mr(target.get(), IBV_REREG_MR_CHANGE_TRANSLATION, nullptr, nullptr, 100, 0) ==
         IBV_REREG_MR_ERR_INPUT);
   ibv_send_wr request = loop.write(100);
@@ -145,7 +145,7 @@ TEST_CASE("a region that is registered again has its new range, rights and domai
 }
 
 TEST_CASE("what MRC lacks is refused as unsupported") {
-  Loop loop;
+  Loopback loop;
   for (const ibv_wr_opcode opcode : {IBV_WR_SEND, IBV_WR_SEND_WITH_IMM, IBV_WR_RDMA_READ,
                                      IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WR_LOCAL_INV, IBV_WR_BIND_MW}) {
     CHECK(loop.post(loop.write(8, opcode)) == EOPNOTSUPP);
@@ -177,7 +177,7 @@ TEST_CASE("what MRC lacks is refused as unsupported") {
 
 TEST_CASE("closing a context puts its memory out of reach") {
   // Never destroyed, like the objects of a program that closes its device and no more.
-  static Loop* const closed = new Loop;
+  static Loopback* const closed = new Loopback;
   REQUIRE(ibv_close_device(closed->verbs.get()) == 0);
   ibv_qp_attr attr{};
   ibv_qp_init_attr init{};

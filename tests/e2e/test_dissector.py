@@ -9,7 +9,7 @@ import pytest
 from conftest import BUILD, ROOT
 from test_wire import VECTORS, mrc_decode
 
-# Wireshark 4.4 runs no Lua script for root. In a user namespace root is nobody, but keeps its files.
+# Wireshark 4.4 runs no Lua script for root. A user namespace hides root, but not its files.
 NOT_AS_ROOT = ["unshare", "--user"] if os.geteuid() == 0 else []
 HEADERS = "bth meth tseth reth immdt aeth seth cc_state neth peth erth eeth".split()
 

@@ -56,16 +56,16 @@ struct Round {
   uint32_t salt;
 };
 
-struct Card {
+struct QpCard {
   ibv_gid gid;
   uint64_t address;
   uint32_t qpn;
   uint32_t key;
 };
 
-class End {
+class WatcherEnd {
  public:
-  End(int socket, bool unordered) : socket_(socket) {
+  WatcherEnd(int socket, bool unordered) : socket_(socket) {
     ibv_device** device = ibv_get_device_list(nullptr);
     while (device != nullptr && *device != nullptr && std::string((*device)->name) != "mrc0")
       ++device;
@@ -80,7 +80,7 @@ class End {
     ibv_qp_init_attr init{nullptr, cq_, cq_, nullptr, {8, 1, 1, 1, 0}, IBV_QPT_RC, 0};
     qp_ = ibv_create_qp(pd, &init);
     require(mr_ != nullptr && qp_ != nullptr, "make a QP");
-    Card card{{}, reinterpret_cast<uintptr_t>(memory_.data()), qp_->qp_num, mr_->rkey};
+    QpCard card{{}, reinterpret_cast<uintptr_t>(memory_.data()), qp_->qp_num, mr_->rkey};
     ibv_query_gid(context, 1, 0, &card.gid);
     if (unordered) {
       mrc_context* mrc = mrc_create_context(context, nullptr);
@@ -165,7 +165,7 @@ class End {
   ibv_cq* cq_;
   ibv_qp* qp_;
   mrc_qp* mrc_qp_ = nullptr;
-  Card peer_{};
+  QpCard peer_{};
 };
 
 }  // namespace
@@ -179,7 +179,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   const pid_t writer = fork();
   alarm(120);
   close(sockets[writer == 0 ? 1 : 0]);
-  End end(sockets[writer == 0 ? 0 : 1], writer != 0 && argc > 3);
+  WatcherEnd end(sockets[writer == 0 ? 0 : 1], writer != 0 && argc > 3);
 
   mrc::Random random(std::stoull(argv[1]));
   int stale = 0;

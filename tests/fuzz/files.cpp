@@ -141,8 +141,8 @@ void read_survey(Input input) {
 
 }  // namespace
 
-const Target kConfig{"config", read_config, configs};
-const Target kState{"state", read_state, states};
-const Target kSurvey{"survey", read_survey, surveys};
+const FuzzTarget kConfig{"config", read_config, configs};
+const FuzzTarget kState{"state", read_state, states};
+const FuzzTarget kSurvey{"survey", read_survey, surveys};
 
 }  // namespace mrc::fuzz

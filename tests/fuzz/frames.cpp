@@ -16,7 +16,7 @@ namespace {
 std::vector<std::string> recorded_frames() {
   std::vector<std::string> frames;
   for (const int variant : {0, 1, 2, 3}) {
-    test::Fabric fabric{.planes = 1, .ipv4 = variant % 2 == 1, .discovery = true};
+    test::TestFabric fabric{.planes = 1, .ipv4 = variant % 2 == 1, .discovery = true};
     fabric.routing = {.mode = variant < 2 ? path::RoutingMode::kEcmp : path::RoutingMode::kSrv6};
     fabric.routing.srh = variant == 3;
     test::Connection c({.mtu = IBV_MTU_256, .memory = 1024}, fabric);
@@ -104,8 +104,8 @@ void decode_capture(Input input) {
 
 }  // namespace
 
-const Target kFrame{"frame", read_frame, recorded_frames};
-const Target kNeighbour{"neighbour", answer_neighbour, recorded_frames};
-const Target kCapture{"capture", decode_capture, captures};
+const FuzzTarget kFrame{"frame", read_frame, recorded_frames};
+const FuzzTarget kNeighbour{"neighbour", answer_neighbour, recorded_frames};
+const FuzzTarget kCapture{"capture", decode_capture, captures};
 
 }  // namespace mrc::fuzz

@@ -38,7 +38,7 @@ constexpr std::array kTargets{&kFrame,   &kNeighbour, &kCapture, &kQp,    &kExch
                               &kControl, &kConfig,    &kState,   &kSurvey};
 
 // In a block of just its size, so that a read past it is seen.
-void attempt(const Target& target, std::string_view input) {
+void attempt(const FuzzTarget& target, std::string_view input) {
   try {
     target.run(std::vector<uint8_t>(input.begin(), input.end()));
   } catch (const Error&) {
@@ -55,8 +55,8 @@ using namespace mrc::fuzz;
 #ifdef MRC_LIBFUZZER
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  static const Target& target = []() -> const Target& {
-    for (const Target* each : kTargets) {
+  static const FuzzTarget& target = []() -> const FuzzTarget& {
+    for (const FuzzTarget* each : kTargets) {
       if (environment("MRC_FUZZ_TARGET") == each->name) return *each;
     }
     throw Error(EINVAL, "MRC_FUZZ_TARGET names no target");
@@ -69,7 +69,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
 namespace {
 
-void replay(const Target& target, const std::filesystem::path& corpus, Random& random) {
+void replay(const FuzzTarget& target, const std::filesystem::path& corpus, Random& random) {
   constexpr size_t kMutations = 100;
   const auto seeds = target.seeds();
   for (const std::string& seed : seeds) attempt(target, seed);
@@ -95,7 +95,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   const uint64_t seed = std::stoull(environment("MRC_TEST_SEED").value_or("1"));
   expect(std::freopen("/dev/null", "w", stdout) != nullptr, "what is decoded can be discarded");
   Random random(seed);
-  for (const Target* target : kTargets) {
+  for (const FuzzTarget* target : kTargets) {
     if (argc == 2) {
       fmt::print(stderr, "{}, with MRC_TEST_SEED={}\n", target->name, seed);
       replay(*target, directory, random);

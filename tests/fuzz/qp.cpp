@@ -61,7 +61,7 @@ class Script {
             .timeout = 8,
             .rnr_retry = static_cast<uint8_t>((bits & 32) != 0 ? 7 : 0)};
   }
-  test::Fabric fabric() const {
+  test::TestFabric fabric() const {
     return {.planes = 2, .deferred_capacity = input_.size() % 2 == 0 ? 64U : 2U};
   }
 
@@ -142,6 +142,6 @@ std::vector<std::string> scripts() {
 
 }  // namespace
 
-const Target kQp{"qp", [](Input input) { Script(input).run(); }, scripts};
+const FuzzTarget kQp{"qp", [](Input input) { Script(input).run(); }, scripts};
 
 }  // namespace mrc::fuzz

@@ -125,7 +125,7 @@ std::vector<std::string> requests() {
 
 }  // namespace
 
-const Target kExchange{"exchange", read_exchange, exchanges};
-const Target kControl{"control", call_owner, requests};
+const FuzzTarget kExchange{"exchange", read_exchange, exchanges};
+const FuzzTarget kControl{"control", call_owner, requests};
 
 }  // namespace mrc::fuzz

@@ -14,13 +14,13 @@ namespace mrc::fuzz {
 
 using Input = std::span<const uint8_t>;
 
-struct Target {
+struct FuzzTarget {
   const char* name;
   void (*run)(Input);
   std::vector<std::string> (*seeds)();
 };
 
-extern const Target kFrame, kNeighbour, kCapture, kQp, kExchange, kControl, kConfig, kState,
+extern const FuzzTarget kFrame, kNeighbour, kCapture, kQp, kExchange, kControl, kConfig, kState,
     kSurvey;
 
 // Aborts unless it holds.

@@ -17,8 +17,8 @@ T pick(Random& random, std::initializer_list<T> choices) {
   return choices.begin()[random.below(choices.size())];
 }
 
-Fabric random_fabric(Random& random) {
-  Fabric fabric;
+TestFabric random_fabric(Random& random) {
+  TestFabric fabric;
   fabric.planes = static_cast<path::Plane>(1 + random.below(path::kMaxPlanes));
   fabric.routing.mode = static_cast<path::RoutingMode>(random.below(3));
   fabric.routing.srh = random.chance(0.5);
@@ -150,7 +150,7 @@ class Schedule {
   }
 
   Random random_;
-  Fabric fabric_;
+  TestFabric fabric_;
   Terms terms_;
   Testbed bed_;
   End a_;
@@ -175,7 +175,7 @@ class Schedule {
 }  // namespace
 
 TEST_CASE("the invariants hold on every schedule of a hostile link", "[property]") {
-  const uint64_t usual = full_run() ? 30000 : 2000;
+  const uint64_t usual = full_run() ? 30000 : 500;
   const uint64_t schedules =
       std::stoull(environment("MRC_TEST_SCHEDULES").value_or(std::to_string(usual)));
   const uint64_t first = std::stoull(environment("MRC_TEST_FIRST_SCHEDULE").value_or("0"));

@@ -49,7 +49,7 @@ struct Plan {
   std::vector<Message> messages;
 };
 
-struct Card {
+struct LaneCard {
   ibv_gid gid;
   uint32_t qpn;
   uint32_t key;
@@ -58,20 +58,20 @@ struct Card {
 };
 
 // One end of one QP.
-class Flow {
+class LaneFlow {
  public:
-  Flow(const Device& device, uint64_t seed, const Plan& incoming)
+  LaneFlow(const SoakDevice& device, uint64_t seed, const Plan& incoming)
       : out_(seed), in_(incoming), queue_(device, seed % 2 == 0) {
     source_.emplace(device.pd, out_.size, seed % 4 < 2);
     target_.emplace(device.pd, in_.size, seed % 8 < 4);
     for (size_t i = 0; i < out_.size; ++i) source_->bytes()[i] = out_.byte_at(i);
   }
 
-  Card card(const Device& device) const {
+  LaneCard card(const SoakDevice& device) const {
     return {device.gid, queue_.number(), target_->region().rkey, target_->address(), out_.seed};
   }
 
-  void connect(const Card& peer) {
+  void connect(const LaneCard& peer) {
     peer_ = peer;
     ibv_qp_attr attr{.qp_state = IBV_QPS_INIT};
     attr.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
@@ -154,7 +154,7 @@ class Flow {
   std::optional<GuardedMemory> source_;
   std::optional<GuardedMemory> target_;
   Queue queue_;
-  Card peer_{};
+  LaneCard peer_{};
   uint32_t posted_ = 0;
   uint32_t completed_ = 0;
   std::deque<size_t> awaited_;  // the messages whose immediates have not come
@@ -164,7 +164,7 @@ class Flow {
 
 class Lane {
  public:
-  Lane(const Device& device, const UniqueFd& socket, Totals& totals)
+  Lane(const SoakDevice& device, const UniqueFd& socket, Totals& totals)
       : device_(device), socket_(socket), totals_(totals) {}
 
   // False once the peer has gone.
@@ -172,26 +172,27 @@ class Lane {
     uint64_t theirs = seed;
     if (!trade(theirs)) return false;
     Random shared(seed ^ theirs);
-    std::deque<Flow> flows;
+    std::deque<LaneFlow> flows;
     for (uint32_t i = shared.below(1 << shared.below(8)) + 1; i > 0; --i, ++totals_.qps) {
-      Card card = flows.emplace_back(device_, mix(seed + i), Plan(mix(theirs + i))).card(device_);
+      LaneCard card =
+          flows.emplace_back(device_, mix(seed + i), Plan(mix(theirs + i))).card(device_);
       if (!trade(card)) return false;
       flows.back().connect(card);
     }
     if (!trade(seed)) return false;
-    for (Flow& flow : flows) flow.post_all();
+    for (LaneFlow& flow : flows) flow.post_all();
 
     const bool breaks_off = shared.chance(0.15);
     if (breaks_off) {
       std::this_thread::sleep_for(seed % 2000 * 1us);
-      for (Flow& flow : flows) flow.drop_memory();
+      for (LaneFlow& flow : flows) flow.drop_memory();
       std::this_thread::sleep_for(seed % 500 * 1us);
     } else {
       finish(flows);
     }
     // Its acknowledgements may be lost, so the QPs stay until the peer is done too.
     const bool goes_on = breaks_off || trade(seed);
-    for (Flow& flow : flows) {
+    for (LaneFlow& flow : flows) {
       flow.flush();
       flow.poll(totals_);
       if (!flow.is_done()) throw Error(EIO, "a request has no completion");
@@ -213,10 +214,10 @@ class Lane {
     return poll(&wanted, 1, 0) > 0;
   }
 
-  void finish(std::deque<Flow>& flows) {
+  void finish(std::deque<LaneFlow>& flows) {
     const Instant end = std::chrono::steady_clock::now() + kLongestEpisode;
-    while (!std::ranges::all_of(flows, &Flow::is_done) && !peer_is_gone()) {
-      for (Flow& flow : flows) {
+    while (!std::ranges::all_of(flows, &LaneFlow::is_done) && !peer_is_gone()) {
+      for (LaneFlow& flow : flows) {
         if (const auto status = flow.poll(totals_); status != IBV_WC_SUCCESS && !peer_is_gone())
           throw Error(EIO, "a request failed: {}", ibv_wc_status_str(status));
       }
@@ -225,14 +226,14 @@ class Lane {
     }
   }
 
-  const Device& device_;
+  const SoakDevice& device_;
   const UniqueFd& socket_;
   Totals& totals_;
 };
 
 }  // namespace
 
-void run_lane(const Device& device, const UniqueFd& socket, uint64_t seed, Totals& totals) {
+void run_lane(const SoakDevice& device, const UniqueFd& socket, uint64_t seed, Totals& totals) {
   try {
     Lane lane(device, socket, totals);
     for (Random random(seed); lane.play(random.next());) continue;

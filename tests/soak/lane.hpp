@@ -17,7 +17,7 @@ struct Totals {
   std::atomic<uint64_t> bytes_checked = 0;
 };
 
-struct Device {
+struct SoakDevice {
   ibv_context* verbs;
   mrc_context* context;
   ibv_pd* pd;
@@ -26,6 +26,6 @@ struct Device {
 
 // Plays episode after episode with the lane at the other end of the socket, until that is gone. A
 // wrong byte or completion ends the process.
-void run_lane(const Device& device, const UniqueFd& socket, uint64_t seed, Totals& totals);
+void run_lane(const SoakDevice& device, const UniqueFd& socket, uint64_t seed, Totals& totals);
 
 }  // namespace mrc::soak

@@ -28,7 +28,7 @@ UniqueFd next_lane(uint64_t& seed) {
 }  // namespace
 
 int main() {  // NOLINT(bugprone-exception-escape)
-  static soak::Device device{};
+  static soak::SoakDevice device{};
   static soak::Totals totals;
   int count = 0;
   ibv_device** list = ibv_get_device_list(&count);

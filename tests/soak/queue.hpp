@@ -13,7 +13,7 @@ class Queue {
  public:
   static constexpr uint32_t kDepth = 32;
 
-  Queue(const Device& device, bool plain) {
+  Queue(const SoakDevice& device, bool plain) {
     const ibv_qp_cap room{kDepth, kDepth, 1, 1, 0};
     if (plain) {
       plain_cq_.reset(ibv_create_cq(device.verbs, 2 * kDepth, nullptr, nullptr, 0));

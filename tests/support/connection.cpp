@@ -87,7 +87,7 @@ void End::poll() {
   }
 }
 
-Connection::Connection(const Terms& of_a, const Terms& of_b, const Fabric& fabric)
+Connection::Connection(const Terms& of_a, const Terms& of_b, const TestFabric& fabric)
     : bed(fabric), a(bed, 0, of_a), b(bed, 1, of_b) {
   Random random(fabric.seed);
   for (uint8_t& byte : a.memory) byte = static_cast<uint8_t>(random.next() | 1);

@@ -47,7 +47,7 @@ class End : NonMovable {
   void poll();
 
   Testbed& bed;
-  Node& node;
+  TestNode& node;
   const Terms terms;
   Bytes memory;
   std::optional<transport::MemoryRegion> region;
@@ -66,9 +66,9 @@ class End : NonMovable {
 // Two connected ends: `a` is on node 0 and `b` is on node 1. The memory of `a` starts with random
 // bytes that are never zero, and the memory of `b` starts with zeros.
 struct Connection : NonMovable {
-  explicit Connection(const Terms& terms = {}, const Fabric& fabric = {})
+  explicit Connection(const Terms& terms = {}, const TestFabric& fabric = {})
       : Connection(terms, terms, fabric) {}
-  Connection(const Terms& of_a, const Terms& of_b, const Fabric& fabric = {});
+  Connection(const Terms& of_a, const Terms& of_b, const TestFabric& fabric = {});
 
   // Runs until `a` has `count` send completions in total. Returns false if the time runs out.
   bool complete(size_t count, Duration at_most = 10s);

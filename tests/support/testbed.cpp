@@ -14,7 +14,7 @@ namespace {
 // Every poll takes some time, so that a test of a QP that is never idle still reaches its deadline.
 constexpr Duration kPollTime = 200ns;
 
-transport::Settings settings_of(const Fabric& fabric, int number) {
+transport::Settings settings_of(const TestFabric& fabric, int number) {
   transport::Settings settings;
   const auto host = static_cast<uint8_t>(number + 1);
   settings.address = fabric.ipv4 ? wire::IpAddress::from_v4({192, 0, 2, host})
@@ -29,7 +29,7 @@ transport::Settings settings_of(const Fabric& fabric, int number) {
   return settings;
 }
 
-std::vector<engine::Port*> make_ports(Node& node, path::Plane planes) {
+std::vector<engine::Port*> make_ports(TestNode& node, path::Plane planes) {
   std::vector<engine::Port*> ports;
   ports.reserve(planes);
   for (path::Plane plane = 0; plane < planes; ++plane) {
@@ -78,7 +78,7 @@ size_t TestPort::transmit(std::span<wire::Frame> frames, Instant now) {
   return count;
 }
 
-Node::Node(const Fabric& fabric, Host& host, int number)
+TestNode::TestNode(const TestFabric& fabric, TestHost& host, int number)
     : memory(host.memory),
       shared(settings_of(fabric, number % 2), memory, host.directory, pool,
              2 * fabric.seed + number % 2, fabric.deferred_capacity),
@@ -103,7 +103,7 @@ void Flight::set_traffic_class(wire::TrafficClass traffic_class) {
   header.checksum.set(header.complement_sum());
 }
 
-Testbed::Testbed(const Fabric& fabric) {
+Testbed::Testbed(const TestFabric& fabric) {
   for (const int host : {0, 1}) hosts_.emplace_back(fabric, host);
   for (int from = 0; from < static_cast<int>(2 * fabric.engines); ++from) {
     nodes_.emplace_back(fabric, hosts_[from % 2], from);
@@ -127,22 +127,22 @@ void Testbed::launch(const Flight& flight) {
 }
 
 bool Testbed::run_until(const std::function<bool()>& done, Duration at_most) {
-  const auto due = [](const Node& node) {
+  const auto due = [](const TestNode& node) {
     return std::max(node.engine.deadline(), node.stalled_until);
   };
   for (const Instant end = now_ + at_most; !done();) {
     // Engines that are due at the same time take turns.
     const auto turn = static_cast<size_t>(now_.time_since_epoch() / kPollTime);
-    Node* earliest = nullptr;
+    TestNode* earliest = nullptr;
     Instant when = kNever;
     for (size_t i = 0; i < nodes_.size(); ++i) {
-      Node& each = nodes_[(turn + i) % nodes_.size()];
+      TestNode& each = nodes_[(turn + i) % nodes_.size()];
       if (const Instant its = std::max(due(each), now_); earliest == nullptr || its < when) {
         earliest = &each;
         when = its;
       }
     }
-    Node& next = *earliest;
+    TestNode& next = *earliest;
     now_ = std::min(std::max(now_ + kPollTime, when), end);
     if (now_ == end) return false;
     const CountAllocations counting(&next.allocations);

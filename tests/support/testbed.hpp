@@ -54,7 +54,7 @@ class TestPort final : public engine::Port {
 };
 
 // The shape of a Testbed, and the settings of its hosts.
-struct Fabric {
+struct TestFabric {
   path::Plane planes = 4;
   path::Routing routing{.mode = path::RoutingMode::kSrv6};
   bool ipv4 = false;
@@ -69,8 +69,8 @@ struct Fabric {
 };
 
 // The tables that the engines of one host share.
-struct Host : NonMovable {
-  Host(const Fabric& fabric, int number)
+struct TestHost : NonMovable {
+  TestHost(const TestFabric& fabric, int number)
       : memory(mix(fabric.seed) + number), exchange(fabric.engines) {}
 
   transport::MemoryTable memory;
@@ -79,8 +79,8 @@ struct Host : NonMovable {
 };
 
 // One engine with its ports. Even-numbered nodes are on host 0, and odd-numbered nodes on host 1.
-struct Node : NonMovable {
-  Node(const Fabric& fabric, Host& host, int number);
+struct TestNode : NonMovable {
+  TestNode(const TestFabric& fabric, TestHost& host, int number);
 
   const wire::IpAddress& address() const { return shared.settings.address; }
   const transport::Counters& counters() const { return shared.counters; }
@@ -116,9 +116,9 @@ struct Flight {
 
 class Testbed : NonMovable {
  public:
-  explicit Testbed(const Fabric& fabric = {});
+  explicit Testbed(const TestFabric& fabric = {});
 
-  Node& node(int number) { return nodes_.at(number); }
+  TestNode& node(int number) { return nodes_.at(number); }
   Instant now() const { return now_; }
   // Puts a frame on its link without passing the frame to `tamper`.
   void launch(const Flight& flight);
@@ -135,8 +135,8 @@ class Testbed : NonMovable {
 
  private:
   Instant now_{1s};
-  std::deque<Host> hosts_;
-  std::deque<Node> nodes_;
+  std::deque<TestHost> hosts_;
+  std::deque<TestNode> nodes_;
 };
 
 }  // namespace mrc::test

@@ -5,8 +5,8 @@ may_use = [
 ]
 
 mrc_ctl_sources = files(
-  'flags.cpp',
   'paths.cpp',
   'profiles.cpp',
   'show.cpp',
 )
+cli_flag_sources += files('flags.cpp')

@@ -14,7 +14,7 @@ struct DecodeOptions {
   std::string file;
   bool json = false;
   // The dialect holds that port and those DSCPs. Frames to RoCE's UDP port are decoded as MRC too.
-  wire::Dialect dialect{.other_udp_port = wire::kRoceUdpPort};
+  wire::Dialect dialect{.second_udp_port = wire::kRoceUdpPort};
 };
 int decode(const DecodeOptions& options);
 

@@ -3,13 +3,14 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
+#include "base/checked_json.hpp"
 #include "mrc/decode/describe.hpp"
 
 namespace mrc::cli {
 namespace {
 
 using namespace wire;
-using Document = nlohmann::ordered_json;
+using Document = OrderedJson;
 
 int bit(bool set) { return set ? 1 : 0; }
 // A 64-bit field is printed as a string, because many JSON readers hold numbers as doubles.

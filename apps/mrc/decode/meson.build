@@ -8,4 +8,5 @@ decoder_sources = files(
   'describe_text.cpp',
 )
 
-mrc_decode_sources = decoder_sources + files('flags.cpp')
+mrc_decode_sources = decoder_sources
+cli_flag_sources += files('flags.cpp')

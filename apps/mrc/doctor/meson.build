@@ -3,7 +3,7 @@ may_use = ['apps/mrc/shared', 'lib/base', 'lib/host']
 
 mrc_doctor_sources = files(
   'doctor.cpp',
-  'flags.cpp',
   'live_checks.cpp',
   'peer_checks.cpp',
 )
+cli_flag_sources += files('flags.cpp')

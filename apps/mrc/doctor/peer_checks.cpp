@@ -91,7 +91,7 @@ Echoes PeerChecks::echo(uint32_t payload, uint32_t probes, Duration timeout) {
         ask("check-path", payload, {{"probes", probes}, {"timeout_ms", timeout / 1ms}});
     return {probes - echoes.at("answered").get<uint32_t>(), echoes.value("peer", Json())};
   } catch (const Error& error) {
-    // A job of an earlier release has the ports, and refuses the request in one of these ways.
+    // A process of an earlier release has the ports, and refuses the request in one of these ways.
     if (error.code() != EOPNOTSUPP && error.code() != EPERM) throw;
     return {ask("try-plane", payload, Json::object()).at("answered") == true ? 0 : probes, {}};
   }

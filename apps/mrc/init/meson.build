@@ -2,6 +2,6 @@
 may_use = ['apps/mrc/shared', 'lib/base', 'lib/config', 'lib/host']
 
 mrc_init_sources = files(
-  'flags.cpp',
   'init.cpp',
 )
+cli_flag_sources += files('flags.cpp')

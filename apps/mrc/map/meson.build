@@ -5,7 +5,7 @@ may_use = [
 ]
 
 mrc_map_sources = files(
-  'flags.cpp',
   'map.cpp',
   'report.cpp',
 )
+cli_flag_sources += files('flags.cpp')

@@ -2,7 +2,6 @@
 may_use = ['apps/mrc/shared', 'lib/base', 'lib/config', 'lib/fabric']
 
 mrc_plan_sources = files(
-  'flags.cpp',
   'host_config.cpp',
   'links.cpp',
   'linux_config.cpp',
@@ -10,3 +9,4 @@ mrc_plan_sources = files(
   'sonic_config.cpp',
   'switch_plan.cpp',
 )
+cli_flag_sources += files('flags.cpp')

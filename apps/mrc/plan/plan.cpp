@@ -14,6 +14,7 @@
 #include <string>
 #include <vector>
 
+#include "base/checked_json.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "fabric/forwarding.hpp"
@@ -42,19 +43,19 @@ void print_summary(const fabric::Fabric& fabric, bool json) {
   const double uplink_share = topology.clos.t1s > 0 ? nic_share / topology.clos.t1s : 0;
   const uint64_t paths = planes * topology.clos.paths(topology.clos.widest());
   if (json) {
-    const nlohmann::ordered_json summary{{"nics", topology.hosts},
-                                         {"planes", planes},
-                                         {"switches", switches},
-                                         {"t0s_per_plane", topology.count(Tier::kT0)},
-                                         {"t1s_per_plane", topology.count(Tier::kT1)},
-                                         {"t2s_per_plane", topology.count(Tier::kT2)},
-                                         {"links", topology.cables()},
-                                         {"optics", 2 * topology.cables()},
-                                         {"hops", topology.switches_on_longest_path()},
-                                         {"paths", paths},
-                                         {"lost_with_nic_link", nic_share},
-                                         {"lost_with_t0_uplink", uplink_share},
-                                         {"base_rtt_us", to_seconds(fabric.base_rtt()) * 1e6}};
+    const OrderedJson summary{{"nics", topology.hosts},
+                              {"planes", planes},
+                              {"switches", switches},
+                              {"t0s_per_plane", topology.count(Tier::kT0)},
+                              {"t1s_per_plane", topology.count(Tier::kT1)},
+                              {"t2s_per_plane", topology.count(Tier::kT2)},
+                              {"links", topology.cables()},
+                              {"optics", 2 * topology.cables()},
+                              {"hops", topology.switches_on_longest_path()},
+                              {"paths", paths},
+                              {"lost_with_nic_link", nic_share},
+                              {"lost_with_t0_uplink", uplink_share},
+                              {"base_rtt_us", to_seconds(fabric.base_rtt()) * 1e6}};
     return fmt::print("{}\n", summary.dump(2));
   }
   fmt::print("NICs       {}, each {} x {:g}G{}\n", grouped(topology.hosts), planes,

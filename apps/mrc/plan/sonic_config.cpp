@@ -4,13 +4,14 @@
 
 #include <string>
 
+#include "base/checked_json.hpp"
 #include "mrc/plan/switch_plan.hpp"
 
 namespace mrc::cli {
 namespace {
 
 // SONiC takes only strings as values, numbers included.
-using ConfigDb = nlohmann::ordered_json;
+using ConfigDb = OrderedJson;
 
 // Each traffic class uses the queue of the same number. SONiC's stock templates keep 3 and 4 for
 // lossless traffic.

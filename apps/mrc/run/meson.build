@@ -2,7 +2,7 @@
 may_use = ['apps/mrc/shared', 'lib/base', 'lib/config']
 
 mrc_run_sources = files(
-  'flags.cpp',
   'provider_host.cpp',
   'run.cpp',
 )
+cli_flag_sources += files('flags.cpp')

@@ -2,7 +2,7 @@
 may_use = ['apps/mrc/shared', 'lib/base', 'lib/sim']
 
 mrc_sim_sources = files(
-  'flags.cpp',
   'report.cpp',
   'sim.cpp',
 )
+cli_flag_sources += files('flags.cpp')

@@ -2,15 +2,15 @@
 // from the JSON document that --json prints.
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "base/checked_json.hpp"
+
 namespace mrc::cli {
 
-using SimResult = nlohmann::ordered_json;
+using SimResult = OrderedJson;
 
 // Returns the lines of the summary, each as a label and its text.
 std::vector<std::pair<std::string, std::string>> summary_of(const SimResult& result);

@@ -5,7 +5,7 @@ may_use = [
 ]
 
 mrc_switch_sources = files(
-  'flags.cpp',
   'live_switch.cpp',
   'switch.cpp',
 )
+cli_flag_sources += files('flags.cpp')

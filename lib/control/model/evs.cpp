@@ -59,14 +59,14 @@ transport::EvPlan automatic_plan(const StoredEvProfile& profile, const config::D
 path::EvFormat format_of(const mrc_ctl_ev_fmt_mode& mode) {
   switch (number_in(mode)) {
     case MRC_CTL_EV_FMT_MODE_UDP: return path::EvFormat::kPort;
-    case MRC_CTL_EV_FMT_MODE_STEV: return path::EvFormat::kEntropy;
+    case MRC_CTL_EV_FMT_MODE_STEV: return path::EvFormat::kPortAndLabel;
     case MRC_CTL_EV_FMT_MODE_SRV6: return path::EvFormat::kAddress;
     default: throw Error(EINVAL, "an EV format needs a mode: UDP, STEV or SRV6");
   }
 }
 
 unsigned bits_in(path::EvFormat format) {
-  return format == path::EvFormat::kPort ? 16 : format == path::EvFormat::kEntropy ? 32 : 256;
+  return format == path::EvFormat::kPort ? 16 : format == path::EvFormat::kPortAndLabel ? 32 : 256;
 }
 
 MaybeEv name_of(const mrc_ctl_ev& ev, path::Plane planes) {

@@ -11,7 +11,7 @@ namespace mrc::control {
 
 // This is nlohmann's JSON type, with keys kept in insertion order. Reading a number that does not
 // fit the integer type throws (see base/checked_json.hpp).
-using Json = CheckedJson<nlohmann::ordered_map>;
+using Json = OrderedJson;
 
 // This is the version of the state file's format. A later release reads every earlier version.
 constexpr int kStateFormat = 1;

@@ -159,8 +159,8 @@ void add_counters(runtime::Device& device, Json& status) {
 std::string switches_above(const config::DeviceConfig& device, const path::EvName& ev) {
   if (!device.plan) return "";
   const path::Topology& plan = *device.plan;
-  const auto format =
-      ev.fits(path::EvFormat::kEntropy) ? path::EvFormat::kEntropy : path::EvFormat::kAddress;
+  const auto format = ev.fits(path::EvFormat::kPortAndLabel) ? path::EvFormat::kPortAndLabel
+                                                             : path::EvFormat::kAddress;
   const wire::Entropy entropy = ev.bits(format, device.transport.routing).entropy;
   const path::Uplinks uplinks = path::uplinks_in(entropy);
   if (uplinks.t1 >= plan.clos.t1s || path::Usid::of(entropy.flow_label).plane != ev.plane)

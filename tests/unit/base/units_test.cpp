@@ -1,5 +1,6 @@
 // Tests of the parsers of sizes, times, rates and probabilities.
 #include "base/units.hpp"
+
 #include "support/catch.hpp"
 
 using namespace mrc;

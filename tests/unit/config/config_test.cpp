@@ -125,7 +125,7 @@ device = "lo"
   CHECK(settings.routing.ev_count == 64);
   CHECK(settings.routing.entropy_order == wire::EntropyOrder::kPortHigh);
   CHECK(settings.dialect.udp_port == 4791);
-  CHECK(settings.dialect.other_udp_port == 4791);
+  CHECK(settings.dialect.second_udp_port == 4791);
   CHECK(settings.p_key == 0x8001);
   CHECK(settings.dscp_resend == 26);
   CHECK(settings.dscp_control == 46);

@@ -1,5 +1,6 @@
 // Tests of NSCC, MRC's sender-side congestion control, on a window with no QP around it.
 #include "congestion/nscc.hpp"
+
 #include "support/catch.hpp"
 
 using namespace mrc;

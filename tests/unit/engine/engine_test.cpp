@@ -6,7 +6,7 @@ using namespace mrc;
 using namespace mrc::test;
 
 TEST_CASE("timers wait for the answers in a backlog, but not for the end of a flood") {
-  Connection c({}, Fabric{.planes = 1});
+  Connection c({}, TestFabric{.planes = 1});
   Impostor peer(c.b, c.a);
   c.a.post(c.a.write_to(c.b, 0, 8));
   c.bed.run_for(10us);

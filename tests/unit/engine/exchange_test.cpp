@@ -46,7 +46,7 @@ TEST_CASE("every EV reaches the engine that owns the QP") {
   TwoEngines two;
   CHECK(two.all_arrive());
   for (int number = 0; number < 4; ++number) {
-    const Node& node = two.bed.node(number);
+    const TestNode& node = two.bed.node(number);
     CHECK(node.counters().frames_handed_over > 0);
     CHECK(node.allocations == 0);
     CHECK(node.counters().dropped(transport::Drop::kUnknownQp) == 0);

@@ -1,10 +1,11 @@
 // Tests of the heap that holds an engine's timers.
+#include "engine/timer_heap.hpp"
+
 #include <algorithm>
 #include <utility>
 #include <vector>
 
 #include "base/random.hpp"
-#include "engine/timer_heap.hpp"
 #include "support/catch.hpp"
 
 using namespace mrc;

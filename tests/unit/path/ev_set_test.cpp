@@ -1,8 +1,9 @@
 // Tests of how a QP rotates through its entropy values (EVs), each of which selects a path.
+#include "path/ev_set.hpp"
+
 #include <array>
 
 #include "base/random.hpp"
-#include "path/ev_set.hpp"
 #include "support/catch.hpp"
 
 using namespace mrc;

@@ -1,4 +1,6 @@
 // Tests of the copy that puts a packet's payload into registered memory.
+#include "queues/placement.hpp"
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -6,7 +8,6 @@
 #include <thread>
 #include <vector>
 
-#include "queues/placement.hpp"
 #include "support/catch.hpp"
 
 using namespace mrc;

@@ -23,7 +23,7 @@ struct Vector {
   Bytes frame;
 };
 
-constexpr Dialect kDialect{.other_udp_port = kRoceUdpPort};
+constexpr Dialect kDialect{.second_udp_port = kRoceUdpPort};
 
 std::vector<Vector> vectors_expecting(const std::string& outcome) {
   std::ifstream file(environment("MRC_VECTORS").value_or(""));

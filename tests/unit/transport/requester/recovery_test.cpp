@@ -220,7 +220,7 @@ TEST_CASE("each retriable NACK draws a resend on another plane, until the retrie
 }
 
 TEST_CASE("a responder that is short of room is not flooded") {
-  Connection c({.ordering = transport::Ordering::kRc}, Fabric{.deferred_capacity = 4});
+  Connection c({.ordering = transport::Ordering::kRc}, TestFabric{.deferred_capacity = 4});
   for (int i = 0; i < 20; ++i) {
     ibv_send_wr write = c.a.write_to(c.b, 0, 8);
     write.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;

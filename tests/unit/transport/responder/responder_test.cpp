@@ -14,7 +14,7 @@ using transport::Ordering;
 namespace {
 
 struct Scene : Connection {
-  explicit Scene(const Terms& terms = {}, const Fabric& fabric = {})
+  explicit Scene(const Terms& terms = {}, const TestFabric& fabric = {})
       : Connection(terms, fabric), peer(a, b) {}
 
   const Sack& last_sack() const {
