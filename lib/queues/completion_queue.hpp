@@ -1,8 +1,9 @@
 // A completion queue (CQ): a ring of work completions, with the arming and notification of verbs.
 // Polling a completion also frees slots in the work queue that the completion came from.
 //
-// The lock of the engine that feeds the CQ guards the CQ. If the device has several engines, more
-// than one may feed the CQ, so the CQ also takes a lock of its own (`has_own_lock`).
+// On a device with one engine, callers must hold that engine's lock. On a device with several, QPs
+// of different engines may complete into one CQ, so the CQ is built with `has_own_lock` and locks
+// itself in each call.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -32,6 +33,7 @@ class QueueSlots {
     posted_.store(index + 1, std::memory_order_relaxed);
     return index;
   }
+  // Frees every slot up to and including `index`.
   void free_through(uint64_t index) { freed_.store(index + 1, std::memory_order_relaxed); }
   void reset() { posted_ = freed_ = 0; }
 
@@ -42,6 +44,8 @@ class QueueSlots {
 
 class CompletionQueue : NonMovable {
  public:
+  // kNotification is the completion event that arm() asked for. kOverrun comes once, when a
+  // completion first finds the CQ full.
   enum class Event : uint8_t { kNotification, kOverrun };
   // The listener is called with the CQ's lock held, so it must not call the CQ.
   using Listener = std::function<void(Event)>;
@@ -51,11 +55,13 @@ class CompletionQueue : NonMovable {
     size_t count = 0;
     bool overrun = false;
     bool armed = false;
-    // This is set if the last completion polled was a successful write that left its send queue
-    // empty. The program may then stop polling, although the peer still needs acknowledgements.
+    // This is set if the last completion polled was a successful send completion that left its send
+    // queue empty. The program may then stop polling, and so stop running the engine, while the
+    // peer still needs acknowledgements. The caller may keep the engine running a little longer.
     bool drained_a_send_queue = false;
   };
 
+  // `capacity` is rounded up to a power of two.
   CompletionQueue(size_t capacity, Listener listener, bool has_own_lock = false)
       : entries_(capacity), listener_(std::move(listener)), has_own_lock_(has_own_lock) {}
 
@@ -72,13 +78,15 @@ class CompletionQueue : NonMovable {
   bool empty() const { return size() == 0; }
 
   // Adds a completion which, once polled, frees `slots` up to and including `index`. Returns false
-  // if the CQ has overrun. A CQ that has overrun accepts no more completions.
+  // if the CQ has overrun. A CQ that has overrun accepts no more completions, but can still be
+  // polled. `solicited` is the solicited-event bit of a received write.
   bool push(const ibv_wc& completion, QueueSlots& slots, uint64_t index, bool solicited = false);
   Polled poll(std::span<ibv_wc> completions);
 
   // Requests one notification, as ibv_req_notify_cq does.
   void arm(bool solicited_only);
-  // If the CQ is armed, notifies the listener and disarms the CQ, without adding a completion.
+  // If the CQ is armed, notifies the listener and disarms the CQ, without adding a completion. A CQ
+  // that carries EV events needs this, because those events are stored elsewhere.
   void notify();
   // Drops the completions of a work queue that is being reset or destroyed.
   void forget(const QueueSlots& slots);

@@ -20,15 +20,18 @@ namespace mrc::transport {
 // because programs poll the end of a message to learn that the whole message has arrived.
 constexpr size_t kOrderedTail = 64;
 
-// The record of one packet that arrived out of order, or whose immediate found no receive posted.
+// The record of one packet that has work left or bytes to protect. A packet with neither needs no
+// record, even if it arrived out of order.
 struct DeferredWork {
   // These are the record's neighbours in its DeferredList. The pool's free list uses `later` too.
   DeferredWork* earlier;
   DeferredWork* later;
   // This packet's payload is already in this range, which packets with lower PSNs must not write.
+  // Both pointers are null if the payload needs no such protection.
   const uint8_t* placed_begin;
   const uint8_t* placed_end;
   wire::Psn psn;
+  // `immediate` is valid, and is waiting to complete a receive.
   bool has_immediate;
   // This many bytes of `held` are waiting to be placed.
   uint8_t held_size;
@@ -67,12 +70,16 @@ class DeferredList : NonMovable {
   explicit DeferredList(DeferredPool& pool) : pool_(pool) {}
   ~DeferredList();
 
+  // Returns the record with the lowest PSN, or null if the list is empty.
   DeferredWork* front() const { return front_; }
-  // Inserts a blank entry for `psn` and returns the entry. Returns null if the pool is empty.
+  // Inserts a blank record for `psn`, which must have none yet, and returns the record. Returns
+  // null if the pool is empty.
   DeferredWork* insert(wire::Psn psn);
+  // Gives front(), which must exist, back to the pool.
   void pop_front();
 
-  // Records that the packet of `work` has filled this range, for place_around_later() to skip.
+  // Records that the packet of `work` has filled this range, for place_around_later() to skip. Call
+  // this at most once for each record.
   void mark_placed(DeferredWork& work, const uint8_t* begin, size_t size);
   // Places the bytes of packet `psn`, but skips the ranges that packets with higher PSNs have
   // filled.

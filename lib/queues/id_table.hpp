@@ -1,10 +1,10 @@
 // A table that issues ids, such as memory keys and QP numbers, and finds an object by its id in one
 // array access.
 //
-// The ids have `Bits` bits, and are hard for a peer to guess. They are a permutation of a counter,
-// chosen by `secret`, so an id is reused only after the counter has wrapped. Ids below 16 and the
-// id of all ones are never issued, because such QP numbers are reserved. The table does not own the
-// objects.
+// The ids have `Bits` bits, an even number up to 32, and are hard for a peer to guess. They are a
+// permutation of a counter, chosen by `secret`, so an id is reused only after the counter has
+// wrapped. Ids below 16 and the id of all ones are never issued, because such QP numbers are
+// reserved. The table does not own the objects.
 #pragma once
 
 #include <algorithm>
@@ -26,9 +26,10 @@ class IdTable {
     return insert(object, [](uint32_t /*id*/) { return true; });
   }
 
-  // Stores `object` under a new id that satisfies `wanted`, and returns the id. Ids are tried until
-  // one falls on a free slot. The low bits choose the slot, so `wanted` must judge only the high
-  // bits. Otherwise every slot that it accepts may be taken, and the search would never end.
+  // Stores `object`, which must not be null, under a new id for which `wanted(id)` is true, and
+  // returns the id. Ids are tried until a wanted id falls on a free slot. An id's low bits choose
+  // its slot, so `wanted` must judge only the high bits. Otherwise every slot that a wanted id can
+  // fall on may be taken, and the search would never end.
   template <typename Predicate>
   uint32_t insert(T* object, Predicate wanted) {
     if (2 * (size_ + 1) > slots_.size()) grow();
@@ -49,8 +50,9 @@ class IdTable {
     --size_;
   }
 
-  // Calls `visit` for the objects in `count` slots, starting at slot `first`, so that a caller can
-  // walk the table in pieces. Returns whether more slots follow.
+  // Calls `visit` for the objects in `count` slots, starting at slot `first`, and returns whether
+  // more slots follow. To walk the table in pieces, start at 0 and add `count` each time. If the
+  // table grows between two pieces, an object may be visited twice.
   template <typename Visit>
   bool each(size_t first, size_t count, Visit visit) const {
     for (size_t place = first; place < slots_.size() && place - first < count; ++place) {

@@ -25,7 +25,7 @@ class MemoryRegion : NonMovable {
     DomainId domain;
     uint8_t* start;
     uint64_t length;
-    // Work requests use this address to mean `start`.
+    // Work requests name the byte at `start` by this address, both locally and remotely.
     uint64_t iova;
     // These are the IBV_ACCESS_* flags.
     unsigned access;
@@ -39,10 +39,13 @@ class MemoryRegion : NonMovable {
   const Extent& extent() const { return extent_; }
   // Re-registers the region. The key stays the same.
   void change(const Extent& extent) { extent_ = extent; }
+  // Returns whether overlapping writes to the region may land in any order, even on a QP that keeps
+  // RC's ordering.
   bool relaxed() const { return (extent_.access & IBV_ACCESS_RELAXED_ORDERING) != 0; }
 
-  // Translates `address`, which counts from `iova`, to a pointer. Returns null unless the region
-  // belongs to `domain`, grants all of `rights` and contains all `length` bytes.
+  // Translates a work request's `address` to a pointer, so that `iova` gives `start`. Returns null
+  // unless the region belongs to `domain`, grants all of `rights` and contains all `length` bytes.
+  // `rights` has IBV_ACCESS_* flags, and is 0 for a local read.
   uint8_t* locate(DomainId domain, unsigned rights, uint64_t address, uint64_t length) const {
     const uint64_t offset = address - extent_.iova;
     const bool allowed = domain == extent_.domain && (extent_.access & rights) == rights &&

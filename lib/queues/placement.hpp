@@ -12,8 +12,8 @@ namespace mrc::transport {
 void place(uint8_t* destination, const uint8_t* source, size_t size);
 
 // The function through which an engine's responders copy payloads: into_memory(), unless the
-// simulator supplies its own. A payload that must not overwrite the bytes of later packets goes
-// through DeferredList::place_around_later() instead.
+// simulator supplies its own. A write that keeps RC's ordering, into a region without relaxed
+// ordering, bypasses the Placer and uses DeferredList::place_around_later().
 struct Placer {
   // Returns the fastest form of place() that this processor can run.
   static Placer into_memory();

@@ -13,6 +13,7 @@ namespace mrc::transport {
 struct Immediate {
   // The value is in network byte order.
   uint32_t value;
+  // This is the length of the whole write, in bytes.
   uint32_t message_length;
   bool solicited;
 };
@@ -29,7 +30,8 @@ class ReceiveQueue : NonMovable {
 
   bool empty() const { return ids_.empty(); }
 
-  // Returns 0 or an errno value.
+  // Returns 0, EINVAL for more scatter elements than max_recv_sge, or ENOMEM if the queue is full.
+  // The scatter list itself is never read.
   int post(const ibv_recv_wr& request) {
     if (static_cast<uint32_t>(request.num_sge) > max_scatter_) return EINVAL;
     if (slots_.in_use() >= depth_) return ENOMEM;

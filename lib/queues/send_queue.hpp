@@ -26,8 +26,10 @@ struct SendRequest {
   uint32_t length;
   // The immediate is in network byte order.
   uint32_t immediate;
-  // This is the RQMSN, which numbers the QP's writes with immediate from 1. Other requests have 0.
+  // This is the RQMSN (receive queue message sequence number) that the packets carry. It numbers
+  // the QP's writes with immediate from 1, and wraps. Other requests have 0.
   uint16_t receive_msn;
+  // This is 0 for an inline request.
   uint8_t gather_count;
   bool has_immediate;
   bool is_inline;
@@ -40,10 +42,12 @@ class SendQueue : NonMovable {
   SendQueue(const ibv_qp_cap& limits, bool signal_all, CompletionQueue& completions, uint32_t qpn);
   ~SendQueue() { completions_.forget(slots_); }
 
-  // Returns 0 if the request is valid, or else an errno value. Call this before any other code
-  // reads the request's sg_list.
+  // Returns 0 if the request is valid, or else an errno value. This checks `num_sge` and that
+  // `sg_list` is not null, so call it before any other code reads the list. The lkeys are checked
+  // only when packets are built.
   int check(const ibv_send_wr& request) const;
-  // The request must have passed check(), and the queue must have room.
+  // The request must have passed check(), and the queue must have room. `path_mtu` is in bytes, and
+  // a power of two. A write of zero bytes takes one packet.
   void post(const ibv_send_wr& request, uint32_t path_mtu);
 
   // A completed request keeps its slot until its own completion or a later one is polled, so even
@@ -56,6 +60,7 @@ class SendQueue : NonMovable {
   uint64_t end() const { return slots_.posted(); }
   PacketNumber end_packet() const { return end_packet_; }
 
+  // These three functions take the index of a request that has not completed.
   const SendRequest& operator[](uint64_t index) const { return requests_[index & mask_]; }
   std::span<const ibv_sge> gather_list(uint64_t index) const {
     return {gather_lists_.data() + (index & mask_) * max_gather_, (*this)[index].gather_count};
@@ -64,8 +69,8 @@ class SendQueue : NonMovable {
     return inline_data_.data() + (index & mask_) * max_inline_;
   }
 
-  // Completes the oldest request. An unsignalled request that succeeded adds nothing to the CQ.
-  // Returns false if the CQ overran.
+  // Completes the oldest request, which must exist. An unsignalled request that succeeded adds
+  // nothing to the CQ. Returns false if the CQ overran.
   bool complete_oldest(ibv_wc_status status);
   // Completes all requests with IBV_WC_WR_FLUSH_ERR.
   void flush();

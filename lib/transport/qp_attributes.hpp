@@ -12,10 +12,12 @@
 
 namespace mrc::transport {
 
-// Most programs exchange no MRC attributes, so both ends must have the same two defaults below. The
-// MPR (maximum PSN range) is the size of the responder's PSN window, in units of 128 packets.
+// The MPR (maximum PSN range) is the size of a PSN window, in units of 128 packets. A QP sends
+// within its `mpr` and accepts within its `mpr_dest`, so `mpr` should not exceed the peer's
+// `mpr_dest`. Most programs set neither, and rely on both ends having this same default.
 constexpr uint8_t kDefaultMpr = 32;
-// By default, a QP may have this many writes with immediate outstanding (`max_wimm`).
+// Likewise, this is the default for how many writes with immediate a QP may have outstanding
+// (`max_wimm`), and for how many it can hold for its peer (`max_wimm_dest`).
 constexpr uint16_t kDefaultImmediates = 32;
 
 constexpr uint8_t kMaxMpr = 255;
@@ -35,22 +37,26 @@ struct QpChange {
 struct QpAttributes {
   ibv_qp_attr verbs{};
   mrc_qp_attr mrc{};
-  // This is the mask of the MRC attributes that the program has set since RESET.
+  // This is the mask of the MRC attributes that the program has set since RESET. retry_policy()
+  // needs it to tell a chosen value from a default.
   unsigned mrc_given = 0;
 
   QpAttributes();
 
-  // Returns a copy with `change` applied, or throws an Error that names the attribute at fault.
+  // Returns a copy with `change` applied, or throws an Error that names the attribute at fault. A
+  // move to RESET restores the defaults, and a move to RESET or ERR ignores the other attributes.
   QpAttributes changed(const QpChange& change) const;
 
+  // Returns the path MTU in bytes.
   uint32_t path_mtu() const { return 128U << verbs.path_mtu; }
   // Returns the remote QP's address and number, and the hop limit and DSCP for packets to that QP.
   Peer::Identity peer() const;
   // Uses MRC's timeout and retry counts where the program has set them, and otherwise those of
   // verbs.
   RetryPolicy retry_policy() const;
-  // `ordering` decides what happens to a write with immediate that finds no receive posted. With RC
-  // ordering the write waits as `rnr_retry` allows, and with MRC ordering the QP fails at once.
+  // `ordering` decides what happens to an incoming write with immediate that finds no receive
+  // posted. With MRC ordering the QP fails at once. With RC ordering the write waits as this QP's
+  // own `rnr_retry` and `min_rnr_timer` allow, because MRC has no RNR NAK to make the peer retry.
   Responder::Permissions permissions(Ordering ordering) const;
 };
 

@@ -2,7 +2,8 @@
 // the work queues, the requester that sends writes and the responder that receives them.
 //
 // A QueuePair does no I/O and reads no clock. The engine passes in work requests, packets and the
-// time. The QueuePair produces frames in the outbox, completions, and a deadline for on_timer().
+// time, under its lock. The QueuePair produces completions, a deadline for on_timer(), and frames,
+// which wait in the engine's outbox for their port.
 #pragma once
 
 #include <functional>
@@ -29,8 +30,10 @@ class QueuePair : NonMovable {
     // This is the QP's protection domain.
     DomainId domain;
     ibv_qp_cap limits;
+    // This is verbs' `sq_sig_all`.
     bool signal_all;
     Ordering ordering;
+    // Both CQs are required, may be the same, and must outlive the QP.
     CompletionQueue* send_completions;
     CompletionQueue* receive_completions;
     // This is called after a failure has moved the QP to ERR, but not when modify() does so.
@@ -48,23 +51,29 @@ class QueuePair : NonMovable {
   void modify(const QpChange& change);
   // Reads the QP's EV profile, its congestion control profile and the denied paths again. Call this
   // after EngineShared::set_policy(). If the new policy lacks either profile, the QP keeps the
-  // version of that profile that it already has.
+  // version of that profile that it already has. The QP's headers are prebuilt, so it also keeps
+  // its EV profile if the new version needs other outer (SRv6) headers.
   void apply_policy();
   QpStatus status() const;
   // Returns the QP's view of the health of its EVs (paths), or null unless the QP is in RTS.
   const path::EvSet* ev_set() const { return requester_ ? &requester_->ev_set() : nullptr; }
 
-  // These functions return 0, or else post nothing and return an errno value. post_send() and
-  // post_all() use `now` only to start the retry timer of an idle QP. While packets_outstanding()
-  // is not 0, the caller may therefore save a clock read and pass any time.
+  // These functions return 0, or else post nothing and return an errno value. Sends need RTS, and
+  // receives any state but RESET. In ERR, both are accepted and complete at once as flushed. A send
+  // leaves only in transmit().
+  //
+  // post_send() and post_all() use `now` only to start the retry timer of an idle QP. While
+  // packets_outstanding() is not 0, the caller may therefore save a clock read and pass any time.
   int post_send(const ibv_send_wr& request, Instant now) { return post_all({&request, 1}, now); }
   int post_all(std::span<const ibv_send_wr> requests, Instant now);
+  // This uses `now` only if waiting_for_receive(). The waiting write then completes, and the caller
+  // must call flush_acks().
   int post_receive(const ibv_recv_wr& request, Instant now);
 
   // Handles a packet that arrived on the port of `plane`. The caller must have checked the packet's
   // iCRC, unless a switch trimmed off the payload.
   void receive(const wire::Packet& packet, path::Plane plane, Instant now);
-  // Sends the acknowledgements that are due. The engine calls this after each burst.
+  // Sends the acknowledgements that are due. Call this after each burst, and after on_timer().
   void flush_acks() {
     if (responder_) responder_->flush_acks();
   }
@@ -74,7 +83,9 @@ class QueuePair : NonMovable {
   bool waiting_for_receive() const { return responder_ && responder_->waiting_for_receive(); }
   // Returns whether the peer is a QP of this same device.
   bool is_looped() const { return peer_ && peer_->is_self(); }
+  // Returns whether transmit() would send a packet, provided that a port has room.
   bool wants_to_send() const { return requester_ && requester_->wants_to_send(); }
+  // Returns how many packets were sent and are not yet covered by a transport ACK.
   size_t packets_outstanding() const { return requester_ ? requester_->packets_outstanding() : 0; }
   // Puts up to `budget` data packets in the outbox, and returns how many.
   size_t transmit(size_t budget, Instant now);
@@ -84,8 +95,8 @@ class QueuePair : NonMovable {
   void on_timer(Instant now);
 
  private:
-  // Throws unless the EV profile and the congestion control profile in `attributes` are ONLINE or
-  // 0.
+  // Throws unless the EV profile and the congestion control profile in `attributes` each name an
+  // ONLINE profile, or have the id 0, which asks for the device's default.
   void check_profiles(const QpAttributes& attributes) const;
   // Returns attributes.peer(), plus the outer headers that the QP's EV profile prescribes, if any.
   Peer::Identity identity_of_peer(const QpAttributes& attributes) const;
@@ -100,8 +111,8 @@ class QueuePair : NonMovable {
   void enter_error();
   // Calls fail() if the requester or the responder has recorded a new failure.
   void check_for_failure();
-  // Handles a recorded failure. If the requester failed, the oldest send completes with the error.
-  // Then fail() calls enter_error() and `on_failure`.
+  // Moves the QP to ERR for a recorded failure, and then calls `on_failure`. If the requester
+  // failed, the oldest send first completes with the error.
   void fail();
   std::optional<Drop> reason_to_drop(const wire::Packet& packet) const;
   // Passes a packet to the requester or the responder, according to its opcode.

@@ -18,10 +18,12 @@ constexpr uint32_t kMaxGather = 32;
 
 class Packetizer {
  public:
-  // Says which packet to build. `request` is an index in the send queue.
+  // Says which packet to build. `request` is an index in the send queue. `packet` counts from the
+  // QP's first packet, and must be one of that request's packets.
   struct PacketSpec {
     uint64_t request;
     PacketNumber packet;
+    // This sets the BTH's retransmission bit, and selects the traffic class for resends.
     bool resend;
     // This sets the BTH's AckReq bit.
     bool ask_for_ack;
@@ -39,13 +41,16 @@ class Packetizer {
         path_mtu_(path_mtu),
         first_psn_(first_psn) {}
 
-  // Builds one packet for the path that `ev`, an entropy value, selects.
+  // Builds and queues one packet for the path that `ev`, an entropy value, selects. `now` becomes
+  // the packet's timestamp.
   Outcome send(const PacketSpec& spec, const path::Ev& ev, Instant now);
 
+  // Returns the payload bytes sent so far, including resends.
   uint64_t bytes_sent() const { return bytes_sent_; }
   uint64_t packets_resent() const { return packets_resent_; }
 
   // Returns whether every element of the request's gather list lies in the region of its lkey.
+  // send() checks only the elements that its one packet reads.
   bool readable(uint64_t request) const;
   // Returns the size that congestion control counts for the packet, which includes headers.
   uint16_t nominal_size(const SendRequest& request, PacketNumber packet) const {

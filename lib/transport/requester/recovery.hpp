@@ -1,12 +1,14 @@
 // The requester's loss detection. From the responder's SACKs (selective acknowledgements), Recovery
-// works out which packets have arrived and which must be sent again.
+// works out which packets have arrived and which must be sent again. Recovery itself sends nothing.
 //
 // A packet is lost when a SACK shows it missing, although a packet sent later on the same plane
 // (one of the parallel networks) has arrived. The two send times must differ by more than an
 // allowance, which grows with the reordering seen so far. Only send times are compared, so neither
-// a slow plane nor a descheduled process looks like loss. If no later packet follows, the requester
-// sends a probe, which has no data and draws a SACK. A retransmission is declared lost in this way
-// only after a later probe has been answered.
+// a slow plane nor a descheduled process looks like loss.
+//
+// If no later packet follows, the requester sends a probe, which has no data, draws a SACK and
+// serves as the later packet. For a retransmission, only a probe can serve as the later packet, so
+// SACKs for data alone cause at most one resend of a packet.
 #pragma once
 
 #include <array>
@@ -28,18 +30,22 @@ struct DeliveryReport {
   uint64_t bitmap;
   // The responder holds this many packets at or after `cumulative_end`.
   uint16_t out_of_order_count;
-  // This is the responder's running count of received bytes, in units of 256.
+  // This is the responder's running count of received bytes, in units of 256 and modulo 2^24. It
+  // shows which of two SACKs is newer.
   uint32_t received_units;
   // The trigger is the data packet that caused the SACK. A SACK for a probe has `probe_id` instead.
   std::optional<PacketNumber> trigger;
+  // The copy of the trigger that arrived was a retransmission.
   bool trigger_was_resend;
   std::optional<uint16_t> probe_id;
-  // The responder may advise skipping the trigger's path: once, after an ECN mark, or always.
+  // kSkipOnce means that the trigger had an ECN mark, and kAlwaysSkip that the responder advises
+  // giving up the trigger's path.
   wire::PathMark mark;
-  // This is the trigger's timestamp, plus the time that the responder held the trigger.
+  // This is the trigger's timestamp plus the time that the responder held the trigger, in ticks of
+  // 128 ns.
   uint16_t echo;
-  // An overloaded responder shrinks the congestion window with `penalty`, and may later undo that
-  // with `restore`.
+  // An overloaded responder shrinks the congestion window by `penalty` 128ths of the acknowledged
+  // bytes, and may later undo its penalties with `restore`.
   uint8_t penalty;
   bool restore;
 };
@@ -49,13 +55,15 @@ class Recovery : NonMovable {
   Recovery(EngineShared& shared, const path::EvProfile& profile, uint32_t path_mtu);
 
   const Scoreboard& packets() const { return packets_; }
+  // Makes room to track this many outstanding packets. on_sent() needs that room.
   void reserve(size_t packets) { packets_.reserve(packets); }
   PathControl& path_control() { return path_control_; }
   const PathControl& path_control() const { return path_control_; }
   // Returns the congestion window.
   const congestion::Nscc& window() const { return path_control_.window(); }
-  // If the packet that the responder expects next is lost, that packet is resent first, because a
-  // responder that is short of resources may accept no other.
+  // Returns the packet that was declared lost earliest, if any. But if the packet that the
+  // responder expects next is lost, that packet goes first, because a responder that is short of
+  // resources may accept no other.
   std::optional<PacketNumber> next_to_resend() const {
     const auto lost = packets_.oldest_lost();
     const bool first_is_lost = lost && packets_.holds(cumulative_end_) &&
@@ -65,10 +73,13 @@ class Recovery : NonMovable {
   // All packets before this number have arrived, although no transport ACK may cover them yet.
   PacketNumber cumulative_end() const { return cumulative_end_; }
   const path::PlaneHealth& health() const { return health_; }
+  // Returns the planes that seem dead, and so get only probes while any other plane has a link.
   path::PlaneSet avoided_planes() const { return health_.avoided(); }
+  // Returns whether every packet that was sent is known to have arrived.
   bool all_delivered() const { return cumulative_end_ + delivered_beyond_ == packets_.end(); }
 
-  // Records the next new packet. `request` is its request's index in the send queue.
+  // Records the next new packet. `request` is its request's index in the send queue, and `size` is
+  // its Packetizer::nominal_size().
   void on_sent(uint64_t request, uint16_t size, const path::Ev& ev, Instant now) {
     packets_.add(request, size, ev, now);
     path_control_.on_sent(packets_[packets_.end() - 1]);
@@ -79,24 +90,29 @@ class Recovery : NonMovable {
     return health_.on_probe_sent(plane, now);
   }
 
-  // Handles a SACK. Returns true if the peer is making progress: new packets have arrived, or the
-  // peer has the packet that it expects next and is waiting for its program to post a receive.
+  // Handles a SACK, which must show no packet as arrived that was never sent. Returns true if the
+  // retry timer should restart: new packets have arrived, or the peer has the packet that it
+  // expects next and is waiting for its program to post a receive.
   bool on_report(const DeliveryReport& report, Instant now);
   // Handles a cumulative ACK of all packets before `end`, and forgets those packets.
   void on_transport_ack(PacketNumber end, Instant now);
-  // Marks a packet for retransmission. Does nothing unless the packet is in flight.
+  // Marks a packet that packets() holds for retransmission. Does nothing unless the packet is in
+  // flight.
   void declare_lost(PacketNumber number, LossCause cause, Instant now);
   // Handles a timeout, by declaring the oldest undelivered packet lost.
   void declare_oldest_lost(Instant now);
-  // Gives up on a lost packet whose buffer can no longer be read, by treating it as delivered. The
-  // request has a bad lkey, so it still completes with an error.
+  // Gives up on a lost packet that cannot be resent because a request has a bad lkey, by treating
+  // the packet as delivered. The caller must ensure that the packet's request does not complete
+  // successfully.
   void abandon(PacketNumber number);
 
-  // Checks the health of each plane whose probe is due, and returns the planes to probe now. The
-  // packets in flight on a plane that is found dead are declared lost. `linked` is the planes that
-  // may be probed for comparison with a silent plane.
+  // Returns the planes to probe now. Call this at next_probe(), and on_probe_sent() for each plane
+  // returned. A plane that has missed too many probes becomes avoided, and its packets in flight
+  // are declared lost. `linked` is the planes whose link is up. While a plane is silent, one of
+  // those is probed too, to tell a dead plane from a silent peer.
   path::PlaneSet take_due_probes(path::PlaneSet linked, Instant now);
   Instant next_probe() const;
+  // Returns how long an answer may take on the slowest plane in use, judged by its round trips.
   Duration longest_timeout() const { return health_.longest_timeout(); }
 
  private:
@@ -138,8 +154,7 @@ class Recovery : NonMovable {
   Duration reordering_{};
   // These planes are probed at once, because a retransmission on them seems to be lost.
   path::PlaneSet urgent_probes_;
-  // When a plane is silent, another plane is probed too, to tell a dead plane from a silent peer.
-  // The planes take that role in turn, and this plane had it last.
+  // The planes take turns to be probed for comparison with a silent plane, and this plane was last.
   path::Plane last_reference_plane_ = 0;
   path::PlaneHealth health_;
   PathControl path_control_;

@@ -26,21 +26,23 @@ class Requester : NonMovable {
     uint32_t psn_window;
     uint32_t max_immediates;
     RetryPolicy retry;
-    // If this is set, the responder's SACKs may shrink the PSN window.
+    // If this is set, each SACK may set the PSN window anew, up to `psn_window`. MPR (maximum PSN
+    // range) is MRC's name for that window.
     bool dynamic_mpr;
   };
 
   struct Failure {
-    // The oldest request completes with this status. The status is IBV_WC_WR_FLUSH_ERR only if the
-    // send CQ overran, in which case no completion can report the failure.
+    // The caller completes the oldest request with this status. The status is IBV_WC_WR_FLUSH_ERR
+    // only if the send CQ overran, in which case no completion can report the failure.
     ibv_wc_status status;
     const char* cause;
   };
 
+  // `queue` must be new or reset, because its first packet gets `parameters.first_psn`.
   Requester(EngineShared& shared, Peer& peer, SendQueue& queue, const Parameters& parameters);
 
-  // Allocates what is needed to track `requests`, so that sending never allocates. Call this before
-  // the requests are posted. It may throw.
+  // Allocates what is needed to track `requests`, so that sending never allocates. Call this after
+  // SendQueue::check() and before SendQueue::post(). It may throw std::bad_alloc.
   void prepare_for(std::span<const ibv_send_wr> requests);
   // Starts the retry timer if the QP was idle. Call this after requests are posted.
   void on_posted(Instant now);
@@ -60,7 +62,9 @@ class Requester : NonMovable {
     return paused_until_ == kNever && recovery_.window().has_room() &&
            (recovery_.packets().has_lost() ? may_resend() : may_send_new());
   }
-  // Puts up to `budget` packets in the outbox, lost packets first, and returns how many.
+  // Puts up to `budget` packets in the engine's outbox, lost packets first, and returns how many. A
+  // new packet that uses up the budget asks for an acknowledgement, so small budgets cost more
+  // SACKs.
   size_t transmit(size_t budget, Instant now);
   // Returns how many packets were sent and are not yet covered by a transport ACK.
   size_t packets_outstanding() const {
@@ -73,15 +77,18 @@ class Requester : NonMovable {
   void on_sack(const wire::Packet& packet, Instant now);
   void on_nack(const wire::Packet& packet, Instant now);
 
+  // Returns when on_timer() must next be called, or kNever while the send queue is empty.
   Instant deadline() const;
   void on_timer(Instant now);
 
-  // Returns nothing unless the requester has failed. After a failure, the QP must move to ERR.
+  // Returns nothing unless the requester has failed, which transmit(), on_ack(), on_nack() and
+  // on_timer() can cause. After a failure, the QP must move to ERR.
   const std::optional<Failure>& failure() const { return failure_; }
 
  private:
   static constexpr uint64_t kNoRequest = UINT64_MAX;
 
+  // Returns the packet number nearest to the oldest outstanding packet that has this PSN.
   PacketNumber number_of(wire::Psn psn) const;
   // Returns the send queue's index of the request that an outstanding packet belongs to.
   uint64_t request_of(PacketNumber packet) const;
@@ -92,8 +99,8 @@ class Requester : NonMovable {
   bool may_resend() const {
     return *recovery_.next_to_resend() - recovery_.cumulative_end() < psn_window_;
   }
-  // These three functions return whether a packet was queued. The last packet of the QP's turn asks
-  // for an acknowledgement. emit() builds the packet for the other two.
+  // These three functions return whether a packet was queued. `last_of_turn` means that the packet
+  // uses up transmit()'s budget. emit() builds the packet for the other two.
   bool send_new(path::PlaneSet planes, bool last_of_turn, Instant now);
   bool resend(PacketNumber packet, Instant now);
   bool emit(const Packetizer::PacketSpec& spec, const path::Ev& ev, Instant now);
@@ -108,9 +115,11 @@ class Requester : NonMovable {
   // Restarts the retry timer, and resets its count.
   void on_progress(Instant now);
   // Handles a NACK from a responder that is short of resources. Repeated refusals pause sending.
+  // `refused_sent_at` is when the refused packet was sent.
   void back_off(Instant refused_sent_at, Instant now);
   // Completes the requests whose packets all lie before `end`.
   void complete_through(PacketNumber end, Instant now);
+  // `offender` is the packet that the NAK names.
   void on_nak(const wire::Aeth& aeth, PacketNumber offender, Instant now);
   void on_bad_lkey(uint64_t request);
   // Records the first failure, for failure() to return.
@@ -127,8 +136,8 @@ class Requester : NonMovable {
   uint64_t sending_ = 0;
   // This is the first request that has a bad lkey. The QP fails once all earlier requests complete.
   uint64_t unreadable_ = kNoRequest;
-  // This is the highest cumulative point of any SACK. Only a SACK beyond it may change
-  // `psn_window_`.
+  // This is the highest DeliveryReport::cumulative_end so far. Only a SACK beyond it may change
+  // `psn_window_`, because an older SACK may arrive late.
   PacketNumber sacked_through_ = 0;
   uint32_t immediates_in_flight_ = 0;
   // The send queue is empty, so no timer runs.

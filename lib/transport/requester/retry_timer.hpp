@@ -1,8 +1,9 @@
 // A QP's local ACK timeout and its retry counter, which decide when to give up on the peer.
 //
-// Selective retransmission (the Recovery class) repairs most losses long before this timer expires.
-// Timeouts and NACKs (the responder's reports of packets that it could not accept) draw on one
-// counter, which any progress resets.
+// Selective retransmission (the Recovery class) repairs most losses long before this timer expires,
+// and uses no retries. Timeouts and NACKs (the responder's reports of packets that it could not
+// accept) draw on one counter. Any progress, such as a newly acknowledged packet, resets the
+// counter.
 #pragma once
 
 #include <cstdint>
@@ -20,20 +21,21 @@ struct RetryPolicy {
 
   // Duration::max() means that the timer never expires.
   Duration timeout = Duration::max();
-  // The linear retries come first, and each waits `timeout`. Each exponential retry doubles the
-  // wait.
+  // The linear retries come first, and each waits `timeout`. Each further retry doubles the wait,
+  // up to about 17 s, or up to 250 ms if `least_time_to_fail` is set.
   uint8_t linear_retries = 0;
   uint8_t exponential_retries = 0;
   // If this is set, the retries never run out.
   bool endless = false;
-  // The QP fails only after this long without progress, even if the retries are used up.
+  // Even if the retries are used up, retrying goes on until this long has passed without progress.
   Duration least_time_to_fail{};
 
   // Returns the policy for a QP that sets MRC's own timeout or retry attributes. The policy follows
   // Table 7-1 of the MRC specification, with no floors. An `exponential` of 25 means endless
   // retries.
   static RetryPolicy exact(Duration timeout, uint8_t linear, uint8_t exponential);
-  // Returns the policy for a QP that sets only the `timeout` and `retry_cnt` of verbs.
+  // Returns the policy for a QP that sets only the `timeout` and `retry_cnt` of verbs. `timeout` is
+  // the attribute's exponent, and all `retry_count` retries are linear.
   static RetryPolicy from_verbs(uint8_t timeout, uint8_t retry_count);
 
   // These two functions decode the timeout attribute of MRC and that of verbs, whose units differ.
@@ -47,6 +49,7 @@ class RetryTimer {
  public:
   explicit RetryTimer(const RetryPolicy& policy) : policy_(policy) {}
 
+  // Returns when to call on_timeout(). This is kNever until on_progress() starts the timer.
   Instant deadline() const { return deadline_; }
 
   // Restarts the timer, and gives back all retries.
@@ -56,10 +59,11 @@ class RetryTimer {
     wait(now, policy_.timeout);
   }
 
-  // on_timeout() and on_nack() each use up a retry, and return false if the QP must now fail.
+  // on_timeout() and on_nack() each use up a retry and restart the timer. They return false if the
+  // QP must now fail.
   bool on_timeout(Instant now);
-  // A NACK is free if its packet was sent before the last retry. The NACKs for packets that were in
-  // flight together therefore cost one retry in all.
+  // As an exception, a NACK changes nothing if its packet was sent before the last retry. The NACKs
+  // for packets that were in flight together therefore cost one retry in all.
   bool on_nack(Instant packet_sent_at, Instant now);
 
  private:

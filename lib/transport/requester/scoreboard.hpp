@@ -26,8 +26,9 @@ struct SentPacket {
   Instant sent_at;
   // These are the low 32 bits of the request's index in the send queue.
   uint32_t request;
-  // This measures reordering. When a SACK last showed this packet missing, a packet that was sent
-  // this many nanoseconds later on the same plane had already arrived. 0 means never overtaken.
+  // This measures reordering. When a SACK last showed the packet's first transmission missing, a
+  // packet that was sent this many nanoseconds later on the same plane had already arrived. 0 means
+  // never overtaken.
   uint32_t overtaken;
   // This is the size that congestion control counts, which includes headers.
   uint16_t size;
@@ -38,6 +39,7 @@ struct SentPacket {
   path::EvIndex ev;
   path::Plane plane;
   State state;
+  // The packet has been sent more than once.
   bool resent;
 };
 
@@ -46,7 +48,8 @@ class Scoreboard {
   // This is enough for the largest PSN window, of 255 times 128 packets.
   static constexpr size_t kMaxCapacity = 1 << 15;
 
-  // The ring grows with what is posted, so that a quiet QP stays small.
+  // Makes room for `packets` records in all, which must not exceed kMaxCapacity. The ring starts
+  // empty, so that a quiet QP stays small.
   void reserve(size_t packets) {
     if (packets > packets_.size()) grow(packets);
   }
@@ -63,6 +66,7 @@ class Scoreboard {
     return number < end_ &&
            number >= std::max(end_ - static_cast<PacketNumber>(packets_.size()), oldest_kept_);
   }
+  // remembers(number) must be true.
   SentPacket& operator[](PacketNumber number) {
     return packets_[static_cast<size_t>(number) & mask_];
   }
@@ -77,6 +81,7 @@ class Scoreboard {
     link(end_++);
   }
 
+  // The three mark functions need a packet that the scoreboard holds and that is not yet delivered.
   void mark_resent(PacketNumber number, const path::Ev& ev, Instant now) {
     unlink(number);
     SentPacket& packet = (*this)[number];
@@ -108,6 +113,7 @@ class Scoreboard {
   bool has_lost() const { return lists_[kLostList].head != kNone; }
   // Returns the packet that has been on the list of lost packets longest, whatever its number.
   std::optional<PacketNumber> oldest_lost() const { return number_of(lists_[kLostList].head); }
+  // Returns the packet after `number` on its plane's list, or on the list of lost packets.
   std::optional<PacketNumber> next_on_list(PacketNumber number) const {
     return number_of((*this)[number].next);
   }

@@ -1,13 +1,14 @@
-// The part of a responder that decides when to acknowledge, and builds the packets.
+// The part of a responder that decides when to acknowledge, and builds the four kinds of response:
 //
-// MRC has three kinds of response. A transport ACK is RC's cumulative ACK, and completes requests.
-// A SACK (selective acknowledgement) shows which packets have arrived, and carries congestion
-// signals. A NACK reports one packet that the responder could not accept, and usually leads to a
-// resend. A NAK, by contrast, is the transport ACK's negative form, and ends the QP.
+// - A transport ACK is RC's cumulative ACK, and completes requests.
+// - A NAK is the transport ACK's negative form, and ends the QP. MRC has no RNR NAK.
+// - A SACK (selective acknowledgement) shows which packets have arrived, and carries congestion
+//   signals.
+// - A NACK reports one packet that the responder could not accept, and usually leads to a resend.
 //
-// Acknowledgements of data are coalesced over a burst and sent by flush(), but a packet with an ECN
-// mark and a probe are answered at once. The packet that causes a response is called its trigger,
-// and the response returns on the trigger's plane (network port).
+// The packet that causes a response is called its trigger, and the response returns on the
+// trigger's plane (network port). Most acknowledgements wait for flush(), so that a burst shares
+// them. Two triggers are answered at once: a probe, and a new write packet that has an ECN mark.
 #pragma once
 
 #include <optional>
@@ -19,9 +20,10 @@ namespace mrc::transport {
 
 class Acknowledger {
  public:
-  // `dynamic_mpr` is the largest MPR (the PSN window, in units of 128 packets) that a SACK
-  // advertises, or 0 if the window is fixed. With `flow_control`, SACKs slow the sender down while
-  // this engine's receive ring is filling.
+  // The last two arguments choose how SACKs slow the requester down while this engine's receive
+  // ring is filling. With `flow_control`, they carry a penalty that shrinks the congestion window.
+  // Unless `dynamic_mpr` is 0, they advertise a PSN window of `dynamic_mpr` times 128 packets,
+  // which is halved for each quarter of the ring that is full.
   Acknowledger(EngineShared& shared, Peer& peer, ReceiveWindow& window, uint32_t qpn,
                uint8_t dynamic_mpr, bool flow_control)
       : shared_(shared),
@@ -33,39 +35,53 @@ class Acknowledger {
         acknowledged_(window.cumulative()),
         ack_requested_through_(window.cumulative()) {}
 
-  // The caller must set the time before it calls the functions below. SACKs report how long their
-  // trigger waited here.
+  // Call this before on_new(), on_duplicate(), on_probe() and on_resumed(). A SACK reports how long
+  // its trigger waited here, up to the latest time that was set.
   void set_time(Instant now) { now_ = now; }
+  // Call this after the ReceiveWindow has recorded the packet. An acknowledgement becomes due if
+  // the packet has AckReq, was overtaken by a packet with AckReq, is a resend, or brings the
+  // unacknowledged bytes up to the congestion setting `ack_interval`.
   void on_new(const wire::Packet& packet, path::Plane plane);
+  // Makes an acknowledgement due, with a repeat of the transport ACK.
   void on_duplicate(const wire::Packet& packet, path::Plane plane);
+  // Repeats the transport ACK, and reports every packet in the PSN window again.
   void on_probe(const wire::Packet& packet, path::Plane plane);
-  // Makes an acknowledgement due. Call this when a newly posted receive may have let the PSN window
-  // advance without a new packet.
+  // Makes an acknowledgement due without a new packet. A write with immediate that finds no receive
+  // posted holds up the PSN window, and so the transport ACK, until the program posts a receive.
+  // Call this when that wait may have ended. The SACK reuses the latest trigger, so on_new() must
+  // have been called at least once, as it has been for the waiting write.
   void on_resumed() { due_ = true; }
-  // If an acknowledgement is due, sends SACKs, and a transport ACK if that is new or must be
-  // repeated.
+  // If an acknowledgement is due, sends SACKs. A transport ACK goes first if the cumulative PSN has
+  // advanced or a duplicate has arrived.
   void flush();
 
+  // Sends the NACK at once.
   void send_nack(const wire::Packet& packet, path::Plane plane, wire::NackReason reason);
-  // Reports the failure that ended the QP: as a NAK with `syndrome`, or as a NACK with the reason
-  // UNEXP_EVENT if `syndrome` is empty.
+  // Acknowledges the packets before the failure, and reports that packet `psn` ended the QP. The
+  // report is a NAK with `syndrome`. An overrun of the receive CQ has no syndrome, so the caller
+  // passes none, and the report is a NACK with the fatal reason kUnexpectedEvent.
   void send_fatal(std::optional<wire::Syndrome> syndrome, wire::Psn psn);
-  // Chooses the plane on which send_fatal() sends.
+  // Chooses the plane on which send_fatal() sends. By default that is the latest trigger's plane.
   void reply_on(path::Plane plane) { trigger_.plane = plane; }
 
  private:
   // What a response needs to know about the packet that caused it.
   struct Trigger {
     wire::Psn psn;
+    // This is the packet's entropy value (EV), which the response echoes to name the path.
     wire::Entropy entropy;
+    // This is the requester's send time in ticks of 128 ns, or 0 if the packet had no timestamp. A
+    // SACK echoes this value plus the time that the trigger waited here.
     uint16_t timestamp = 0;
-    // If this is set, the timestamp is in a unit that only the requester knows, so no service time
-    // can be added to its echo.
+    // The requester flagged in the TSETH that its ticks have some other length, which only it
+    // knows. The timestamp is then echoed unchanged. This project's requester never sets the flag.
     bool has_private_unit = false;
     path::Plane plane = 0;
+    // The packet had the BTH's retransmission bit, which a SACK or NACK echoes.
     bool resent = false;
     // The packet carried an ECN mark.
     bool congested = false;
+    // This is empty unless the packet is a probe.
     std::optional<uint16_t> probe_id;
     Instant arrived;
 
@@ -87,10 +103,12 @@ class Acknowledger {
   uint8_t dynamic_mpr_;
   bool flow_control_;
   Instant now_;
-  // This is the trigger of the next SACK: the new packet with the highest PSN since the last flush,
-  // or a packet with an ECN mark, or else a duplicate. A SACK tells the requester that its trigger
-  // arrived, so `due_` must never be set before some packet has been stored here.
+  // This is the trigger of the next SACK that flush() sends. Of the packets since the last flush,
+  // it is a new packet with an ECN mark, or else the highest new PSN, or else the latest duplicate.
+  // A SACK tells the requester that its trigger arrived, so `due_` must never be set before some
+  // packet has been stored here.
   Trigger trigger_;
+  // `trigger_` is a new packet that no SACK has named yet, so a duplicate must not replace it.
   bool trigger_is_new_ = false;
   bool due_ = false;
   // The next transport ACK is sent even if it says nothing new, because the last one may be lost.
@@ -99,6 +117,7 @@ class Acknowledger {
   wire::Psn acknowledged_;
   // This is the highest PSN that had the AckReq bit set.
   wire::Psn ack_requested_through_;
+  // This counts the payload since the last SACK, with a minimum charge for each packet.
   uint32_t unacknowledged_bytes_ = 0;
   // SACKs report this total. Each packet counts with its headers, as in congestion control.
   uint64_t received_bytes_ = 0;

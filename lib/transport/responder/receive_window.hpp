@@ -1,5 +1,7 @@
-// The responder's bitmap of the PSNs that have arrived out of order. The cumulative PSN is the
-// highest PSN up to which every packet has been processed, and the window starts just above it.
+// The responder's PSN window: a bitmap of the packets that have arrived but are not yet processed.
+// A packet is processed once all earlier packets are, and its own bytes are in memory and its
+// immediate, if any, has completed. The cumulative PSN is the last processed PSN, and the window
+// starts just above it.
 //
 // A SACK (selective acknowledgement) shows only 64 PSNs, so the window also tracks which arrivals
 // no SACK has reported yet. Section 7.5 of the MRC specification gives the rules.
@@ -14,7 +16,8 @@ namespace mrc::transport {
 
 class ReceiveWindow {
  public:
-  // kBeyond means that the PSN lies above the window.
+  // kDuplicate includes every PSN below the window. kBeyond means that the PSN lies above the
+  // window.
   enum class Arrival : uint8_t { kNew, kDuplicate, kBeyond };
 
   // Bit n of `bits` is set if the packet with PSN `base` + n has arrived.
@@ -23,7 +26,7 @@ class ReceiveWindow {
     uint64_t bits;
   };
 
-  // `size` is in packets.
+  // `first` is the first PSN to expect, and `size` is in packets.
   ReceiveWindow(wire::Psn first, uint32_t size);
 
   // Returns the lowest PSN that has not been processed. That packet may have arrived already, if
@@ -33,6 +36,7 @@ class ReceiveWindow {
 
   // Returns how many packets above the cumulative PSN have arrived.
   uint32_t waiting() const { return waiting_; }
+  // Returns how many messages have been processed to their end. A transport ACK carries this MSN.
   uint32_t messages_completed() const { return messages_; }
 
   Arrival classify(wire::Psn psn) const {
@@ -70,14 +74,15 @@ class ReceiveWindow {
   }
 
   // Returns the bitmap for the next SACK, and marks the bitmap's PSNs as reported. The bitmap
-  // covers the lowest PSN that is not yet reported (section 7.5.2.2).
+  // covers the lowest arrival that is not yet reported (section 7.5.2.2). If has_unreported() is
+  // still true afterwards, another SACK is needed.
   Bitmap take_bitmap();
   // Marks the PSN of a SACK's trigger, the packet that caused the SACK, as reported. A SACK names
   // its trigger in a field of its own, so the bitmap need not cover that PSN.
   void mark_reported(wire::Psn psn);
   bool has_unreported() const { return lowest_unreported().has_value(); }
   // These two functions mark arrivals as unreported again, for a requester that may have missed
-  // SACKs.
+  // SACKs. `psn` must be a duplicate according to classify().
   void report_again(wire::Psn psn) {
     if (psn.is_after(cumulative())) word(psn).unreported |= bit(psn);
   }

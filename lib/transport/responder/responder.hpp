@@ -4,6 +4,10 @@
 // MRC packets arrive in any order, and each packet carries its own address and rkey, so a payload
 // is placed on arrival, except for the few bytes that Ordering::kRc holds back. An invalid request
 // fails the QP only after all earlier packets are done.
+//
+// MRC has no RNR NAK, so an immediate that finds no receive posted waits here, for as long as
+// Permissions allows. Meanwhile packets are still placed and reported in selective acknowledgements
+// (SACKs), but the PSN window and the transport ACK stop short of the immediate's packet.
 #pragma once
 
 #include <optional>
@@ -16,9 +20,9 @@ enum class Ordering : uint8_t {
   // An immediate completes only after all earlier data is in memory, and nothing else is ordered.
   // This is what the MRC specification asks for.
   kMrc,
-  // This is the ordering that programs written for RC rely on. The end of a message appears after
-  // everything that was posted before it. Unless the region has relaxed ordering, no packet
-  // overwrites the bytes of a later packet.
+  // This is the ordering that programs written for RC rely on, and adds two rules. The last
+  // kOrderedTail bytes of a message appear after everything that was posted before them. And unless
+  // the region has relaxed ordering, no packet overwrites the bytes of a packet with a higher PSN.
   kRc,
 };
 
@@ -31,11 +35,12 @@ class Responder : NonMovable {
     wire::Psn first_psn;
     // The responder accepts this many PSNs, counted from the first that it has not processed.
     uint32_t psn_window;
-    // At most this many immediates may wait for earlier packets or for a posted receive.
+    // At most this many immediates may wait for earlier packets or for a posted receive. A further
+    // immediate is an invalid request.
     uint32_t max_immediates;
     Ordering ordering;
-    // When this engine's receive ring fills, these two let SACKs (selective acknowledgements)
-    // shrink the sender's PSN window and its congestion window, respectively.
+    // While this engine's receive ring is filling, `dynamic_mpr` lets SACKs shrink the requester's
+    // PSN window, and `flow_control` lets them shrink its congestion window.
     bool dynamic_mpr;
     bool flow_control;
   };
@@ -43,25 +48,30 @@ class Responder : NonMovable {
   // These attributes may change while the QP is connected.
   struct Permissions {
     bool remote_write = false;
-    // An immediate waits this long for a receive to be posted, and then the QP fails.
-    // Duration::max() means no limit.
+    // An immediate waits this long for a receive to be posted, and then the QP fails. The wait
+    // starts once all earlier packets are done. 0 means no wait, and Duration::max() means no
+    // limit.
     Duration wait_for_receive{};
   };
 
   struct Failure {
-    // This is the syndrome of the NAK that tells the peer. If no syndrome fits the failure, this is
-    // empty, and the peer gets a NACK with the reason UNEXP_EVENT.
+    // This is the syndrome of the NAK that tells the peer. It is empty only for an overrun of the
+    // receive CQ, which no syndrome fits. The peer then gets a NACK with the fatal reason
+    // kUnexpectedEvent.
     std::optional<wire::Syndrome> nak;
+    // The program gets this asynchronous event, and the log gets `cause`.
     ibv_event_type event;
     const char* cause;
   };
 
   Responder(EngineShared& shared, Peer& peer, ReceiveQueue& receives, const Parameters& parameters);
 
+  // Returns the payload bytes accepted so far, without duplicates.
   uint64_t bytes_received() const { return bytes_received_; }
   void permit(const Permissions& permissions) { permissions_ = permissions; }
 
-  // Handles a write packet, or refuses a request whose opcode MRC does not have.
+  // Handles a write packet that arrived on the port of `plane`, or refuses a request whose opcode
+  // MRC does not have. Check failure() afterwards.
   void on_request(const wire::Packet& packet, path::Plane plane, Instant now);
   // Handles a write packet whose payload a congested switch cut off, by sending a NACK that asks
   // for the packet again.
@@ -71,13 +81,17 @@ class Responder : NonMovable {
     acknowledger_.set_time(now);
     acknowledger_.on_probe(packet, plane);
   }
+  // Sends the acknowledgements that are due or, after a failure, the failure's report. Call this
+  // after each burst of packets, and after resume().
   void flush_acks();
 
   // Returns whether an immediate is waiting for the program to post a receive.
   bool waiting_for_receive() const { return waiting_since_ != kNever; }
-  // Tries again to complete the waiting immediate. Call this after a receive is posted, and at
-  // deadline(), when the wait ends in failure.
+  // Tries again to complete the waiting immediate, and fails the responder if there is still no
+  // receive at deadline(). Call this only while waiting_for_receive(): after a receive is posted,
+  // and at deadline(). Check failure() afterwards.
   void resume(Instant now);
+  // Returns kNever unless an immediate is waiting for a receive with a time limit.
   Instant deadline() const;
 
   // Returns null unless the responder has failed. After a failure, the QP must move to ERR.
@@ -102,11 +116,12 @@ class Responder : NonMovable {
   // Places the payload, and defers what must wait for earlier packets. Returns false, and changes
   // nothing, if the packet needs a DeferredWork and the pool is empty.
   bool accept(const wire::Packet& packet, const Target& target);
+  // Copies bytes of packet `psn` to `target`, and spares later packets' bytes unless it is relaxed.
   void write(wire::Psn psn, const Target& target, const uint8_t* source, size_t size);
   // Moves the PSN window past the packets that have arrived without a gap, and calls finish() for
   // each that has deferred work.
   void advance(Instant now);
-  // Places the held bytes of the expected packet, and completes its immediate. Returns false if the
+  // Places the expected packet's held-back bytes, and completes its immediate. Returns false if the
   // window cannot advance, because no receive is posted or the QP has failed.
   bool finish(DeferredWork& work, Instant now);
   // Completes a posted receive. Returns false if the CQ overran, which fails the QP.
