@@ -16,15 +16,16 @@ namespace mrc::congestion {
 
 class PlaneLimits {
  public:
-  // Returns the planes that have reached their limit.
+  // Returns the planes that have reached their limit. The caller should send on other planes.
   path::PlaneSet full() const { return full_; }
 
   void on_sent(path::Plane plane) {
     State& state = planes_[plane];
     if (++state.in_flight >= state.limit) full_.insert(plane);
   }
-  // Call this when a packet has arrived or is known to be lost. A limit grows about once per round
-  // trip, and is lifted when it is far above the packets in flight.
+  // Call this when a packet has arrived or is known to be lost. About once per round trip, the
+  // plane's limit grows by 1/16 plus one packet, or is removed if it is far above the packets in
+  // flight.
   void on_left_network(path::Plane plane) {
     State& state = planes_[plane];
     --state.in_flight;
@@ -37,11 +38,12 @@ class PlaneLimits {
     full_.set(plane, state.in_flight >= state.limit);
   }
 
-  // Handles a congestion signal on `plane`, such as an ECN mark or a trim. Returns true if the
-  // plane's limit takes care of the signal, in which case the caller must not shrink the window for
-  // it. The limit falls by 3/16, at most once per round trip. Returns false if no other busy plane
-  // has been free of signals for four round trips, or if this plane has too few packets in flight
-  // to be limited.
+  // Handles a congestion signal, such as an ECN mark or a trim, on `plane`, whose smoothed round
+  // trip is `round_trip`. Returns true if the plane's limit takes care of the signal, in which case
+  // the caller must not shrink the window. The limit then falls to about 13/16 of the packets in
+  // flight, at most once per round trip. Returns false if every other plane with packets in flight
+  // has had a signal within four round trips, or if `plane` has too few packets in flight to be
+  // limited.
   bool absorb(path::Plane plane, Duration round_trip, Instant now) {
     State& state = planes_[plane];
     state.last_signal = now;

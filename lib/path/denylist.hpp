@@ -11,10 +11,11 @@
 
 namespace mrc::path {
 
-// A denied plane, switch or link, described as a pattern. A path has two halves, each of which
-// climbs from one of the two hosts, and the path crosses the element if either half matches. An
-// empty field matches anything. For example, `plane` alone is a whole plane, adding `pod` and `t0`
-// gives one T0, and adding `t1` too gives the link from that T0 to a T1.
+// A denied plane, switch or link, described as a pattern. Think of a path as two halves, each of
+// which climbs from one of the two hosts to the path's highest switch. The path crosses the element
+// if either half matches every field that is set. For example, `plane` alone is a whole plane,
+// adding `pod` and `t0` gives one T0, and adding `t1` too gives the link from that T0 to a T1. The
+// fields are numbered as in Location and Uplinks (topology/clos.hpp).
 struct Element {
   Plane plane = 0;
   std::optional<uint16_t> pod;
@@ -47,7 +48,8 @@ struct Denylist {
   bool empty() const { return elements.empty() && evs.empty(); }
 };
 
-// The EVs of a profile, as the denylist restricts them between this node and one peer.
+// The EVs of a profile, as the denylist restricts them between this device, which is plugged in at
+// `own`, and one peer.
 struct PathsToPeer {
   const EvProfile& profile;
   const Denylist& denylist;

@@ -19,7 +19,8 @@ enum class EvFormat : uint8_t {
   // port, as a uint32_t in host order.
   kPort,
   // The EV has 32 bits, as a structured EV does: a UDP source port and 16 bits of flow label. The
-  // value starts with a uint32_t in host order, whose halves are in wire::EntropyOrder.
+  // value starts with a uint32_t in host order, and wire::EntropyOrder says which of the two fields
+  // is its upper half.
   kPortAndLabel,
   // The EV is an SRv6 path. The value is the 16-byte outer destination, followed by the segment for
   // a segment routing header (SRH), or by zeros if there is no SRH.
@@ -45,15 +46,16 @@ struct EvName {
   static EvName of(Plane plane, const wire::PathBits& bits, EvFormat format,
                    wire::EntropyOrder order);
   // Returns the header fields that this name stands for, which is the inverse of of(). For
-  // kAddress, the flow label and UDP port are derived from the address.
+  // kAddress, the flow label and UDP port repeat the address's uplinks (see entropy_of() in
+  // routing.hpp).
   wire::PathBits bits(EvFormat format, const Routing& routing) const;
   EvEncapsulation outer_headers(EvFormat format) const;
   // Whether `value` is valid in `format`: a number with no excess bits, or a unicast address.
   bool fits(EvFormat format) const;
 
-  // The text form is the plane, a slash and the value. The value is a number ("p0/0xc001c001"), an
-  // outer destination ("p1/fcbb:bb00:2400:6401::"), or an outer destination and an SRH's segment
-  // joined by "+".
+  // The text form is "p", the plane's number, a slash and the value. The value is a number
+  // ("p0/0xc001c001"), an outer destination ("p1/fcbb:bb00:2400:6401::"), or an outer destination
+  // and an SRH's segment joined by "+". parse() knows no format, so check its result with fits().
   static std::optional<EvName> parse(std::string_view text);
   std::string to_string() const;
 

@@ -5,10 +5,10 @@
 // use, a backup (a spare EV of the profile) on the same plane replaces it.
 //
 // A lost packet makes its EV suspect, which takes the EV out of use until a probe on it is
-// answered. If losses recur or probes are lost, the EV is retired (assumed bad). A retired EV
-// returns only after an unbroken run of answered probes, so that a flapping link stays out of use.
-// Loss never takes a plane's last good EV out of use, because PlaneHealth judges whole planes. A
-// denial can take any EV out of use.
+// answered. If losses recur or probes are lost, the EV is retired, which puts it in the state
+// kAssumedBad. A retired EV returns only after an unbroken run of answered probes, so that a
+// flapping link stays out of use. Loss never takes a plane's last good EV out of use, because
+// PlaneHealth judges whole planes. An operator's denial can take any EV out of use.
 #pragma once
 
 #include <algorithm>
@@ -28,20 +28,21 @@ class EvSet {
   // retired EV is good again. A suspect EV that becomes good again gives kNone.
   enum class Change : uint8_t { kNone, kSuspected, kRetired, kRestored };
 
-  // Without `spray`, the set uses a single EV, drawn at random, and ignores denials.
+  // The set keeps a pointer to `profile`. Without `spray`, the set uses a single EV, drawn at
+  // random, and ignores denials.
   EvSet(const EvProfile& profile, bool spray, Random& random);
 
-  // Adopts the profile and denylist in `paths`, and may allocate a record for each EV. Make the
-  // first call just before the QP's first packet, so that a QP that never sends stays small. Call
-  // again whenever the profile or denylist changes. The EVs keep their health unless the profile is
-  // a different object.
+  // Adopts the profile and denylist in `paths`. The first call may allocate a record for each EV,
+  // so make that call just before the QP's first packet: a QP that never sends then stays small.
+  // Until then the set ignores denials and losses. Call again whenever the profile or denylist
+  // changes. The EVs keep their health unless the profile is a different object.
   void apply(const PathsToPeer& paths);
   // Whether apply() has been called.
   bool in_use() const { return in_use_; }
   const EvProfile& profile() const { return *profile_; }
 
-  // Calls `visit` with the index and state of each EV that is not good. As a shortcut, nothing is
-  // visited if the only such EVs are backups that the round robin does not reach.
+  // Calls `visit` with the index and state of each EV that is not good. Backups that are not needed
+  // yet may be left out.
   template <typename Visit>
   void each_not_good(Visit visit) const {
     if (std::none_of(rotations_.begin(), rotations_.end(),
@@ -52,7 +53,8 @@ class EvSet {
     }
   }
 
-  // Returns the planes that have at least one usable EV.
+  // Returns the planes that have at least one good EV. Only a denial, an empty slot or the lack of
+  // `spray` leaves a plane without one.
   PlaneSet planes() const { return planes_with_evs_; }
   State state(EvIndex ev) const {
     return ev >= entries_.size() ? State::kGood : entries_[ev].state;
@@ -63,6 +65,7 @@ class EvSet {
     last_plane_ = usable.after(last_plane_);
     return next_on(last_plane_);
   }
+  // Returns the next EV of `plane`, which must be in planes().
   const Ev& next_on(Plane plane) {
     Rotation& rotation = rotations_[plane];
     ++rotation.sent;
@@ -71,14 +74,16 @@ class EvSet {
     return profile_->at(plane, rotation.position);
   }
 
-  // Implements the specification's SKIP state: the EV stays good, but misses some of its turns, and
-  // more after each signal. The signal is an ECN mark or, if `trimmed` is set, a trim, which counts
-  // double.
+  // Handles an ECN mark on `ev` or, if `trimmed` is set, a trim, which counts double. The EV stays
+  // good, but misses some of its turns, and more after each signal. It regains its turns as it is
+  // used. This is the specification's SKIP state.
   void on_congestion(EvIndex ev, bool trimmed);
-  // Handles the loss of a packet that was sent on `ev` at `sent_at`. An EV that has failed recently
-  // waits some multiples of `round_trip` for its first probe.
+  // Handles the loss of a packet that was sent on `ev` at `sent_at`. The loss is ignored if the EV
+  // has returned to use since then. A newly suspect EV is probed at once, or after one `round_trip`
+  // for each recent failure.
   Change on_loss(EvIndex ev, Instant sent_at, Duration round_trip, Instant now);
-  // Makes the EV assumed bad at once, unless the QP cannot spare it.
+  // Retires the EV at once, unless it is its plane's last good EV or the profile's `least_active`
+  // needs it.
   Change retire(EvIndex ev, Instant now);
 
   // A reliability probe that the caller must send on `ev`, to test an EV that is out of use.
@@ -94,10 +99,10 @@ class EvSet {
   static EvIndex probed_by(uint16_t id) { return id % kMaxEvs; }
   // Returns when to call take_due_probe() next.
   Instant next_probe() const { return next_probe_; }
-  // Returns the next probe to send, if a probe is due. `timeout` is how long to wait for an answer.
-  // `delivered_through` is the send time of the newest packet known to have arrived on any path. An
-  // unanswered probe counts against its EV only if a packet that was sent no earlier has arrived,
-  // because otherwise the peer itself may be silent.
+  // Returns the next probe to send, if a probe is due. Call this until it returns nothing.
+  // `timeout` is how long to wait for an answer. `delivered_through` is the send time of the newest
+  // packet known to have arrived on any path. An unanswered probe counts against its EV only if it
+  // was sent by that time, because otherwise the peer itself may be silent.
   std::optional<Probe> take_due_probe(Instant delivered_through, Duration timeout, Instant now);
   Change on_probe_answered(uint16_t id, Instant now);
 
@@ -111,7 +116,8 @@ class EvSet {
     Instant since = kLongAgo;
     // The next probe is due at this time.
     Instant due = kNever;
-    // This was the plane's Rotation::sent when the EV returned to use.
+    // This was the plane's Rotation::sent when the EV returned to use. The difference since then
+    // gives an estimate of the packets that the EV has carried.
     uint32_t sent_at_return = 0;
     // The EV takes weight / kFullWeight of its turns, and `credit` carries the remainder.
     uint16_t weight = kFullWeight;
@@ -132,7 +138,9 @@ class EvSet {
     // This counts the packets that were given an EV of the plane.
     uint32_t sent = 0;
     uint16_t position = 0;
-    uint16_t end = 0;  // The active EVs are the good EVs before this position.
+    // The active EVs are the good EVs before this position. It moves into the backups as far as is
+    // needed to keep the profile's per_plane() EVs active.
+    uint16_t end = 0;
     // This counts the plane's good EVs, backups included.
     uint16_t good = 0;
     bool irregular = false;  // Some EV before `end` is out of use or has a reduced weight.

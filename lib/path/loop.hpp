@@ -25,12 +25,15 @@ struct Loop {
 // usually takes one probe of a pair, whereas an outage takes both.
 struct LoopTally {
   uint32_t pairs = 0;
-  uint32_t lost_one = 0;        // This counts the pairs that lost one probe.
-  uint32_t lost_both = 0;       // This counts the pairs that lost both probes.
-  uint32_t outage = 0;          // This counts the pairs lost since a probe last came back.
+  uint32_t lost_one = 0;   // This counts the pairs that lost one probe.
+  uint32_t lost_both = 0;  // This counts the pairs that lost both probes.
+  // An outage is a run of pairs that lost both probes. This is the length of the current outage, or
+  // 0 if a probe of the latest pair came back.
+  uint32_t outage = 0;
   uint32_t longest_outage = 0;  // This is the longest outage that has ended, in pairs.
   Duration least_rtt = Duration::max();
 
+  // `returned` is how many of the pair's probes came back: 0, 1 or 2.
   void add_pair(unsigned returned) {
     ++pairs;
     lost_one += returned == 1 ? 1 : 0;

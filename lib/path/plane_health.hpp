@@ -2,9 +2,9 @@
 // latest proof that the plane delivers packets, and whether to avoid the plane.
 //
 // The QP sends a reliability probe on a plane whose packets go unacknowledged. The plane is
-// avoided, so that it gets no data, only if its probes go unanswered while another plane delivers.
-// If the peer is silent on all planes, no plane is therefore avoided. Any delivery ends the
-// avoidance.
+// avoided, so that it gets no data, only if three of its probes go unanswered while another plane
+// delivers. So if the peer is silent on all planes, no plane is avoided. An avoided plane is still
+// probed, and any delivery on it ends the avoidance.
 #pragma once
 
 #include <array>
@@ -16,8 +16,8 @@ namespace mrc::path {
 
 class PlaneHealth {
  public:
-  // A plane must be silent for `least_silence` before it is avoided, because until then a late
-  // plane cannot be told from a dead one.
+  // `planes` is the number of planes. A plane is not avoided until `least_silence` after its first
+  // unanswered probe, because until then a late plane cannot be told from a dead one.
   PlaneHealth(Plane planes, Duration least_silence)
       : count_(planes), least_silence_(least_silence) {}
 
@@ -26,27 +26,31 @@ class PlaneHealth {
   // Returns the least round trip seen on any plane, or Duration::max() before the first sample.
   Duration least_rtt() const { return least_rtt_; }
   // Returns the longest RttEstimator::timeout() of the planes that have delivered and are not
-  // avoided.
+  // avoided. If there is no such plane, returns the timeout of a new RttEstimator.
   Duration longest_timeout() const;
-  // Returns how much more queueing delay the plane has than the best plane in use. A plane's
-  // queueing delay is its smoothed round trip minus its least round trip.
+  // Returns how much more queueing delay `plane` has than the best of the planes that have
+  // delivered recently. A plane's queueing delay is its smoothed round trip minus its least round
+  // trip.
   Duration excess_queueing(Plane plane) const;
   // Returns the latest delivered_through() of all planes.
   Instant delivered_through_any() const;
 
   // delivered_through() is the send time of the newest packet or probe known to have crossed the
-  // plane. probed_through() is the same, but counts only probes.
+  // plane. probed_through() is the same, but counts only probes. The requester wants that stronger
+  // proof before it declares a resend lost.
   Instant delivered_through(Plane plane) const { return planes_[plane].delivered_through; }
   Instant probed_through(Plane plane) const { return planes_[plane].probed_through; }
 
-  // Records that a packet that left on `plane` at `sent_at` has been acknowledged.
+  // Records that a packet that left on `plane` at `sent_at` has been acknowledged, and takes a
+  // sample of the round trip. Does nothing if a later packet on the plane is already acknowledged.
   void on_delivery(Plane plane, Instant sent_at, Instant now);
   // Returns the id for the probe to carry. The id has 15 bits, because the top bit marks the probes
   // of EvSet.
   uint16_t on_probe_sent(Plane plane, Instant now);
   void on_probe_answered(uint16_t id, Instant now);
 
-  // Returns when to probe a plane whose oldest unacknowledged packet left at `waiting_since`.
+  // Returns when to probe a plane that is not avoided, and whose oldest unacknowledged packet left
+  // at `waiting_since`. The wait is the plane's timeout, and grows while probes go unanswered.
   Instant probe_due(Plane plane, Instant waiting_since) const;
   // Returns when to probe an avoided plane, to see whether it works again.
   Instant recovery_probe_due(Plane plane) const {
@@ -59,9 +63,9 @@ class PlaneHealth {
   // Whether the plane has been probed and has delivered nothing since.
   bool silent(Plane plane) const { return planes_[plane].unanswered > 0; }
 
-  // Counts the plane's last probe against the plane if the probe is unanswered and another plane
-  // has delivered a later packet. Returns true if the plane is to be avoided as a result. Call this
-  // once each time that a probe is due on a plane in use, before sending the probe.
+  // Call this once each time that probe_due() is reached, before sending the probe. It counts the
+  // plane's last probe against the plane if that probe is unanswered and another plane has
+  // delivered a later packet. Returns true if the plane has joined avoided() as a result.
   bool judge(Plane plane, Instant now);
 
   // Returns `wait` doubled once for each attempt. The doubling stops at 50 ms, and a `wait` that is

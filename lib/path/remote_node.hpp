@@ -1,6 +1,7 @@
-// How to reach another node on each plane (a port and the network behind it): the next hop's MAC
-// address, and whether that node's port status update says that its port on the plane is down. All
-// QPs to the node share one RemoteNode, even across engine threads, so every field is atomic.
+// What this device knows about one remote device, the "remote node". For each plane (a port and the
+// network behind it), a RemoteNode holds the MAC address of the next hop towards the remote node,
+// and whether the remote node has reported its own port as down. All QPs to the remote node share
+// one RemoteNode, even across engine threads, so every field is atomic.
 #pragma once
 
 #include <array>
@@ -17,17 +18,18 @@ class RemoteNode : NonMovable {
  public:
   // Returns the planes whose next hop is known.
   PlaneSet resolved() const { return PlaneSet::of_mask(resolved_.load(std::memory_order_acquire)); }
-  // Returns the planes on which the node has reported that its port is down.
+  // Returns the planes on which the remote node's port is down, by its latest port status update.
   PlaneSet reported_down() const { return reported_down_.load(std::memory_order_relaxed); }
 
-  // Returns the MAC address to send to, which is the node's own or a gateway's. The result is valid
-  // only for a plane in resolved().
+  // Returns the MAC address to send to, which is that of the remote node's port or of a gateway.
+  // The result is valid only for a plane in resolved().
   wire::MacAddress next_hop(Plane plane) const {
     const uint64_t word = next_hops_[plane].load(std::memory_order_relaxed);
     wire::MacAddress mac;
     std::memcpy(&mac, &word, sizeof mac);
     return mac;
   }
+  // Also adds the plane to resolved(). A plane never leaves that set.
   void set_next_hop(Plane plane, const wire::MacAddress& mac) {
     uint64_t word = 0;
     std::memcpy(&word, &mac, sizeof mac);

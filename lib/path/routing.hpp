@@ -21,7 +21,8 @@ struct Routing {
   // A generated profile has this many EVs, over all planes and not counting backups.
   uint32_t ev_count = 128;
   wire::EntropyOrder entropy_order = wire::EntropyOrder::kLabelHigh;
-  // These are the widths in bits of a structured EV's fields, first hop first.
+  // These are the widths in bits of a structured EV's fields, first hop first. The first hop takes
+  // the EV's most significant bits.
   std::vector<uint8_t> hop_widths{10, 8, 4};
   // The uSID block is the first `usid_block_bits` bits of this address.
   wire::IpAddress usid_block{{0xFC, 0xBB, 0xBB, 0x00}};
@@ -31,7 +32,7 @@ struct Routing {
   bool srh = false;
 
   // This is the shape of an SRv6 fabric. Without it, an SRv6 path names no switch, which suits only
-  // nodes that are joined back to back.
+  // hosts that are joined back to back.
   std::optional<Clos> clos;
   // If false, each QP keeps to one EV, as with RoCE.
   bool spray = true;
@@ -45,27 +46,29 @@ struct Routing {
 // Returns the uSID at `index`, counted from the end of the uSID block. A uSID beyond the end of the
 // address reads as 0.
 Usid usid_in(const wire::IpAddress& address, const Routing& routing, size_t index = 0);
-// Returns `address` with these uSIDs written behind the uSID block.
+// Returns `address` with these uSIDs written behind the uSID block. Throws if they do not fit.
 wire::IpAddress with_usids(wire::IpAddress address, const Routing& routing,
                            std::initializer_list<Usid> usids);
 
-// A packet's outer destination is the OR of two parts, so that one table of EVs serves many peers.
-// This function returns the part that depends on the peer: the block, each hop's role, and the
-// indexes that the two addresses fix.
+// A packet's outer destination is the OR of a part that depends on the peer and a part that depends
+// on the EV, so that one table of EVs serves many peers. This function returns the peer's part: the
+// block, the role in each hop's uSID, and the indexes that follow from where the two hosts are
+// plugged in. `own` is this device's address.
 wire::IpAddress carrier_of_peer(const Routing& routing, const wire::IpAddress& own,
                                 const wire::IpAddress& peer);
-// Returns the other part, which depends on the path, if there is no Clos: just the plane's number.
+// Returns the EV's part if `routing.clos` is empty. That part is just the plane's number.
 wire::IpAddress carrier_bits_of_plane(const Routing& routing, Plane plane);
-// Returns the part that depends on the path in a Clos fabric, which is the plane and the uplinks,
-// together with the matching flow label and UDP port.
+// Returns the EV's part in a Clos fabric, which is the plane and the uplinks, together with the
+// matching flow label and UDP port.
 wire::PathBits planned_path(const Routing& routing, Reach reach, Plane plane, Uplinks uplinks);
-// In a Clos fabric the flow label and UDP source port repeat the path's uplinks, so that the peer
-// can reply along the same path. entropy_of() puts the T1's whole uSID in the label and the T2's
-// index in the port. uplinks_in() reads the two indexes back.
+// In a Clos fabric the flow label and UDP source port repeat the path's uplinks. The switches
+// remove the uSIDs on the way, so these fields are how the peer learns the path, to reply along it.
+// entropy_of() puts the 16 bits of `t1` in the label and the T2's index in the port. uplinks_in()
+// reads the two indexes back.
 wire::Entropy entropy_of(Usid t1, uint16_t t2);
 Uplinks uplinks_in(wire::Entropy entropy);
-// Returns the complete path of a loop probe (see loop.hpp): to the node's own T0, on to a T1 if
-// `t1` is given, and back. No part for a peer needs to be ORed in.
+// Returns the complete path of a loop probe (see loop.hpp): to the T0 of the host at `own`, on
+// through that T0's uplink `t1` if one is given, and back. No part for a peer needs to be ORed in.
 wire::PathBits loop_path(const Routing& routing, const wire::IpAddress& own, Plane plane,
                          std::optional<uint16_t> t1);
 

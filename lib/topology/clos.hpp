@@ -1,4 +1,4 @@
-// What a node must know about a Clos fabric to route packets through it with SRv6.
+// What a host must know about a Clos fabric to route packets through it with SRv6.
 //
 // Hosts plug into T0 (leaf) switches, T1 switches join the T0s of a pod, and T2 switches join the
 // pods. The sender lists the hops of a packet's path in its outer IPv6 destination, as 16-bit
@@ -14,12 +14,13 @@
 
 namespace mrc::path {
 
-// Where a node is plugged in. A fabric's addresses are assigned so that the last three 16-bit
-// groups of a node's IPv6 address are its pod, T0 and port.
+// Where a host is plugged in. A fabric's addresses are assigned so that the last three 16-bit
+// groups of a host's IPv6 address are its pod, T0 and port. of() accepts any address, but the
+// result means nothing for an address that was assigned otherwise.
 struct Location {
   uint16_t pod = 0;
   uint16_t t0 = 0;  // T0s are numbered within their pod.
-  // This is the T0's port, not the node's.
+  // This is the number of the T0's port to the host.
   uint16_t port = 0;
 
   static Location of(const wire::IpAddress& address) {
@@ -30,7 +31,7 @@ struct Location {
   }
 };
 
-// The "reach" of two nodes is the highest tier that a packet must climb to between them.
+// The "reach" of two hosts is the highest tier that a packet must climb to between them.
 enum class Reach : uint8_t { kT0, kT1, kT2 };
 
 inline Reach reach_between(Location from, Location to) {
@@ -53,6 +54,8 @@ struct Usid {
   };
   static constexpr unsigned kIndexes = 1 << 10;
 
+  // The index of a kHost is the T0's port to the host, and the index of a kT0 is the T0's number in
+  // its pod. For a kT1 or kT2, the index is the number of the uplink that leads to that switch.
   Role role;
   Plane plane;
   uint16_t index;
@@ -79,6 +82,7 @@ struct Uplinks {
 // The width of the fabric's upper tiers, and the T1s that the config file denies (takes out of
 // use).
 struct Clos {
+  // A denial covers the T1 on uplink `t1` of the T0s, in every pod of the plane.
   struct Denial {
     Plane plane;
     uint16_t t1;
@@ -90,7 +94,7 @@ struct Clos {
 
   // Returns the highest tier that the fabric has.
   Reach widest() const { return t2s > 0 ? Reach::kT2 : t1s > 0 ? Reach::kT1 : Reach::kT0; }
-  // Returns the number of paths, in one plane, between two nodes at that reach.
+  // Returns the number of paths, in one plane, between two hosts at `reach`, denied paths included.
   uint32_t paths(Reach reach) const {
     return reach == Reach::kT0 ? 1 : t1s * (reach == Reach::kT2 ? t2s : 1);
   }

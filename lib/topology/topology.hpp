@@ -18,7 +18,7 @@ namespace mrc::path {
 enum class Tier : uint8_t { kHost, kT0, kT1, kT2 };
 
 // A vertex of one plane's graph: a switch, or a host's port. (Elsewhere, "node" means only a host.)
-// The index numbers the Nodes of that tier and plane across all pods.
+// `index` runs through all pods, from 0 to Topology::count(tier) - 1.
 struct Node {
   Tier tier;
   Plane plane;
@@ -27,8 +27,10 @@ struct Node {
   // Parses what name() returns, in any letter case. Use Topology::has() to check that the node
   // exists in a fabric.
   static std::optional<Node> parse(std::string_view name);
-  std::string name_in_plane() const;  // Examples are "h5" and "t1.3".
-  std::string name() const;           // An example is "p0.t1.3".
+  // name_in_plane() returns "h5" for host 5, and "t1.3" for the T1 with index 3. name() puts the
+  // plane in front, as in "p0.t1.3".
+  std::string name_in_plane() const;
+  std::string name() const;
   bool operator==(const Node&) const = default;
 };
 
@@ -39,17 +41,19 @@ struct Cable {
 };
 
 struct Topology {
+  // This is the number of planes.
   Plane planes = 1;
   // Each switch has this many ports.
   uint32_t radix = 0;
   uint32_t hosts = 0;
-  // A server has this many NICs, one on each rail. A server's NICs have consecutive host numbers,
-  // and each plugs into a different T0.
+  // A server has this many NICs, which have consecutive host numbers. A rail is the NICs that have
+  // the same position in every server. Each rail has T0s of its own, so `rails` must divide the
+  // number of T0s.
   uint32_t rails = 1;
   uint32_t hosts_per_t0 = 0;
   uint32_t t0s_per_pod = 0;
-  // A fabric without T2s has several pods only if its rails are not joined. Each pod is then a
-  // rail.
+  // Without T2s, no path joins two pods. Such a fabric has several pods only if its rails are
+  // separate networks, and each pod is then one rail.
   uint32_t pods = 1;
   Clos clos;
 
@@ -86,8 +90,8 @@ struct Topology {
   Cable cable(size_t number) const;
 
   // These return the micro-segment ID (uSID; see clos.hpp) by which a neighbouring switch forwards
-  // to `node`. usid_from_above() is for a packet on its way down. The two results differ only for a
-  // T1, which the T2s above it address by its pod.
+  // to `node`: usid() for a packet on its way up, and usid_from_above() for one on its way down.
+  // The two results differ only for a T1, which the T2s above it address by its pod.
   Usid usid(Node node) const;
   Usid usid_from_above(Node node) const;
 

@@ -30,7 +30,9 @@ class FramePool : NonMovable {
  public:
   virtual ~FramePool() = default;
 
-  // Gives every entry of `frames` a buffer, or else allocates nothing and returns false.
+  // Sets `data` and `handle` in every entry of `frames`, or else allocates nothing and returns
+  // false. A pool may refuse more than one burst. The caller sets `size` once it has written the
+  // frame.
   virtual bool allocate(std::span<Frame> frames) = 0;
   virtual void release(std::span<const Frame> frames) = 0;
 };

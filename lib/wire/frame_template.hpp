@@ -17,9 +17,9 @@ namespace mrc::wire {
 
 enum class Encapsulation : uint8_t { kNone, kSrv6, kSrv6WithSrh };
 
-// The header fields that differ between two paths to one peer. `carrier` and `segment` are used
-// only under SRv6. They hold just the address bits that depend on the path, and FrameWriter ORs
-// them into the Route's fields of the same names.
+// The header fields that differ between two paths to one peer. `carrier` (the outer destination)
+// and `segment` (the SRH's only segment) are used only under SRv6. FrameWriter ORs them into the
+// Route's fields of the same names, so they need hold only the bits that the Route lacks.
 struct PathBits {
   Entropy entropy;
   IpAddress carrier{};
@@ -57,7 +57,8 @@ class FrameTemplate {
   explicit FrameTemplate(const Route& route);
 
   // Returns the size of the largest IP packet that carries `payload` bytes, which is a write with
-  // every optional header. A port's MTU must allow this size.
+  // every optional header. A port's MTU must allow this size. `ipv4` describes the inner IP header,
+  // since an outer header is always IPv6.
   static constexpr size_t packet_size(Encapsulation encapsulation, bool ipv4, size_t payload) {
     return outer_size(encapsulation) + (ipv4 ? sizeof(Ipv4Header) : sizeof(Ipv6Header)) +
            sizeof(UdpHeader) + sizeof(Bth) + sizeof(Meth) + sizeof(Tseth) + sizeof(Reth) +

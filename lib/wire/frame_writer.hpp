@@ -1,8 +1,9 @@
 // Writes one outgoing MRC frame into a buffer, starting from a QP's FrameTemplate.
 //
 // Construct the writer, call start() to fill in the BTH, append() each further header, call
-// append_payload(), and then finish(). Every header must be final before the payload is appended,
-// because the invariant CRC (iCRC) is computed while the payload is copied.
+// append_payload() for each piece of payload, if any, and then finish(). Every header must be final
+// before the payload is appended, because the invariant CRC (iCRC) is computed while the payload is
+// copied.
 #pragma once
 
 #include <array>
@@ -19,7 +20,8 @@ class FrameWriter {
  public:
   // Writes the headers from Ethernet through the BTH to `frame`, a buffer of kFrameCapacity bytes.
   // `body_size` is the total size of all that the caller will append: the headers that follow the
-  // BTH, plus the payload without its padding.
+  // BTH, plus the payload without its padding. The length fields are set from `body_size`, and
+  // nothing checks that the caller appends exactly that much or that the frame fits.
   FrameWriter(uint8_t* frame, const Link& link, const FrameTemplate& headers, const PathBits& path,
               TrafficClass traffic_class, size_t body_size)
       : frame_(frame), pad_(-body_size & 3) {

@@ -8,10 +8,10 @@
 
 namespace mrc::wire {
 
-// Returns the iCRC of the `size` bytes at `ip_header`, which must include the whole BTH. crc32()
-// can continue the result over more bytes. On the wire the iCRC's least significant byte comes
-// first. `prefetch` is an optional hint of the memory that the caller will touch next; see
-// masked_crc32() in crc32.hpp.
+// Returns the iCRC of the `size` bytes at `ip_header`. Those bytes must reach at least to the end
+// of the BTH, and must not include the iCRC itself. crc32() can continue the result over more
+// bytes. On the wire the iCRC's least significant byte comes first. `prefetch` is an optional hint
+// of the memory that the caller will touch next; see masked_crc32() in crc32.hpp.
 uint32_t icrc(const uint8_t* ip_header, size_t size, const uint8_t* prefetch = nullptr);
 
 }  // namespace mrc::wire

@@ -18,7 +18,8 @@ namespace mrc::wire {
 struct Dialect {
   uint16_t udp_port = kMrcUdpPort;
   // The parser accepts this destination port too. `mrc decode` sets it to RoCE's port, so that it
-  // can read captures of MRC on either port. A device sets it equal to `udp_port`.
+  // can read captures of MRC on either port. To accept only one port, as a device does, set both
+  // fields to that port.
   uint16_t second_udp_port = kMrcUdpPort;
   // A switch gives a packet that it trims one of these two DSCPs. The second is used by the last
   // switch on the path, whose congestion the sender cannot avoid by choosing another path.
@@ -29,8 +30,8 @@ struct Dialect {
 // Says whether the flow label or the UDP source port is the upper half of an entropy value (EV)
 // that is written as one 32-bit number, as in a SACK or a structured EV. Implementations may
 // differ, so the config key `ev_high_half` chooses. With structured EVs, the order must match that
-// of the switches. Peers need not agree, because a requester matches feedback by PSN or probe id,
-// not by the echoed EV.
+// of the switches. Two peers need not agree on the order in a SACK, because this implementation's
+// requester matches a SACK to its packet by PSN or probe id, and ignores the echoed EV.
 enum class EntropyOrder : uint8_t { kLabelHigh, kPortHigh };
 
 // The header fields that carry a packet's EV, which selects the packet's path.
@@ -55,7 +56,8 @@ struct Entropy {
 // Says whether a switch trimmed the packet, and whether that was the last switch on the path.
 enum class Trim : uint8_t { kNone, kInFabric, kLastHop };
 
-// A view of a parsed frame. Headers that the frame lacks are null.
+// A view of a parsed frame. Headers that the frame lacks are null, and so are `reth` and
+// `immediate` in a trimmed packet.
 struct Packet {
   const EthernetHeader* ethernet = nullptr;
   const VlanTag* vlan = nullptr;
@@ -114,7 +116,7 @@ enum class ParseResult : uint8_t {
 
 // Fills in `packet`, which must be newly constructed, as far as the frame is valid. After kOk every
 // header that the opcode requires is present, except that a trimmed packet may end after its BTH.
-// The iCRC is not checked: call Packet::icrc_ok() for that.
+// An unknown opcode also gives kOk. The iCRC is not checked: call Packet::icrc_ok() for that.
 ParseResult parse(std::span<const uint8_t> frame, const Dialect& dialect, Packet& packet);
 
 }  // namespace mrc::wire

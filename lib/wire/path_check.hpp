@@ -25,9 +25,10 @@ struct PathCheckRequest {
   PathCheckMark mark = kPathCheckMark;
 };
 
-// How the responder's port finds the MAC address to which it sends. kOnLink means that the port has
-// no gateway, and resolves each peer directly. kKnown means that the next hop is configured, or
-// that the gateway has been resolved. kGatewaySilent means that the gateway has not answered.
+// Says whether the responder's port knows where to send. kOnLink means that the port has no
+// gateway, and resolves each peer directly. kKnown means that the next hop's MAC address is
+// configured, or that the gateway has been resolved. kGatewaySilent means that the gateway has not
+// answered ARP or neighbour discovery.
 enum class NextHopState : uint8_t { kOnLink, kKnown, kGatewaySilent };
 
 struct PathCheckResponse {
@@ -50,7 +51,8 @@ inline size_t body_size(const Packet& packet) {
 }
 
 // Returns the Check that follows the packet's Header, or null if the packet has no path check. Pass
-// Erth and PathCheckRequest for a request, or Eeth and PathCheckResponse for a response.
+// Erth and PathCheckRequest for a request, or Eeth and PathCheckResponse for a response. The packet
+// must not be trimmed.
 template <typename Header, typename Check>
 const Check* find_path_check(const Packet& packet) {
   if (body_size(packet) < sizeof(Header) + sizeof(Check)) return nullptr;

@@ -7,7 +7,8 @@
 // (SACKs). An entropy value (EV) is the part of a packet's headers that selects its path.
 //
 // The structs' data members are raw wire fields. Where a field is packed or signed, a member
-// function decodes it.
+// function decodes it. The fields `requester_qp` and `responder_qp` hold only the low 16 bits of a
+// QP number, and the BTH's `destination_qp` is what finds the QP.
 #pragma once
 
 #include <array>
@@ -43,7 +44,8 @@ constexpr bool starts_message(Opcode write) {
   return write == Opcode::kWriteFirst || write >= Opcode::kWriteOnly;
 }
 constexpr bool ends_message(Opcode write) { return write >= Opcode::kWriteLast; }
-// Returns false for the opcodes of other transports, such as RoCE's.
+// Whether the opcode is in MRC's range, 0xC0 to 0xDF, even if MRC does not define it. The opcodes
+// of other transports, such as RoCE's, are outside that range.
 constexpr bool in_mrc_space(Opcode opcode) { return static_cast<uint8_t>(opcode) >> 5 == 0b110; }
 
 constexpr Opcode write_opcode(bool first, bool last, bool immediate) {
@@ -64,9 +66,9 @@ constexpr uint32_t kPacketsPerMpr = 128;
 constexpr int kSackBits = 64;
 constexpr size_t kIcrcSize = 4;
 
-// Returns the size in bytes that both ends charge for a packet in congestion control. The 40 bytes
-// are the size of an IPv6 header, and are added whatever IP headers the packet really has, so that
-// both ends count alike.
+// Returns the size in bytes that both ends charge for a packet in congestion control. `udp_length`
+// is the UDP header's length field. The 40 bytes are the size of an IPv6 header, and are added
+// whatever IP headers the packet really has, so that both ends count alike.
 constexpr uint32_t nominal_size(uint32_t udp_length) { return udp_length + 40; }
 
 // The top bit of a P_Key means full membership. Two limited members may not talk to each other.
@@ -75,6 +77,8 @@ constexpr bool p_keys_match(uint16_t ours, uint16_t theirs) {
 }
 
 struct Bth {
+  // These are the bits of `flags`. kRetransmission marks a resend, and the SACK or NACK that a
+  // resend causes. kTimestamped says that a write has a TSETH.
   static constexpr uint8_t kAckRequest = 0x80;
   static constexpr uint8_t kRetransmission = 0x20;
   static constexpr uint8_t kTimestamped = 0x10;
@@ -87,6 +91,7 @@ struct Bth {
   uint8_t flags;
   Be24 sequence;
 
+  // solicited() and migrated() are RC's solicited event (SE) and migration (M) bits.
   bool solicited() const { return (event_pad_version & 0x80) != 0; }
   bool migrated() const { return (event_pad_version & 0x40) != 0; }
   uint8_t pad() const { return (event_pad_version >> 4) & 3; }
@@ -104,9 +109,10 @@ struct Bth {
 // The message header (METH), which says what message a write packet belongs to. An MSN is a message
 // sequence number.
 struct Meth {
-  // This is the RQMSN, which counts only the messages with an immediate.
+  // This is the receive queue MSN (RQMSN), which numbers the messages with an immediate from 1.
+  // This implementation sends 0 in other messages.
   Be16 receive_msn;
-  // This counts all messages.
+  // This numbers all of the QP's messages from 1.
   Be16 msn;
 };
 
@@ -134,6 +140,7 @@ struct Tseth {
 // placed in any order.
 struct Reth {
   Be64 address;  // This is the address of this packet's payload, not of the whole message.
+  // This is the rkey.
   Be32 key;
   Be32 message_length;
 };
@@ -153,14 +160,16 @@ enum class Syndrome : uint8_t {
 // The acknowledgement header (AETH), which completes messages or reports a fatal error.
 struct Aeth {
   Syndrome syndrome;
+  // This counts the messages that the responder has completed.
   Be24 msn;
 
   // RC's ACKs have the syndromes 0 to 0x1F, whose low five bits are a credit count.
   bool is_ack() const { return syndrome <= Syndrome::kAck; }
 };
 
-// A responder's advice, in a SACK, that the requester skip the echoed EV once or always. kSkipOnce
-// is how a SACK echoes an ECN mark.
+// A responder's advice, in a SACK, about the EV that the SACK echoes. kSkipOnce reports an ECN
+// mark, and the requester then uses the EV less often. kAlwaysSkip reports the EV as bad, and the
+// requester then stops using the EV until probes show that it works.
 enum class PathMark : uint8_t { kNone = 0, kSkipOnce = 1, kAlwaysSkip = 2 };
 
 // The SACK header (SETH). The header holds the cumulative acknowledgement (cack_psn), up to which
@@ -180,9 +189,11 @@ struct Seth {
   uint8_t reserved1;
   Be24 cumulative;
   uint8_t cc_type_and_flags;
+  // With dynamic MPR, this is the responder's current MPR. Otherwise it is 0.
   uint8_t mpr;
   // The bitmap starts at cack_psn plus this signed offset, which sack_offset() returns.
   Be16 bitmap_offset;
+  // Bit n, counted from the least significant, is set if the nth PSN from the start has arrived.
   Be64 bitmap;
 
   PathMark mark() const { return PathMark{static_cast<uint8_t>((flags >> 5) & 3)}; }
@@ -199,11 +210,14 @@ struct Seth {
 
 // The feedback for congestion control that follows the SETH in a SACK.
 struct CcState {
+  // This echoes the trigger's TSETH timestamp. This implementation adds the time that the trigger
+  // spent in the responder, so that the measured round trip leaves that time out.
   Be16 timestamp;
   // This counts the packets that have arrived beyond the cumulative acknowledgement.
   Be16 out_of_order;
   uint8_t restore_and_penalty;
-  // This is the sum of nominal_size() over the packets received, divided by 256 and rounded up.
+  // This is the sum of nominal_size() over the packets received, divided by 256 and rounded up. It
+  // only grows, until it wraps, so the requester can tell an old SACK from a newer one.
   Be24 received_units;
 
   uint16_t out_of_order_count() const { return out_of_order.get() & 0x7FFF; }
@@ -218,6 +232,9 @@ struct Sack {
   CcState cc;
 };
 
+// After a trim, the requester resends the packet. The next four reasons mean that the responder
+// could not take the packet now, so the requester also backs off. kUnexpectedEvent means that the
+// responder's QP has failed, and ends the requester's QP too.
 enum class NackReason : uint8_t {
   kTrimmed = 0x01,
   kTrimmedLastHop = 0x02,
@@ -231,7 +248,7 @@ enum class NackReason : uint8_t {
 // The NACK header (NETH), which reports one packet that was trimmed by a switch or that the
 // responder could not accept.
 struct Neth {
-  // This value of `cc_type_and_flags` says that `timestamp` is the congestion feedback.
+  // This value of `cc_type_and_flags` says that `timestamp` echoes the packet's TSETH timestamp.
   static constexpr uint8_t kTimestampCcType = 2 << 4;
 
   Be16 reserved0;
@@ -249,7 +266,8 @@ struct Neth {
   Psn psn() const { return Psn(sequence.get()); }
 };
 
-// The probe header (PETH). A probe asks the peer QP for a SACK.
+// The probe header (PETH). A reliability probe asks the peer QP for a SACK, which returns
+// `probe_id` in Seth::trigger.
 struct Peth {
   Be24 reserved0;
   uint8_t vendor_info;
@@ -262,14 +280,16 @@ struct Peth {
 
 enum class EndpointOperation : uint8_t { kPortStatus = 0, kEvProbe = 1 };
 
-// The endpoint request header (ERTH), which reports the state of the sender's ports or tests one
-// EV.
+// The endpoint request header (ERTH), which reports the state of the sender's ports or tests the EV
+// on which the request travels. The BTH's PSN field carries a 16-bit id, which the response
+// repeats.
 struct Erth {
   uint8_t reserved0;
   uint8_t operation_bits;
   uint8_t reserved1;
   uint8_t vendor_info;
-  // This mask has a bit set for each of the sender's ports that is up.
+  // This mask has a bit set for each of the sender's ports that is up. The config key
+  // `first_port_bit` says whether plane 0 is bit 0 or bit 1.
   Be32 port_status;
   Be32 reserved2;
   Tseth time;
@@ -279,7 +299,7 @@ struct Erth {
   }
 };
 
-// The endpoint response header (EETH).
+// The endpoint response header (EETH). `timestamp` echoes that of the request.
 struct Eeth {
   uint8_t reserved0;
   // The operation is in bits 2 and 3 here, but in bits 0 and 1 of a request.
