@@ -30,6 +30,7 @@ class EthdevPort : public PhysicalPort {
   // Starts the DPDK port. Returns 0 or a negative errno value, and does not throw, because a memif
   // client fails to start until its server runs.
   int start();
+  // Marks the link as down and stops the DPDK port. The caller must keep bursts off the port.
   void stop();
 
  protected:
@@ -41,12 +42,13 @@ class EthdevPort : public PhysicalPort {
   void check(int result, const char* step) const;
   // Returns how many mbufs one receive ring and one transmit ring can hold together.
   size_t frames_in_rings() const;
-  // An MTU of 0 means the driver's default.
+  // An MTU of 0 means the driver's default. `receive_offloads` has RTE_ETH_RX_OFFLOAD_* flags.
   void configure(uint32_t mtu, uint64_t receive_offloads);
   // Creates DPDK's receive and transmit queues, with their descriptor rings.
   void set_up_rings(Pools pools);
-  // Creates each engine's EthdevQueues, through which the engine uses those rings. Only the first
-  // engine gets `setup.kernel_frames`, because that socket allows only one reader.
+  // Creates each engine's EthdevQueues, through which the engine uses those rings. This function
+  // fills in the `port`, `queue`, `pool`, `receives` and `shared_transmit` of `setup`. Only the
+  // first engine gets `setup.kernel_frames`, because that socket allows only one reader.
   void make_queues(Pools pools, EthdevQueues::Setup setup);
 
   wire::MacAddress read_mac() const;

@@ -16,6 +16,7 @@ namespace mrc::dpdk {
 class EthdevQueues final : public engine::Port {
  public:
   struct Setup {
+    // These are DPDK's port id, the index of both queues on that port, and the engine's pool.
     uint16_t port;
     uint16_t queue;
     MbufPool* pool;
@@ -25,8 +26,10 @@ class EthdevQueues final : public engine::Port {
     // where a full ring holds the sender back and drops nothing, as with memif; backlog() is then
     // 0.
     uint16_t ring_size = 0;
-    // This is set if another thread may reset the port. Otherwise bursts skip the lock below.
+    // Set this if another thread may reset or close the port. Otherwise bursts skip the lock below,
+    // and lock() keeps nothing out.
     bool may_be_locked = false;
+    // If this is set, receive() puts back any VLAN tag that the NIC has stripped.
     bool has_vlan = false;
     // Only a memif has a gate. No frames move while the gate lets DPDK's interrupt thread run.
     const InterruptGate* gate = nullptr;
@@ -52,8 +55,9 @@ class EthdevQueues final : public engine::Port {
   uint64_t frames_received() const { return frames_received_.load(std::memory_order_relaxed); }
   uint64_t frames_offered() const { return frames_offered_.load(std::memory_order_relaxed); }
 
-  // Another thread holds this lock while it resets the port. Meanwhile a burst moves no frames, and
-  // does not wait for the lock.
+  // Another thread holds this lock while it resets or closes the port. lock() waits for a burst
+  // that is under way. While the lock is held, a burst moves no frames, and does not wait for the
+  // lock.
   void lock();
   bool try_lock() {
     return !setup_.may_be_locked || !locked_.exchange(true, std::memory_order_acquire);
@@ -73,6 +77,8 @@ class EthdevQueues final : public engine::Port {
   Instant backlog_measured_at_ = kLongAgo;
   std::atomic<uint64_t> frames_received_ = 0;
   std::atomic<uint64_t> frames_offered_ = 0;
+  // This is set while the gate is open. Frames that arrive then wake the engine in vain, so the
+  // engine must poll again by itself.
   Instant next_poll_at_ = kNever;
 };
 

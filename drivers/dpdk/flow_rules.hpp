@@ -13,8 +13,8 @@ namespace mrc::dpdk {
 // configured.
 void isolate_port(uint16_t port, const std::string& name);
 
-// Steers the device's MRC packets to the port, spread over `queues` queues. Call this after the
-// port has started.
+// Steers the device's MRC packets to the port, spread over `queues` queues. With SRv6 routing, the
+// port also takes every packet addressed to the uSID block. Call this after the port has started.
 void steer_own_traffic(uint16_t port, const std::string& name, const transport::Settings& settings,
                        unsigned queues);
 

@@ -22,8 +22,9 @@ class InterruptGate : NonMovable {
 
   // Returns true while the thread is parked, and memif ports may therefore be used.
   bool closed() const { return parked_.load(std::memory_order_acquire); }
-  // Lets the thread handle its pending events. The thread then parks again by itself. The caller
-  // must ensure that no burst on a memif port is under way.
+  // Lets the thread handle its pending events. The call does not wait, and the thread parks again
+  // by itself about 100 us later. The caller must ensure that no burst on a memif port is under
+  // way. Each later burst must check closed() first.
   void open();
 
  private:

@@ -21,6 +21,7 @@ namespace mrc::dpdk {
 
 class KernelPort final : public PhysicalPort {
  public:
+  // A failed send asks `monitor` to read the link at once.
   KernelPort(const config::PortConfig& config, PortMonitor& monitor);
 
   MbufPool::Needs needs() const override { return {}; }

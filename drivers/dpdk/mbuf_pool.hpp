@@ -26,6 +26,7 @@ class MbufPool final : public wire::FramePool {
  public:
   // What the ports require of a pool.
   struct Needs {
+    // These are the number of buffers, and the bytes of frame that each must hold.
     size_t frames = 0;
     size_t frame_size = wire::kFrameCapacity;
     // This is the preferred NUMA node. The pool goes on another node if this one has no memory.

@@ -19,7 +19,7 @@ class MemifKeeper {
 
   void add(VirtualPort& port, const config::PortConfig& config);
   // Call this regularly, while no engine is using the ports. Returns true while a connection is
-  // being made, in which case the next call should come soon.
+  // being made or the gate is still open, in which case the next call should come soon.
   bool maintain(Instant now);
 
  private:

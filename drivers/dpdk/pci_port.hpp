@@ -23,6 +23,8 @@ class PciPort final : public EthdevPort {
   void open(Pools pools) override;
   void refresh_link() override;
   engine::PortLosses losses() override;
+  // The port is left to the process's exit if its driver is recovering, or if another control call
+  // does not end within 1 s.
   void close() override;
 
  private:
@@ -51,6 +53,7 @@ class PciPort final : public EthdevPort {
   // Configures the port, sets up its rings and starts it.
   void bring_up(const Framing& framing);
   // Shrinks the receive ring if the driver took so many mbufs that too few are left for sending.
+  // `free_before_start` is the number of free mbufs in the first pool before bring_up().
   void fit_rings_to_pool(unsigned free_before_start);
   // Sets the flow rules of a NIC that is shared with the kernel, or else the NIC's receive filters.
   void choose_frames_to_receive();
@@ -62,6 +65,7 @@ class PciPort final : public EthdevPort {
   void update_losses();
 
   const transport::Settings settings_;
+  // A packet needs an Ethernet MTU of its payload plus this many bytes.
   const uint32_t header_bytes_;
   const path::Plane plane_;
   PortMonitor& monitor_;

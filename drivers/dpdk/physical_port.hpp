@@ -18,16 +18,24 @@ class PhysicalPort : NonMovable {
 
   // Returns what the port needs from each engine's mbuf pool.
   virtual MbufPool::Needs needs() const = 0;
-  // Starts the port. `pools` has one pool for each engine.
+  // Starts the port, or throws an Error. `pools` has one pool for each engine, and outlives the
+  // port.
   virtual void open(std::span<const std::unique_ptr<MbufPool>> pools) = 0;
   // Returns the queues through which this engine sends and receives. Call this after open().
   virtual engine::Port& queues(unsigned engine) = 0;
 
-  // The next three functions may wait for the NIC's firmware or the kernel, and may run while the
-  // engines do. refresh_link() reads the link's state, and resets the port if its driver has asked.
+  // The next three functions may wait for the NIC's firmware or the kernel. No engine's lock is
+  // held for them, so they must be safe against bursts on the queues, and against each other. A
+  // memif is the exception: its refresh_link() is called only while no engine runs.
+
+  // Updates `link_` and `speed_mbps_`, and resets the port if the port needs a reset.
   virtual void refresh_link() = 0;
   // Returns the counts of frames that the port itself has dropped since it started.
   virtual engine::PortLosses losses() = 0;
+  // Releases what would outlive the process, as the process exits. Most kinds of port need nothing,
+  // and keep working. The program's threads may still be polling, so an override must wait for any
+  // burst that is under way. The queues must stay valid afterwards, with the link down, and their
+  // receive() and transmit() must return 0.
   virtual void close() {}
 
   const engine::PortInfo& info() const { return info_; }
@@ -35,6 +43,8 @@ class PhysicalPort : NonMovable {
   uint32_t speed_mbps() const { return speed_mbps_.load(std::memory_order_relaxed); }
 
  protected:
+  // A subclass fills in `info_` by the end of open(), and gives `link_` to each of its queues. A
+  // speed of 0 means unknown.
   engine::PortInfo info_;
   std::atomic<bool> link_ = false;
   std::atomic<uint32_t> speed_mbps_ = 0;

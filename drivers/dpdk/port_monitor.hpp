@@ -16,13 +16,16 @@ class PortMonitor : NonMovable {
  public:
   ~PortMonitor();
 
-  // The ports must be open, and must exist until stop() has returned true.
+  // Starts the thread, which calls each port's refresh_link() every 20 ms, or as seldom as once a
+  // second if that call is slow. The ports must be open, and must exist until stop() has returned
+  // true.
   void start(const std::vector<PhysicalPort*>& ports);
   // Asks the thread to read the port's link at once. Any thread may call this, and it does not
   // wait.
   void check_soon(const PhysicalPort& port);
   // Ends the thread, and waits up to 5 s for it. Returns false if the thread is still stuck in a
-  // driver's call, in which case the ports must not be closed.
+  // driver's call, in which case the ports must not be closed. The function may be called more than
+  // once.
   bool stop();
 
  private:

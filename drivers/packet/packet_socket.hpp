@@ -16,8 +16,9 @@ namespace mrc::dpdk {
 
 class PacketSocket : NonMovable {
  public:
-  // A `vlan` other than 0 makes the interface promiscuous, because a NIC otherwise drops the tags
-  // for which the kernel has no VLAN interface.
+  // The ring holds about `ring_frames` frames of `mtu` bytes. A `vlan` other than 0 makes the
+  // interface promiscuous, because a NIC otherwise drops the tags for which the kernel has no VLAN
+  // interface.
   PacketSocket(const NetworkInterface& interface, uint32_t mtu, uint16_t vlan, size_t ring_frames);
 
   // Only one thread at a time may call the next two functions. receive() copies frames from the
@@ -33,7 +34,8 @@ class PacketSocket : NonMovable {
   uint64_t times_pool_empty() const { return times_pool_empty_; }
   // These frames were too long for our buffers, or shorter than an Ethernet header.
   uint64_t frames_refused() const { return frames_refused_; }
-  // Returns 0 or an errno value.
+  // Sends a copy of the frame, without blocking. Returns 0 or an errno value, which is EAGAIN if
+  // the kernel has no room now.
   int send(const wire::Frame& frame) const;
   // Clears the error that an interface leaves behind when it goes down, which would fail the next
   // send.

@@ -15,7 +15,8 @@ namespace mrc::engine {
 class alignas(128) Doorbell {
  public:
   // The sleeping thread first calls announce_sleep(), and then checks for work once more. It calls
-  // withdraw() if it found work, and sleep() if not. In this order no wake-up is missed.
+  // withdraw() if it found work, and sleep() if not. In this order no wake-up is missed. Only one
+  // thread may sleep on a doorbell, and sleep() may return early without a ring.
   void announce_sleep() { state_.store(kAsleep); }
   void withdraw() { state_.store(kAwake, std::memory_order_relaxed); }
   void sleep(Duration at_most);

@@ -64,12 +64,14 @@ class ScheduledQp : NonMovable {
 
 class Engine : NonMovable {
  public:
-  // In one turn, at most this many frames are received from a port, and sent by a QP.
+  // One poll takes at most kReceiveBurst frames from each port, and a QP sends at most kSendBurst
+  // packets before the next QP has its turn.
   static constexpr size_t kReceiveBurst = 16;
   static constexpr size_t kSendBurst = 32;
 
   // `ports` has one port for each plane. `exchange` carries frames between the device's engines,
-  // among which this engine has the number `index`.
+  // among which this engine has the number `index`. The engine owns none of these objects. `pool`
+  // must be the pool that the ports and the outbox in `shared` use.
   Engine(transport::EngineShared& shared, wire::FramePool& pool, std::vector<Port*> ports,
          Exchange& exchange, unsigned index);
 
@@ -79,17 +81,20 @@ class Engine : NonMovable {
   // Like poll(), each returns whether any frame moved.
   bool receive_and_run_timers(Instant now);
   bool send_now(Instant now);
-  // Acts like send_now(), but sends newly posted requests ahead of the acknowledgements.
+  // Acts like send_now(), but sends data ahead of the acknowledgements. Call this after a post, so
+  // that the new request does not wait for them.
   bool send_posted(Instant now);
   // Returns whether QPs are waiting for a turn to send. If the last attempt sent nothing, as when
   // the ports are full, the result is false, so that the caller does not spin.
   bool has_pending_sends() const { return any_ready() && !stalled_; }
-  // Returns when poll() will next have work, if no frame arrives before then.
+  // Returns when poll() will next have work, if no frame arrives before then. The time may already
+  // have passed, and kNever means that no work is planned.
   Instant deadline() const;
 
-  // The next four functions serve a caller that reads the ports itself, in place of poll().
-  // dispatch() handles one received frame, which the caller then releases to pool(). flush() gives
-  // the outbox's frames to the ports, and returns whether the ports took any.
+  // The next four functions serve a caller that reads the ports itself, in place of poll(). That
+  // works only on a device with one engine, because dispatch() lends no frames. dispatch() handles
+  // one received frame, which the caller then releases to pool(). flush() gives the outbox's frames
+  // to the ports, and returns whether the ports took any.
   std::span<Port* const> ports() const { return ports_; }
   wire::FramePool& pool() const { return pool_; }
   void dispatch(const wire::Frame& frame, path::Plane plane, Instant now);
@@ -99,8 +104,9 @@ class Engine : NonMovable {
   // engine of a device has one, so do not call this on the others.
   transport::NodeAgent& agent() { return *agent_; }
   const transport::Counters& counters() const { return shared_.counters; }
-  // Visits the QPs in `count` slots of the QP table, from slot `first`. Returns whether more slots
-  // follow. A caller can thus release the engine's lock between pieces of a long walk.
+  // Visits the QPs in `count` slots of the QP table, from slot `first`. A slot may be empty.
+  // Returns whether more slots follow. A caller can thus release the engine's lock between pieces
+  // of a long walk.
   template <typename Visit>
   bool each_qp(size_t first, size_t count, Visit visit) const {
     return qps_.each(first, count, [&](const ScheduledQp& qp) { visit(qp.protocol()); });
@@ -123,10 +129,12 @@ class Engine : NonMovable {
   size_t receive_loopback(std::span<wire::Frame> frames);
   // A frame that arrives at the wrong engine is lent to the engine that owns its QP. receive_lent()
   // handles the frames that other engines lent to this one, and returns the longest burst's size.
-  // The three functions after it are the lender's side.
   size_t receive_lent(Instant now);
+  // Takes back the lent frames that have been read. Returns false if a ring lacks room for a burst.
   bool make_room_to_lend();
+  // Returns false, and lends nothing, if the frame belongs to this engine.
   bool lend(const wire::Frame& frame, path::Plane plane);
+  // Makes the lent frames visible to their engines, and wakes those engines.
   void publish_lent();
   std::optional<transport::Drop> reason_to_drop(const wire::Packet& packet,
                                                 path::Plane plane) const;
@@ -158,7 +166,9 @@ class Engine : NonMovable {
   std::optional<transport::NodeAgent> agent_;
   // The last pass over the ready QPs sent nothing.
   bool stalled_ = false;
+  // This is the time of the last attempt to send, from which deadline() times a retry.
   Instant last_pass_ = kLongAgo;
+  // Counts the successive polls that put off the timers because frames were backed up.
   unsigned polls_without_timers_ = 0;
   transport::IdTable<ScheduledQp, 24> qps_;
   // These QPs have changed, so their acknowledgements, timers and places in `ready_` may be stale.

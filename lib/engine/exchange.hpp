@@ -41,7 +41,7 @@ class HandOverRing : NonMovable {
   void reclaim(wire::FramePool& pool);
 
   // The reading engine calls take(), which passes up to `most` entries to `read` and returns how
-  // many.
+  // many. The frames stay the lender's, so `read` must neither keep nor release them.
   template <typename Read>
   size_t take(size_t most, Read read) {
     const size_t first = read_.load(std::memory_order_relaxed);
@@ -50,6 +50,7 @@ class HandOverRing : NonMovable {
     if (count > 0) read_.store(first + count, std::memory_order_release);
     return count;
   }
+  // Returns how many published entries take() has yet to pass on.
   size_t unread() const {
     return published_.load(std::memory_order_relaxed) - read_.load(std::memory_order_relaxed);
   }
@@ -80,6 +81,7 @@ class Exchange : NonMovable {
   HandOverRing& ring(unsigned from, unsigned to) { return rings_[from * engines_ + to]; }
   Doorbell& doorbell(unsigned engine) { return *doorbells_[engine]; }
   // Gives the engine a doorbell in shared memory, so that another process can wake the engine too.
+  // Call this before the engines' threads start.
   void replace_doorbell(unsigned engine, Doorbell& shared) { doorbells_[engine] = &shared; }
 
  private:

@@ -3,7 +3,8 @@
 // inject faults and capture frames.
 //
 // All ports of an engine share the engine's FramePool. Whoever owns a frame must pass it on, or
-// release its buffer to that pool.
+// release its buffer to that pool. The engine calls a Port only under the engine's lock, so no
+// function may block.
 #pragma once
 
 #include <atomic>
@@ -24,16 +25,16 @@ class Port : NonMovable {
   // Fills the start of `frames`, and returns the number of frames. The caller then owns those
   // frames.
   virtual size_t receive(std::span<wire::Frame> frames, Instant now) = 0;
-  // Takes ownership of frames from the start of `frames`, and returns how many. The rest did not
-  // fit in the transmit ring, and remain the caller's.
+  // Takes ownership of frames from the start of `frames`, and returns how many. The rest remain the
+  // caller's, to offer again later, because the transmit ring is full or the port cannot send now.
   virtual size_t transmit(std::span<wire::Frame> frames, Instant now) = 0;
   // Returns when receive() must next be called, even if no frame arrives. A port that delays frames
   // uses that call to send them.
   virtual Instant deadline() const { return kNever; }
 
-  // Returns how full the receive ring is, in quarters from 0 to 3. A port whose ring cannot
-  // overflow returns 0. The figure is used to slow senders down. The engine asks only after
-  // receive() has returned a full burst.
+  // Returns how many whole quarters of the receive ring hold unread frames, from 0 to 3. A port
+  // whose ring cannot overflow returns 0. Responders use the figure to slow their senders down. The
+  // engine asks only after receive() has filled all of `frames`.
   virtual uint8_t backlog() { return 0; }
 
   const std::atomic<bool>& link() const { return link_; }

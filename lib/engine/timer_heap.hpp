@@ -28,7 +28,7 @@ class TimerHeap {
 
   // Makes the owner's timer fire no later than `due`. An earlier deadline stays, because a QP
   // postpones its deadline with nearly every ACK, and one early firing costs less than all those
-  // moves.
+  // moves. A `due` of kNever changes nothing.
   void arm_by(Owner& owner, Instant due) {
     if (owner.timer_slot != kUnarmed) {
       if (due < entries_[owner.timer_slot].due) sift_up(owner.timer_slot, {due, &owner});
@@ -48,6 +48,7 @@ class TimerHeap {
     return owner;
   }
 
+  // Disarms the owner's timer, if it is armed. Call this before the owner is destroyed.
   void cancel(Owner& owner) {
     if (owner.timer_slot == kUnarmed) return;
     sift_up(owner.timer_slot, {Instant::min(), &owner});

@@ -1,7 +1,7 @@
 // The counters of one engine: traffic on each plane, protocol events, and discarded frames by
 // cause. A plane is one of the parallel networks that the device has a port on.
 //
-// The counters are not atomic. Only the thread that runs the engine writes them.
+// The counters are not atomic. The engine's lock guards both reading and writing them.
 #pragma once
 
 #include <array>
@@ -45,6 +45,7 @@ enum class Drop : uint8_t {
   kStrayResponse,
   // An outgoing acknowledgement, probe or reply found the outbox full or the frame pool empty.
   kNoTransmitRoom,
+  // An outgoing frame's port was down or disabled, or a frame arrived on a disabled port.
   kLinkDown,
   // The destination MAC address of an outgoing frame was not yet resolved.
   kNoNextHop,
@@ -66,6 +67,7 @@ struct PlaneCounters {
 
 struct Counters {
   uint64_t packets_resent = 0;
+  // Counts the data packets that arrived while an earlier packet was missing.
   uint64_t packets_out_of_order = 0;
   // A message counts once all of its packets, and all earlier packets, have arrived.
   uint64_t messages_received = 0;
@@ -73,13 +75,15 @@ struct Counters {
   uint64_t sacks_sent = 0;
   uint64_t nacks_sent = 0;
   uint64_t nacks_received = 0;
+  // Counts the QPs' reliability probes, but not endpoint operations or loop probes.
   uint64_t probes_sent = 0;
   // These two count the reports that this engine's requesters got of trimmed and ECN-marked
   // packets.
   uint64_t trims = 0;
   uint64_t ecn_echoes = 0;
-  // Counts the selective acknowledgements (SACKs) that advertised no maximum PSN range (MPR),
-  // although the QP had agreed on dynamic MPR.
+  // Counts the received selective acknowledgements (SACKs) that advertised no maximum PSN range
+  // (MPR), although the QP had agreed on dynamic MPR. The requester then keeps the PSN window that
+  // it had.
   uint64_t sacks_without_mpr = 0;
   // Counts the SACKs that told a sender to slow down because this engine's receive ring was
   // filling.
@@ -89,8 +93,11 @@ struct Counters {
   uint64_t evs_suspected = 0;
   uint64_t evs_retired = 0;
   uint64_t evs_restored = 0;
+  // These two count expiries of the ACK timeout, and QPs that failed.
   uint64_t timeouts = 0;
   uint64_t qp_errors = 0;
+  // These two count events and not frames: a port took only part of a burst, and the outbox could
+  // not get buffers.
   uint64_t transmit_ring_full = 0;
   uint64_t frame_pool_empty = 0;
   // Counts the frames that this engine lent to the engine that owns their QP.
@@ -102,7 +109,8 @@ struct Counters {
   uint64_t port_updates_received = 0;
   std::array<PlaneCounters, path::kMaxPlanes> planes{};
   std::array<uint64_t, static_cast<size_t>(Drop::kCount)> drops{};
-  // A bit is set once any QP has sent a data packet on the EV with that index.
+  // Bit n is set once any QP has sent a data packet on EV number n of its profile. All profiles
+  // share these bits.
   std::bitset<path::kMaxEvs> evs_used;
 
   void drop(Drop cause, uint64_t frames = 1) { drops[static_cast<size_t>(cause)] += frames; }

@@ -2,9 +2,10 @@
 // address of the next hop towards the node on each plane (one of the parallel networks), and the
 // ports that the node reports as down.
 //
-// All engines share the directory, so entries are added and removed only while no engine runs. Any
-// engine may use an entry's `node`. The other fields belong to the first engine, whose NodeAgent
-// resolves next hops and exchanges port status updates.
+// The table belongs to the first engine, whose NodeAgent resolves next hops and exchanges port
+// status updates. Hold that engine's lock to use the table, or to create or destroy a Hold. A QP on
+// any engine may use the `node` of its own Hold without that lock, because the node's fields are
+// atomic.
 #pragma once
 
 #include <array>
@@ -18,11 +19,13 @@ namespace mrc::transport {
 
 // The state of ARP or IPv6 neighbour discovery for one next hop.
 struct Lookup {
-  // The next solicitation is sent at this time. The interval grows with `unanswered`.
+  // The next solicitation is sent at this time. The interval doubles with `unanswered`, which
+  // counts the solicitations since the last answer.
   Instant due = kLongAgo;
   unsigned unanswered = 0;
   // This is when the neighbour's port on this plane last answered. A neighbour has one address for
-  // all its ports, so another port may answer too. That answer is used only after a long silence.
+  // all its ports, so its port on another plane may answer too. Such an answer is used only if the
+  // right port has never answered, or not for 30 s.
   Instant own_plane_heard = kLongAgo;
 };
 
@@ -33,7 +36,8 @@ class Directory : NonMovable {
     // Counts the Hold objects that keep this entry in the table.
     size_t holds = 0;
     std::array<Lookup, path::kMaxPlanes> lookups{};
-    // The node's report of its lost ports expires at this time, unless the node repeats the report.
+    // At this time the ports that the node reported as down count as up again, unless the node has
+    // repeated its report.
     Instant report_expires = kNever;
     // This device sends its own port status to all nodes in numbered rounds. This is the last round
     // that was sent to this node.

@@ -25,6 +25,8 @@ class EngineShared : NonMovable {
  public:
   using EvWatcher = std::function<void(const path::EvProfile&, const path::Ev&, bool good)>;
 
+  // `seed` starts `random`. `deferred_capacity` is the number of records in `deferred`. `regions`,
+  // `nodes` and `pool` must outlive this object.
   EngineShared(Settings device_settings, const MemoryTable& regions, Directory& nodes,
                wire::FramePool& pool, uint64_t seed,
                size_t deferred_capacity = DeferredPool::kDefaultCapacity,
@@ -41,7 +43,8 @@ class EngineShared : NonMovable {
   }
 
   // These members are public because each has an interface of its own. `memory` and `directory`,
-  // the table of remote nodes, are the same objects for all engines of a device.
+  // the table of remote nodes, are the same objects for all engines of a device. `memory` changes
+  // only under all the engines' locks, and `directory` needs the first engine's lock.
   const Settings settings;
   const MemoryTable& memory;
   Directory& directory;
@@ -56,7 +59,7 @@ class EngineShared : NonMovable {
   // profile with the QP's profile id.
   const EvPlan& configured_evs() const { return configured_evs_; }
   // Returns the highest tier of switches that the paths to `peer` cross. If no Clos topology is
-  // configured, the result is the same for all peers.
+  // configured, the result is always kT0.
   path::Reach reach_of(const wire::IpAddress& peer) const {
     return std::min(
         path::reach_between(path::Location::of(settings.address), path::Location::of(peer)),

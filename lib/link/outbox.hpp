@@ -1,9 +1,10 @@
 // The transmit queues in which QPs leave finished frames for the engine to send. There is a queue
 // for each plane (each port of the device), and a loopback queue for frames to this device itself.
 //
-// A queue closes to data packets once it holds `data_capacity` frames, well before it is full, so
-// that acknowledgements and probes still find room. Senders of data must check open() themselves.
-// Empty buffers are taken from the pool a burst at a time.
+// A queue closes to data packets once it holds `data_capacity` frames, well before it is full at
+// 256, so that acknowledgements and probes still find room. buffer_for() does not enforce that
+// limit, so senders of data must check open(). Empty buffers are taken from the pool a burst at a
+// time.
 #pragma once
 
 #include <array>
@@ -49,10 +50,12 @@ class Outbox : NonMovable {
   std::span<wire::Frame> waiting(QueueIndex queue) {
     return std::span(queues_[queue].frames).first(queues_[queue].size);
   }
-  // Removes the first `count` waiting frames, which the caller has taken over. If frames are left,
-  // the port is not keeping up, so the queue stays closed to data until a later call empties it.
+  // Removes the first `count` waiting frames, whose buffers the caller has sent or released. If
+  // frames are left, the port is not keeping up, so the queue stays closed to data until a later
+  // call empties it.
   void taken(QueueIndex queue, size_t count);
-  // Records whether the queue's port is up. linked() returns the queues whose ports are up.
+  // Records whether the queue's port is up. A disabled port counts as down, and every queue is down
+  // at first. linked() returns the queues whose ports are up.
   void set_link(QueueIndex queue, bool up);
   bool link_up(QueueIndex queue) const { return up_.contains(queue); }
   path::PlaneSet linked() const { return up_; }

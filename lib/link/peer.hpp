@@ -22,24 +22,26 @@ class Peer : NonMovable {
     uint32_t qpn;
     // 0 selects the default hop limit.
     uint8_t hop_limit = 0;
-    // This is the DSCP of data packets. 0 selects the device's DSCP.
+    // This is the DSCP of data packets, new or resent. 0 selects the DSCPs in the Settings.
     uint8_t dscp = 0;
-    // This is set if the EVs spell out whole paths, as a controller's explicit EVs do. It then
-    // replaces the encapsulation that the device's routing settings would give.
+    // If this is set, frames get this encapsulation, such as SRv6, in place of the one that the
+    // device's routing settings give. Set it for EVs that spell out whole paths, as those that a
+    // controller lists do.
     std::optional<path::EvEncapsulation> outer_headers;
     // Frames to this device's own address normally take the outbox's loopback queue. If this is
     // set, they leave through a port.
     bool over_the_wire = false;
   };
 
-  // `node` has the next hops to the peer, and must outlive the Peer. `plan` is the EVs of a
-  // controller's profile. If `plan` is null, the Peer uses the EVs of the config file.
+  // `node` has the next hops to the peer, and must outlive the Peer. `plan` holds the EVs of a
+  // controller's profile (see EvPlan in policy.hpp). If `plan` is null, the Peer uses the EVs of
+  // the config file.
   Peer(EngineShared& shared, path::RemoteNode& node, const Identity& identity,
        std::shared_ptr<const EvPlan> plan = nullptr);
 
   const std::shared_ptr<const EvPlan>& plan() const { return plan_; }
-  // Switches to the EVs of `plan`. The prebuilt headers stay, so the new plan must have the same
-  // outer headers as the old plan.
+  // Switches to the EVs of `plan`, or to those of the config file if `plan` is null. The prebuilt
+  // headers stay, so the new plan must have the same outer headers as the old plan.
   void apply(std::shared_ptr<const EvPlan> plan);
 
   const wire::IpAddress& address() const { return identity_.address; }
@@ -62,13 +64,16 @@ class Peer : NonMovable {
   // Returns a round robin over the EVs, for packets that belong to no requester. A requester keeps
   // its own EvSet, which also tracks the EVs' health.
   path::EvRotation& evs() { return evs_; }
-  // Returns the EV for the response to a packet that arrived on `plane` with `entropy`. If a Clos
-  // topology is configured, the response retraces the packet's path, which has just worked, unless
-  // that path is denied. The reference is valid until the next call.
+  // Returns the EV for the response to a packet that arrived on `plane`. `entropy` is the EV as
+  // that packet's headers carried it. With the EVs of a configured Clos topology, the response
+  // retraces the packet's path, which has just worked. With other EVs, or if that path is denied,
+  // the EV is the next of evs(), on `plane` if possible. The reference is valid until the next
+  // call.
   const path::Ev& reply_ev(path::Plane plane, wire::Entropy entropy);
 
-  // Returns the next EV that is not denied, on `plane` if possible. Returns `otherwise` if the
-  // search finds no better EV.
+  // Returns the next EV of evs() that is not denied, on `plane` if possible. The search tries only
+  // a few EVs of each plane. If it fails, the result may be `otherwise`, or another EV whose path
+  // is denied.
   const path::Ev& next_allowed(path::Plane plane, const path::Ev& otherwise);
 
   // A plane is linked if this device's port is up and the next hop is resolved. A plane is open if
@@ -84,15 +89,15 @@ class Peer : NonMovable {
     return wire::TrafficClass::of(shared_.settings.dscp_control, wire::Ecn::kNotCapable);
   }
 
-  // Notes the source MAC of a frame from the peer. Until the next hop on `plane` is resolved, that
-  // MAC serves as the next hop.
+  // Notes the source MAC of a frame from the peer. If `plane` has no next hop yet, that MAC becomes
+  // the next hop, and the plane counts as resolved. Neighbour discovery may replace the MAC later.
   void heard_from(path::Plane plane, const wire::MacAddress& sender) {
     if (!node_.resolved().contains(plane) && sender.is_unicast()) node_.set_next_hop(plane, sender);
   }
 
-  // Calls `write` with a FrameWriter, and queues the frame. `body_size` counts the bytes that
-  // `write` appends after the BTH. Returns false if the outbox has no room or the plane has no next
-  // hop.
+  // Calls `write` with a FrameWriter, and queues the frame on the plane of `ev`. `body_size` counts
+  // the bytes that `write` appends after the BTH. Returns false, and counts no drop, if the outbox
+  // has no room or the plane has no next hop. A sender of data first checks open_planes().
   template <typename Write>
   bool send(const path::Ev& ev, wire::TrafficClass traffic_class, size_t body_size, Write write) {
     const Outbox::QueueIndex queue = is_self_ ? Outbox::kLoopback : ev.plane;

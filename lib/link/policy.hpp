@@ -19,7 +19,8 @@ namespace mrc::transport {
 // is the highest tier of switches that a packet must cross to get to the peer.
 using EvPlan = std::vector<path::EvProfile>;
 
-// Generates the EVs that `settings` describes, for each reach that the fabric has.
+// Generates the EVs that `settings` describes, for each reach that the fabric has. Without a Clos
+// topology the plan has only the entry for kT0, which serves all peers.
 inline EvPlan generate_evs(const Settings& settings, path::Plane planes, Random& random) {
   const path::Reach widest =
       settings.routing.clos ? settings.routing.clos->widest() : path::Reach::kT0;
@@ -31,12 +32,14 @@ inline EvPlan generate_evs(const Settings& settings, path::Plane planes, Random&
   return plan;
 }
 
-// The maps hold the profiles that are ONLINE, by id. A QP's ids are 0 by default. Unless the
-// controller defines a profile 0, the id 0 stands for the settings of the config file.
+// The maps hold the profiles that are ONLINE (complete and usable), by id. A QP names a profile of
+// each kind in its attributes, and both ids are 0 by default. Unless the controller defines a
+// profile 0, the id 0 stands for the settings of the config file.
 struct Policy {
   std::map<uint64_t, std::shared_ptr<const EvPlan>> ev_profiles;
   std::map<uint64_t, congestion::CcSettings> cc_profiles;
   path::Denylist denylist;
+  // An engine treats these ports as down, and drops the frames that arrive on them.
   path::PlaneSet disabled_ports;
 
   // Returns null if no EV profile with this id is ONLINE.

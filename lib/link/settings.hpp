@@ -16,7 +16,9 @@ namespace mrc::transport {
 
 // The IP addresses that concern only one port.
 struct PortAddresses {
-  // The port uses this address to resolve its gateway. MRC packets always use the device's address.
+  // The port sends this address as its own when it resolves its gateway. Without it, the port uses
+  // the device's address for IPv4, and its link-local address for IPv6. MRC packets always use the
+  // device's address.
   std::optional<wire::IpAddress> own;
   // If the port has no gateway, peers are taken to be on the same Ethernet segment.
   std::optional<wire::IpAddress> gateway;
@@ -26,8 +28,9 @@ struct Settings {
   // This is the device's one address on all planes, and its GID.
   wire::IpAddress address{};
   path::Routing routing;
-  // With a seed, every process generates the same entropy values (EVs), which select paths, so a
-  // controller can refer to them.
+  // This seeds the generation of entropy values (EVs), which select paths. With a seed, all of a
+  // device's processes and its controller compute the same EVs. Without a seed, each engine draws
+  // its own.
   std::optional<uint64_t> ev_seed;
   // The dialect is the UDP port of MRC and the DSCPs that mark trimmed packets.
   wire::Dialect dialect;
@@ -37,14 +40,15 @@ struct Settings {
   uint8_t dscp_control = 48;
   uint16_t p_key = 0xFFFF;
   // A port status update tells peers which ports are up, in a bit mask. This is the number of the
-  // bit that stands for plane 0.
+  // bit that stands for plane 0, which is 0 or 1. Peers must use the same number.
   uint8_t first_port_bit = 0;
-  // This is the smallest Ethernet MTU among the ports.
+  // This is the smallest Ethernet MTU among the ports, in bytes.
   uint32_t port_mtu = UINT32_MAX;
-  // This is the largest verbs path MTU whose packets, with their headers, fit every port.
+  // This is the largest verbs path MTU, in bytes, whose packets, with their headers, fit every
+  // port.
   uint32_t largest_path_mtu = wire::kMaxPathMtu;
   congestion::CcSettings congestion;
-  // At most this many data packets wait in the outbox for one port.
+  // A port's queue in the outbox closes to data packets once it holds this many frames.
   uint16_t send_burst = 64;
   // These are the MAC addresses and VLAN of each plane's port. A broadcast destination means that
   // the next hop is not fixed, and must be resolved by ARP or neighbour discovery.

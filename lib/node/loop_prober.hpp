@@ -20,7 +20,8 @@ class LoopProber : NonMovable {
   static constexpr Duration kInterval = 1ms;
 
   // A probe is lost if it has not returned after `timeout` more rounds. The timeout counts rounds
-  // because rounds, unlike the clock, stop while this process is descheduled.
+  // because rounds, unlike the clock, stop while this process is descheduled. `timeout` must be at
+  // least 1. `shared` is the first engine's, and its routing must be SRv6.
   LoopProber(EngineShared& shared, std::vector<path::Loop> loops, uint32_t timeout);
 
   // A probe is an endpoint request (a packet to a device and not to a QP) that a node addresses to
@@ -33,6 +34,7 @@ class LoopProber : NonMovable {
   void run(Instant now);
 
   // tallies()[i] has the counts for loops()[i]. A pair is counted once its timeout has passed.
+  // While a plane's port is down, its pairs count as lost.
   std::span<const path::Loop> loops() const { return loops_; }
   std::span<const path::LoopTally> tallies() const { return tallies_; }
   void clear_tallies() { tallies_.assign(tallies_.size(), {}); }

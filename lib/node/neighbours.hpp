@@ -1,7 +1,8 @@
 // The device's ARP and IPv6 neighbour discovery. On each plane (each port), this class resolves the
 // next hop to every node in the directory, which is the table of the device's peers. The next hop
-// is the port's gateway if one is configured, and otherwise the peer itself. It also answers
-// solicitations and pings for the device's own addresses.
+// is the port's gateway if one is configured, and otherwise the peer itself. Nothing is resolved on
+// a plane whose next hop the settings fix. The class also answers solicitations and pings for the
+// device's own addresses.
 //
 // A next hop never expires, and is only replaced by a newer answer. A neighbour's silence therefore
 // never takes a plane out of use: each QP judges a plane by whether its own packets arrive.
@@ -19,7 +20,8 @@ class Neighbours {
  public:
   explicit Neighbours(EngineShared& shared) : shared_(shared) {}
 
-  // Returns false if the message does not concern this node.
+  // Learns a next hop from the message, and answers a solicitation or ping. Returns false if the
+  // message does not concern this node.
   bool on_message(const wire::NeighbourMessage& message, path::Plane plane, Instant now);
   // Starts to resolve the plane's next hops afresh, and announces this device on the plane.
   void on_link_up(path::Plane plane);
@@ -38,7 +40,8 @@ class Neighbours {
   wire::IpAddress own_address_for(const wire::IpAddress& gateway, path::Plane plane) const;
   // Records the sender's MAC address as a next hop. Returns false if the sender is no next hop.
   bool learn(const wire::NeighbourMessage& message, path::Plane plane, Instant now);
-  // Returns when the next solicitation for `target` is due.
+  // Sends a solicitation for `target` if `lookup` says that one is due, and returns when the next
+  // is due.
   Instant solicit_if_due(Lookup& lookup, const wire::IpAddress& sender,
                          const wire::IpAddress& target, path::Plane plane, Instant now);
   bool send(const wire::NeighbourMessage& message, const wire::MacAddress& to, path::Plane plane);

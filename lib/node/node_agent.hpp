@@ -2,8 +2,8 @@
 // MRC's endpoint operations (port status updates and probes of one path), and the loop probes with
 // which `mrc map` looks for faulty links.
 //
-// A device has one NodeAgent, which runs on the first engine. The other engines pass the frames of
-// this work to the first engine.
+// A device has one NodeAgent, which runs on the first engine and is guarded by that engine's lock.
+// The other engines pass the frames of this work to the first engine.
 #pragma once
 
 #include <algorithm>
@@ -44,12 +44,15 @@ class NodeAgent {
                      : shared_.counters.drop(Drop::kStrayResponse);
     }
     endpoint_.on_request(packet, plane, neighbours_.gateway(plane), now);
-    // The request may have been a port status update, which expires. The timer must run once before
-    // then, to learn the time of that expiry.
+    // The request may have been a port status update, which this node must forget after 1 s unless
+    // the peer repeats it. Only endpoint_.run() schedules that expiry, so any delay under 1 s would
+    // do here. That function walks the whole directory, and waiting 100 ms lets many requests share
+    // one walk.
     due_ = std::min(due_, now + 100ms);
   }
 
-  // Handles a change of a port's link. Call this after Outbox::set_link().
+  // Handles a port that has gone up or down, or was enabled or disabled. Call this after
+  // Outbox::set_link().
   void on_link(path::Plane plane, bool up) {
     if (up) {
       ever_linked_.insert(plane);
@@ -61,6 +64,7 @@ class NodeAgent {
     due_ = kLongAgo;
   }
 
+  // Returns when on_timer() must next be called. The time may already have passed.
   Instant deadline() const {
     return std::min(own_deadline(), prober_ ? prober_->deadline() : kNever);
   }
@@ -72,8 +76,8 @@ class NodeAgent {
     if (prober_ && prober_->deadline() <= now) prober_->run(now);
   }
 
-  // The prober exists only while loops are being probed. It adds an entry to the directory that all
-  // engines share, so it may be created or destroyed only while no engine runs.
+  // The prober exists only while loops are being probed. The caller creates and destroys the prober
+  // through this reference, for which the first engine's lock is enough.
   std::optional<LoopProber>& prober() { return prober_; }
 
   const Neighbours& neighbours() const { return neighbours_; }
@@ -86,7 +90,7 @@ class NodeAgent {
   EngineShared& shared_;
   Neighbours neighbours_;
   EndpointOperations endpoint_;
-  // A port counts as lost, and is reported to the peers, only if it has once had a link.
+  // A port counts as lost, and is reported to the peers, only if it has once been up and enabled.
   path::PlaneSet ever_linked_;
   Instant due_ = kNever;
 };

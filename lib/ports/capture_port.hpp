@@ -24,6 +24,7 @@ class CaptureFile {
 
   void record(std::span<const wire::Frame> frames, Instant now);
   // Writes out the buffered records. If any write has failed, logs one warning and closes the file.
+  // This function takes no lock, so no engine may run during the call.
   void flush();
   // Discards the buffered records. A forked child calls this, because its exit would otherwise
   // write the parent's records a second time.

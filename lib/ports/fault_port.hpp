@@ -17,7 +17,8 @@
 
 namespace mrc::engine {
 
-// The time at which a device saw its first data packet, on any port. Outages are timed from then.
+// The time at which a device first sent or received a data packet, on any port. Outages are timed
+// from then.
 class FaultEpoch {
  public:
   explicit FaultEpoch(const wire::Dialect& dialect) : dialect_(dialect) {}
@@ -41,6 +42,8 @@ class FaultPort final : public Port {
   // If too few frames follow, the frame is released after this long.
   static constexpr Duration kLongestHold = 200us;
 
+  // `pool` is the engine's, and needs faults.frames_held() spare buffers for the frames that wait
+  // here. All of a device's ports share `epoch`. `seed` decides which frames the faults hit.
   FaultPort(Port& inner, wire::FramePool& pool, config::Faults faults, FaultEpoch& epoch,
             uint64_t seed);
   ~FaultPort() override;

@@ -14,6 +14,7 @@
 namespace mrc::engine {
 
 // What a port is. `device` is its name in the config file, and `driver` names the driver behind it.
+// `mtu` is the Ethernet MTU in bytes, which may be less than the config asked for.
 struct PortInfo {
   std::string device;
   std::string driver;
@@ -39,23 +40,29 @@ class Nic : NonMovable {
   virtual Port& port(unsigned engine, path::Plane plane) = 0;
 
   virtual const PortInfo& info(path::Plane plane) const = 0;
-  // Returns 0 for a virtual port, and for a port whose link has not yet come up.
+  // Returns the speed that the config gives, or else the speed that the port reports. 0 means
+  // unknown, as for a virtual port or a link that has not yet come up.
   virtual uint32_t speed_mbps(path::Plane plane) const = 0;
-  // Returns whether a receive ring overflows unless the engine polls without pause.
+  // Returns whether the engines should poll without pause, to keep a receive ring from overflowing.
+  // That is so if any port is a PCI NIC.
   virtual bool needs_spinning() const = 0;
 
   // Returns whether the caller must call maintain(). Only memif (shared-memory) ports need that, to
   // connect and reconnect. A thread in the driver looks after all other ports.
   virtual bool needs_maintenance() const = 0;
-  // Returns the time until the next call. No engine may run during the call.
+  // Connects the memif ports that are down, and returns how soon to call again. No engine may run
+  // during the call.
   virtual Duration maintain(Instant now) = 0;
 
   // The next three functions may wait for a NIC's firmware, so the caller must hold no engine's
   // lock.
   virtual PortLosses losses(path::Plane plane) = 0;
   // Stops the driver's thread that watches the links. Call this when the process exits. The ports
-  // still carry frames until close().
+  // still carry frames, but are no longer reset, and their links are no longer read.
   virtual void stop_monitoring() = 0;
+  // Stops the PCI ports for good, as the last step of the process's exit. Other threads may still
+  // be polling: every Port stays valid, and a closed port's link is down. If the application
+  // started DPDK, closing is left to the application.
   virtual void close() = 0;
 };
 

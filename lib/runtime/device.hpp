@@ -41,9 +41,9 @@ class Device : NonMovable {
     refuse_forked();
     return std::unique_lock(slot.lock());
   }
-  // Locks every engine, which is called "the device's lock". Throws if forked(). Hold the device's
-  // lock to call the functions below, although one engine's lock is enough to read what the engines
-  // share.
+  // Locks every engine, which is called "the device's lock". Throws if forked(). The functions
+  // below take no lock themselves. Hold the device's lock to change the device, as claim(), start()
+  // and largest_path_mtu() may. Any one engine's lock is enough to read what the engines share.
   Lock lock();
 
   EngineGroup& engines() { return engines_; }
@@ -63,8 +63,8 @@ class Device : NonMovable {
   // link. The string is empty before claim(), and on a device with a config file.
   const std::string& link_identity() const;
 
-  // Returns the largest path MTU that the ports carry. Before start() the result is a prediction,
-  // which can take seconds to make (see port_mtus.hpp).
+  // Returns the largest path MTU, in bytes, that the ports carry. Before start() the result is a
+  // prediction, which can take seconds to make (see port_mtus.hpp).
   uint32_t largest_path_mtu();
 
   // Calls claim(), and starts the ports and engines unless they have started. If the ports or
@@ -78,7 +78,8 @@ class Device : NonMovable {
     return ports_.has_link(plane) && !engines_.policy().disabled_ports.contains(plane);
   }
   // Waits up to 2 s for a started default device's ports to connect, if another process has the
-  // other end of the shared-memory link. The device's lock, `held`, is released meanwhile.
+  // other end of the shared-memory link. The device's lock, `held`, is released meanwhile. The
+  // function reports no timeout, and returns at once on any other device.
   void await_link(Lock& held);
 
  private:

@@ -20,8 +20,8 @@ class DevicePorts : NonMovable {
   // Reads MRC_FAULT, and throws if the variable is malformed. `config` must outlive this object.
   explicit DevicePorts(config::DeviceConfig& config);
 
-  // Creates the file that MRC_PCAP names, if any. This step is apart from open() because it may be
-  // tried again after a failure.
+  // Creates the file that MRC_PCAP names, if any. Call this before open(). Unlike open(), this step
+  // may be tried again after a failure.
   void open_capture_file();
   // Loads the driver, starts the ports and writes their MTUs into the config. A process can call
   // this only once, even if the call throws. `link` is the default device's shared-memory link, and
@@ -45,13 +45,14 @@ class DevicePorts : NonMovable {
   // Returns the config's settings, completed with the ports' MAC addresses, MTUs and speeds.
   transport::Settings transport_settings() const;
   wire::FramePool& pool(unsigned engine) { return nic_->pool(engine); }
-  // Returns the engine's port on each plane, inside any fault and capture wrappers.
+  // Returns the engine's port on each plane, inside any fault and capture wrappers. Each call makes
+  // new wrappers, so call this once for each engine.
   std::vector<engine::Port*> wrap_for_engine(unsigned engine);
 
   // Returns whether the ports should be polled without pause, as a PCI NIC's should.
   bool need_spinning() const { return nic_->needs_spinning(); }
   // Returns how long the smallest receive ring can go unpolled before full-size frames at line rate
-  // overflow it.
+  // overflow it. The result is Duration::max() if every port is a DPDK vdev or has no known speed.
   Duration ring_fill_time() const;
 
   bool need_maintenance() const { return capture_ || nic_->needs_maintenance(); }
@@ -59,8 +60,8 @@ class DevicePorts : NonMovable {
   // and returns how soon to call again. No engine may run meanwhile.
   Duration maintain(Instant now);
 
-  // These two functions shut the ports down, in this order, as the process exits. The first ends
-  // the watch on the ports' links, and frames can still move until the second.
+  // These two functions shut the ports down, in this order, as the process exits. engine::Nic
+  // describes them. The caller must hold no engine's lock.
   void stop_monitoring() { nic_->stop_monitoring(); }
   void close() { nic_->close(); }
 

@@ -18,8 +18,8 @@ struct NicRequest {
   // Each engine's frame pool gets this many extra buffers, for frames that wait in fault injection
   // or on their way to another engine.
   size_t extra_frames;
-  // Returns whether a process is at the other end of the shared-memory ports. If so, the driver
-  // tries more often to connect them.
+  // Returns whether a process is at the other end of the shared-memory ports. The driver tries to
+  // connect those ports only while this is true, so return true if the answer is unknown.
   std::function<bool()> peer_present;
 };
 

@@ -27,25 +27,27 @@ class EngineGroup : NonMovable {
   // to no QP: neighbour discovery, endpoint operations and loop probes.
   EngineSlot& node_engine() { return slots_.front(); }
 
-  // The caller of the next three functions holds the group's lock. `link` is the default device's
-  // shared-memory link, and is null on any other device.
+  // The caller of the next three functions holds the group's lock. start() comes first, is called
+  // once, and needs open `ports`. `link` is the default device's shared-memory link, and is null on
+  // any other device.
   void start(const config::DeviceConfig& config, DevicePorts& ports, LocalLink* link,
              const transport::MemoryTable& memory);
   // Returns the engine with the fewest QPs.
   EngineSlot& least_loaded();
   size_t qp_count() const;
 
-  // These three functions ask the first engine, because all engines give the same answer. The
-  // settings come from the config file, and the policy from a controller.
+  // These three functions may be called only after start(). They ask the first engine, because all
+  // engines give the same answer. The settings come from the config file, and the policy from a
+  // controller.
   const transport::Settings& settings() const { return slots_.front().shared().settings; }
   const transport::Policy& policy() const { return slots_.front().shared().policy(); }
-  // Returns how many EVs (entropy values, which select paths) the config file gives a QP to the
-  // most distant kind of peer.
+  // Returns how many EVs (entropy values, which select paths) the config file gives a QP, over all
+  // planes, when its peer is as far away as the topology allows.
   size_t ev_count() const { return slots_.front().shared().configured_evs().back().size(); }
 
   // Stops the threads as the process exits, and then calls `last_work` with all engines still
   // locked. If an engine's lock is not free within 100 ms, this function gives up without calling
-  // `last_work`.
+  // `last_work`. That engine and the later ones then keep running. The caller holds no lock.
   void stop_at_exit(const std::function<void()>& last_work);
 
  private:

@@ -17,13 +17,15 @@ using EndpointResponse = transport::EndpointOperations::EndpointResponse;
 
 // Sends each request once, as soon as its next hop's MAC address is known and at least `gap` after
 // the previous request. Returns the responses that have arrived when all are in or `timeout` has
-// passed; a lost request is not resent. The device must have started, and the caller must not hold
+// passed; a lost request is not resent. `timeout` covers the whole batch, so a request whose turn
+// has not come by then is never sent. The device must have started, and the caller must not hold
 // the device's lock. Throws EAGAIN if another thread's batch does not end within 5 s.
 std::vector<EndpointResponse> inquire(Device& device, std::span<const EndpointRequest> requests,
                                       Duration timeout, Duration gap = {});
 
-// Returns whether the plane's gateway has answered neighbour discovery, so that its MAC address is
-// known. The caller holds the device's lock.
+// Returns whether the plane's gateway has answered ARP or neighbour discovery, so that its MAC
+// address is known. The result is false on a plane without a gateway. The caller holds the device's
+// lock.
 bool gateway_is_known(Device& device, path::Plane plane);
 
 struct PlaneCheck {
@@ -32,10 +34,11 @@ struct PlaneCheck {
   Duration round_trip{};  // This is 0 if the peer did not respond.
 };
 
-// Checks whether a plane works at all. The function resolves the plane's next hop. If a peer is
-// given, it then repeats an EV probe until the peer responds or `timeout` has passed. Each probe is
-// padded to the size of a write packet with `payload` bytes, so that too small an MTU shows. The
-// preconditions are those of inquire().
+// Checks whether a plane works at all. The function resolves the plane's next hop, which without a
+// peer can only be a gateway or a fixed address. If a peer is given, the function then repeats an
+// EV probe until the peer responds or `timeout` has passed. Each probe is padded to the size of a
+// write packet with `payload` bytes, so that too small an MTU shows. `payload` must not exceed the
+// device's path MTU. The preconditions are those of inquire().
 PlaneCheck try_plane(Device& device, const std::optional<wire::IpAddress>& peer, uint32_t plane,
                      uint32_t payload, Duration timeout);
 
@@ -47,9 +50,10 @@ struct PathCheck {
   std::optional<transport::EndpointOperations::PeerInfo> peer;
 };
 
-// Measures loss between this node and a peer on one plane. The function sends `probes` EV probes,
-// once each, over the plane's EVs. Each probe is padded as for try_plane(), and asks for a response
-// of the same length. The preconditions are those of inquire().
+// Measures loss between this node and a peer on one plane. The function sends `probes` EV probes (1
+// to 1000), 200 us or more apart, each on an EV of the plane, and resends none. Each probe is
+// padded as for try_plane(), and asks for a response of the same length. `timeout` must allow for
+// sending them all. The preconditions are those of inquire().
 PathCheck check_path(Device& device, const wire::IpAddress& peer, uint32_t plane, uint32_t payload,
                      uint32_t probes, Duration timeout);
 

@@ -3,9 +3,10 @@
 //
 // Many verbs programs write, poll for the completion, and then watch memory for the peer's reply
 // without making a call. The background thread needs tens of microseconds to place that reply,
-// while a lingering poll places it at once. So polls linger only if the program seems to watch
-// memory: its last reply arrived between a completion and its next post, with no poll in between.
-// Each time that lingering ends without a reply, more of the following polls skip it.
+// while a lingering poll places it at once. A program that works otherwise would just lose time, so
+// polls linger only if the program seems to watch memory. The sign of that is a reply that arrived
+// after a completion and before the next post, while the program did not poll. Each time that
+// lingering ends without a reply, more of the following polls skip it.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +17,7 @@
 
 namespace mrc::runtime {
 
-// In every function, `messages` is the number of messages that the device has received so far. Any
+// In every function, `messages` is the number of messages that the engine has received so far. Any
 // message that arrives after a post counts as the reply to that post.
 class Linger {
  public:

@@ -23,12 +23,12 @@ class LocalLink : NonMovable {
   unsigned node() const { return node_; }
   // The identity is the same for both nodes, and differs from that of any other link on any host.
   const std::string& identity() const { return identity_; }
-  // Returns the path of the link's lock file. Each plane's memif socket has this path plus a
-  // suffix.
+  // Returns the path of the link's lock file. The link has a memif (DPDK's shared-memory port) for
+  // each plane, whose socket has this path plus a suffix.
   const std::string& path() const { return path_; }
 
-  // A doorbell is a futex on which an end's engine thread sleeps. Both doorbells are in the lock
-  // file's shared page, so a sender can wake the other process.
+  // A doorbell is a futex on which the thread of an end's first engine sleeps. Both doorbells are
+  // in the lock file's shared page, so a sender can wake the other process.
   engine::Doorbell& own_doorbell() { return (*doorbells_)[node_]; }
   engine::Doorbell& peer_doorbell() { return (*doorbells_)[1 - node_]; }
   // Returns whether another process has claimed the other end.

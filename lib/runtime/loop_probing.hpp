@@ -10,12 +10,14 @@
 
 namespace mrc::runtime {
 
-// The member functions take the locks that they need, so the caller must hold none.
+// The device must have started. The member functions take the locks that they need, so the caller
+// must hold none. The prober belongs to the first engine, so that engine's lock is enough to use or
+// destroy it.
 class LoopProbing : NonMovable {
  public:
   // Throws EBUSY if the node is probing already. `loops` are the routes to probe. A round of probes
   // leaves every millisecond, and a probe is lost if it has not returned after `timeout` more
-  // rounds.
+  // rounds, which must be at least 1.
   LoopProbing(Device& device, std::vector<path::Loop> loops, uint32_t timeout)
       : device_(device), slot_(device.engines().node_engine()) {
     const auto held = device_.lock();

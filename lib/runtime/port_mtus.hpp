@@ -15,12 +15,13 @@
 
 namespace mrc::runtime {
 
-// Records the MTU of each PCI port. `config` is the config that the ports were opened with.
+// Records the MTU of each PCI port, and ignores a failure to write the file. `config` is the config
+// that the ports were opened with.
 void record_port_mtus(const config::DeviceConfig& config, const engine::Nic& nic);
 
-// Returns the largest path MTU that the ports will carry. The first call on a host can take
-// seconds, because it runs mrc-probe-ports. A port that cannot be started is assumed to have its
-// configured MTU.
+// Returns the largest path MTU, in bytes, that the ports will carry. The first call on a host can
+// take seconds, because it runs mrc-probe-ports. A port that cannot be started is assumed to have
+// its configured MTU.
 uint32_t expected_path_mtu(const config::DeviceConfig& config);
 
 }  // namespace mrc::runtime

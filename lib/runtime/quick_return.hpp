@@ -6,8 +6,9 @@
 // thread. So ACKs are delayed only after a run of "prompt returns", in which the program calls
 // libmrc again within kPrompt of a poll that received a message.
 //
-// A late return ends the run. If ACKs were waiting, and the run was under 16 times the required
-// length, the required length also doubles. A very long run resets the required length.
+// A late return ends the run. If that return kept ACKs waiting, the next run must be twice as long,
+// so that a program that is often late soon has no ACKs delayed. A rare late return, after a run of
+// 16 times the required length or more, does not double the requirement.
 #pragma once
 
 #include <algorithm>
@@ -24,7 +25,8 @@ class QuickReturn {
   // At least this many prompt returns in a row must precede a delayed ACK.
   static constexpr uint32_t kLeastRequiredReturns = 16;
 
-  // A poll that began at `time` has received a message. Returns whether the ACKs may be delayed.
+  // A poll that began at `time` has received a message. Returns whether the ACKs may be delayed. If
+  // so, the caller leaves them unsent until after the next on_return().
   bool on_message(Instant time) {
     message_at_ = time;
     return acks_delayed_ = prompt_returns_ >= required_returns_;

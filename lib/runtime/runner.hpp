@@ -69,7 +69,7 @@ class EngineLock : NonMovable {
 class Runner : NonMovable {
  public:
   struct Setup {
-    // The background thread sleeps on this futex when the engine is idle.
+    // The background thread sleeps on this futex when the engine is idle. It must not be null.
     engine::Doorbell* doorbell = nullptr;
     // This wakes the process at the other end of a shared-memory link, which rings `doorbell` in
     // turn. Without such a peer the pointer is null, and the background thread must wake often to
@@ -81,11 +81,12 @@ class Runner : NonMovable {
     Duration ring_fill_time = Duration::max();
     // If this is set, the background thread is pinned to this core.
     std::optional<unsigned> core;
-    // If set, the background thread calls this for the ports' periodic work. The function returns
-    // how soon to call again.
+    // If set, the background thread calls this for the ports' periodic work, with the engine's lock
+    // held. The function returns how soon to call again.
     std::function<Duration(Instant)> maintain;
   };
 
+  // The constructor starts the background thread. The destructor takes `lock` and joins the thread.
   Runner(engine::Engine& engine, EngineLock& lock, Setup setup);
   ~Runner();
 
@@ -99,11 +100,13 @@ class Runner : NonMovable {
   // Runs the engine once, for a CQ poll. If a message arrives, its acknowledgements may be left for
   // the next call (see quick_return.hpp).
   void poll();
-  // Sends what has just been posted. The engine also receives, if it has not done so lately.
+  // Sends what has just been posted. `time` is a recent value of now(). The engine also receives,
+  // if it has not done so for 50 us.
   void send_now(Instant time);
   // Sends the acknowledgements that QuickReturn has delayed. Call this before a QP changes state or
   // the process ends.
   void send_delayed_acks();
+  // Tells the Linger heuristic of a posted send. Call this after every such post.
   void on_post() { linger_.on_post(messages_received()); }
   // Call this when the last outstanding send of a plain verbs QP has completed into `queue`. If
   // Linger advises it, the engine keeps running until the peer's reply arrives, `queue` gets
@@ -111,6 +114,7 @@ class Runner : NonMovable {
   void linger(const transport::CompletionQueue& queue);
   // Calls `work` with the current time in place of a poll of the engine, so that the background
   // thread stands by. The bare-link benchmark uses this. `work` returns whether any frame moved.
+  // The lock may be released briefly afterwards.
   template <typename Work>
   void run_instead(Work work) {
     const Instant time = now();
@@ -125,7 +129,7 @@ class Runner : NonMovable {
   // application is about to stop polling.
   void wake_background();
   // Stops the background thread without waiting for it. The exit handler calls this in place of the
-  // destructor.
+  // destructor, which must not run afterwards. The application's threads can still run the engine.
   void stop();
 
  private:
