@@ -48,8 +48,9 @@ template <template <typename, typename, typename...> class Object>
 using CheckedJson = nlohmann::basic_json<Object, std::vector, std::string, bool, int64_t, uint64_t,
                                          double, std::allocator, CheckedSerializer>;
 
-// This type keeps its keys in order. Use it unless an object may be huge, because each further kind
-// of basic_json adds many seconds to the build.
+// This type keeps its keys in order. Prefer it to another CheckedJson, because each further
+// instantiation adds many seconds to the build. For untrusted input, limit the number of keys
+// before parsing.
 using OrderedJson = CheckedJson<nlohmann::ordered_map>;
 
 }  // namespace mrc

@@ -12,7 +12,7 @@
 
 namespace mrc {
 
-// The code EINVAL means that the user's input is at fault, and not the system.
+// `code` is the errno value. Use EINVAL only when the user's input is at fault, and not the system.
 class Error : public std::runtime_error {
  public:
   template <typename... Args>

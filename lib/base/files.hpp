@@ -23,14 +23,15 @@ std::filesystem::path private_directory();
 // process holds the lock for five seconds.
 UniqueFd lock_directory(const std::filesystem::path& path);
 
-// Writes a file atomically: a reader sees the old content or the new, never a part. Missing parent
-// directories are created.
+// Writes a file atomically: a reader sees the old content or the new, never a part. The content is
+// not synced to disk. Missing parent directories are created.
 void replace_file(const std::filesystem::path& path, std::string_view content);
 
 // Returns the sorted names of a directory's entries, or no names if the directory cannot be read.
 std::vector<std::string> names_in(const std::filesystem::path& directory);
 
-// Returns a file's first line without the newline, or nothing if the file cannot be read.
+// Returns a file's first line without the newline, or nothing if the file is empty or cannot be
+// read.
 std::optional<std::string> first_line_of(const std::filesystem::path& path);
 
 }  // namespace mrc

@@ -13,9 +13,9 @@ void error(std::string_view message);
 // Whether debug() writes anything. Test this first to avoid formatting a message in vain.
 bool debugging();
 
-// Queues a warning until some thread calls write_deferred(). A caller that holds an engine's lock
-// must use this function instead of warn(), because a write to stderr can block, and would then
-// stall the engine.
+// Queues a warning until some thread calls write_deferred(). A write to stderr can block, so warn()
+// under an engine's lock could stall the engine. Code that holds such a lock calls
+// EngineLock::warn_after_unlock(), which queues the warning here and has it written later.
 void defer_warning(std::string message);
 // Writes the queued warnings. The caller must hold no engine's lock.
 void write_deferred() noexcept;

@@ -23,7 +23,8 @@ class NetworkInterface {
   // Whether the interface is administratively up.
   bool is_enabled() const;
   // These two functions both say whether the link is up. is_running() may lag by a second.
-  // has_carrier() is current, but waits for the kernel's network (RTNL) lock.
+  // has_carrier() is current, but can block while the kernel's network configuration (RTNL) lock is
+  // held.
   bool is_running() const;
   std::optional<bool> has_carrier() const;
   std::optional<uint32_t> speed_mbps() const;

@@ -12,8 +12,9 @@
 
 namespace mrc {
 
-// The name of the thread that initialises DPDK's environment abstraction layer (EAL). libmrc's
-// verbs wrappers use the name to tell DPDK's own verbs calls from the application's.
+// The name of the thread that initialises DPDK's environment abstraction layer (EAL). DPDK's mlx
+// drivers list the verbs devices on that thread, and libmrc recognises the name in order to leave
+// mrc0 out of their list.
 constexpr const char* kEalThreadName = "mrc-eal";
 
 // Returns the cores in the calling thread's affinity mask.
@@ -29,7 +30,8 @@ inline std::vector<unsigned> allowed_cores() {
 }
 
 // Starts a thread with all signals blocked, so that the application's signals never go to that
-// thread. `name` must outlive the thread's start, and may have up to 15 characters.
+// thread. `name` may have up to 15 characters. The new thread reads `name`, possibly after this
+// function returns, so pass a string literal.
 template <typename Function>
 std::thread start_library_thread(const char* name, Function body) {
   struct SignalsBlocked : NonMovable {

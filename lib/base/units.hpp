@@ -19,8 +19,8 @@ std::optional<uint64_t> parse_size(std::string_view text);
 // Parses a time such as "100us", "1 µs" or "1.5s". The unit is required, except after 0.
 std::optional<Duration> parse_duration(std::string_view text);
 // Parses a rate in bits per second, such as "25G", "100 Gb/s" or "500Mbps". The prefix (k, M, G or
-// T) is decimal, and is required. As an exception to the rule on letter case, "B/s" and "Bps" are
-// refused, because they could mean bytes.
+// T) is a power of 1000, and is required. Letter case matters in one place: "B/s" and "Bps" with a
+// capital B are refused, because they could mean bytes.
 std::optional<double> parse_rate(std::string_view text);
 // Parses a probability such as "1%" or "0.01".
 std::optional<double> parse_probability(std::string_view text);

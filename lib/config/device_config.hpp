@@ -17,6 +17,8 @@
 namespace mrc::config {
 
 struct PortConfig {
+  // DPDK drives a PCI port, a packet socket serves a kernel interface, and a virtual port is a DPDK
+  // vdev such as memif.
   enum class Kind : uint8_t { kPci, kKernelInterface, kVirtual };
 
   // The largest IP packet that a frame buffer holds behind the 18 bytes of a tagged Ethernet
@@ -27,10 +29,13 @@ struct PortConfig {
   // This is a PCI address, an interface name or a DPDK vdev. Arguments for DPDK's driver may follow
   // after a comma.
   std::string device;
-  // This is set if the next hop is given as a MAC address. A gateway's IP address is kept in
-  // DeviceConfig's `transport.port_addresses` instead.
+  // The port's frames go to this MAC address, if the file gives the next hop in that form. A next
+  // hop that is given as a gateway's IP address is kept in DeviceConfig's
+  // `transport.port_addresses` instead.
   std::optional<wire::MacAddress> next_hop;
-  uint16_t vlan = 0;
+  uint16_t vlan = 0;  // 0 means that frames have no VLAN tag.
+  // This is the largest IP packet in bytes. The file's "mtu" and a kernel interface's own MTU can
+  // only lower the default.
   uint32_t mtu = kLargestUsefulMtu;
   uint32_t speed_mbps = 0;  // 0 means the speed that the port reports.
   uint16_t receive_descriptors = 2048;
@@ -41,15 +46,18 @@ struct PortConfig {
 };
 
 struct DeviceConfig {
-  // `transport.links`, which holds the MAC addresses for each plane's frames, is left empty here.
-  // The ports' own MAC addresses are known only once the ports have been opened.
+  // These are the protocol's settings. `transport.links`, which holds the MAC addresses for each
+  // plane's frames, is left empty here, because the ports' own MAC addresses are known only once
+  // the ports have been opened.
   transport::Settings transport;
   // This is the fabric's wiring, if the file's [clos] section gives the fabric's sizes. `mrc ctl`
   // and `mrc map` need the wiring in order to name switches and links.
   std::optional<path::Topology> plan;
+  // The index is the plane.
   std::vector<PortConfig> ports;
   // One engine runs on each of these cores. With an empty list there is one engine, on any core.
   std::vector<unsigned> cores;
+  // These are extra command-line arguments for DPDK's start-up.
   std::vector<std::string> eal_arguments;
 
   path::Plane planes() const { return static_cast<path::Plane>(ports.size()); }
@@ -60,7 +68,8 @@ struct DeviceConfig {
     return static_cast<uint32_t>(wire::FrameTemplate::packet_size(transport.routing.encapsulation(),
                                                                   transport.address.is_v4(), 0));
   }
-  // Returns the largest path MTU that fits every port.
+  // Returns the largest path MTU (a packet's payload in bytes, a power of two up to 4096) that fits
+  // every port's `mtu`.
   uint32_t largest_path_mtu() const;
 };
 
@@ -74,9 +83,10 @@ DeviceConfig read_device_config(const std::string& path);
 // Does the same from a file's text. `name` stands for the file in error messages.
 DeviceConfig parse_device_config(std::string_view text, const std::string& name);
 
-// Returns the configuration that config_path() selects, with MRC_CORES applied. For the default
-// device, the address and the ports' sockets in the result are placeholders. They depend on which
-// end of the link this process gets, and local_device_config() gives the real ones.
+// Returns the configuration that config_path() selects, with `cores` replaced by the environment
+// variable MRC_CORES if that is set. For the default device, the address and the ports' sockets in
+// the result are placeholders. They depend on which end of the link this process gets, and
+// local_device_config() gives the real ones.
 DeviceConfig current_device_config();
 
 // The default device is one end of a link within this host. The link joins two processes, with one
@@ -86,7 +96,8 @@ constexpr path::Plane kLocalPlanes = 4;
 std::string local_link_name();
 // Returns the path of a plane's memif socket. `link_path` is the prefix of all the link's files.
 std::string local_socket(const std::string& link_path, path::Plane plane);
-// `node` says which end of the link this is: 0 for the memif server, or 1 for the client.
+// Returns the default device's configuration for one end of the link. `node` is 0 for the end that
+// listens on the memif sockets, and 1 for the end that connects. `link_path` is as above.
 DeviceConfig local_device_config(const std::string& link_path, unsigned node);
 
 }  // namespace mrc::config

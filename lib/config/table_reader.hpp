@@ -22,13 +22,14 @@ class TableReader {
   static toml::table parse_text(std::string_view text, const std::string& name);
 
   // Throws if the table has a key that is not in `known`, and suggests the nearest known key.
-  // `name` is what messages call the table.
+  // `name` is what messages call the table. The reader keeps a reference to `table`.
   TableReader(const toml::table& table, std::string name,
               std::initializer_list<std::string_view> known);
 
   bool has(std::string_view key) const { return table_.contains(key); }
   std::optional<std::string> text(std::string_view key) const;
   std::optional<bool> flag(std::string_view key) const;
+  // Here and below, a value must be from `least` to `most`, inclusive.
   std::optional<int64_t> integer(std::string_view key, int64_t least, int64_t most) const;
   std::optional<std::vector<int64_t>> integers(std::string_view key, int64_t least,
                                                int64_t most) const;

@@ -12,6 +12,7 @@
 namespace mrc::host {
 
 struct Finding {
+  // A failure must be mended before the device can work. A warning need not be.
   enum class Verdict : uint8_t { kOk, kWarning, kFailure };
 
   Verdict verdict;
@@ -28,11 +29,13 @@ struct Host {
 
   // The checks look for /sys, /dev and /lib under this directory, normally "/".
   std::filesystem::path root;
+  // This is RLIMIT_MEMLOCK, in bytes.
   uint64_t locked_memory_limit;
   // These three say whether the process has CAP_IPC_LOCK, CAP_NET_RAW and CAP_SYS_ADMIN.
   bool may_lock_any_memory;
   bool may_use_raw_sockets;
   bool may_see_physical_addresses;
+  // A virtual machine often has no IOMMU, so the checks give other advice on binding a driver.
   bool is_virtual_machine;
 };
 
@@ -40,7 +43,8 @@ struct Host {
 std::vector<Finding> check_set_up(const Host& host, const config::DeviceConfig& config);
 
 // Checks for problems that only slow the ports down. The PCIe check compares a card's bandwidth
-// with its ports' speeds in `config`, so fill those in first; a speed of 0 always passes.
+// with its ports' speeds in `config`, so first set each PortConfig::speed_mbps to what the running
+// port reports. A port whose speed is 0 counts as needing no bandwidth.
 std::vector<Finding> check_tuning(const Host& host, const config::DeviceConfig& config);
 
 }  // namespace mrc::host

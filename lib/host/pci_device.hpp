@@ -11,7 +11,8 @@ namespace mrc::host {
 
 class PciDevice {
  public:
-  // sysfs is looked for under `root`, which is "/" except in tests.
+  // `address` is a full PCI address, such as "0000:3b:00.0". sysfs is looked for under `root`,
+  // which is "/" except in tests.
   PciDevice(const std::filesystem::path& root, const std::string& address)
       : root_(root), directory_(root / "sys/bus/pci/devices" / address) {}
 
@@ -22,17 +23,20 @@ class PciDevice {
   // card().
   std::string card() const { return directory_.stem(); }
   bool is_ethernet() const { return attribute("class").starts_with("0x0200"); }
+  // DPDK drives these NICs through the kernel's mlx5 driver, so they are not bound to vfio-pci.
   bool is_mellanox() const { return attribute("vendor") == "0x15b3"; }
   // This identifies the ENA NIC of Amazon's cloud, which is slow without write combining.
   bool is_amazon() const { return attribute("vendor") == "0x1d0f"; }
   // DPDK's driver for these NICs needs a firmware file, the DDP package.
   bool is_intel_e800() const;
 
-  // These functions return an empty string if sysfs has no such entry.
+  // Returns the first line of the file `name` in the device's sysfs directory. This function and
+  // the next three return an empty string if sysfs has no such entry.
   std::string attribute(const std::string& name) const;
   std::string kernel_driver() const { return link_name("driver"); }
   std::string iommu_group() const { return link_name("iommu_group"); }
-  // Returns the name of the first entry in a subdirectory such as "net" or "infiniband".
+  // Returns the name of the first entry in the subdirectory `kind`. For example, "net" gives the
+  // kernel's interface for the device, and "infiniband" gives its verbs device.
   std::string child(const char* kind) const;
 
   std::optional<int> numa_node() const;

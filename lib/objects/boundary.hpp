@@ -9,10 +9,12 @@
 namespace mrc::api {
 
 // Logs the exception that is being handled, keeps its text for last_error(), and sets and returns
-// errno. Call this only from a catch block. Here and below, `call` is the C function's name, for
-// the log.
+// errno. An Error or a std::system_error gives its own code, std::bad_alloc gives ENOMEM, and any
+// other std::exception gives EIO. Call this only from a catch block. Here and below, `call` is the
+// C function's name, for the log.
 int report_failure(const char* call) noexcept;
-// Returns the message of the calling thread's most recent exception.
+// Returns the message of the last exception that report_failure() handled on this thread. A body
+// that returns an errno value without throwing leaves the message as it was, and logs nothing.
 const char* last_error() noexcept;
 // Turns report_failure()'s logging on or off for the process. last_error() works either way.
 void log_failures(bool enable) noexcept;

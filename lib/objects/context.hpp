@@ -30,6 +30,8 @@ class Dependents : NonMovable {
   };
 
   bool none() const { return count_ == 0; }
+  // Throws EBUSY if the object has dependents. `what` names the object in the message, as in "the
+  // CQ".
   void require_none(const char* what) const {
     if (!none())
       throw Error(EBUSY, "{} is still used by {} objects; destroy those first", what,
@@ -50,6 +52,7 @@ class UnackedEvents {
 
   // Counts one event as given to the application.
   void count_delivered() { ++reported_; }
+  // Counts `count` events as acknowledged, and wakes await_acknowledged().
   void acknowledge(uint32_t count);
   // Waits a few seconds for another thread to acknowledge the remaining events. Throws EBUSY if
   // some are still unacknowledged then.
@@ -70,21 +73,25 @@ class Context : NonMovable {
     UnackedEvents* unacked;
   };
 
+  // `verbs` is the structure that the program holds. The caller allocates and frees that structure.
   explicit Context(ibv_context& verbs) : verbs_(verbs) {}
 
   // Returns the Context that owns `verbs`, or null if `verbs` belongs to another provider.
   static Context* owner_of(ibv_context* verbs);
-  // Installs this library's operations in the ibv_context, and stores a pointer to this object
-  // right behind that structure. The caller must have left room for the pointer.
+  // Makes this object the owner_of() its ibv_context, and installs the post, poll and notify
+  // operations and the async_fd there. A pointer to this object is stored in the word after the
+  // ibv_context, so the caller must have allocated room for that word.
   void adopt();
 
   // Deletes the context and returns true, unless the context still has objects. In that case the
-  // context and its objects stay allocated, because the program may still point to them, and the
-  // result is false. The leftover QPs are reset, and the leftover MRs become inaccessible.
+  // context and its objects are never freed, because the program may still point to them. The
+  // result is then false, and the caller must not free the ibv_context either. The leftover QPs are
+  // reset, and the leftover MRs' keys stop working.
   static bool close(Context& context);
 
-  // Registers a function that close() calls to cut a leftover QP or MR off from the network. The
-  // caller holds the device's lock to construct or destroy a hook.
+  // While a hook exists, close() calls its function `end`, which cuts a leftover QP or MR off from
+  // the network. The caller holds the device's lock (the locks of all engines) to construct or
+  // destroy a hook, and `end` runs under that lock.
   class CloseHook : NonMovable {
    public:
     CloseHook(Context& owner, std::function<void()> end)
@@ -104,7 +111,7 @@ class Context : NonMovable {
   // Queues an asynchronous event for the application.
   void raise(const Event& event) { events_.push(event); }
   // Takes the next event, and blocks as a read of event_fd() would. Returns 0, or -1 with errno
-  // set.
+  // set. The event counts as unacknowledged from then on.
   int next_event(ibv_async_event& event);
   // Discards the queued events of the CQ or QP that owns `unacked`, before that object is
   // destroyed.

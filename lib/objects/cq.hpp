@@ -15,16 +15,21 @@ namespace mrc::api {
 
 class Cq;
 
-// In both classes, a Dependents::Hold member keeps the object that it names from being destroyed,
-// and dependents_ counts the Holds that other objects have on this object.
+// A channel queues the notifications of its CQs for ibv_get_cq_event.
+//
+// Here and in Cq, a member named on_X keeps the object X from being destroyed, and dependents_
+// counts the objects that keep this object from being destroyed (see context.hpp).
 class CompletionChannel : public ibv_comp_channel, NonMovable {
  public:
   explicit CompletionChannel(Context& owner);
+  // Throws EBUSY while a CQ uses the channel.
   static void destroy(CompletionChannel& channel);
   // Returns null if `channel` is null. Throws if the channel belongs to another device.
   static CompletionChannel* from(ibv_comp_channel* channel);
 
-  // Takes the next notification, and sets `cq` to its CQ. Returns 0, or -1 with errno set.
+  // Takes the next notification, and sets `cq` to its CQ. Blocks while there is no notification,
+  // unless the program has made the channel's descriptor non-blocking. Returns 0, or -1 with errno
+  // set.
   int next_event(Cq*& cq);
 
  private:
@@ -47,25 +52,33 @@ class Cq : public ibv_cq_ex, NonMovable {
   };
 
   static Cq* create(Context& owner, const Request& request);
+  // Throws EBUSY while a QP uses the CQ, or if the CQ's events stay unacknowledged for a few
+  // seconds.
   static void destroy(Cq& cq);
   static Cq& from(ibv_cq* cq) { return static_cast<Cq&>(*reinterpret_cast<ibv_cq_ex*>(cq)); }
   // Returns this object as an ibv_cq, which is the inverse of from().
   ibv_cq* plain() { return ibv_cq_ex_to_cq(this); }
 
-  // These two implement ibv_poll_cq and ibv_req_notify_cq.
+  // These two implement ibv_poll_cq and ibv_req_notify_cq. On failure, poll() returns a negated
+  // errno value, which is -EOVERFLOW once a CQ that has overrun is empty.
   static int poll(ibv_cq* cq, int capacity, ibv_wc* completions) noexcept;
   static int request_notification(ibv_cq* cq, int solicited_only) noexcept;
 
-  // Grows the CQ to hold `entries` completions. A CQ never shrinks.
+  // Grows the CQ to hold `entries` completions. A smaller number leaves the CQ as it is, but throws
+  // EINVAL if the CQ now holds more completions than that.
   void resize(int64_t entries);
-  // Records that a QP on the engine in `slot` completes into this CQ. `may_linger` lets a poll wait
-  // briefly for the peer's reply (see runtime/linger.hpp), and is true if this is the send CQ of a
-  // QP from ibv_create_qp. The caller holds the device's lock.
+  // Records that a QP on the engine in `slot` completes into this CQ. The record outlasts the QP.
+  // The caller holds the device's lock (the locks of all engines).
+  //
+  // `may_linger` lets a poll that completes a QP's last request run the engine a little longer, so
+  // that the peer's reply is placed promptly for a program that next watches memory instead of
+  // polling (see runtime/linger.hpp). Pass true for the send CQ of a QP from ibv_create_qp.
   void attach_engine(runtime::EngineSlot& slot, bool may_linger);
 
   // Makes the CQ deliver events about EVs (entropy values, which select paths) in place of
-  // completions. `has_state` is false for a program written for an mrc_ctl.h before version 1.0.1,
-  // whose mrc_ctl_ev_event lacks the `state` field.
+  // completions. Call this on a new CQ, which no QP can then use. `has_state` is false for a
+  // program written for an mrc_ctl.h before version 1.0.1, whose mrc_ctl_ev_event lacks the `state`
+  // field.
   void carry_ev_events(bool has_state);
   // Returns null unless carry_ev_events() has been called.
   EvEventQueue* ev_events() const { return ev_events_.get(); }
@@ -93,7 +106,7 @@ class Cq : public ibv_cq_ex, NonMovable {
   // A poll runs this engine. The pointer is null if the CQ's QPs are on several engines, because
   // one thread would then do the work of them all.
   std::atomic<runtime::EngineSlot*> polled_engine_;
-  // This is set once any QP has been attached. Until then, a poll runs the first engine.
+  // This is set by the first attach_engine(). Until then, a poll runs the device's first engine.
   bool has_feeder_ = false;
   bool may_linger_ = false;
   transport::CompletionQueue queue_;

@@ -1,5 +1,7 @@
-// The extended polling interface of a CQ. The reader takes one completion at a time, and holds a
-// mutex from a successful ibv_start_poll until ibv_end_poll.
+// The extended polling interface of a CQ: ibv_start_poll, ibv_next_poll, ibv_end_poll and the
+// ibv_wc_read_* calls. The reader takes one completion at a time from the CQ's ordinary poll. It
+// holds a mutex from a successful ibv_start_poll until ibv_end_poll, so that no other thread
+// replaces the completion that the program is reading.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -15,7 +17,7 @@ class CqReader : NonMovable {
   // ibv_create_cq_ex accepts only these IBV_WC_EX_WITH_* flags, which name the fields of an ibv_wc.
   static constexpr uint64_t kFields = IBV_WC_STANDARD_FLAGS;
 
-  // Fills in the CQ's extended operations.
+  // Fills in the CQ's extended operations. `cq` must be an api::Cq, whose reader() they use.
   static void install(ibv_cq_ex& cq);
 
  private:

@@ -20,13 +20,14 @@ namespace mrc::api {
 
 class EvEventQueue : NonMovable {
  public:
-  // The queue's thread calls `on_event` after it queues each event. `has_state` is false for a
-  // program written for an mrc_ctl.h before version 1.0.1, whose mrc_ctl_ev_event lacks the `state`
-  // field.
+  // The queue's thread calls `on_event` after it queues each event, without holding the queue's
+  // mutex. `has_state` is false for a program written for an mrc_ctl.h before version 1.0.1, whose
+  // mrc_ctl_ev_event lacks the `state` field.
   EvEventQueue(size_t capacity, bool has_state, std::function<void()> on_event);
   ~EvEventQueue();
 
-  // Moves up to `room` events into `events` without waiting, and returns how many it moved.
+  // Moves up to `room` events into `events` without waiting, and returns how many it moved. If
+  // `has_state` was false, `events` is taken to be an array of the older, shorter structure.
   size_t poll(mrc_ctl_ev_event* events, size_t room);
 
  private:

@@ -37,12 +37,13 @@ class EventQueue : NonMovable {
     if (events_.size() == 1) raise_token();
   }
 
-  // Passes the oldest event to `take`, and returns 0 or an errno value. On an empty queue the call
-  // blocks, or fails with EAGAIN if the application has made the descriptor non-blocking. A thread
-  // may be cancelled while it blocks here.
+  // Removes the oldest event and passes it to `take`. Returns 0 or an errno value. On an empty
+  // queue the call blocks, or fails with EAGAIN if the application has made the descriptor
+  // non-blocking. Blocking here is a cancellation point for pthread_cancel.
   //
-  // `take` runs under the queue's mutex. Destroying a CQ or QP calls erase_if() first, so the
-  // event's CQ or QP cannot be destroyed before `take` has counted the event as delivered.
+  // `take` runs under the queue's mutex, and should count the event as unacknowledged. A thread
+  // that destroys a CQ or QP calls erase_if(), and then waits for acknowledgements. So each event
+  // is either erased or waited for, and never outlives its object.
   template <typename Take>
   int pop(Take take) {
     for (char byte = 0;;) {
@@ -65,9 +66,10 @@ class EventQueue : NonMovable {
   }
 
  private:
-  // When libmrc runs as a provider plug-in, ibv_get_async_event reads the token before it calls
-  // libmrc, and takes the token for the kernel's record of an event. The token therefore has that
-  // layout, and describes a harmless event.
+  // When libmrc runs as a provider plug-in of the system's libibverbs, that library's
+  // ibv_get_async_event reads the token as if it were the kernel's record of an event, and only
+  // then calls libmrc, which supplies the real event. The token therefore has the layout of that
+  // record, and describes a harmless event.
   void raise_token() {
     constexpr ib_uverbs_async_event_desc kToken{1, IBV_EVENT_PORT_ACTIVE, 0};
     send(writable_.get(), &kToken, sizeof kToken, MSG_NOSIGNAL | MSG_DONTWAIT);

@@ -13,7 +13,10 @@ namespace mrc::api {
 
 class Pd : public ibv_pd, NonMovable {
  public:
+  // On the default device, this claims an end of the shared-memory link, and throws EBUSY if other
+  // processes have both ends.
   static Pd* create(Context& owner);
+  // Throws EBUSY while the PD has MRs or QPs.
   static void destroy(Pd& pd);
   // Throws unless the PD belongs to the MRC device.
   static Pd& from(ibv_pd* pd);
@@ -38,7 +41,8 @@ class Mr : public ibv_mr, NonMovable {
   struct Range {
     void* start;
     size_t length;
-    // Work requests and remote writes use this address for the byte at `start`.
+    // Work requests and remote writes use this address for the byte at `start`. With
+    // IBV_ACCESS_ZERO_BASED, they use 0 instead.
     uint64_t iova;
   };
 
@@ -49,6 +53,7 @@ class Mr : public ibv_mr, NonMovable {
     std::optional<unsigned> access;
   };
 
+  // `access` holds IBV_ACCESS_* flags. Throws EFAULT if the range is not mapped host memory.
   static Mr* create(Pd& domain, const Range& range, unsigned access);
   // The region keeps its lkey and rkey. If this throws, the region is unchanged.
   void change(const Change& change);

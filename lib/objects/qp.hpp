@@ -28,6 +28,8 @@ struct Hint : NonMovable {
 // An ibv_qp_ex begins with an ibv_qp, so one object serves as both.
 class Qp : public ibv_qp_ex, NonMovable {
  public:
+  // These are the creation arguments. `limits`, `signal_all` and `user_context` are cap, sq_sig_all
+  // and qp_context in ibv_qp_init_attr.
   struct Request {
     Pd& domain;
     Cq& send_cq;
@@ -38,8 +40,8 @@ class Qp : public ibv_qp_ex, NonMovable {
     // QP, which takes the ibv_wr_* calls.
     std::optional<uint64_t> operations;
     void* user_context;
-    // A QP from ibv_create_qp places data in RC's order, and a QP from mrc_create_qp in MRC's
-    // looser order.
+    // A QP from ibv_create_qp keeps RC's order: a message's last bytes are placed only after all
+    // earlier data. A QP from mrc_create_qp places every packet as it arrives.
     transport::Ordering ordering;
   };
 
@@ -47,7 +49,11 @@ class Qp : public ibv_qp_ex, NonMovable {
   // follows the ibv_qp_ex.
   static constexpr uint32_t kExtendedMark = 2;
 
+  // The process's first QP starts the device's ports, engines and control server. This function and
+  // the other public ones take the locks that they need, except protocol().
   static Qp* create(Context& owner, const Request& request);
+  // Throws EBUSY if the QP's asynchronous events stay unacknowledged for a few seconds. The QP then
+  // still exists, in the RESET state.
   static void destroy(Qp& qp);
   static Qp& from(ibv_qp* qp) { return static_cast<Qp&>(*reinterpret_cast<ibv_qp_ex*>(qp)); }
 
@@ -61,6 +67,8 @@ class Qp : public ibv_qp_ex, NonMovable {
   // Returns the work requests that the ibv_wr_* calls are building.
   SendBatch& batch() { return batch_; }
 
+  // Implements ibv_modify_qp and mrc_modify_qp. On the default device, the move from RTR to RTS may
+  // wait for the shared-memory link to connect.
   void modify(const transport::QpChange& change);
   transport::QpAttributes attributes();
   // Returns the arguments with which the QP was created.
@@ -77,11 +85,13 @@ class Qp : public ibv_qp_ex, NonMovable {
   // one.
   void on_failure(const transport::QueuePair::Failure& failure);
 
-  // Moves the QP to the RESET state.
+  // Moves the QP to the RESET state. The caller holds the device's lock (the locks of all engines).
   void reset();
-  // time_to_send() returns the current time if a new request should be sent at once, and nothing if
-  // the request should wait for a fuller burst. after_posting() takes that result and acts on it.
+  // Returns the current time if the QP has so few packets outstanding that a new request should be
+  // sent at once. Returns nothing if the request should wait for a fuller burst.
   std::optional<Instant> time_to_send() const;
+  // Tells the engine of the new requests. If `now`, the result of time_to_send(), has a value and
+  // no QP is already waiting to send, this thread also sends the requests.
   void after_posting(std::optional<Instant> now) const;
 
   // This is kExtendedMark on an extended QP, and otherwise 0. It must be the first data member.

@@ -15,13 +15,14 @@ namespace mrc::api {
 
 class SendBatch : NonMovable {
  public:
-  // Fills in the QP's ibv_wr_* operations.
+  // Fills in the QP's ibv_wr_* operations. `qp` must be an api::Qp, whose batch() they use.
   static void install(ibv_qp_ex& qp);
 
  private:
+  // Locks building_, and empties the batch.
   void start();
-  // Appends a request that has no data yet. `key` and `address` are the rkey and the remote
-  // address.
+  // Appends a request that has no data yet. The wr_id and flags come from the fields of `qp`, where
+  // the program has set them. `key` and `address` are the rkey and the remote address.
   void add(const ibv_qp_ex& qp, ibv_wr_opcode opcode, uint32_t key, uint64_t address,
            __be32 immediate) noexcept;
   // These two give the last request its data. `limit` is the QP's max_inline_data.
@@ -33,6 +34,7 @@ class SendBatch : NonMovable {
   // data.
   template <typename Step>
   void amend_last(Step step) noexcept;
+  // Posts all the requests or none, and unlocks building_. Returns 0 or an errno value.
   int complete(ibv_qp_ex& qp) noexcept;
 
   // This mutex is held from ibv_wr_start until ibv_wr_complete or ibv_wr_abort.

@@ -1,8 +1,12 @@
 // A benchmark of the ports without the MRC protocol, which the tools' `--raw` flag uses as a
-// baseline. The benchmark sends and receives on an engine's ports with the frames, buffers and
-// copies of an RDMA write, and checks the iCRC before each copy. There are no acknowledgements,
-// window or connection state, so the result shows what the ports and the cores can do. Received
-// frames that are not the benchmark's go to the engine.
+// baseline. Each end of the benchmark has a BareLink and a buffer. The sender cycles through its
+// buffer, and puts each payload's offset in the frame's RETH address field. The receiver checks the
+// iCRC, and copies the payload to that offset in its own buffer.
+//
+// The frames and copies are those of an RDMA write, but there are no acknowledgements, window or
+// connection state, so the result shows what the ports and the cores can do. The caller holds the
+// engine's lock, and calls a BareLink in place of the engine's poll. Received frames that are not
+// the benchmark's are passed to the engine.
 #pragma once
 
 #include <optional>
@@ -14,20 +18,26 @@ namespace mrc::api {
 
 class BareLink {
  public:
-  // `node` holds the next hops towards the address `peer`. Frames are sent from `buffer`,
-  // cyclically, and received into it at the sender's offset. Each frame carries `payload` bytes,
-  // which must divide the buffer's size. Sending begins `start` bytes into the buffer, rounded down
-  // to a whole payload.
+  // `shared` is the engine's shared state. `peer` is the other end's address, and `node` is the
+  // directory's entry for that address, which has the next hops.
+  //
+  // Each frame carries `payload` bytes, which must divide the buffer's size. Both ends must use the
+  // same `payload`, and a frame whose offset lies beyond the receiver's buffer is not copied or
+  // counted. Sending begins at the offset `start`, rounded down to a whole payload and taken modulo
+  // the buffer's size.
   BareLink(engine::Engine& engine, transport::EngineShared& shared, path::RemoteNode& node,
            const wire::IpAddress& peer, std::span<uint8_t> buffer, uint32_t payload,
            uint64_t start = 0);
 
-  // send() sprays up to `most_frames` frames over the planes, and receive() takes one burst from
-  // each plane. Both return the payload bytes that moved. `label` travels in the PSN field, so that
-  // a sender can recognise its frame when the other end of a latency test sends the label back.
+  // Sprays up to `most_frames` frames over the planes, and returns the payload bytes sent. `label`
+  // is any number, and travels in the PSN field. A latency test's other end sends the label back,
+  // so that the sender can match the echo to its frame.
   size_t send(Instant now, size_t most_frames = engine::Engine::kSendBurst, wire::Psn label = {});
+  // Takes one burst from each plane, and returns the payload bytes that were copied into the
+  // buffer.
   size_t receive(Instant now);
-  // Polls the ports a few times, and returns the label of the last frame received, if any.
+  // Receives until a burst has a frame of the benchmark, and returns the label of the last such
+  // frame in the burst. Returns nothing if a few polls of every plane bring no such frame.
   std::optional<wire::Psn> listen(Instant now);
 
  private:

@@ -8,7 +8,8 @@
 namespace mrc::api {
 
 // A Target has the device's name, config and state file. Throws EINVAL if `context` is null. The
-// caller must not hold the device's lock.
+// function takes the device's lock (the locks of all engines), so the caller must not hold that
+// lock.
 inline control::Target target_of(mrc_context* context) {
   return control::target_of(required(context, "context").device());
 }

@@ -10,12 +10,14 @@
 #include "objects/qp.hpp"
 
 // mrc_create_context makes this second Context on top of the `parent` from ibv_open_device. The two
-// share one ibv_context, but each has its own asynchronous events.
+// share one ibv_context, but each has its own queue of asynchronous events. An event goes to the
+// context in which its CQ or QP was created.
 struct mrc_context : mrc::api::Context {
   explicit mrc_context(Context& parent) : Context(parent.verbs()), on_parent(parent.dependents()) {}
   // This reference keeps the parent from being freed while this context exists.
   mrc::api::Dependents::Hold on_parent;
-  // This is the API version that the program was written for, or 0 if the program named no version.
+  // This is the program's mrc_api_version_used, or 0 if the program named no version. The version
+  // decides which layout of mrc_ctl_ev_event the program gets, and 0 selects the current layout.
   uint32_t version = 0;
 };
 
@@ -43,7 +45,8 @@ inline Context& our_context(ibv_context* verbs) {
   return *context;
 }
 
-// Returns the context's device, after starting the device if necessary.
+// Returns the context's device, after starting its ports, engines and control server if necessary.
+// The caller must not hold the device's lock.
 inline runtime::Device& started_device(ibv_context* verbs) {
   runtime::Device& device = our_context(verbs).device();
   const auto held = device.lock();

@@ -6,14 +6,19 @@
 
 namespace mrc::verbs {
 
-// Returns the GUID in network byte order. Every process of a host gets the same GUID.
+// Returns the GUID in network byte order. The GUID comes from a hash of the host's name, so every
+// process of a host gets the same GUID.
 uint64_t node_guid() noexcept;
 ibv_device_attr device_attributes();
-// Here and below, `port` is the verbs port number, and any value but 1 throws.
+// The verbs port's rate is the standard rate nearest to the sum of the physical ports' speeds. The
+// verbs port is down if a controller has disabled every physical port, or if a started device with
+// a config file has no link up.
+//
+// Here and below, `port` is the verbs port number, and any value but 1 throws EINVAL.
 ibv_port_attr port_attributes(api::Context& context, uint32_t port);
-// Returns the device's one IP address, which every GID index holds. A default device has no address
-// until it claims an end of its shared-memory link, so this call makes the claim. The GID is all
-// zeros if other processes have taken both ends.
+// Returns the device's one IP address, which the GID indexes 0 to 3 all hold. The default device's
+// address depends on which end of the shared-memory link the process has, so this call claims an
+// end for the process. The GID is all zeros if other processes have taken both ends.
 ibv_gid gid(api::Context& context, uint32_t port, int64_t index);
 // Returns the P_Key in network byte order. The table has one entry, so `index` must be 0.
 uint16_t p_key(api::Context& context, uint32_t port, int index);

@@ -17,9 +17,10 @@ void install_operations(verbs_context& context);
 // older or newer rdma-core.
 int query_port(ibv_context* context, uint8_t port, ibv_port_attr* out, size_t size);
 
-// Unlike query_port(), these two functions throw on failure. `operations` holds the
-// IBV_QP_EX_WITH_* flags of ibv_create_qp_ex; if it has a value, the QP accepts the ibv_wr_* calls.
+// Creates a plain QP, which keeps RC's order, or throws. `operations` holds the IBV_QP_EX_WITH_*
+// flags of ibv_create_qp_ex; if it has a value, the QP accepts the ibv_wr_* calls.
 api::Qp* create_qp(ibv_pd* pd, const ibv_qp_init_attr& init, std::optional<uint64_t> operations);
+// Fills in every attribute, and also `init` unless it is null. Throws on failure.
 void query_qp(api::Qp& qp, ibv_qp_attr* attributes, ibv_qp_init_attr* init);
 
 }  // namespace mrc::verbs

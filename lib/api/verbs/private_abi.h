@@ -1,5 +1,6 @@
 /*
- * The structures that libibverbs shares with its providers, as far as libmrc uses them.
+ * The structures that libibverbs shares with its providers (its plug-ins for kinds of device), as
+ * far as libmrc uses them. Each structure's comment gives rdma-core's name for it in parentheses.
  * rdma-core installs no header for them and does not keep them stable, so provider_layout.cpp
  * checks the layouts before the provider relies on them. The names are this project's own, and a
  * field that libmrc never uses is declared only to keep the later fields at their offsets.

@@ -1,5 +1,7 @@
-// The layout of libibverbs's private table of provider operations, and a run-time check that the
-// loaded libibverbs has the layouts that the provider assumes. rdma-core does not keep them stable.
+// A provider is libibverbs's plug-in for one kind of device. This header has the layout of
+// libibverbs's private table of provider operations (verbs_context_ops), and a run-time check that
+// the loaded libibverbs has the layouts that the provider assumes. rdma-core does not keep them
+// stable.
 #pragma once
 
 #include <array>
@@ -10,10 +12,9 @@
 
 namespace mrc::verbs {
 
-// These are the positions, in that table, of the operations that the provider implements. The table
-// is in alphabetical order, so a new verb moves all the entries after it. From rdma-core 36 to 58,
-// no verb was inserted before any of these entries, so the positions hold for all those releases.
-// rdma-core 59 moves them, so the plug-in is not built for 59 or later.
+// These are the positions, in that table, of the operations that libmrc's provider implements. The
+// table is in alphabetical order, so a new verb moves all the entries after it. The positions hold
+// for rdma-core 36 to 58. rdma-core 59 moves them, so the plug-in is not built for 59 or later.
 enum class Slot : uint8_t {
   kAllocPd = 5,
   kAsyncEvent = 7,

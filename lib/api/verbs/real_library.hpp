@@ -18,8 +18,9 @@ namespace mrc::verbs {
 // Returns null if the real library has no such symbol.
 void* real_symbol(const char* name) noexcept;
 
-// The memory behind mrc0's ibv_device. libibverbs and its providers assume that more private fields
-// follow, and read them, so the padding makes those fields read as zero.
+// The memory behind mrc0's ibv_device, which is the start of `head`. libibverbs and its providers
+// assume that more private fields follow, and read them, so the padding makes those fields read as
+// zero.
 struct PaddedDevice {
   verbs_driver_device head;
   std::array<uint8_t, 256> zeros;
@@ -28,7 +29,8 @@ struct PaddedDevice {
 struct FreeLibraryContext {
   void operator()(verbs_context* context) const noexcept;
 };
-// A verbs context that the real library has allocated, and must help to free.
+// Owns a verbs context that the real library has allocated. The deleter calls the real library's
+// clean-up function before it frees the memory.
 using LibraryContext = std::unique_ptr<verbs_context, FreeLibraryContext>;
 
 // Has the real library allocate a context as it does for a provider. Every verb fails on the

@@ -1,6 +1,7 @@
 // A connection to the Unix socket through which `mrc stat`, `mrc ctl` and `mrc map` reach a running
 // process. Every process that has a device's ports open listens on such a socket, in its user's
-// private directory. Requests and replies are JSON documents, one to a line.
+// private_directory() (see base/files.hpp). Requests and replies are JSON documents, one to a line.
+// control/server/session.cpp has the requests.
 #pragma once
 
 #include <sys/socket.h>
@@ -28,14 +29,16 @@ constexpr Duration kLongestLinkWait = 10s;
 // One batch of endpoint operations (EV probes or port status updates) has at most this many.
 constexpr int kMostRequests = 4096;
 
-// Parses JSON, but refuses deep nesting, which would overflow the stack of code that walks the
-// result.
+// Parses JSON from another process or a file. Throws on invalid JSON, on deep nesting, which would
+// overflow the stack, and on an object with very many keys, which would take too long.
 Json parse_document(std::string_view text);
 
 class ControlSocket {
  public:
+  // Takes a connected, non-blocking socket.
   explicit ControlSocket(UniqueFd socket);
-  // Returns nothing if the socket's process has gone, and then removes the stale socket file.
+  // Connects to a path from find_sockets(). If the listening process has gone, this removes the
+  // stale socket file and returns nothing.
   static std::optional<ControlSocket> open(const std::filesystem::path& path);
 
   int fd() const { return socket_.get(); }
@@ -46,7 +49,8 @@ class ControlSocket {
   void send(const Json& document);
   // Returns a JSON null if no document arrives in time.
   Json receive(Duration timeout);
-  // Sends the request and returns the reply, or throws the Error that the reply reports.
+  // Sends the request and returns the reply. A reply with the keys "error" (a message) and "code"
+  // (an errno value) is thrown as an Error. Throws EIO if no reply arrives in time.
   Json call(const Json& request, Duration timeout = kTimeout);
 
  private:
@@ -63,7 +67,8 @@ class ControlSocket {
 // Target::name(). Root also finds other users' sockets, except when it names a default
 // (shared-memory) device, because each user's default devices are separate.
 std::vector<std::filesystem::path> find_sockets(const std::optional<std::string>& device);
-// Creates this process's listening socket, and returns its descriptor and path.
+// Creates this process's listening socket, and returns its descriptor and path. `device` is a
+// Target::name(). The caller removes the socket's file at exit.
 std::pair<UniqueFd, std::filesystem::path> make_socket(const std::string& device);
 
 }  // namespace mrc::control

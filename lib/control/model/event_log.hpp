@@ -22,9 +22,10 @@ struct EvEvent {
   // file.
   std::optional<uint64_t> profile;
   path::EvName ev;
+  // This is true if the QP has taken the EV back into use, and false if the QP has given it up.
   bool good = false;
-  // This is set if the profile's ev_event_mask asks for the event. Only such events reach an EV
-  // event CQ, but the log keeps the others too.
+  // A wanted event is one that the profile's ev_event_mask asks for. Only wanted events reach a CQ
+  // from mrc_ctl_create_ev_event_cq, but the log keeps the others too, for `mrc ctl`.
   bool wanted = false;
   // This counts the process's earlier wanted events, so that a reader can tell how many it missed.
   // EventLog::add() fills it in.

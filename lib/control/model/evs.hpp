@@ -1,7 +1,7 @@
 // Expands a stored EV profile into its EVs. An EV (entropy value) is the header bits that select a
-// packet's path. A profile lists its EVs (explicit), generates them by counting through a range of
-// values for each bit field, or takes them from the config file's routing (AUTO). Every process
-// computes the same EVs from one profile.
+// packet's path. A profile lists its EVs (explicit, or EXP), generates them by counting through a
+// range of values for each bit field (GEN), or takes them from the config file's routing (AUTO).
+// Every process computes the same EVs from one profile.
 #pragma once
 
 #include <optional>
@@ -31,17 +31,20 @@ mrc_ctl_ev to_api(const MaybeEv& ev);
 // Returns the index of the first EV that equals `wanted`, or throws ENOENT.
 size_t place_of(std::span<const MaybeEv> evs, const mrc_ctl_ev& wanted);
 
-// Returns the EVs of an explicit or generated profile. For a generated profile, `seed` chooses
-// where each field starts counting, and the result is empty until the format profile that it names
-// defines at least as many fields.
+// Returns the EVs of an explicit or generated profile. Only a generated profile uses the other
+// arguments: its EVs are dealt to the `planes` planes in turn, and `seed` chooses where each field
+// starts counting. The result is empty if the profile's format is missing from `state`, or has
+// fewer fields than the profile.
 std::vector<MaybeEv> listed_or_generated_evs(const State& state, const StoredEvProfile& profile,
                                              path::Plane planes, uint64_t seed);
-// Returns the EVs of EV profile `id`, whatever its mode. The list for an AUTO profile includes the
-// backup EVs, which a QP holds in reserve to replace bad EVs.
+// Returns the EVs of EV profile `id`, which must exist, in any mode. For an AUTO profile these are
+// the EVs for the most distant peers, including the backup EVs, which a QP holds in reserve to
+// replace bad EVs.
 std::vector<MaybeEv> evs_of(const State& state, const config::DeviceConfig& device, uint64_t id);
 // Returns the EVs of an ONLINE profile, in the form that an engine uses: an AUTO profile has one
-// set of EVs for each distance to a peer, and any other profile has a single set. The result is
-// empty if the profile has no EV on this device's planes.
+// set of EVs for each distance to a peer, and any other profile has a single set. The distance is
+// the highest tier of switches that a packet must cross (path::Reach). The result is empty if the
+// profile has no EV on this device's planes.
 transport::EvPlan plan_of(const State& state, const config::DeviceConfig& device, uint64_t id);
 
 }  // namespace mrc::control

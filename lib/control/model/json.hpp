@@ -17,7 +17,8 @@ using Json = OrderedJson;
 constexpr int kStateFormat = 1;
 
 Json encode(const State& state);
-// Throws unless the document is complete, valid and of a known format.
+// Throws unless the document is complete and valid. The code is EPROTONOSUPPORT if the document's
+// format is later than kStateFormat.
 State decode(const Json& document);
 
 // Returns a profile's id as a JSON number, or a JSON null if there is no id.

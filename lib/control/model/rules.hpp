@@ -18,9 +18,9 @@
 
 namespace mrc::control {
 
-// Thrown when one entry of an EV operation fails. The API says that the earlier entries stay
-// applied, so the caller must still store the State. After any other error the State may be half
-// changed, and the caller must discard it.
+// modify() throws this error when one entry of an EV operation fails. The API says that the earlier
+// entries stay applied, so the caller must still store the State. After any other error the State
+// may be half changed, and the caller must discard it.
 class PartialChange : public Error {
  public:
   explicit PartialChange(const Error& cause) : Error(cause) {}
@@ -32,9 +32,10 @@ void modify(State& state, uint64_t id, const mrc_ctl_cc_profile_attr& change, un
 void modify(State& state, const config::DeviceConfig& device, uint64_t id,
             const mrc_ctl_ev_profile_attr& change, unsigned mask);
 
-// Each check() throws unless the profile's attributes are in range, and complete enough for the
-// profile to be OFFLINE or ONLINE, whichever it is. modify() checks its own result. decode() checks
-// too, because a state file may be damaged or edited by hand.
+// Each check() throws unless the profile's attributes are in range, and the profile has every
+// attribute that its stage needs. ONLINE needs more than OFFLINE (see mrc_ctl.h). modify() calls
+// check() on its result, and decode() in json.hpp calls it on what it reads, because a state file
+// may be damaged or edited by hand.
 void check(const FormatProfile& format);
 void check(const CcProfile& profile);
 void check(const State& state, const StoredEvProfile& profile);
@@ -72,7 +73,8 @@ constexpr unsigned kCcBits =
     kStateBits | kVendorBit | MRC_CTL_CC_PROFILE_ALGORITHM | MRC_CTL_CC_PROFILE_CONFIG;
 
 // Checks the mask of an EV profile, which may have kVendorBit and every bit up to and including
-// MRC_CTL_EV_PROFILE_EV_FIELDS_OP.
+// MRC_CTL_EV_PROFILE_EV_FIELDS_OP. Also throws if the mask selects both an EV operation and a
+// fields operation.
 inline void check_ev_mask(unsigned mask) {
   check_mask(mask, kVendorBit | (2 * MRC_CTL_EV_PROFILE_EV_FIELDS_OP - 1));
   if ((mask & MRC_CTL_EV_PROFILE_EV_OP) != 0 && (mask & MRC_CTL_EV_PROFILE_EV_FIELDS_OP) != 0) {

@@ -39,6 +39,7 @@ struct Profile {
 };
 
 struct FormatProfile : Profile {
+  // An EV is a UDP source port (UDP), a structured EV (STEV) or an SRv6 address (SRV6).
   mrc_ctl_ev_fmt_mode mode{};
   // These are the widths of the EV's fields in bits, with the most significant field first.
   std::vector<uint8_t> widths;
@@ -51,20 +52,25 @@ struct StoredEvProfile : Profile {
   std::optional<uint64_t> format;
   // This is the number of EVs. In AUTO mode, 0 means the config file's number.
   uint32_t count = 0;
-  // A QP keeps using at least this many EVs, however bad they look.
+  // This is ev_min_active: a QP keeps using at least this many EVs, however bad they look. This
+  // field and the next are empty until the controller sets them, which it must do before an EXP or
+  // GEN profile goes ONLINE.
   std::optional<uint32_t> least_active;
-  // The mask says whether to report an EV that turns bad, an EV that turns good, or both.
+  // The bit MRC_CTL_EV_ASSUMED_BAD asks for an event when a QP gives an EV up, and the bit
+  // MRC_CTL_EV_GOOD for an event when a QP takes an EV back.
   std::optional<int> event_mask;
+  // In GEN mode, entry i gives the values through which field i of the format counts.
   std::vector<mrc_ctl_ev_field> fields;
   // In EXP mode this has `count` entries. An entry is empty until the controller fills it in.
   std::vector<std::optional<path::EvName>> explicit_evs;
-  // These EVs are denied in this profile only, unlike those in State::denied.
+  // No QP of this profile sends on these EVs. Other profiles may, unlike with State::denied.
   std::set<path::EvName> denied;
 };
 
 struct CcProfile : Profile {
   // If this is false, QPs use a fixed window and `config` is empty.
   bool nscc = false;
+  // NSCC needs these parameters to go ONLINE. A parameter of 0 selects the device's default.
   std::optional<mrc_ctl_cc_nscc_cfg> config;
 };
 
@@ -90,9 +96,11 @@ struct State {
   std::map<uint64_t, FormatProfile> formats;
   std::map<uint64_t, StoredEvProfile> ev_profiles;
   std::map<uint64_t, CcProfile> cc_profiles;
+  // A port is identified by its plane, counted from 0. mrc_ctl.h counts the same ports from 1.
   std::set<path::Plane> disabled_ports;
   // These are the names of denied planes, switches, host ports, links and EVs, such as "p0" or
-  // "p0.t1.1". An EV that is named here is denied in every profile.
+  // "p0.t1.1" (see add_denial() in policy.hpp). An EV that is named here is denied in every
+  // profile.
   std::set<std::string> denied;
 };
 

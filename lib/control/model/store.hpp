@@ -10,8 +10,8 @@
 namespace mrc::control {
 
 // Returns an empty state if the file does not exist. Throws EPERM if the caller lacks permission to
-// read the file, or if anyone may write in the file's directory. Throws EIO if the file is damaged
-// or from a later release.
+// read the file, or if the file's directory is world-writable, since any user could then have
+// replaced the file. Throws EIO if the file is damaged or from a later release.
 State load_state(const std::filesystem::path& file);
 
 // Holds the lock on the state file's directory, so that only one process writes at a time.
@@ -19,6 +19,7 @@ State load_state(const std::filesystem::path& file);
 // may be lost.
 class StateWriter {
  public:
+  // Creates the directory if necessary. Throws if another writer keeps the lock for five seconds.
   explicit StateWriter(std::filesystem::path file);
 
   // Even after a crash, the file holds either the old state or the new state.

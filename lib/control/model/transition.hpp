@@ -10,14 +10,15 @@
 
 namespace mrc::control {
 
-// Moves profile `id` to the state that `change` asks for. `change` is the API's attribute
-// structure, and `mask` says which of its attributes apply. `fixed_while_online` has the mask bits
-// that are refused if the profile is ONLINE and stays so.
+// Moves profile `id` to the state that `change` asks for, or keeps its state if `mask` asks for no
+// state. `change` is the API's attribute structure, and `mask` says which of its attributes apply.
+// `fixed_while_online` has the mask bits that are refused if the profile is ONLINE and stays so.
 //
-// A move to INIT erases the profile. Otherwise this function calls `apply(profile, is_new)` to set
-// the other attributes. The profile is then already in its new state, and `is_new` says that it was
-// in INIT. All kinds of profile share the two state bits, so the EV profile's names for them serve
-// here.
+// A move to INIT erases the profile. Otherwise this function sets the profile's state and vendor
+// bytes, and then calls `apply(profile, is_new)`, which must set and check the other attributes.
+// `is_new` says that the profile was in INIT. If `apply` throws, nothing is undone.
+//
+// The two MRC_CTL_EV_PROFILE_* bits used here have the same values for all kinds of profile.
 template <typename Kind, typename Change, typename Apply>
 void make_transition(std::map<uint64_t, Kind>& profiles, uint64_t id, const Change& change,
                      unsigned mask, unsigned fixed_while_online, Apply apply) {

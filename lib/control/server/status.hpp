@@ -18,9 +18,10 @@ Json status_of(runtime::Device& device, const Target& target, size_t most_qps);
 // "cc" for congestion control profiles.
 Json profiles_in_use(runtime::Device& device);
 
-// Names the highest switches on an EV's path from this node: a T1, as in "p0.t1.3" for T1 number 3
-// of plane 0, or the link from a T1 to a T2. Returns "" if the config file does not describe the
-// fabric's topology (`mrc plan` writes files that do), or the EV names no switch in that topology.
+// Names the highest part of an EV's path from this node. In two tiers that is a T1, as in "p0.t1.3"
+// for T1 number 3 of plane 0. If the EV also selects a T2, the result names the link from the T1 to
+// that T2. Returns "" if the config file does not describe the fabric's topology (`mrc plan` writes
+// files that do), or the EV names no switch in that topology.
 std::string switches_above(const config::DeviceConfig& device, const path::EvName& ev);
 
 }  // namespace mrc::control
