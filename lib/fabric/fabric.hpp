@@ -20,14 +20,14 @@ using path::Node;
 using path::Tier;
 using path::Topology;
 
-// The queues of every switch egress port. Sizes are in bytes, for a link at the fabric's full
-// speed. With `trimming`, a full data queue cuts a packet down to its headers instead of dropping
-// it.
+// The queues of every switch egress port. Sizes are in bytes, and shrink in proportion on a link
+// that a kRate fault slows down. With `trimming`, a full data queue cuts a packet down to its
+// headers instead of dropping it.
 struct Queues {
   // This is the size of the data queue. Acknowledgements and trimmed packets have a queue of twice
   // this size, which is served first.
   uint32_t data = 0;
-  // The chance of an ECN mark rises from 0 to 1 between these two queue lengths.
+  // The chance of an ECN mark rises from 0 to 1 between these two lengths of the data queue.
   uint32_t ecn_from = 0;
   uint32_t ecn_to = 0;
   // Unless this is set, a port that leads to a host marks no packets.
@@ -43,7 +43,8 @@ struct Fabric {
   Duration host_link_delay = 1us;
   Duration switch_link_delay = 1us;
   Queues queues;
-  // These are the names of a host's ports, one for each plane.
+  // These are the PCI addresses or interface names that `mrc plan` writes into every host's config,
+  // one for each plane. The list may be empty.
   std::vector<std::string> host_ports;
 
   // Returns the bytes that the largest write packet takes on a link, with the preamble, FCS and
@@ -63,7 +64,8 @@ constexpr uint32_t kFrameGap = 24;
 // Reads the [fabric] and [switch] sections. Throws an Error that names the file, the line and the
 // cause.
 Fabric read_fabric(const config::TableReader& file);
-// Does the same as read_fabric(), from the text of a file.
+// Does the same as read_fabric(), from the text of a file. The text may also have [[fault]]
+// sections, which are ignored.
 Fabric parse_fabric(std::string_view text);
 
 // A fault that is injected on some of the fabric's cables.
@@ -72,30 +74,34 @@ struct Fault {
     kDown,    // Hosts see that their link is down, and ECMP leaves the link out.
     kSilent,  // The link appears to be up, but drops everything.
     kFlap,    // The link is silent for one period, works for the next, and so on.
-    kLoss,
-    kRate,
+    kLoss,    // The link drops each frame with the probability `value`.
+    kRate,    // The link runs at `value` bits per second.
   };
-  // kUp is the direction away from the hosts, and kDown is the direction towards them.
+  // The direction of travel that the fault affects: kUp is away from the hosts, and kDown is
+  // towards them. A host sees its link go down only if the direction towards the host is affected.
   enum class Direction : uint8_t { kBoth, kUp, kDown };
 
   // `target` is the name that the user gave, and `cables` is what cables_named() returns for it.
+  // Network needs `cables` in ascending order.
   std::string target;
   std::vector<size_t> cables;
   Kind kind = Kind::kSilent;
   Direction direction = Direction::kBoth;
-  double value = 0;  // This is a probability for kLoss, and bits per second for kRate.
-  // The fault lasts from `at` to `until`, counted from the start of the run. Only kFlap has a
-  // period.
+  // Only kLoss and kRate have a value.
+  double value = 0;
+  // The fault lasts from `at` to `until`, counted from the start of the run. Without `until`, the
+  // fault never ends. Only kFlap has a period.
   Duration at{};
   std::optional<Duration> until;
   Duration period = 1ms;
 
+  // Returns a phrase for reports, such as "p0.t1.3 is down".
   std::string describe() const;
 };
 
-// Returns the numbers of the cables of a plane ("p0"), a switch ("p0.t1.3"), a host's port
-// ("p0.h5") or a link ("p0.t0.2-t1.3"). A * stands for any number. The list is empty if the name
-// matches nothing.
+// Returns the cables of a plane ("p0"), a switch ("p0.t1.3"), a host's port ("p0.h5") or a link
+// ("p0.t0.2-t1.3"), by their numbers (Topology::number_of) in ascending order. A * in the name
+// stands for any number. The list is empty if the name matches nothing.
 std::vector<size_t> cables_named(const Topology& topology, std::string_view name);
 // Error messages use this text to say what a valid name is.
 constexpr const char* kElementNames =
@@ -106,6 +112,7 @@ std::vector<Fault> read_faults(const config::TableReader& file, const Topology& 
 
 // A file that describes a fabric and perhaps faults, and has no other sections.
 struct FabricFile {
+  // Reads the file, and throws an Error if it is unreadable or invalid.
   explicit FabricFile(const std::string& path);
   // The faults are read only on request, because finding a fault's cables takes time in proportion
   // to the size of the fabric.

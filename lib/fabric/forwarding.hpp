@@ -24,6 +24,7 @@ constexpr auto kAdjacencyRole = static_cast<path::Usid::Role>(7);
 // The port by which a packet leaves a switch: a cable, and the direction along it.
 struct Egress {
   Cable cable;
+  // This is set if the packet travels towards the hosts.
   bool downwards;
   // This is set if an ECMP hash chose the uplink, so that any other uplink would also do.
   bool has_alternatives = false;
@@ -32,9 +33,10 @@ struct Egress {
 // Returns the frame's IPv6 header, or null if it has none. The modelled fabric carries only IPv6.
 wire::Ipv6Header* ipv6_header_of(const wire::Frame& frame);
 
-// Returns the port by which switch `at` sends a packet on, after consuming the switch's own uSID
-// and lowering the hop limit. `header` starts a packet of `size` bytes. Returns nothing if the
-// packet has no route, or its path ends at this switch.
+// Returns the port by which switch `at` sends a packet on. The call changes `header`: it lowers the
+// hop limit and removes the switch's own uSID. `header` must lie in the packet, and `size` counts
+// the bytes from its start to the packet's end. Returns nothing if the switch must drop the packet,
+// because the hop limit has run out, there is no route, or the uSIDs end here.
 std::optional<Egress> forward(const Fabric& fabric, Node at, wire::Ipv6Header& header, size_t size);
 
 // Returns the hosts and switches that a packet with this outer destination passes, starting with
@@ -43,7 +45,8 @@ std::vector<Node> trace(const Fabric& fabric, Node sender, const wire::IpAddress
 
 // Sets the ECN field to CE, unless the packet is not ECN-capable.
 void mark_congested(wire::Ipv6Header& header);
-// Cuts the frame down to its headers, and gives it `dscp`, which marks it as trimmed.
+// Cuts the frame down to its first 160 bytes, which hold all its headers, and gives it `dscp`,
+// which marks it as trimmed. `header` must be the frame's ipv6_header_of().
 void trim(wire::Frame& frame, wire::Ipv6Header& header, uint8_t dscp);
 
 }  // namespace mrc::fabric

@@ -18,13 +18,15 @@ namespace mrc::fabric {
 
 class Network : NonMovable {
  public:
-  // The callbacks through which the network reaches the hosts.
+  // The callbacks through which the network reaches the hosts. Here and in Network, a `host` is one
+  // port of a host, so it names the plane too.
   class Edge {
    public:
     // The callee takes ownership of the frame.
     virtual void on_arrival(Node host, const wire::Frame& frame, Instant now) = 0;
     virtual void on_link_change(Node /*host*/, bool /*up*/, Instant /*now*/) {}
-    // This reports a frame that a down, silent or flapping link lost. The network keeps the frame.
+    // This reports a frame that a down, silent or flapping link lost. The network releases the
+    // frame after the call.
     virtual void on_lost_to_dead_link(const wire::Frame& /*frame*/, Instant /*now*/) {}
 
    protected:
@@ -34,15 +36,21 @@ class Network : NonMovable {
   // The counters of one direction of a cable.
   struct Load {
     uint64_t bytes = 0;  // This includes the gaps between frames.
+    // This counts the frames of over 200 bytes, which are taken to be writes.
     uint64_t data_packets = 0;
+    // This counts the ECN marks.
     uint64_t marked = 0;
     uint64_t trimmed = 0;
-    uint64_t dropped = 0;  // These frames met a full queue or had no route.
-    uint64_t lost = 0;     // These frames were lost to a fault.
+    // These frames met this direction's full queue, or had no route at the far end.
+    uint64_t dropped = 0;
+    uint64_t lost = 0;  // These frames were lost to a fault.
   };
 
+  // The network keeps references to `fabric`, `pool` and `edge`, and releases the frames that it
+  // drops to `pool`. `seed` decides the random losses and ECN marks.
   Network(const Fabric& fabric, wire::FramePool& pool, Edge& edge, uint64_t seed);
   ~Network();
+  // Returns the bytes that the links take while their queues are empty.
   static size_t memory_needed(const Topology& topology) {
     return 2 * topology.cables() * sizeof(Link);
   }
@@ -50,19 +58,22 @@ class Network : NonMovable {
   // Sends a frame from a host's port, and takes ownership of the frame. The host's link queues any
   // number of frames, so the host must pace itself by idle_from().
   void inject(Node host, const wire::Frame& frame, Instant now);
-  // Returns when the host's link finishes sending its current frame. `host` names the plane too.
+  // Returns when the host's link finishes sending its current frame.
   Instant idle_from(Node host) const { return links_[link_of({{host, 0}, false})].idle_from; }
+  // Returns the number of frames that are in queues or on cables.
   size_t frames_inside() const { return frames_inside_; }
 
   // Schedules a fault, whose times count from `origin`.
   void schedule(const Fault& fault, Instant origin);
-  // Ends every fault that has begun on these cables. The list must be sorted.
+  // Lifts from these cables every fault that has begun. Faults that begin later still happen. The
+  // list has cable numbers in ascending order, as cables_named() returns them.
   void mend(const std::vector<size_t>& cables, Instant now);
 
   Instant next_event() const { return events_.empty() ? kNever : events_.top().time; }
   // Runs the earliest event. Call this only if next_event() is not kNever.
   void run_next_event();
 
+  // `cable` is a number from Topology::number_of(), and `downwards` means towards the hosts.
   const Load& load(size_t cable, bool downwards) const {
     return links_[2 * cable + (downwards ? 1 : 0)].load;
   }
@@ -78,10 +89,12 @@ class Network : NonMovable {
     bool looks_down = false;
     // A kDrain event is pending, which will send the next queued frame.
     bool will_drain = false;
+    // This is the probability that a frame is lost.
     float loss = 0;
     float speed = 1;  // This is a share of the fabric's speed. The queues shrink with it.
     Instant idle_from = kLongAgo;
-    double spare_nanoseconds = 0;  // Rounding the last frame's duration left this over.
+    // Time is kept in whole nanoseconds, so this fraction is carried over to the next frame.
+    double spare_nanoseconds = 0;
     std::array<uint32_t, 2> queued_bytes{};
     std::array<Ring<wire::Frame>, 2> queues;  // The control queue is first, then the data queue.
     Load load;
@@ -121,6 +134,7 @@ class Network : NonMovable {
   void drain(uint32_t number, Instant now);
   // Starts or ends a scheduled fault, or one period of a flap.
   void toggle(uint32_t fault, Instant now);
+  // Recomputes the state of these cables from all the faults that are in force.
   void apply_faults(const std::vector<size_t>& cables, Instant now);
 
   const Fabric& fabric_;

@@ -19,12 +19,13 @@ struct FabricFinding {
   // One of these parts is at fault. There are several suspects if the probes cannot tell them
   // apart. Links come before switches.
   std::vector<Part> suspects;
-  // This is another explanation: the suspect is healthy, and all of these links are at fault
-  // instead. The list is filled only if the first suspect is a switch that the probes reached
-  // through three links or fewer.
+  // If this list is not empty, the probes allow a second explanation: the first suspect, a switch,
+  // is healthy, and every one of these links to it is at fault. The list is filled only if the
+  // probes reached that switch through three links or fewer, because more links are unlikely to
+  // fail together.
   std::vector<Part> or_all_of;
-  // The fault loses this share of the probes that are routed through it, counting the way out and
-  // the way back together.
+  // The fault loses this share, from 0 to 1, of the probes that are routed through it, counting the
+  // way out and the way back together. A dead part has 1.
   double loss;
 };
 

@@ -16,8 +16,9 @@ namespace mrc::mapper {
 struct Crossing {
   // This is an index into the loops that fit_losses() is given.
   size_t loop;
-  // The cause's rate counts this many times in the loop's loss. The value is usually 1. It is 2 for
-  // a T0 on a loop that goes on to a T1, because that loop passes the T0 twice.
+  // The cause's rate counts this many times in the loop's loss. The value is usually 1, and covers
+  // both the way out and the way back. It is 2 for a T0 on a loop that goes on to a T1, because a
+  // probe passes that T0 twice, but passes the switch at which it turns back only once.
   double times;
 };
 
@@ -32,7 +33,8 @@ struct LoopLosses {
 struct LossyCause {
   // These are the indexes of the causes that explain the losses about equally well.
   Suspects suspects;
-  // This is the expected loss per probe on a loop whose Crossing::times is 1.
+  // This is the expected LoopLosses::lost per probe that the fault adds to a loop whose
+  // Crossing::times is 1.
   double rate;
 };
 

@@ -15,7 +15,8 @@ namespace mrc::mapper {
 struct Part {
   // This is the switch itself or, for a link, the lower end: a host's port or a T0.
   path::Node node;
-  // If set, the part is the link on this uplink port of `node`. Otherwise the part is a switch.
+  // If set, the part is the link on the uplink of `node` that has this index. A host's port has
+  // only uplink 0. If not set, the part is the switch `node`.
   std::optional<uint32_t> uplink;
 
   // Returns a name such as "p0.t1.3" for a switch, or "p0.t0.2-t1.3" for a link.
@@ -27,7 +28,8 @@ struct Part {
     return node.tier == path::Tier::kT0 ? "T0" : "T1";
   }
 
-  // Parts sort by plane, then links before switches, and then from the lowest tier up.
+  // Returns the sort key. Parts sort by plane, then links before switches, and then from the lowest
+  // tier up.
   auto rank() const { return std::tuple(node.plane, !uplink, node.tier, node.index, uplink); }
   bool operator<(const Part& other) const { return rank() < other.rank(); }
   bool operator==(const Part&) const = default;

@@ -14,8 +14,8 @@ namespace mrc::control {
 
 // The version of a survey's JSON form. decode_survey() refuses any other version.
 constexpr int kSurveyFormat = 1;
-// The longest time that `mrc map` may wait for a probe to return, in rounds of probes. A round is
-// sent every LoopProber::kInterval, which is 1 ms.
+// This is the upper limit of `mrc map --patience`, the time after which a probe counts as lost. The
+// unit is a round of probes, which is sent every LoopProber::kInterval (1 ms).
 constexpr uint32_t kLongestTimeout = 2000;
 
 struct Survey {
@@ -33,8 +33,9 @@ struct Survey {
                    const transport::LoopProber& prober);
   // Whether the survey was made in a fabric of this shape.
   bool is_of(const path::Topology& fabric) const;
-  // Adds the other survey's results. Throws if that survey is of another fabric. A survey that has
-  // no results yet adopts the other's fabric instead.
+  // Appends the other survey's results, without combining those of the same loop. Throws if that
+  // survey is of another fabric, unless this survey has no results yet, in which case it adopts the
+  // other's fabric.
   void merge(const Survey& other);
 
   // The plan is the fabric's intended wiring, which `mrc plan` writes into each host's config file.

@@ -27,10 +27,13 @@ class EvWatch {
     // This is the most recent use of all, from which the next pause is measured.
     Instant latest_use;
   };
-  // A key is the sender's address, the peer's QP number and the EV.
+  // A key is the sender's address, the destination QP number, and the EV's flow label and UDP
+  // source port as one number.
   using Key = std::tuple<std::array<uint8_t, 16>, uint32_t, uint32_t>;
 
-  // Call this for each frame that a dead link loses. The packet's timestamp tells when it was sent.
+  // Call this for each frame that a dead link loses. Here and in on_sent(), a frame is ignored
+  // unless it is a write packet with a timestamp, from which this function works out when the
+  // packet was sent.
   void on_lost(const wire::Frame& frame, Instant now) {
     wire::Packet packet;
     if (!is_data(frame, packet)) return;

@@ -13,15 +13,17 @@
 namespace mrc::sim {
 
 // A time series of byte counts. Whenever there would be more than `most` intervals, neighbouring
-// intervals are merged in pairs, so a long run takes no more memory.
+// intervals are merged in pairs, so a long run takes no more memory. `most` must be even.
 class Series {
  public:
   explicit Series(Duration interval, size_t most) : interval_(interval), most_(most) {}
 
+  // Here and in extend_to(), `time` counts from the start of the run.
   void add(Duration time, uint64_t bytes) {
     extend_to(time);
     bytes_[static_cast<size_t>(time / interval_)] += bytes;
   }
+  // Adds empty intervals until the series covers `time`.
   void extend_to(Duration time);
   Duration interval() const { return interval_; }
   const std::vector<uint64_t>& bytes() const { return bytes_; }
@@ -32,24 +34,29 @@ class Series {
   std::vector<uint64_t> bytes_;
 };
 
-// The state that all flows share. Each message's payload is a slice of `noise`, chosen by the flow
-// and the message, so the receiver can tell what every byte should be.
+// The state that all flows share. Each message's payload is a slice of `noise`, a buffer of random
+// bytes. The flow's number and the message's number choose the slice, so the receiver can tell what
+// every byte should be.
 struct SharedFlowState {
-  // A flow's bytes are divided into messages of this size. No write spans two messages.
+  // A flow's bytes are divided into messages of this size. A message is sent as one write or as
+  // several, and no write spans two messages.
   static constexpr uint64_t kMessage = 1 << 20;
   // A message's slice starts at one of this many offsets in `noise`.
   static constexpr uint64_t kWindows = 1 << 16;
 
+  // `check` is called with each payload that arrives, and should pass it to Flow::on_placed().
   SharedFlowState(const Scenario& scenario, TargetMemory::Check check);
 
   TargetMemory memory;
   std::vector<uint8_t> noise;
+  // This counts the payload bytes that all flows have placed.
   Series goodput;
-  // This is the virtual time since the start of the run.
+  // This is the virtual time since the start of the run. The simulation keeps it up to date.
   Duration now{};
 };
 
-// The wr_id of every work request of a flow is the flow's number.
+// One flow, with its QPs at both hosts. The constructor connects the QPs. The wr_id of each work
+// request is the flow's number, which is its index in Scenario::flows.
 class Flow : NonMovable {
  public:
   // With `has_own_series`, the flow records its own goodput as well as adding to the shared series.
@@ -62,26 +69,32 @@ class Flow : NonMovable {
   // the previous flow in the ring has delivered, and `available` is that flow's
   // received_in_order(). Other flows ignore `available`.
   void post(uint64_t available, Instant now);
+  // Takes a completion from either of the flow's QPs. The caller should then call post() again, on
+  // this flow after a send completion, and on the next flow in the ring after an immediate.
   void on_completion(const ibv_wc& completion, Instant now);
   // Checks a payload that arrived. `address` is the payload's offset within the flow's bytes.
   void on_placed(uint64_t address, std::span<const uint8_t> bytes);
 
   const FlowPlan& plan() const { return plan_; }
-  // Returns the bytes whose immediates have completed at the receiver. Only a ring all-reduce sends
-  // immediates. bytes_placed() counts every byte that has arrived, in any order.
+  // Returns the bytes of the writes whose immediates have completed at the receiver. Only a ring
+  // all-reduce sends immediates, so other flows return 0.
   uint64_t received_in_order() const { return received_in_order_; }
+  // Returns all the bytes that have arrived, in any order.
   uint64_t bytes_placed() const { return placed_; }
   bool ended() const { return finished_at_ || failure_ != nullptr; }
+  // Returns when the last write completed at the sender, counted from the start of the run.
   const std::optional<Duration>& finished_at() const { return finished_at_; }
   // Returns why a QP of the flow failed, or null.
   const char* failure() const { return failure_; }
-  // Whether every byte was correct and, if the flow has finished, was placed exactly once.
+  // Whether every byte was correct and, if the flow has finished, the number of bytes placed equals
+  // its size.
   bool data_is_right() const {
     return wrong_packets_ == 0 && (!finished_at_ || placed_ == plan_.size);
   }
   std::optional<Series>& series() { return series_; }
 
  private:
+  // Returns the place in `noise` of the byte at this offset in the flow.
   const uint8_t* content_at(uint64_t offset) const;
   void connect(engine::ScheduledQp& qp, const SimulatedHost& peer,
                const engine::ScheduledQp& peer_qp, const Scenario& scenario) const;
@@ -95,6 +108,7 @@ class Flow : NonMovable {
   engine::ScheduledQp sending_;
   engine::ScheduledQp receiving_;
   std::optional<Series> series_;
+  // `posted_` and `completed_` count bytes, and `outstanding_` counts writes.
   uint64_t posted_ = 0;
   uint64_t completed_ = 0;
   size_t outstanding_ = 0;

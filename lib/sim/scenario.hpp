@@ -12,22 +12,30 @@ namespace mrc::sim {
 
 // The writes that one QP sends from one host to another.
 struct FlowPlan {
+  // `from` and `to` are hosts' numbers in the fabric.
   uint32_t from;
   uint32_t to;
   std::optional<uint64_t> size;  // Without a size in bytes, the flow lasts until the run ends.
+  // The flow begins this long after the start of the run.
   Duration start;
-  uint64_t posted;  // At most this many bytes are posted and not yet complete.
-  // In a ring all-reduce, `fed_by` is the index of the flow that writes to this flow's sender.
-  // After its first `head_start` bytes, this flow sends only as much as that flow has delivered.
+  // The flow posts another write whenever fewer than this many bytes are posted and not yet
+  // complete.
+  uint64_t posted;
+  // Only the flows of a ring all-reduce have `fed_by`. It is the index in Scenario::flows of the
+  // flow that writes to this flow's sender. This flow may send `head_start` bytes, plus as many as
+  // that flow has delivered.
   std::optional<size_t> fed_by;
   uint64_t head_start = 0;
 };
 
-// A host that receives as software does: in bursts, at a limited rate, from a ring of `ring` frames
-// that drops when it is full.
+// A host that cannot receive as fast as its links deliver, like a software NIC on a busy core.
+// Frames wait in its ports' receive rings, and a full ring drops new frames.
 struct SlowHost {
+  // This is the host's number in the fabric.
   uint32_t host;
+  // The host takes frames from all its rings together at this rate, headers included.
   double bits_per_second;
+  // Each port's receive ring holds this many frames.
   uint32_t ring;
 };
 
@@ -36,8 +44,10 @@ struct Scenario {
   // The report prints this text, which cites published results for comparison.
   std::string context;
   uint64_t seed = 1;
-  std::optional<Duration> duration;  // Without a duration, the run lasts until every flow is done.
-  // Goodput is sampled at this interval. The interval doubles as needed in a long run.
+  // The run ends when every flow is done or, if that is sooner, after this time.
+  std::optional<Duration> duration;
+  // Goodput is sampled at this interval, by default 5 us. The interval doubles as needed in a long
+  // run.
   std::optional<Duration> sample;
 
   fabric::Fabric fabric;

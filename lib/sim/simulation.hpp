@@ -22,6 +22,8 @@ class Simulation final : fabric::Network::Edge {
  public:
   explicit Simulation(const Scenario& scenario);
 
+  // Call this once. It returns when the scenario's duration is over, every flow is done, a request
+  // fails, or nothing more can happen. result() reports any failure.
   void run();
   // Call this after run(). It returns the document that `mrc sim --json` prints.
   OrderedJson result();
@@ -30,7 +32,8 @@ class Simulation final : fabric::Network::Edge {
   control::Survey survey();
 
  private:
-  // Flows start at this time, after the hosts have seen their links come up.
+  // The run starts at this virtual time, from which the scenario's times count. The hosts are
+  // polled once before it, so that they have seen their links come up.
   static constexpr Instant kOrigin{1s};
 
   struct HostSlot {
@@ -56,8 +59,8 @@ class Simulation final : fabric::Network::Edge {
   void run_host(uint32_t number, Instant now);
   // Lets a flow post as many writes as it can.
   void drive(size_t flow, Instant now);
-  // Records each link's count of packets halfway through the run, so that the result can show the
-  // loads without the start-up.
+  // Records each link's count of data packets halfway through the scenario's duration, if it has
+  // one, so that the result can show the loads without the start-up.
   void note_loads();
 
   OrderedJson describe_flows();
@@ -69,6 +72,7 @@ class Simulation final : fabric::Network::Edge {
   SharedFlowState flow_state_;
   fabric::Network network_;
   EvWatch watch_;
+  // This shows `watch_` the frames that hosts send. It is empty if no fault kills a link.
   SimulatedHost::Tap tap_;
   std::vector<HostSlot> slots_;
   std::deque<Flow> flows_;
@@ -76,7 +80,8 @@ class Simulation final : fabric::Network::Edge {
   std::vector<std::optional<size_t>> fed_flows_;
   std::priority_queue<Alarm, std::vector<Alarm>, std::greater<>> alarms_;
   size_t flows_finished_ = 0;
-  // The index is twice a cable's number, plus 1 for the downward direction.
+  // note_loads() fills this in. The index is twice a cable's number, plus 1 for the downward
+  // direction.
   std::vector<uint64_t> packets_at_half_time_;
 };
 

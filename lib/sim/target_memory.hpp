@@ -16,12 +16,15 @@ namespace mrc::sim {
 
 class TargetMemory : NonMovable {
  public:
+  // `offset` is the payload's destination, in bytes from the start of the flow's range.
   using Check = std::function<void(size_t flow, uint64_t offset, std::span<const uint8_t> payload)>;
 
+  // `flows` is the number of flows, which are numbered from 0.
   TargetMemory(size_t flows, Check check)
       : offset_bits_(62 - static_cast<int>(std::bit_width(flows))), check_(std::move(check)) {}
 
-  // Even with a million flows, each range is 4 TiB, which no simulation runs long enough to fill.
+  // Returns the size of each flow's range in bytes. Even with a million flows that is 4 TiB, which
+  // no simulation runs long enough to fill.
   uint64_t range_size() const { return uint64_t{1} << offset_bits_; }
   uint8_t* range_of(size_t flow) const {
     return reinterpret_cast<uint8_t*>(uintptr_t{flow + 1} << offset_bits_);

@@ -13,7 +13,8 @@ namespace mrc::cli {
 struct DecodeOptions {
   std::string file;
   bool json = false;
-  // The dialect holds that port and those DSCPs. Frames to RoCE's UDP port are decoded as MRC too.
+  // The dialect holds MRC's UDP port and the DSCPs of trimmed packets. Frames to RoCE's UDP port
+  // are decoded as MRC too.
   wire::Dialect dialect{.second_udp_port = wire::kRoceUdpPort};
 };
 int decode(const DecodeOptions& options);

@@ -10,7 +10,8 @@
 namespace mrc::cli {
 
 struct DoctorOptions {
-  // The doctor probes this device address over each plane, unless the address is empty.
+  // Unless this is empty, it is the IP address of another host's device, which the doctor probes
+  // over each plane.
   std::string peer;
   // If this is set, the doctor also writes a file for a bug report. An empty name means
   // mrc-report.txt.

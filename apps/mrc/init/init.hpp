@@ -16,12 +16,14 @@ struct InitOptions {
   // If the address is empty, init() derives a unique local IPv6 address from the host's identity.
   std::string address;
   std::string routing = "ecmp";
-  // An `mtu` or a `vlan` of 0 is left out of the config.
+  // `mtu` is the network's MTU, for a network that allows less than the ports do. An `mtu` or a
+  // `vlan` of 0 is left out of the config.
   uint32_t mtu = 0;
   uint32_t vlan = 0;
   // This is the file to write, or "-" for stdout. If it is empty, the file is MRC_CONFIG or else
   // /etc/mrc/mrc.toml.
   std::string output;
+  // Unless this is set, init() refuses to replace an existing file.
   bool force = false;
 };
 int init(const InitOptions& options);

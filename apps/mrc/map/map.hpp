@@ -12,14 +12,18 @@
 namespace mrc::cli {
 
 struct MapOptions {
+  // The host probes for this long before it reports.
   Duration duration = 2s;
   // A probe counts as lost after this time (--patience).
   Duration timeout = 250ms;
+  // With --follow, the host repeats that until a stop signal comes, and prints the findings when
+  // they change. The exit status is then 0 even after a fault.
   bool follow = false;
   // Hosts normally divide the T1 switches among them. With --all, this host probes every T1.
   bool every_t1 = false;
   bool json = false;
-  // With --deny, the device keeps its traffic off the faulty parts.
+  // With --deny, each fault is stored as a denial on this device, until `mrc ctl allow` lifts it. A
+  // denial that would leave no plane is not made.
   bool deny = false;
   // With --merge, the counts come from these files of `mrc map --json`, and no probe is sent.
   std::vector<std::string> merged;

@@ -13,9 +13,9 @@ namespace mrc::cli {
 
 // Returns the config as TOML. `ports` has the host's PCI address or interface name for each plane.
 // If `ports` is empty, the config connects the host to `mrc switch`, the software switch. `format`
-// is the switches' software, which decides the ports' IP addresses and whether the host expects
-// trimming. Without a format, the fabric's file alone decides about trimming, and the addresses are
-// those for Linux switches.
+// is the switches' software, which decides the ports' IP addresses; without a format they are as
+// for Linux. The host expects trimming if the fabric has it, unless the format is FRR or Linux,
+// which cannot trim.
 std::string node_config(const fabric::Fabric& fabric, uint32_t host,
                         const std::vector<std::string>& ports, std::optional<SwitchFormat> format);
 

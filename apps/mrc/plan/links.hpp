@@ -34,11 +34,11 @@ constexpr std::string_view kSidInterface = "sr0";
 // The names of a switch's ports. Ports count from 0, downlinks first.
 class PortNames {
  public:
-  // `pattern` (--interface) is a name in which {} stands for a number, as in "swp{}". That number
-  // is the port's index times `stride` (--stride), because SONiC numbers a port by its first lane.
-  // An empty pattern gives the format's usual names. Throws an Error if the pattern would give an
-  // invalid interface name. The names therefore need no quoting in a shell script, an FRR command
-  // or a SONiC key.
+  // `pattern` (--interface) is a name in which {} stands for a number, as in "swp{}", or is empty
+  // for the format's usual names. The number is the port's index times `stride` (--stride). The
+  // stride defaults to 1, except that SONiC's usual names step by the lanes of a port. Throws an
+  // Error unless the names are plain interface names, which need no quoting in a shell script, an
+  // FRR command or a SONiC key.
   PortNames(const fabric::Fabric& fabric, SwitchFormat format, const std::string& pattern,
             std::optional<uint32_t> stride);
 

@@ -19,17 +19,22 @@ struct PlanOptions {
   bool json = false;
   // The config of the host with this number is printed.
   std::optional<uint32_t> node;
+  // These are a host's PCI addresses or interface names, one for each plane. An empty list means
+  // the file's `host_ports`, or else the sockets of `mrc switch`.
   std::vector<std::string> ports;
+  // The config of this switch, such as "p0.t1.3", is printed.
   std::string switch_name;
   // The next four fields describe the switches. `format` names their software, and is empty if
-  // --format is not given. PortNames in links.hpp explains `interface` and `stride`.
+  // --format is not given. PortNames in links.hpp explains `interface` and `stride`. `buffer_pool`
+  // is SONiC's egress pool for the queues that trim.
   std::string format;
   std::string interface;
   std::optional<uint32_t> stride;
   std::string buffer_pool = "egress_lossy_pool";
   // The config of every host and switch is written into this directory.
   std::string directory;
-  // This is the SRv6 address or the EV whose path is traced, between the hosts `from` and `to`.
+  // This is the SRv6 address or the EV whose path is traced from the host with the number `from`.
+  // An EV needs the receiving host `to` as well.
   std::string path;
   std::optional<uint32_t> from;
   std::optional<uint32_t> to;

@@ -19,7 +19,9 @@ struct RunOptions {
   RunRoute route = RunRoute::kAuto;
   // These faults are injected on the program's ports; config/faults.hpp gives their form.
   std::vector<std::string> faults;
+  // Unless this is empty, the program's frames are recorded in this file.
   std::string pcap;
+  // This is the program and its arguments.
   std::vector<std::string> command;
 };
 int run(const RunOptions& options);

@@ -16,7 +16,7 @@ std::string page(const std::string& title, const std::string& body);
 // Each row is a label and its value.
 std::string table(const std::vector<std::pair<std::string, std::string>>& rows);
 
-// A small coloured square in a row of a heat map.
+// A small coloured square in a row of a heat map. `tip` is its tooltip.
 struct Cell {
   double shade;  // The shade runs from 0 (light) to 1 (dark).
   bool flagged;  // A flagged cell has an orange frame.

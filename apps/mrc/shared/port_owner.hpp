@@ -16,9 +16,11 @@ namespace mrc::cli {
 // process on it has its own ports, so there the constructor always starts ports.
 class PortOwner {
  public:
-  // `target` identifies the device.
+  // `target` must be this process's configured device, control::Target::current(). Throws an Error
+  // if the ports cannot be started.
   explicit PortOwner(const control::Target& target);
 
+  // Returns the id of the process that has the ports, which may be this process.
   pid_t process() const { return channel_->peer().pid; }
   // Sends a request, and returns the reply. Throws an Error if the process refuses or does not
   // answer.

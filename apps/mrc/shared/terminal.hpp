@@ -10,11 +10,13 @@
 
 namespace mrc::cli {
 
-// Returns the rows as a table. The first row is the heading. The first `left` columns are aligned
-// left, and the others right.
+// Returns the rows as a table. The first row is the heading, which must exist and have at least as
+// many cells as any other row. The first `left` columns are aligned left, and the others right.
 std::string aligned(const std::vector<std::vector<std::string>>& rows, size_t left);
 
-// Shows one page after another: in place on a terminal, and otherwise one below the other.
+// Shows one page of text after another on stdout. On a terminal each page replaces the last and is
+// cut to fit the window, and the destructor restores the screen. Otherwise the pages follow each
+// other.
 class LiveView : NonMovable {
  public:
   LiveView();

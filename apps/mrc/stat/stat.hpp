@@ -15,9 +15,12 @@ namespace mrc::cli {
 struct StatOptions {
   bool json = false;
   bool prometheus = false;
+  // A new sample is shown after every interval, until a stop signal comes.
   bool watch = false;
   // The text lists every EV, and not only those that lose packets or are out of use.
   bool evs = false;
+  // Normally only the processes of the configured device are shown. `all_devices` shows those of
+  // every device, and `process` shows the one with that process id, whichever device it uses.
   bool all_devices = false;
   std::optional<int> process;
   // Only this many of each process's busiest QPs are listed.

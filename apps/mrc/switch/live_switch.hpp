@@ -23,8 +23,11 @@ class LiveSwitch final : fabric::Network::Edge {
     std::string device;
   };
 
+  // Opens the attachments' ports. `fabric` must outlive the switch. A frame for a host's port that
+  // has no attachment is dropped.
   LiveSwitch(const fabric::Fabric& fabric, const std::vector<Attachment>& attachments);
 
+  // The caller schedules and mends faults through the model.
   fabric::Network& network() { return network_; }
   // Moves frames between the ports and the model. Returns true while frames are in the model, in
   // which case the caller should poll again without sleeping.

@@ -12,6 +12,7 @@
 namespace mrc::cli {
 
 struct SwitchOptions {
+  // This is the fabric file (fabric/fabric.hpp).
   std::string file;
   // These hosts get ports on the switch. An empty list means all hosts.
   std::vector<uint32_t> hosts;

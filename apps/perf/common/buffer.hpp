@@ -14,6 +14,8 @@ class Buffer {
   // buffers, because mmap() may grant more memory than the host can supply.
   static void check_room(uint64_t bytes);
 
+  // With `hugepages`, the memory comes from the reserved 2 MiB pages. Throws an Error if the memory
+  // cannot be mapped or registered.
   Buffer(ibv_pd* pd, size_t size, bool hugepages);
 
   uint8_t* data() const { return memory_.get(); }

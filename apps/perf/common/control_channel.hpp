@@ -1,7 +1,7 @@
 // The TCP connection over which the perf tools exchange QP numbers, keys and results. Each message
 // is one line of the form "mrc-KIND JSON". Each end sends a keep-alive once a second, and an end
 // that fails sends its error message to the other. There is no thread, so the owner must call
-// attend() often.
+// attend() often. This connection has nothing to do with the device's control socket.
 #pragma once
 
 #include <deque>
@@ -26,6 +26,7 @@ struct PeerError : Error {
 
 class ControlChannel {
  public:
+  // By default, a peer that sends nothing for this long, not even a keep-alive, is taken for dead.
   static constexpr Duration kLongestSilence = 10s;
 
   // `peer_role` is what messages call the peer, such as "server".
@@ -34,8 +35,11 @@ class ControlChannel {
   // Names the peer for error messages, as in "the server at 10.0.0.1".
   const std::string& peer() const { return peer_; }
 
+  // `kind` is one word, other than "alive" and "failed", which the channel itself uses. The call
+  // blocks while the socket is full. A broken connection is reported only by the next attend().
   void send(std::string_view kind, const Json& body);
-  // Waits for the next message, and throws unless it is of this kind. The wait calls attend().
+  // Waits for the next message, and throws unless it is of this kind. The wait calls attend(), and
+  // has no time limit while the peer sends keep-alives.
   Json receive(std::string_view kind, Duration longest_silence = kLongestSilence);
   // Sends `body`, and returns the peer's message of the same kind.
   Json exchange(std::string_view kind, const Json& body,

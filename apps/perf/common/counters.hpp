@@ -14,8 +14,8 @@ using Counters = std::map<std::string, uint64_t>;
 
 Counters operator-(Counters later, const Counters& earlier);
 
-// Says how many frames the ports have lost before the transport saw them, or failed to send, summed
-// over the planes.
+// Returns a phrase such as "missed 3, no buffer 0, errors 0". It counts the frames that the ports
+// lost before the transport saw them, or failed to send, summed over the planes.
 std::string describe_nic_counters(const Counters& totals);
 // Nests the counters by name: "plane2.packets_sent" goes into planes[2], "engine1.packets_sent"
 // goes into engines[1], and "drop.bad_icrc" goes into drops.

@@ -27,9 +27,13 @@ class Endpoint {
   struct Remote {
     wire::IpAddress address;
     std::vector<uint32_t> qpns;
+    // Every QP of that end starts to send at this PSN.
     uint32_t first_psn;
   };
 
+  // Opens the device, and creates `qps` QPs and then `idle_qps` more, in the INIT state with their
+  // receive queues full. `options` must outlive the Endpoint. The constructor and the other
+  // functions throw an Error if a call of libmrc fails.
   explicit Endpoint(const Options& options);
 
   const std::string& device_name() const { return device_name_; }
@@ -42,20 +46,23 @@ class Endpoint {
   // Describes this end, for the peer to pass to its connect().
   const Remote& identity() const { return identity_; }
 
-  // Connects this end's QPs, from the index `first` on, to the QPs that `remote` lists.
+  // Brings this end's QPs to RTS. The QP with index `first` + i is connected to `remote.qpns[i]`.
+  // `mtu` is the path MTU in bytes.
   void connect(const Remote& remote, uint32_t mtu, size_t first = 0);
   // Waits some seconds for every plane's link, and returns the names of the ports whose links are
   // still down. Throws if all are down. Calls `meanwhile` repeatedly during the wait, so that the
   // caller can keep its TCP connection alive.
   std::vector<std::string> await_planes(const std::function<void()>& meanwhile) const;
   // Waits up to a second until each plane with a link has resolved its next hop to the peer.
+  // Running out of time is not an error. `meanwhile` is as for await_planes().
   void await_next_hops(const wire::IpAddress& peer, const std::function<void()>& meanwhile) const;
   // Sends or receives frames with no transport protocol (--raw) for `time`, each with `payload`
-  // bytes of `buffer`. Returns the bytes that moved.
+  // bytes of `buffer`. Returns the payload bytes that moved. This function and the next need the
+  // first QP to be connected, because they use its headers.
   uint64_t run_bare_link(bool send, std::span<uint8_t> buffer, uint32_t payload, Duration time);
-  // Times round trips with no transport protocol (--raw). Stores them in `round_trips`, in
-  // nanoseconds, and returns their number. If `round_trips` is empty, this end times nothing and
-  // echoes the peer's frames.
+  // Sends `message` back and forth with no transport protocol (--raw), for up to `time`. Stores the
+  // round trips' times in `round_trips`, in nanoseconds, and returns their number. If `round_trips`
+  // is empty, this end times nothing and echoes the peer's frames.
   size_t bounce_bare_link(std::span<uint8_t> message, Duration time,
                           std::span<uint32_t> round_trips);
 

@@ -24,6 +24,8 @@ struct Options {
 
   // The client is given the server's host name. On the server this field is empty.
   std::string host;
+  // The two ends meet on this TCP port. `bind_address`, unless empty, is the local address for that
+  // socket.
   uint16_t port = 18515;
   std::string bind_address;
 
@@ -38,9 +40,12 @@ struct Options {
   uint32_t qps = 1;
   // These extra QPs connect but never send.
   uint32_t idle_qps = 0;
+  // Each QP keeps up to `tx_depth` writes in flight and, with `immediates`, `rx_depth` receives
+  // posted.
   uint32_t tx_depth = 128;
   uint32_t rx_depth = 512;
   uint32_t inline_size = 0;
+  // The ACK timeout is 4.096 us times 2 to this power.
   uint32_t qp_timeout = 14;
   uint32_t retry_count = 7;
   uint32_t traffic_class = 0;
@@ -49,15 +54,18 @@ struct Options {
   bool events = false;
   bool hugepages = false;
 
-  // These fields shape the traffic.
+  // These fields shape the traffic. The tool measures each message size in turn; sizes are in
+  // bytes.
   std::vector<uint32_t> sizes;
   // The messages of all QPs cycle through this many bytes. With 0, each QP sends every message from
-  // and to the same place, unless `validate` is set.
+  // and to the same place, except with `validate`, which chooses its own layout.
   uint64_t buffer_size = 0;
   uint64_t iterations = 5000;  // This counts messages per QP, and is unused if there is a duration.
   Duration duration{};
   // This much time at each end of the duration is not measured.
   Duration margin{};
+  // One write in `cq_moderation` is signalled. One call posts up to `post_list` writes, or polls
+  // for up to `poll_batch` completions.
   uint32_t cq_moderation = 100;
   uint32_t post_list = 1;
   uint32_t poll_batch = 16;
@@ -67,9 +75,12 @@ struct Options {
   bool bidirectional = false;
   // The server writes to the client, instead of the client to the server.
   bool reversed = false;
+  // Every message is a WRITE_WITH_IMM.
   bool immediates = false;
+  // Each message has its own content, and the receiver checks every byte.
   bool validate = false;
   bool warm_up = false;
+  // The tool repeats the measurement until it is stopped.
   bool endless = false;
   // The tool measures the bare link, with no transport protocol.
   bool raw = false;
@@ -82,8 +93,10 @@ struct Options {
   bool unsorted = false;
   std::string output;  // If this names a figure, the tool prints only that figure.
   std::optional<std::string> json_file;
+  // The tool prints a line of progress at this interval.
   std::optional<Duration> progress;
-  // The tool fails if a result is below either of these limits.
+  // The tool fails if a result is below either of these limits. The bandwidth is in Gb/s with
+  // `gigabits`, and otherwise in MiB/s. The message rate is in millions a second.
   double least_bandwidth = 0;
   double least_message_rate = 0;
 

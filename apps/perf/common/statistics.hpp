@@ -15,10 +15,14 @@ class RateMeter {
  public:
   RateMeter(Instant start, Instant from, Instant until);
 
+  // Counts messages that completed at `now`.
   void add(Instant now, uint64_t messages);
 
+  // The rate is messages() divided by elapsed(). Both cover the time from `from` to `until`, or the
+  // whole run if too few messages completed in that time.
   uint64_t messages() const { return span().messages; }
   Duration elapsed() const { return span().last - span().first; }
+  // Returns messages per second, or 0 if less than 10 ms has been measured.
   double peak_per_second() const { return peak_; }
 
  private:
@@ -42,8 +46,9 @@ class RateMeter {
   double peak_ = 0;
 };
 
-// Summarises a series of values. The extremes, mean and deviation are exact. Percentiles come from
-// a uniform random sample of at most a million values.
+// Summarises a series of values, none of which may be negative. The extremes, mean and standard
+// deviation are exact. Percentiles come from a uniform random sample of about a million values at
+// most.
 class Distribution {
  public:
   Distribution();
@@ -73,7 +78,8 @@ class Distribution {
   Random random_{0};
 };
 
-// Measures this process's CPU time as a percentage of the time since construction.
+// Measures this process's CPU time as a percentage of the time since construction. Each busy core
+// counts 100.
 class CpuMeter {
  public:
   CpuMeter();

@@ -11,9 +11,10 @@ namespace mrc::perf {
 
 // Listens on every address unless one is given. Uses only IPv4 if the kernel has no IPv6.
 UniqueFd listen_on(const std::string& address, uint16_t port);
+// Waits for a client, with no time limit.
 UniqueFd accept_one(const UniqueFd& listener);
-// Retries until the timeout, because scripts start both ends at once. `from` is a local address to
-// bind, or is empty.
+// Retries until the timeout, because scripts start both ends at once, and then throws an Error.
+// `from` is a local address to bind, or is empty.
 UniqueFd connect_to(const std::string& host, uint16_t port, const std::string& from,
                     Duration timeout = 5s);
 

@@ -15,8 +15,9 @@ class Group {
  public:
   explicit Group(const MeshOptions& options) : options_(options) {}
 
-  // On rank 0, waits until every rank has joined with the same options. On any other rank, connects
-  // to rank 0.
+  // Call this first. Rank 0 waits until every rank has joined, and throws if that takes over a
+  // minute or their options differ. Any other rank connects to rank 0, and does not wait for the
+  // rest.
   void meet();
   // Works like MPI's allgather: every rank must call it, and each gets an array, indexed by rank,
   // of what all the ranks passed. `kind` names the step, and must be the same at every rank.

@@ -15,7 +15,9 @@ struct MeshOptions {
   // These are the options that mrc_mesh_bw shares with mrc_write_bw. Here `host` is rank 0's host,
   // `qps` counts the QPs of one pair of ranks, and `sizes` has one entry.
   Options endpoint;
+  // The pattern is "permutation", "ring", "incast" (to rank 0) or "all-to-all".
   std::string pattern = "permutation";
+  // This process's rank counts from 0, and `ranks` is the number of processes.
   uint32_t rank = 0;
   uint32_t ranks = 0;
   // The seed chooses the permutation.

@@ -14,6 +14,8 @@ struct Side {
   // On the default device, this names the shared-memory link (MRC_LINK), which both ends must
   // share. With a config file it is empty.
   std::string link;
+  // This is the largest path MTU that the end allows, in bytes. The depths are those of its
+  // Options.
   uint32_t largest_mtu;
   uint32_t tx_depth;
   uint32_t rx_depth;
@@ -24,8 +26,9 @@ struct Side {
   uint64_t seed;  // The data of --data_validation is derived from this seed.
 };
 
-// Exchanges the options, and returns the peer's Side with only the first four fields filled in.
-// Throws unless the two ends' options agree and they have the same `link`.
+// Exchanges the options, and returns the peer's Side with only `link`, the MTU and the depths
+// filled in. `own` needs only those fields too. Throws unless the two ends have the same `link`,
+// and agree on the options that shape the traffic.
 Side greet(ControlChannel& control, const Options& options, const Side& own);
 // Call this after greet(). It fills in the rest of `peer`: its QPs, its buffer and its seed.
 void exchange_queues(ControlChannel& control, const Side& own, Side& peer);

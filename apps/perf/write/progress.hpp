@@ -17,11 +17,13 @@ class Progress {
  public:
   Progress(const Options& options, const Endpoint& endpoint);
 
+  // Call this at the start of each round. Nothing is shown before the first call.
   void start(Instant now);
   // Counts bytes that this end has sent. Received bytes are read from the device's counters.
   void add_bytes(uint64_t bytes) { bytes_ += bytes; }
   // Shows a line if an interval has passed since the last one.
   void update(Instant now);
+  // Erases the line on the terminal, so that a result can be printed. Lines of --progress stay.
   void erase();
 
  private:

@@ -17,7 +17,7 @@ void print_totals(const Session& session, const Counters& totals, const std::vec
 
 // Returns the test's title in perftest's words, such as "RDMA_Write BW Test".
 std::string title_of(const Options& options);
-// Returns the key of the one figure that --output asks for.
+// Returns the key in Figures of the one result that --output asks for.
 const char* output_key(const Options& options);
 
 // Writes the file of --out_json, and does nothing without that flag.

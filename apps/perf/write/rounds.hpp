@@ -16,6 +16,7 @@ constexpr Duration kLongestSleep = 5ms;
 constexpr Duration kBareSlice = 10ms;
 
 struct RoundPlan {
+  // This is the size of a message in bytes.
   uint32_t size;
   uint64_t iterations;  // This counts messages per QP, and is unused if there is a duration.
   Duration duration;
@@ -25,8 +26,10 @@ struct RoundPlan {
 };
 
 struct RoundResult {
-  Figures figures;             // The figures are the same at both ends, except CPU_util.
-  std::vector<float> samples;  // These are the client's latencies, if -H or -U lists them.
+  // Both ends have the same figures, except for CPU_util and, with -b, the seconds.
+  Figures figures;
+  // These are the client's latencies in microseconds, if -H or -U lists them.
+  std::vector<float> samples;
 };
 
 RoundResult run_bandwidth(Session& session, const RoundPlan& round);

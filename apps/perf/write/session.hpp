@@ -30,39 +30,51 @@ class Session {
   Progress& progress() { return progress_; }
   const Side& own() const { return own_; }
   const Side& peer() const { return peer_; }
+  // Returns the path MTU of the QPs, in bytes.
   uint32_t mtu() const { return std::min(own_.largest_mtu, peer_.largest_mtu); }
 
-  // Returns the number of buffer slots that a QP's messages of this size cycle through.
-  // --data_validation uses several, so that each message can be checked before it is overwritten,
-  // and --buffer uses as many as fit. Otherwise there is one slot.
+  // Returns the number of slots that a QP's messages of this size cycle through. A slot is the room
+  // for one message in the source and target buffers. mrc_write_bw --data_validation normally uses
+  // several, so that the sender can go on while the receiver checks a message, and --buffer uses as
+  // many as fit. Otherwise there is one slot.
   uint32_t slots(uint32_t size) const;
   // Returns where the slot of a QP's nth message starts, in both the source and the target buffer.
   size_t offset(size_t qp, uint64_t message, uint32_t size) const;
+  // This end writes from source(), and the peer writes into target(). An end that only sends or
+  // only receives has no room in the other buffer.
   uint8_t* source() const { return source_->data(); }
   uint8_t* target() const { return target_->data(); }
-  // Fills in a write of `size` bytes, at the same `offset` in our source and the peer's target.
+  // Fills in an unsignalled write of `size` bytes, at the same `offset` in our source and the
+  // peer's target. `piece` becomes the write's only scatter/gather entry.
   void describe_write(ibv_send_wr& write, ibv_sge& piece, size_t offset, uint32_t size) const;
   // Returns the number from which Pattern (perf/common/pattern.hpp) derives the test data that
-  // `sender` writes on a QP in the current round.
+  // `sender`, which is own() or peer(), writes on a QP in the current round.
   uint64_t stream(const Side& sender, size_t qp) const { return sender.seed + (round_ << 32) + qp; }
+  // Adds to the bytes that the report shows as checked by --data_validation.
   void count_verified(uint64_t bytes) { bytes_verified_ += bytes; }
 
   // Each of these two waits until the peer has made the same call.
   void begin_round();
   void end_round();
-  // The end that measures sends its figures over TCP, which also tells the other end that the
-  // traffic is over. peer_has_figures() sees them only after attend() or idle() has read them.
+  // An end that has measured sends its figures over TCP, which also tells the other end that its
+  // traffic is over. peer_has_figures() sees them only after attend() or idle() has read them,
+  // whereas receive_figures() waits for them.
   void send_figures(const Figures& figures);
   bool peer_has_figures() const { return control_.has_message(); }
   Figures receive_figures();
-  // Returns the sum of both ends' counters, counted from the end of the set-up.
+  // Returns the sum of both ends' counters, counted from the end of the set-up. Both ends must call
+  // this.
   Counters exchange_totals();
 
-  // Checks the peer and the stop signals, and shows progress. Most calls only compare the time.
+  // Keeps the TCP connection alive and shows progress. Throws an Error if the peer has failed or a
+  // stop signal has come. `time` is the current time, and calls within 5 ms of the last check do
+  // nothing.
   void attend(Instant time) {
     if (time >= next_attention_) attend_now(time);
   }
-  // Does the work of attend() for a loop that is waiting, and now and then yields the core.
+  // A loop that is waiting calls this in place of attend(), and need not read the clock. Every
+  // 128th call yields the core and calls attend(). With --events, every call goes to attend(), and
+  // none yields.
   void idle() {
     if (++idle_calls_ % 128 == 0 || options_.events) rest();
   }
