@@ -50,7 +50,8 @@ size_t EthdevQueues::receive(std::span<wire::Frame> frames, Instant now) {
   }
   next_poll_at_ = kNever;
   const std::unique_lock in_burst(*this, std::try_to_lock);
-  if (!in_burst) return 0;
+  // A reset or a close may have stopped the port just before the lock was taken.
+  if (!in_burst || !link().load(std::memory_order_relaxed)) return 0;
   const size_t from_kernel = setup_.kernel_frames != nullptr && !frames.empty()
                                  ? setup_.kernel_frames->receive(frames.first(1), *setup_.pool)
                                  : 0;
@@ -98,7 +99,7 @@ void EthdevQueues::lock() {
 size_t EthdevQueues::transmit(std::span<wire::Frame> frames, Instant /*now*/) {
   if (!usable()) return 0;
   const std::unique_lock in_burst(*this, std::try_to_lock);
-  if (!in_burst) return 0;
+  if (!in_burst || !link().load(std::memory_order_relaxed)) return 0;
   const auto turn = setup_.shared_transmit != nullptr ? std::unique_lock(*setup_.shared_transmit)
                                                       : std::unique_lock<std::mutex>();
   frames_offered_.store(frames_offered() + frames.size(), std::memory_order_relaxed);

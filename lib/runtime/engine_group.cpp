@@ -15,8 +15,9 @@ void EngineGroup::lock() {
   for (EngineSlot& slot : slots_) slot.lock().lock();
 }
 
-// The first lock is released last, so a forked child that finds the first lock free knows that all
-// the locks are free. Warnings wait until then too, because writing them may block.
+// The first lock is released last, so a child that is forked before the device starts, and finds
+// the first lock free, knows that all the locks are free. Warnings wait until then too, because
+// writing them may block.
 void EngineGroup::unlock() {
   bool has_warnings = false;
   for (size_t index = size(); index-- > 0;) has_warnings |= slots_[index].lock().unlock_silently();

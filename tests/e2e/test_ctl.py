@@ -1,6 +1,7 @@
 """mrc ctl, and controllers beside running processes."""
 import json
 import os
+import pathlib
 import random
 import re
 import signal
@@ -145,6 +146,14 @@ def test_a_process_refuses_a_controller_from_a_user_namespace_of_its_own(lab):
         pytest.skip("this user cannot make a namespace")
     command = ("ctl", "port", "down", "p1", "--config", "server.toml")
     assert "CAP_NET_ADMIN" in lab.mrc(*command, launcher=("unshare", "-Ur"), status=1)
+    # A namespace that maps no users yet also gives every capability.
+    [path] = pathlib.Path(f"/dev/shm/mrc-{os.geteuid()}").glob(f"*.{server.popen.pid}")
+    caller = lab.start("unshare", "-U", "--keep-caps", "/usr/bin/python3", "-c", f"""import socket
+caller = socket.socket(socket.AF_UNIX)
+caller.connect("{path}")
+caller.sendall(b'{{"do": "follow"}}\\n')
+print(caller.makefile().readline())""")
+    assert caller.wait() == 0 and "CAP_NET_ADMIN" in caller.output, caller.output
     assert "same MRC_STATE_DIR" in lab.mrc(*command, MRC_STATE_DIR="elsewhere", status=1)
 
 

@@ -12,8 +12,8 @@ BareLink::BareLink(engine::Engine& engine, transport::EngineShared& shared, path
       engine_(engine),
       shared_(shared),
       buffer_(buffer),
-      payload_(payload),
-      offset_(start / payload * payload % buffer.size()) {
+      offset_(start / payload * payload % buffer.size()),
+      payload_(payload) {
   const auto size_with = [&](wire::Encapsulation encapsulation) {
     return wire::FrameTemplate::packet_size(encapsulation, peer.is_v4(), 0);
   };

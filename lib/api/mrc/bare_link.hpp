@@ -56,11 +56,11 @@ class BareLink {
   engine::Engine& engine_;
   transport::EngineShared& shared_;
   std::span<uint8_t> buffer_;
-  uint32_t payload_;
   size_t offset_;
   // This is the size of the outer SRv6 headers, which the iCRC does not cover, or 0 without SRv6.
   size_t outer_size_;
   size_t inner_size_;  // This is the size of the inner IP and UDP headers.
+  uint32_t payload_;
   wire::Psn last_label_;
 };
 

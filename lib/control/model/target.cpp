@@ -29,7 +29,10 @@ bool administers_network(pid_t process) {
   std::error_code ignored;
   const bool shares_namespace =
       std::filesystem::equivalent(directory + "/ns/user", "/proc/self/ns/user", ignored);
-  return (capabilities >> CAP_NET_ADMIN & 1) != 0 && (!users || maps_all_users || shares_namespace);
+  // A new namespace's uid_map is empty. Only a kernel without user namespaces has none at all.
+  const bool has_namespaces = std::filesystem::exists("/proc/self/uid_map", ignored);
+  return (capabilities >> CAP_NET_ADMIN & 1) != 0 &&
+         (!has_namespaces || maps_all_users || shares_namespace);
 }
 
 }  // namespace
