@@ -58,7 +58,6 @@ control = declare_dependency(
 sim = declare_dependency(
   link_with: static_library('sim', fabric_sources, mapper_sources, sim_sources,
     dependencies: [control, toml],
-    override_options: is_optimised ? ['optimization=2'] : [],
   ),
   dependencies: [control, toml],
 )

@@ -33,9 +33,9 @@ class EthdevQueues final : public engine::Port {
     bool has_vlan = false;
     // Only a memif has a gate. No frames move while the gate lets DPDK's interrupt thread run.
     const InterruptGate* gate = nullptr;
-    // This is set where engines share a transmit queue. The driver of such a queue must free each
-    // mbuf within the call that sends it. Otherwise one engine would free mbufs into another
-    // engine's pool, which has no lock.
+    // This is set where engines share a transmit queue, which only a memif port makes them do. Its
+    // driver must free each mbuf within the call that sends it. Otherwise one engine would free
+    // mbufs into another engine's pool, which has no lock.
     std::mutex* shared_transmit = nullptr;
     // This is set for a NIC that the kernel drives too, such as mlx5. ARP, neighbour discovery and
     // ping then go to the kernel's interface, and receive() reads them from this socket.
@@ -77,8 +77,8 @@ class EthdevQueues final : public engine::Port {
   Instant backlog_measured_at_ = kLongAgo;
   std::atomic<uint64_t> frames_received_ = 0;
   std::atomic<uint64_t> frames_offered_ = 0;
-  // This is set while the gate is open. Frames that arrive then wake the engine in vain, so the
-  // engine must poll again by itself.
+  // While the gate is open, no frame can be read. A memif peer wakes a sleeping engine only once
+  // for the frames that it sends meanwhile, so the engine must poll again by itself at this time.
   Instant next_poll_at_ = kNever;
 };
 

@@ -32,16 +32,18 @@ struct Faults {
 
   bool operator==(const Faults&) const = default;
   bool any() const { return *this != Faults(); }
-  // Returns the most frames that the port holds at once. At that number the port refuses further
-  // frames, as a full transmit ring does. Beyond `queue`, the figure leaves room for frames that
-  // are delayed or reordered.
+  // Returns the most frames that the port holds at once. This is a second limit beside `queue`, and
+  // drops nothing: at that number the port refuses further frames, as a full transmit ring does.
+  // Beyond `queue`, the figure leaves room for frames that are delayed or reordered.
   size_t frames_held() const { return any() ? queue + 768 : 0; }
 };
 
 // Reads "SPEC;SPEC", where a SPEC is "key=value,key=value". An example is
 // "loss=1%,plane=0;delay=100us". The keys are loss, dup, corrupt, reorder, delay, rate, queue, down
-// (an outage, as in "down=1s..2s") and plane. A SPEC without a plane applies to every plane.
-// Returns one entry per plane, or throws an Error that quotes the invalid setting.
+// (an outage, as in "down=1s..2s") and plane. A SPEC without a plane applies to every plane, and
+// SPECs add up: in the example, plane 0 has both faults. A repeated key overrides the earlier
+// value, except that outages accumulate. Returns one entry per plane, or throws an Error that
+// quotes the invalid setting.
 std::vector<Faults> parse_faults(std::string_view text, size_t planes);
 
 }  // namespace mrc::config

@@ -18,7 +18,8 @@ namespace mrc::fabric {
 
 // A uSID has a role, which says what kind of thing it names, and an index. A uSID with this role is
 // an adjacency (uA): the switch sends the packet out of the port with that index. The downlinks are
-// numbered first, and then the uplinks.
+// numbered first, and then the uplinks. Our own paths never use this role, so path::Usid::Role
+// lacks it; only an address that a controller lists can have it.
 constexpr auto kAdjacencyRole = static_cast<path::Usid::Role>(7);
 
 // The port by which a packet leaves a switch: a cable, and the direction along it.
@@ -39,8 +40,9 @@ wire::Ipv6Header* ipv6_header_of(const wire::Frame& frame);
 // because the hop limit has run out, there is no route, or the uSIDs end here.
 std::optional<Egress> forward(const Fabric& fabric, Node at, wire::Ipv6Header& header, size_t size);
 
-// Returns the hosts and switches that a packet with this outer destination passes, starting with
-// the sender's port. If the last entry is a switch, that switch drops the packet.
+// Returns the hosts and switches that a packet with this SRv6 destination passes, starting with
+// the sender's port. If the last entry is a switch, that switch drops the packet. For any other
+// address, the result is the one path that a packet with no entropy would take.
 std::vector<Node> trace(const Fabric& fabric, Node sender, const wire::IpAddress& destination);
 
 // Sets the ECN field to CE, unless the packet is not ECN-capable.

@@ -29,9 +29,10 @@ struct Driver {
   std::unique_ptr<engine::Nic> (*open)(const NicRequest& request);
 };
 
-// Returns the path of `file` in the directory that libmrc was loaded from. Code inside libmrc
-// leaves `in_libmrc` null. A tool that has its own static copy of this function passes the address
-// of any function of libmrc, or else the tool's own directory would be found.
+// Returns the path of `file` in the directory that libmrc was loaded from. That directory is found
+// from the address of some code, by default this function's. The `mrc` tool both loads libmrc and
+// has a static copy of this function, so it passes the address of a function of libmrc in
+// `in_libmrc`.
 std::filesystem::path beside_libmrc(const char* file, const void* in_libmrc = nullptr);
 
 // Loads the DPDK driver from libmrc's directory and opens the ports. A process can do so only once,

@@ -36,8 +36,9 @@ class EngineGroup : NonMovable {
   EngineSlot& least_loaded();
   size_t qp_count() const;
 
-  // These three functions may be called only after start(). They ask the first engine, because all
-  // engines give the same answer. The settings come from the config file, and the policy from a
+  // These three functions may be called only after start(). policy() needs an engine's lock, and
+  // the other two need none, because their answers never change. They ask the first engine, because
+  // all engines give the same answer. The settings come from the config file, and the policy from a
   // controller.
   const transport::Settings& settings() const { return slots_.front().shared().settings; }
   const transport::Policy& policy() const { return slots_.front().shared().policy(); }

@@ -17,7 +17,8 @@ namespace mrc::transport {
 // `mpr_dest`. Most programs set neither, and rely on both ends having this same default.
 constexpr uint8_t kDefaultMpr = 32;
 // Likewise, this is the default for how many writes with immediate a QP may have outstanding
-// (`max_wimm`), and for how many it can hold for its peer (`max_wimm_dest`).
+// (`max_wimm`), and for how many incoming immediates it can hold back until the packets before
+// them have arrived (`max_wimm_dest`).
 constexpr uint16_t kDefaultImmediates = 32;
 
 constexpr uint8_t kMaxMpr = 255;
@@ -54,9 +55,10 @@ struct QpAttributes {
   // Uses MRC's timeout and retry counts where the program has set them, and otherwise those of
   // verbs.
   RetryPolicy retry_policy() const;
-  // `ordering` decides what happens to an incoming write with immediate that finds no receive
-  // posted. With MRC ordering the QP fails at once. With RC ordering the write waits as this QP's
-  // own `rnr_retry` and `min_rnr_timer` allow, because MRC has no RNR NAK to make the peer retry.
+  // `ordering` tells an MRC QP from a plain QP, and so decides what happens to an incoming write
+  // with immediate that finds no receive posted. With MRC ordering the QP fails at once. With RC
+  // ordering the write waits as this QP's own `rnr_retry` and `min_rnr_timer` allow, because MRC
+  // has no RNR NAK to make the peer retry.
   Responder::Permissions permissions(Ordering ordering) const;
 };
 
