@@ -50,7 +50,7 @@ def test_operations_that_mrc_lacks_fail_cleanly(lab, tool):
 def test_a_watcher_of_memory_never_sees_a_stale_byte(lab, route):
     watcher = lab.under(route, BUILD / "tests/watcher", SEED, 10000 if FULL else 600,
                         MRC_FAULT="reorder=40%,loss=1%,dup=2%;delay=50us,plane=1")
-    assert watcher.wait() == 0, watcher.output
+    assert watcher.wait(1800) == 0, watcher.output
 
 
 def test_the_watcher_sees_stale_bytes_without_the_ordering(lab):

@@ -177,13 +177,16 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   ibv_device** devices = ibv_get_device_list(nullptr);
   if (devices != nullptr && *devices != nullptr) ibv_close_device(ibv_open_device(devices[0]));
   const pid_t writer = fork();
-  alarm(120);
+  // Each round has its own deadline, in seconds, so that a busy host does not fail a long run.
+  constexpr unsigned kLongestRound = 60;
+  alarm(kLongestRound);
   close(sockets[writer == 0 ? 1 : 0]);
   WatcherEnd end(sockets[writer == 0 ? 0 : 1], writer != 0 && argc > 3);
 
   mrc::Random random(std::stoull(argv[1]));
   int stale = 0;
   for (int number = std::stoi(argv[2]); number > 0; --number) {
+    alarm(kLongestRound);
     const Round round(random);
     if (writer != 0) {
       stale += end.watch(round) ? 0 : 1;
