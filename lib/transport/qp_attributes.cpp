@@ -11,7 +11,7 @@ namespace mrc::transport {
 namespace {
 
 constexpr uint8_t kEndlessRnrRetries = 7;
-// An immediate that may wait for a posted receive waits at least this long. The program competes
+// An immediate waits at least this long for a posted receive. The program competes
 // with the engine for a core, so it may post later than the RNR timers of hardware NICs allow for.
 constexpr Duration kLeastReceiveWait = 100ms;
 
@@ -215,16 +215,13 @@ RetryPolicy QpAttributes::retry_policy() const {
                             counts_given ? mrc.retry.exp_cnt : 0);
 }
 
-Responder::Permissions QpAttributes::permissions(Ordering ordering) const {
-  Responder::Permissions permissions;
-  permissions.remote_write = (verbs.qp_access_flags & IBV_ACCESS_REMOTE_WRITE) != 0;
-  if (ordering == Ordering::kRc && verbs.rnr_retry > 0) {
-    permissions.wait_for_receive =
-        verbs.rnr_retry >= kEndlessRnrRetries
-            ? Duration::max()
-            : std::max(verbs.rnr_retry * rnr_timer(verbs.min_rnr_timer), kLeastReceiveWait);
-  }
-  return permissions;
+Responder::Permissions QpAttributes::permissions() const {
+  return {.remote_write = (verbs.qp_access_flags & IBV_ACCESS_REMOTE_WRITE) != 0};
+}
+
+Duration QpAttributes::receive_wait(Ordering ordering) const {
+  if (ordering == Ordering::kMrc || verbs.rnr_retry >= kEndlessRnrRetries) return Duration::max();
+  return std::max(verbs.rnr_retry * rnr_timer(verbs.min_rnr_timer), kLeastReceiveWait);
 }
 
 const char* to_string(ibv_qp_state state) {

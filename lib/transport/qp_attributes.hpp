@@ -55,11 +55,11 @@ struct QpAttributes {
   // Uses MRC's timeout and retry counts where the program has set them, and otherwise those of
   // verbs.
   RetryPolicy retry_policy() const;
-  // `ordering` tells an MRC QP from a plain QP, and so decides what happens to an incoming write
-  // with immediate that finds no receive posted. With MRC ordering the QP fails at once. With RC
-  // ordering the write waits as this QP's own `rnr_retry` and `min_rnr_timer` allow, because MRC
-  // has no RNR NAK to make the peer retry.
-  Responder::Permissions permissions(Ordering ordering) const;
+  Responder::Permissions permissions() const;
+  // Returns how long an immediate of this QP may wait for the peer to post a receive, or
+  // Duration::max() for no limit. No packet carries the peer's `min_rnr_timer`, so this QP's own
+  // stands in. `ordering` tells a plain QP from an MRC QP, to which `rnr_retry` does not apply.
+  Duration receive_wait(Ordering ordering) const;
 };
 
 const char* to_string(ibv_qp_state state);

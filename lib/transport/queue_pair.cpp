@@ -38,7 +38,8 @@ void QueuePair::modify(const QpChange& change) {
     if (to == IBV_QPS_RESET) disconnect();
   }
   attributes_ = next;
-  if (responder_) responder_->permit(attributes_.permissions(setup_.ordering));
+  if (responder_) responder_->permit(attributes_.permissions());
+  if (requester_) requester_->limit_receive_wait(attributes_.receive_wait(setup_.ordering));
 }
 
 void QueuePair::check_profiles(const QpAttributes& attributes) const {
@@ -276,15 +277,11 @@ size_t QueuePair::transmit(size_t budget, Instant now) {
   return sent;
 }
 
-Instant QueuePair::deadline() const {
-  if (!responder_ || state() == IBV_QPS_ERR) return kNever;
-  return std::min(responder_->deadline(), requester_ ? requester_->deadline() : kNever);
-}
+Instant QueuePair::deadline() const { return requester_ ? requester_->deadline() : kNever; }
 
 void QueuePair::on_timer(Instant now) {
   if (now < deadline()) return;
-  if (requester_) requester_->on_timer(now);
-  if (now >= responder_->deadline()) responder_->resume(now);
+  requester_->on_timer(now);
   check_for_failure();
 }
 

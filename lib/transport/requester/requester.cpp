@@ -129,6 +129,7 @@ bool Requester::send_new(path::PlaneSet planes, bool last_of_turn, Instant now) 
       evs().next(usable_planes().preferably_without(path::PlaneSet::only(record.plane)));
   if (emit({request_of(packet), packet, true, true}, ev, now)) {
     recovery_.on_resent(packet, ev, now);
+    timed_out_ = false;
     return true;
   }
   if (request_of(packet) >= unreadable_) recovery_.abandon(packet);
@@ -156,12 +157,13 @@ void Requester::fail(ibv_wc_status status, const char* cause) {
 
 void Requester::on_progress(Instant now) {
   retries_.on_progress(now);
-  if (ack_solicitations_ == 0) quiet_since_ = now;
+  ack_wait_.on_progress(now);
 }
 
 void Requester::complete_through(PacketNumber end, Instant now) {
   recovery_.on_transport_ack(end, now);
-  ack_solicitations_ = refusals_ = 0;
+  ack_wait_.on_ack();
+  refusals_ = 0;
   paused_until_ = kNever;
   on_progress(now);
   while (!queue_.empty() && queue_[queue_.oldest()].end_packet <= end &&
@@ -249,6 +251,30 @@ void Requester::complete_through(PacketNumber end, Instant now) {
   }
   sacked_through_ = std::max(sacked_through_, report.cumulative_end);
   if (recovery_.on_report(report, now)) on_progress(now);
+  if (report.cumulative_end == recovery_.packets().first() && immediate_is_held()) [[unlikely]]
+    on_immediate_held(report.probe_id.has_value(), now);
+}
+
+bool Requester::immediate_is_held() const {
+  const Scoreboard& packets = recovery_.packets();
+  if (packets.empty() || recovery_.cumulative_end() != packets.first() ||
+      packets[packets.first()].state != SentPacket::State::kDelivered) {
+    return false;
+  }
+  const uint64_t index = request_of(packets.first());
+  return index < unreadable_ && queue_[index].has_immediate &&
+         queue_[index].end_packet == packets.first() + 1;
+}
+
+[[gnu::noinline]] void Requester::on_immediate_held(bool by_probe_answer, Instant now) {
+  ack_wait_.on_held(now);
+  if (by_probe_answer && ack_wait_.solicited_after_limit()) {
+    return fail(IBV_WC_RNR_RETRY_EXC_ERR,
+                "the peer posted no receive for an immediate in the time that rnr_retry allows; "
+                "post receives earlier, or set rnr_retry to 7");
+  }
+  // The peer owes no answer until it is asked again, so the ACK timeout counts from then.
+  if (recovery_.all_delivered()) retries_.on_progress(ack_solicitation_due());
 }
 
 [[gnu::noinline]] void Requester::on_nack(const wire::Packet& packet, Instant now) {
@@ -294,16 +320,15 @@ void Requester::back_off(Instant refused_sent_at, Instant now) {
 // Returns when to ask for the transport ACK. Once SACKs have covered every packet, only that ACK
 // can be missing.
 Instant Requester::ack_solicitation_due() const {
-  if (recovery_.packets().empty() || !recovery_.all_delivered()) return kNever;
-  return quiet_since_ +
-         path::PlaneHealth::backed_off(recovery_.longest_timeout(), ack_solicitations_);
+  if (recovery_.packets().empty() || !(recovery_.all_delivered() || ack_wait_.hold_confirmed()))
+    return kNever;
+  return ack_wait_.solicitation_due(recovery_.longest_timeout());
 }
 
 // The first attempt is a probe, which is cheap and makes this implementation repeat its ACK. Later
 // attempts send a duplicate packet, which every responder must acknowledge.
 void Requester::solicit_ack(Instant now) {
-  const bool first = ack_solicitations_++ == 0;
-  quiet_since_ = now;
+  const bool first = ack_wait_.on_solicited(now);
   if (usable_planes().empty()) return;
   if (first)
     return send_probe(usable_planes().after(recovery_.packets()[recovery_.packets().first()].plane),
@@ -334,6 +359,7 @@ void Requester::on_timer(Instant now) {
                                             : "the peer did not answer before the retries ran out");
     }
     recovery_.declare_oldest_lost(now);
+    timed_out_ = recovery_.packets().has_lost();
   }
   if (now >= paused_until_) paused_until_ = kNever;
   if (now >= ack_solicitation_due()) solicit_ack(now);

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "link/qp_status.hpp"
+#include "transport/requester/ack_wait.hpp"
 #include "transport/requester/packetizer.hpp"
 #include "transport/requester/recovery.hpp"
 #include "transport/requester/retry_timer.hpp"
@@ -53,14 +54,17 @@ class Requester : NonMovable {
     if (evs().in_use() || &profile != &evs().profile()) evs().apply(peer_.paths(profile));
   }
   void apply(const congestion::CcSettings& settings) { recovery_.path_control().apply(settings); }
+  // Sets how long an immediate may wait at the responder for a posted receive.
+  void limit_receive_wait(Duration limit) { ack_wait_.limit_receive_wait(limit); }
   // Fills in the fields of `status` that concern sending.
   void describe(QpStatus& status) const;
   const path::EvSet& ev_set() const { return recovery_.path_control().evs(); }
 
   // Returns whether transmit() would send a packet, provided that a port has room.
   bool wants_to_send() const {
-    return paused_until_ == kNever && recovery_.window().has_room() &&
-           (recovery_.packets().has_lost() ? may_resend() : may_send_new());
+    if (paused_until_ != kNever) return false;
+    if (!recovery_.packets().has_lost()) return recovery_.window().has_room() && may_send_new();
+    return (recovery_.window().has_room() || timed_out_) && may_resend();
   }
   // Puts up to `budget` packets in the engine's outbox, lost packets first, and returns how many. A
   // new packet that uses up the budget asks for an acknowledgement, so small budgets cost more
@@ -81,8 +85,8 @@ class Requester : NonMovable {
   Instant deadline() const;
   void on_timer(Instant now);
 
-  // Returns nothing unless the requester has failed, which transmit(), on_ack(), on_nack() and
-  // on_timer() can cause. After a failure, the QP must move to ERR.
+  // Returns nothing unless the requester has failed, which transmit(), on_timer() and any response
+  // can cause. After a failure, the QP must move to ERR.
   const std::optional<Failure>& failure() const { return failure_; }
 
  private:
@@ -112,6 +116,10 @@ class Requester : NonMovable {
   // asks for that ACK at the time that ack_solicitation_due() returns.
   Instant ack_solicitation_due() const;
   void solicit_ack(Instant now);
+  // Returns whether the responder has the oldest unacknowledged packet, and that packet carries an
+  // immediate. The responder is then waiting for its program to post a receive.
+  bool immediate_is_held() const;
+  void on_immediate_held(bool by_probe_answer, Instant now);
   // Restarts the retry timer, and resets its count.
   void on_progress(Instant now);
   // Handles a NACK from a responder that is short of resources. Repeated refusals pause sending.
@@ -142,10 +150,9 @@ class Requester : NonMovable {
   uint32_t immediates_in_flight_ = 0;
   // The send queue is empty, so no timer runs.
   bool idle_ = true;
-  // Counts how often a missing transport ACK was asked for, since the last transport ACK.
-  uint32_t ack_solicitations_ = 0;
-  // The wait before the next solicit_ack() counts from this time.
-  Instant quiet_since_ = kLongAgo;
+  // The ACK timeout has expired, so one resend may exceed the congestion window. Packets whose fate
+  // is unknown may fill that window, and only an answer to the resend can free it.
+  bool timed_out_ = false;
   // Counts how often the responder had no room for a packet, since the last transport ACK. Packets
   // that were in flight together count once.
   uint32_t refusals_ = 0;
@@ -153,6 +160,7 @@ class Requester : NonMovable {
   // kNever means that sending is not paused.
   Instant paused_until_ = kNever;
   std::optional<Failure> failure_;
+  AckWait ack_wait_;
   RetryTimer retries_;
   Recovery recovery_;
 };

@@ -82,7 +82,7 @@ void Responder::on_request(const wire::Packet& packet, path::Plane plane, Instan
   bytes_received_ += packet.payload.size();
   counters.packets_out_of_order += psn != window_.expected() ? 1 : 0;
   window_.record(psn, wire::ends_message(packet.bth->opcode));
-  if (psn == window_.expected()) advance(now);
+  if (psn == window_.expected()) advance();
   acknowledger_.on_new(packet, plane);
 }
 
@@ -178,12 +178,12 @@ bool Responder::accept(const wire::Packet& packet, const Target& target) {
   return true;
 }
 
-void Responder::advance(Instant now) {
+void Responder::advance() {
   while (window_.expected_has_arrived()) {
     if (refusal_ != nullptr && refused_psn_ == window_.expected()) break;
     DeferredWork* work = deferred_.front();
     if (work != nullptr && work->psn == window_.expected()) {
-      if (!finish(*work, now)) return;
+      if (!finish(*work)) return;
       deferred_.pop_front();
     }
     shared_.counters.messages_received += window_.advance() ? 1 : 0;
@@ -191,7 +191,7 @@ void Responder::advance(Instant now) {
   if (refusal_ != nullptr) refuse(refused_psn_, *refusal_);
 }
 
-bool Responder::finish(DeferredWork& work, Instant now) {
+bool Responder::finish(DeferredWork& work) {
   if (work.held_size > 0) {
     const MemoryRegion* region = shared_.memory.find(work.held_key);
     uint8_t* start = region == nullptr ? nullptr
@@ -205,12 +205,11 @@ bool Responder::finish(DeferredWork& work, Instant now) {
     work.held_size = 0;
   }
   if (!work.has_immediate) return true;
-  if (receives_.empty()) {
-    waiting_since_ = std::min(waiting_since_, now);
-    if (now >= deadline()) refuse(work.psn, kNoReceive);
+  waiting_for_receive_ = receives_.empty();
+  if (waiting_for_receive_) {
+    if (parameters_.ordering == Ordering::kMrc) refuse(work.psn, kNoReceive);
     return false;
   }
-  waiting_since_ = kNever;
   --immediates_stashed_;
   return deliver(work.immediate);
 }
@@ -234,14 +233,9 @@ void Responder::on_trimmed(const wire::Packet& packet, path::Plane plane) {
 }
 
 void Responder::resume(Instant now) {
-  advance(now);
+  advance();
   acknowledger_.set_time(now);
   acknowledger_.on_resumed();
-}
-
-Instant Responder::deadline() const {
-  if (!waiting_for_receive() || permissions_.wait_for_receive == Duration::max()) return kNever;
-  return waiting_since_ + permissions_.wait_for_receive;
 }
 
 void Responder::repeat_failure(path::Plane plane) {

@@ -5,9 +5,10 @@
 // is placed on arrival, except for the few bytes that Ordering::kRc holds back. An invalid request
 // fails the QP only after all earlier packets are done.
 //
-// MRC has no RNR NAK, so an immediate that finds no receive posted waits here, for as long as
-// Permissions allows. Meanwhile packets are still placed and reported in selective acknowledgements
-// (SACKs), but the PSN window and the transport ACK stop short of the immediate's packet.
+// MRC has no RNR NAK. An immediate that finds no receive posted fails an MRC QP, and on a plain QP
+// waits here without a time limit, which the requester keeps. Meanwhile packets are still placed
+// and reported in selective acknowledgements (SACKs), but the PSN window and the transport ACK stop
+// short of the immediate's packet.
 #pragma once
 
 #include <optional>
@@ -48,10 +49,6 @@ class Responder : NonMovable {
   // These attributes may change while the QP is connected.
   struct Permissions {
     bool remote_write = false;
-    // An immediate waits this long for a receive to be posted, and then the QP fails. The wait
-    // starts once all earlier packets are done. 0 means no wait, and Duration::max() means no
-    // limit.
-    Duration wait_for_receive{};
   };
 
   struct Failure {
@@ -86,13 +83,10 @@ class Responder : NonMovable {
   void flush_acks();
 
   // Returns whether an immediate is waiting for the program to post a receive.
-  bool waiting_for_receive() const { return waiting_since_ != kNever; }
-  // Tries again to complete the waiting immediate, and fails the responder if there is still no
-  // receive at deadline(). Call this only while waiting_for_receive(): after a receive is posted,
-  // and at deadline(). Check failure() afterwards.
+  bool waiting_for_receive() const { return waiting_for_receive_; }
+  // Completes the waiting immediate. Call this after a receive is posted, and only while
+  // waiting_for_receive(). Check failure() afterwards.
   void resume(Instant now);
-  // Returns kNever unless an immediate is waiting for a receive with a time limit.
-  Instant deadline() const;
 
   // Returns null unless the responder has failed. After a failure, the QP must move to ERR.
   const Failure* failure() const { return failed_ ? refusal_ : nullptr; }
@@ -120,10 +114,10 @@ class Responder : NonMovable {
   void write(wire::Psn psn, const Target& target, const uint8_t* source, size_t size);
   // Moves the PSN window past the packets that have arrived without a gap, and calls finish() for
   // each that has deferred work.
-  void advance(Instant now);
+  void advance();
   // Places the expected packet's held-back bytes, and completes its immediate. Returns false if the
   // window cannot advance, because no receive is posted or the QP has failed.
-  bool finish(DeferredWork& work, Instant now);
+  bool finish(DeferredWork& work);
   // Completes a posted receive. Returns false if the CQ overran, which fails the QP.
   bool deliver(const Immediate& immediate);
   // Records that packet `psn` is invalid. The responder fails once `psn` is the expected PSN.
@@ -140,7 +134,7 @@ class Responder : NonMovable {
   uint64_t bytes_received_ = 0;
   // Counts the immediates that are waiting in `deferred_`.
   uint32_t immediates_stashed_ = 0;
-  Instant waiting_since_ = kNever;
+  bool waiting_for_receive_ = false;
   // This is why the lowest refused PSN was refused. The QP fails once all lower PSNs are done.
   const Failure* refusal_ = nullptr;
   wire::Psn refused_psn_;

@@ -223,34 +223,10 @@ TEST_CASE("a write without the right to it ends the QP with NAK 0x62") {
   CHECK(s.untouched(0, 4096));
 }
 
-TEST_CASE("an immediate without a receive") {
-  const Impostor::Write immediate{.opcode = Opcode::kWriteOnlyImmediate};
-  SECTION("ends an MRC QP with NAK 0x63, and a plain one whose rnr_retry is 0") {
-    Scene s(GENERATE(Terms{}, Terms{.ordering = Ordering::kRc, .rnr_retry = 0}));
-    s.peer.send(immediate);
-    s.require_nak(Syndrome::kOperationalError, 0, IBV_EVENT_QP_FATAL);
-  }
-  SECTION("waits a while if rnr_retry is finite") {
-    Scene s({.ordering = Ordering::kRc, .rnr_retry = 2});
-    s.peer.send(immediate);
-    s.bed.run_for(1300ms);  // the default timer is 655 ms
-    CHECK(s.b.state() == IBV_QPS_RTS);
-    s.bed.run_for(20ms);
-    s.require_nak(Syndrome::kOperationalError, 0, IBV_EVENT_QP_FATAL);
-  }
-  SECTION("waits for ever at 7, and so does its requester") {
-    Connection c({.ordering = Ordering::kRc});
-    ibv_send_wr write = c.a.write_to(c.b, 0, 8);
-    write.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
-    c.a.post(write);
-    c.a.post(c.a.write_to(c.b, 8, 5000));
-    CHECK_FALSE(c.complete(1, 60s));
-    c.b.post_receives(1);
-    REQUIRE(c.complete(2, 100us));
-    CHECK(c.a.sent[1].status == IBV_WC_SUCCESS);
-    CHECK(c.b.received.size() == 1);
-    CHECK(c.arrived(0, 5008));
-  }
+TEST_CASE("an immediate without a receive ends an MRC QP with NAK 0x63") {
+  Scene s;
+  s.peer.send({.opcode = Opcode::kWriteOnlyImmediate});
+  s.require_nak(Syndrome::kOperationalError, 0, IBV_EVENT_QP_FATAL);
 }
 
 TEST_CASE("a receive CQ that overruns ends both QPs through NACK 0x19") {
