@@ -11,7 +11,7 @@ runner = declare_dependency(
 # optimising Catch2's macros takes longer than running them.
 property_tests = static_library('property_tests',
   'property/hostile_link_test.cpp', 'property/observer.cpp',
-  'support/allocations.cpp', 'support/connection.cpp', 'support/testbed.cpp',
+  'support/allocations.cpp', 'support/connection.cpp', 'support/stream.cpp', 'support/testbed.cpp',
   dependencies: [runner, core],
   override_options: lightly_optimised,
 )
@@ -39,6 +39,7 @@ unit_tests = executable('unit_tests',
   'unit/transport/congestion_test.cpp',
   'unit/transport/requester/ack_wait_test.cpp',
   'unit/transport/requester/path_control_test.cpp',
+  'unit/transport/requester/plane_control_test.cpp',
   'unit/transport/requester/recovery_test.cpp',
   'unit/transport/responder/responder_test.cpp',
   'unit/transport/transfer_test.cpp',

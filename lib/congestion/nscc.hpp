@@ -110,6 +110,10 @@ class Nscc {
     return in_flight_ + after_sending < room_below_;
   }
   uint32_t window() const { return static_cast<uint32_t>(window_); }
+  // Returns whether the window allows only one packet.
+  bool is_least() const { return window_ < 2 * packet_; }
+  // Overrides the window's size. The Pacer decides that size while it is active.
+  void set_packets(uint32_t packets) { set_window(packets * packet_); }
   Duration base_rtt() const { return from_nanoseconds(base_); }
   Duration target_delay() const { return from_nanoseconds(target_); }
 

@@ -3,11 +3,12 @@
 // A QP has one congestion window for all planes, so a single slow plane could fill the window and
 // hold the other planes to its rate. Congestion on a plane therefore lowers that plane's limit,
 // provided that some other plane is free of congestion. Congestion that all planes show is left to
-// the window. A plane has no limit until its first congestion.
+// the window. A plane has no limit until its first cut.
 #pragma once
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/time.hpp"
 #include "topology/plane.hpp"
@@ -18,23 +19,27 @@ class PlaneLimits {
  public:
   // Returns the planes that have reached their limit. The caller should send on other planes.
   path::PlaneSet full() const { return full_; }
+  path::PlaneSet limited() const { return limited_; }
+  // Returns whether the plane may have only one packet in flight, so that no cut is left.
+  bool is_least(path::Plane plane) const { return planes_[plane].limit == 1; }
+  Instant last_cut(path::Plane plane) const { return planes_[plane].last_cut; }
+  uint32_t in_flight(path::Plane plane) const { return planes_[plane].in_flight; }
+  // Returns the running count of the packets sent on the plane, which wraps.
+  uint32_t sent(path::Plane plane) const { return planes_[plane].sent; }
 
   void on_sent(path::Plane plane) {
     State& state = planes_[plane];
-    if (++state.in_flight >= state.limit) full_.insert(plane);
+    ++state.sent;
+    if (++state.in_flight < state.limit) return;
+    full_.insert(plane);
+    state.reached = true;
   }
-  // Call this when a packet has arrived or is known to be lost. About once per round trip, the
-  // plane's limit grows by 1/16 plus one packet, or is removed if it is far above the packets in
-  // flight.
+  // Call this when a packet has arrived or is known to be lost.
   void on_left_network(path::Plane plane) {
     State& state = planes_[plane];
     --state.in_flight;
     if (state.limit == kUnlimited) return;
-    if (++state.left_since_growth >= state.limit) {
-      state.left_since_growth = 0;
-      state.limit = state.limit > 4 * state.in_flight + kLeast ? kUnlimited
-                                                               : state.limit + 1 + state.limit / 16;
-    }
+    if (++state.left_in_round >= state.limit) end_round(plane);
     full_.set(plane, state.in_flight >= state.limit);
   }
 
@@ -51,30 +56,79 @@ class PlaneLimits {
         std::any_of(planes_.begin(), planes_.end(), [&](const State& other) {
           return other.in_flight > 0 && now - other.last_signal > 4 * round_trip;
         });
-    if (!another_is_calm || (state.in_flight < kLeast && state.limit == kUnlimited)) return false;
+    if (!another_is_calm || (state.in_flight < kLeastUnderCongestion && !limited_.contains(plane)))
+      return false;
     if (now - state.last_cut > round_trip) {
-      state.last_cut = now;
-      state.limit = std::max(std::min(state.limit, state.in_flight + 1) * 13 / 16, kLeast);
-      full_.set(plane, state.in_flight >= state.limit);
+      lower(plane,
+            std::max(std::min(state.limit, state.in_flight + 1) * 13 / 16, kLeastUnderCongestion),
+            now);
     }
     return true;
   }
 
+  // Lowers the limit to `share` of itself or, if that is less, of the `load` in packets that the
+  // plane has had in flight.
+  void cut(path::Plane plane, uint32_t load, double share, Instant now) {
+    const auto packets = static_cast<uint32_t>(std::min(planes_[plane].limit, load) * share);
+    lower(plane, std::max(packets, 1U), now);
+  }
+  // Keeps the limits of these planes from growing.
+  void freeze(path::PlaneSet planes) { frozen_ = planes; }
+  // Gives a plane that returns to use a small limit, which doubles in each round trip until it is
+  // cut. If the plane is still sick, few packets suffer.
+  void slow_start(path::Plane plane, Instant now) {
+    planes_[plane].limit = kUnlimited;
+    lower(plane, 2, now);
+    planes_[plane].doubles = true;
+  }
+
  private:
   static constexpr uint32_t kUnlimited = UINT32_MAX;
-  // No limit falls below this many packets.
-  static constexpr uint32_t kLeast = 3;
+  static constexpr uint32_t kLeastUnderCongestion = 3;
+  // A limit is removed once the plane has stayed below it for this many rounds.
+  static constexpr uint8_t kRoundsToRemove = 16;
 
   struct State {
     uint32_t in_flight = 0;
+    uint32_t sent = 0;
     uint32_t limit = kUnlimited;
-    // This counts the packets that have left the network since the limit last grew.
-    uint32_t left_since_growth = 0;
+    // A round ends when `limit` packets have left the network, which takes about a round trip.
+    uint32_t left_in_round = 0;
+    // The plane was full at some time in this round.
+    bool reached = false;
+    bool doubles = false;
+    uint8_t rounds_below = 0;
     Instant last_signal = kLongAgo;
     Instant last_cut = kLongAgo;
   };
 
+  void lower(path::Plane plane, uint32_t limit, Instant now) {
+    State& state = planes_[plane];
+    state.limit = std::min(state.limit, limit);
+    limited_.insert(plane);
+    state.last_cut = now;
+    state.doubles = false;
+    state.rounds_below = 0;
+    full_.set(plane, state.in_flight >= state.limit);
+  }
+
+  // A limit grows only while it holds packets back, because only then has it been put to the test.
+  void end_round(path::Plane plane) {
+    State& state = planes_[plane];
+    state.left_in_round = 0;
+    if (frozen_.contains(plane)) return;
+    if (std::exchange(state.reached, false)) {
+      state.rounds_below = 0;
+      state.limit += state.doubles ? state.limit : 1 + state.limit / 16;
+    } else if (++state.rounds_below == kRoundsToRemove) {
+      state.limit = kUnlimited;
+      limited_.erase(plane);
+    }
+  }
+
   path::PlaneSet full_;
+  path::PlaneSet limited_;
+  path::PlaneSet frozen_;
   std::array<State, path::kMaxPlanes> planes_{};
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <optional>
 #include <span>
 #include <utility>
@@ -363,7 +364,15 @@ size_t Engine::serve(Ring<ScheduledQp*>& ready, path::PlaneSet queues, Instant n
 bool Engine::flush(Instant now) {
   Outbox& outbox = shared_.outbox;
   bool sent = false;
-  for (const path::Plane plane : outbox.occupied() - path::PlaneSet::only(Outbox::kLoopback)) {
+  // The ports take turns to go first. A port that was always served last would look like a slow
+  // plane wherever a burst takes long to send.
+  path::PlaneSet left = outbox.occupied() - path::PlaneSet::only(Outbox::kLoopback);
+  if (left.empty()) return false;
+  const path::Plane before_first = first_flushed_;
+  if (!std::has_single_bit(left.mask())) first_flushed_ = left.after(before_first);
+  for (path::Plane plane = before_first; !left.empty();) {
+    plane = left.after(plane);
+    left.erase(plane);
     const std::span<wire::Frame> waiting = outbox.waiting(plane);
     size_t taken = waiting.size();
     if (outbox.link_up(plane)) {

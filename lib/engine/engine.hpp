@@ -168,6 +168,8 @@ class Engine : NonMovable {
   bool stalled_ = false;
   // This is the time of the last attempt to send, from which deadline() times a retry.
   Instant last_pass_ = kLongAgo;
+  // This port went first in the last flush() that had several ports to serve.
+  path::Plane first_flushed_ = 0;
   // Counts the successive polls that put off the timers because frames were backed up.
   unsigned polls_without_timers_ = 0;
   transport::IdTable<ScheduledQp, 24> qps_;

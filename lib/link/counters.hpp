@@ -59,7 +59,7 @@ struct PlaneCounters {
   uint64_t packets_received = 0;
   uint64_t bytes_sent = 0;
   uint64_t bytes_received = 0;
-  // Counts how often a QP stopped using the plane because the plane did not deliver.
+  // Counts how often a QP stopped using the plane because the plane was dead, late or lossy.
   uint64_t times_avoided = 0;
   // Counts how often the plane's port went down or was disabled.
   uint64_t links_lost = 0;

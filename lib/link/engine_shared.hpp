@@ -15,6 +15,7 @@
 #include "link/outbox.hpp"
 #include "link/policy.hpp"
 #include "link/settings.hpp"
+#include "path/plane_symptom.hpp"
 #include "queues/deferred_work.hpp"
 #include "queues/memory_region.hpp"
 #include "queues/placement.hpp"
@@ -24,6 +25,8 @@ namespace mrc::transport {
 class EngineShared : NonMovable {
  public:
   using EvWatcher = std::function<void(const path::EvProfile&, const path::Ev&, bool good)>;
+  using PlaneWatcher =
+      std::function<void(const wire::IpAddress& peer, path::Plane, const path::PlaneSymptom&)>;
 
   // `seed` starts `random`. `deferred_capacity` is the number of records in `deferred`. `regions`,
   // `nodes` and `pool` must outlive this object.
@@ -78,6 +81,13 @@ class EngineShared : NonMovable {
     if (ev_watcher_) ev_watcher_(profile, ev, good);
   }
 
+  // This watcher is called, inside the poll loop, when a QP finds a new symptom on a plane.
+  void watch_planes(PlaneWatcher watcher) { plane_watcher_ = std::move(watcher); }
+  void report_plane(const wire::IpAddress& peer, path::Plane plane,
+                    const path::PlaneSymptom& symptom) const {
+    if (plane_watcher_) plane_watcher_(peer, plane, symptom);
+  }
+
   // The engine records how full its fullest receive ring is, in quarters from 0 to 3. Responders
   // turn the figure into a window penalty, the field of a selective acknowledgement (SACK) that
   // slows the sender down.
@@ -98,6 +108,7 @@ class EngineShared : NonMovable {
   EvPlan configured_evs_;
   Policy policy_;
   EvWatcher ev_watcher_;
+  PlaneWatcher plane_watcher_;
 };
 
 }  // namespace mrc::transport

@@ -4,9 +4,11 @@
 
 #include <infiniband/verbs.h>
 
+#include <array>
 #include <optional>
 
 #include "base/time.hpp"
+#include "path/plane_symptom.hpp"
 #include "topology/plane.hpp"
 #include "wire/address.hpp"
 
@@ -37,9 +39,11 @@ struct QpStatus {
   uint32_t packets_outstanding = 0;
   // This is the smoothed round-trip time of the slowest plane in use, or 0 before the first sample.
   Duration rtt{};
-  // The QP keeps its data off these planes (parallel networks), because they stopped delivering or
+  // The QP keeps its data off these planes (parallel networks), because they are dead or sick, or
   // the peer reported its ports there as down.
   path::PlaneSet avoided_planes;
+  // This says for each plane why the QP gives it little or no data.
+  std::array<path::PlaneSymptom, path::kMaxPlanes> symptoms{};
 };
 
 }  // namespace mrc::transport

@@ -14,6 +14,8 @@ constexpr uint32_t kPacketsToClearStrikes = 48;
 constexpr uint8_t kProbesLostToRetire = 3;
 constexpr uint8_t kProbesToRestore = 16;
 constexpr Duration kProbeInterval = 250us;
+// Each relapse doubles that interval, until a return takes about a quarter of a second.
+constexpr uint8_t kMostRelapses = 6;
 constexpr unsigned kIndexBits = 12;
 
 static_assert(kMaxEvs == 1 << kIndexBits);
@@ -138,7 +140,7 @@ EvSet::Change EvSet::on_loss(EvIndex ev, Instant sent_at, Duration round_trip, I
 
   const uint32_t carried =
       (rotation.sent - entry.sent_at_return) / std::min(rotation.good, profile_->per_plane());
-  if (carried >= kPacketsToClearStrikes) entry.strikes = 0;
+  if (carried >= kPacketsToClearStrikes) entry.strikes = entry.relapses = 0;
   if (carried < kProbationPackets && entry.since != kLongAgo) ++entry.strikes;
   if (entry.strikes >= kStrikesToRetire) return retire(ev, now);
   set_state(ev, State::kSuspect, now + entry.strikes * round_trip);
@@ -167,7 +169,7 @@ std::optional<EvSet::Probe> EvSet::take_due_probe(Instant delivered_through, Dur
   entry.due =
       now + (hurry ? timeout
                    : std::max(timeout, peer_is_silent ? std::min<Duration>(2 * last_wait, 50ms)
-                                                      : kProbeInterval));
+                                                      : kProbeInterval * (1 << entry.relapses)));
   entry.since = now;
   entry.awaiting = true;
   entry.generation = (entry.generation + 1) % 8;
@@ -184,7 +186,10 @@ EvSet::Change EvSet::on_probe_answered(uint16_t id, Instant now) {
   const bool was_bad = entry.state == State::kAssumedBad;
   if (was_bad && ++entry.streak < kProbesToRestore) return Change::kNone;
 
-  if (was_bad) entry.strikes = kStrikesToRetire / 2;
+  if (was_bad) {
+    entry.strikes = kStrikesToRetire / 2;
+    entry.relapses = std::min<uint8_t>(entry.relapses + 1, kMostRelapses);
+  }
   entry.since = now;
   entry.sent_at_return = rotations_[plane_of(ev)].sent;
   set_state(ev, State::kGood, kNever);

@@ -7,8 +7,10 @@
 // A lost packet makes its EV suspect, which takes the EV out of use until a probe on it is
 // answered. If losses recur or probes are lost, the EV is retired, which puts it in the state
 // kAssumedBad. A retired EV returns only after an unbroken run of answered probes, so that a
-// flapping link stays out of use. Loss never takes a plane's last good EV out of use, because
-// PlaneHealth judges whole planes. An operator's denial can take any EV out of use.
+// flapping link stays out of use. An EV that answers probes but goes on losing data, as behind a
+// port with a small MTU, is probed more slowly each time, and so returns ever more rarely. Loss
+// never takes a plane's last good EV out of use, because PlaneHealth judges whole planes. An
+// operator's denial can take any EV out of use.
 #pragma once
 
 #include <algorithm>
@@ -128,6 +130,8 @@ class EvSet {
     uint8_t strikes = 0;
     // This counts consecutive probes: those lost by a suspect EV, or those answered by a bad EV.
     uint8_t streak = 0;
+    // This counts the returns from kAssumedBad since the EV last carried packets without loss.
+    uint8_t relapses = 0;
     // This number is part of a probe's id, so that an answer to an older probe is ignored.
     uint8_t generation = 0;
     // The latest probe has not been answered.

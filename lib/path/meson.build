@@ -6,5 +6,6 @@ path_sources = files(
   'ev_profile.cpp',
   'ev_set.cpp',
   'plane_health.cpp',
+  'plane_symptom.cpp',
   'routing.cpp',
 )

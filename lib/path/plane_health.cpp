@@ -1,17 +1,59 @@
 #include "path/plane_health.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace mrc::path {
 namespace {
 
 constexpr uint32_t kStrikesToAvoid = 3;
+// A plane whose data still arrives may only have been unlucky with its probes.
+constexpr uint32_t kStrikesWhileDelivering = 6;
+// The rest of a plane that keeps relapsing doubles this often, from 5 ms to 320 ms.
+constexpr uint32_t kMostRestDoublings = 6;
+const int kDiv = getenv("P_DIV") ? atoi(getenv("P_DIV")) : 1;
 constexpr Duration kLongestBackoff = 50ms;
 
 }  // namespace
 
 Duration PlaneHealth::backed_off(Duration wait, unsigned attempts) {
   return std::max(wait, std::min(wait * (1 << std::min(attempts, 16U)), kLongestBackoff));
+}
+
+void PlaneHealth::set_linked(PlaneSet linked) {
+  linked_ = linked;
+  longest_probe_wait_ = Duration::max();
+  for (const Plane plane : sound().preferably_without(limited_)) {
+    longest_probe_wait_ =
+        std::min(longest_probe_wait_, 2 * std::max(planes_[plane].rtt.timeout(), margins_.jitter));
+  }
+}
+
+PlaneSet PlaneHealth::sound() const {
+  PlaneSet planes;
+  for (const Plane plane : linked_ - avoided_ - losing_most_) {
+    const State& state = planes_[plane];
+    planes.set(plane, state.delivered_through != kLongAgo && state.unanswered < kStrikesToAvoid);
+  }
+  return planes;
+}
+
+Duration PlaneHealth::best_rtt(PlaneSet among) const {
+  Duration best = Duration::max();
+  for (const Plane plane : among.preferably_without(limited_))
+    best = std::min(best, planes_[plane].rtt.at_most());
+  return best;
+}
+
+bool PlaneHealth::is_late(Duration round_trip, PlaneSet others) const {
+  const Duration best = best_rtt(others);
+  return best != Duration::max() && round_trip - best > lateness_margin(best);
+}
+
+bool PlaneHealth::trails(Plane plane, PlaneSet others) const {
+  const Duration best = best_rtt(others);
+  return best != Duration::max() &&
+         planes_[plane].rtt.at_least() - best > best / 4 + margins_.jitter / 2;
 }
 
 Duration PlaneHealth::longest_timeout() const {
@@ -50,16 +92,23 @@ void PlaneHealth::on_delivery(Plane plane, Instant sent_at, Instant now) {
   state.delivered_through = sent_at;
   state.rtt.add(now - sent_at);
   state.least_rtt = std::min(state.least_rtt, now - sent_at);
-  state.unanswered = 0;
-  state.strikes = 0;
+  state.last_delivery = now;
   least_rtt_ = std::min(least_rtt_, now - sent_at);
-  avoided_.erase(plane);
+}
+
+// A trimmed packet skips the queues, so its round trip is too short to serve as a sample. It still
+// beats the first guess, which would leave a new QP in an incast waiting long for its first probe.
+void PlaneHealth::on_nack(Plane plane, Instant sent_at, Instant now) {
+  if (planes_[plane].delivered_through == kLongAgo) planes_[plane].rtt.guess(now - sent_at);
+  on_response(plane, sent_at);
 }
 
 uint16_t PlaneHealth::on_probe_sent(Plane plane, Instant now) {
   State& state = planes_[plane];
   state.last_probe = now;
-  if (state.unanswered++ == 0) state.silent_since = now;
+  ++state.probes.sent;
+  if (state.unanswered++ == 0) state.silent_since = state.unjudged_since = now;
+  state.unjudged_since = std::min(state.unjudged_since, now);
   const uint16_t id = next_probe_id_++ & 0x7FFF;
   probes_[id % probes_.size()] = {now, id, plane};
   return id;
@@ -68,33 +117,64 @@ uint16_t PlaneHealth::on_probe_sent(Plane plane, Instant now) {
 void PlaneHealth::on_probe_answered(uint16_t id, Instant now) {
   Probe& probe = probes_[id % probes_.size()];
   if (probe.id != id || probe.sent_at == kNever) return;
-  Instant& probed_through = planes_[probe.plane].probed_through;
-  probed_through = std::max(probed_through, probe.sent_at);
-  on_delivery(probe.plane, probe.sent_at, now);
-  probe.sent_at = kNever;
+  const Plane plane = probe.plane;
+  const Instant sent_at = std::exchange(probe.sent_at, kNever);
+  State& state = planes_[plane];
+  ++state.probes.answered;
+  if (sent_at > state.probed_through)
+    state.probed_twice_through = std::exchange(state.probed_through, sent_at);
+  on_response(plane, sent_at);
+  const bool is_avoided = avoided_.contains(plane);
+  if (is_avoided &&
+      (sound().empty() || (now >= state.rests_until && !is_late(now - sent_at, sound())))) {
+    avoided_.erase(plane);
+    // The round trips of the plane's sickness say nothing about it now, and a probe is too small
+    // to show its rate.
+    state.rtt.guess(now - sent_at);
+    state.least_rtt = now - sent_at;
+    state.unanswered = state.strikes = 0;
+  } else if (is_avoided || state.last_delivery <= sent_at) {
+    // A probe gives no sample if data has arrived meanwhile. The probe has then waited in the queue
+    // for less time than that data, and its round trip would hide that the plane is slow.
+    on_delivery(plane, sent_at, now);
+  }
+  state.delivered_through = std::max(state.delivered_through, sent_at);
 }
 
 Instant PlaneHealth::probe_due(Plane plane, Instant waiting_since) const {
   const State& state = planes_[plane];
   // One unanswered probe is most likely one lost packet, so the back-off starts with the second.
-  // The back-off is meant for a silent peer, so the first kStrikesToAvoid probes that another plane
-  // overtook do not count towards it.
+  // The back-off is meant for a silent peer, so the first few probes that another plane overtook do
+  // not count towards it.
   const unsigned counted =
-      state.unanswered - std::min({state.strikes, state.unanswered, kStrikesToAvoid});
-  const unsigned doublings = counted > 0 ? counted - 1 : 0;
-  return std::max(waiting_since, state.last_probe) + backed_off(state.rtt.timeout(), doublings);
+      state.unanswered - std::min({state.strikes, state.unanswered, kStrikesWhileDelivering});
+  const Duration wait = std::min(state.rtt.timeout(), longest_probe_wait_);
+  return std::max(waiting_since, state.last_probe) +
+         (counted > 1 ? std::max(wait, std::min((state.last_probe - state.silent_since) / kDiv,
+                                                kLongestBackoff))
+                      : wait);
 }
 
 bool PlaneHealth::judge(Plane plane, Instant now) {
   State& state = planes_[plane];
   if (state.unanswered == 0) return false;
-  const bool overtaken =
-      std::any_of(planes_.begin(), planes_.begin() + count_,
-                  [&](const State& other) { return other.delivered_through >= state.last_probe; });
-  if (!overtaken || ++state.strikes < kStrikesToAvoid) return false;
-  if (now - state.silent_since < least_silence_) return false;
-  avoided_.insert(plane);
+  bool overtaken = false;
+  for (const Plane other : PlaneSet::first(count_) - PlaneSet::only(plane))
+    overtaken |= planes_[other].delivered_through >= state.unjudged_since;
+  if (!overtaken) return false;
+  state.unjudged_since = kNever;
+  const bool delivering = state.last_delivery > state.silent_since;
+  if (++state.strikes < (delivering ? kStrikesWhileDelivering : kStrikesToAvoid)) return false;
+  if (now - state.silent_since < margins_.least_silence) return false;
+  avoid(plane, now);
   return true;
+}
+
+void PlaneHealth::avoid(Plane plane, Instant now) {
+  State& state = planes_[plane];
+  avoided_.insert(plane);
+  const uint32_t doublings = std::min(state.relapses++, kMostRestDoublings);
+  state.rests_until = doublings == 0 ? now : now + kRevivalInterval * (1 << doublings);
 }
 
 }  // namespace mrc::path

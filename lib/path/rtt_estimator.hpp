@@ -10,13 +10,20 @@ namespace mrc::path {
 
 class RttEstimator {
  public:
+  // Replaces the estimate with a guess, which the next sample replaces in turn.
+  void guess(Duration round_trip) {
+    measured_ = false;
+    smoothed_ = latest_ = round_trip;
+    deviation_ = round_trip / 2;
+  }
+
   void add(Duration sample) {
     if (!measured_) {
+      guess(sample);
       measured_ = true;
-      smoothed_ = sample;
-      deviation_ = sample / 2;
       return;
     }
+    latest_ = sample;
     // A sample is capped, because a sudden long delay usually means that a process was descheduled,
     // which says nothing about the path.
     sample = std::min(sample, 2 * smoothed_ + kCredibleJump);
@@ -25,6 +32,11 @@ class RttEstimator {
   }
 
   Duration smoothed() const { return smoothed_; }
+  Duration latest() const { return latest_; }
+  // The estimate trails a change, and a single sample may be an accident. The present round trip
+  // lies between the two, and these functions return its bounds.
+  Duration at_least() const { return std::min(smoothed_, latest_); }
+  Duration at_most() const { return std::max(smoothed_, latest_); }
 
   // Returns how long to wait for a reply before sending again. The margin has lower limits, because
   // on a steady path the deviation falls to almost 0.
@@ -39,6 +51,7 @@ class RttEstimator {
 
   bool measured_ = false;
   Duration smoothed_ = 500us;
+  Duration latest_ = smoothed_;
   Duration deviation_ = 0us;
 };
 

@@ -35,9 +35,23 @@ void EngineGroup::start(const config::DeviceConfig& config, DevicePorts& ports, 
     slots_[index].build(
         std::make_unique<transport::EngineShared>(settings, memory, directory_, pool, secret()),
         pool, ports.wrap_for_engine(index), *exchange_, index);
+    log_sick_planes(slots_[index]);
   }
   for (unsigned index = 0; index < size(); ++index)
     slots_[index].start_thread(thread_setup(index, config, ports, link));
+}
+
+void EngineGroup::log_sick_planes(EngineSlot& slot) {
+  slot.shared().watch_planes([this, &slot](const wire::IpAddress& peer, path::Plane plane,
+                                           const path::PlaneSymptom& symptom) {
+    try {
+      if (auto line = plane_log_.line_for(peer, plane, symptom, Runner::now()))
+        slot.lock().warn_after_unlock(std::move(*line));
+    } catch (const std::bad_alloc&) {
+      // The transfer matters more than the line, and `mrc stat` still shows the symptom.
+      return;
+    }
+  });
 }
 
 Runner::Setup EngineGroup::thread_setup(unsigned index, const config::DeviceConfig& config,

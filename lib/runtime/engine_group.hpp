@@ -8,6 +8,7 @@
 
 #include "runtime/device_ports.hpp"
 #include "runtime/engine_slot.hpp"
+#include "runtime/plane_log.hpp"
 
 namespace mrc::runtime {
 
@@ -52,12 +53,14 @@ class EngineGroup : NonMovable {
   void stop_at_exit(const std::function<void()>& last_work);
 
  private:
+  void log_sick_planes(EngineSlot& slot);
   Runner::Setup thread_setup(unsigned index, const config::DeviceConfig& config, DevicePorts& ports,
                              LocalLink* link);
 
   std::vector<EngineSlot> slots_;
   // The directory records the remote nodes that are in use, with their next hops.
   transport::Directory directory_;
+  PlaneLog plane_log_;
   // The exchange passes a received frame to the engine that has the frame's QP.
   std::unique_ptr<engine::Exchange> exchange_;
 };

@@ -1,6 +1,6 @@
 # The process's device: threads, locks, fork, exit, and loading the DPDK driver.
 may_use = [
-  'lib/base', 'lib/wire', 'lib/topology', 'lib/link', 'lib/node', 'lib/engine', 'lib/config',
+  'lib/base', 'lib/wire', 'lib/topology', 'lib/path', 'lib/link', 'lib/node', 'lib/engine', 'lib/config',
   'lib/host', 'lib/ports',
 ]
 

@@ -1,11 +1,14 @@
 // Two QPs write to each other through a link that does its worst, on one random schedule after
-// another, while an Observer checks each direction after every poll.
+// another, while an Observer checks each direction after every poll. Every schedule leaves a path
+// that works, so unless it sabotages a QP, every write must also complete.
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/environment.hpp"
 #include "property/observer.hpp"
 #include "support/catch.hpp"
+#include "support/stream.hpp"
 
 using namespace mrc;
 using namespace mrc::test;
@@ -45,6 +48,15 @@ Terms random_terms(Random& random) {
   return terms;
 }
 
+// Returns a link that may be slow or late, have a shallow queue, or lose large frames.
+TestLink random_link(Random& random, bool may_lose_all_large_frames) {
+  TestLink link{.gbps = pick(random, {100.0, 100.0, 1.0, 0.01}),
+                .queue = pick<size_t>(random, {1, 4, 64, SIZE_MAX}),
+                .delay = pick<Duration>(random, {0ms, 0ms, 0ms, 1ms, 20ms})};
+  if (may_lose_all_large_frames) link.largest_frame = pick<size_t>(random, {SIZE_MAX, 300, 1514});
+  return link;
+}
+
 class Schedule {
  public:
   explicit Schedule(uint64_t schedule_seed)
@@ -58,6 +70,10 @@ class Schedule {
         backward_(b_, a_, random_) {
     a_.connect(b_.node.address(), b_.qpn());
     b_.connect(a_.node.address(), a_.qpn());
+    // At least one plane carries frames of every size both ways, so the QPs must not fail.
+    const uint32_t working_plane = random_.below(fabric_.planes);
+    for (size_t link = 0; has_links_ && link < links_.size(); ++link)
+      links_[link] = random_link(random_, link / 2 != working_plane);
     bed_.tamper = [this](Flight& flight) { tamper(flight); };
     for (End* end : {&a_, &b_}) {
       for (auto& port : end->node.ports) {
@@ -68,6 +84,36 @@ class Schedule {
     }
   }
 
+  ~Schedule() {  // BEGIN
+    if (std::uncaught_exceptions()) {
+      for (End* e : {&a_, &b_})
+        for (auto& w : e->sent)
+          if (w.status) {
+            fmt::print("status {}\n", int(w.status));
+            break;
+          }
+      fmt::print(
+          "planes {} mtu {} loss {} large {} dup {} corrupt {} cong {} jitter {} links {} late {} "
+          "sab {} dc {} win {} timeout {} t {}\n",
+          fabric_.planes, 128 << terms_.mtu, loss_, loss_of_large_frames_, duplication_,
+          corruption_, congestion_, jitter_, has_links_, late_receives_, int(sabotage_),
+          fabric_.deferred_capacity, fabric_.window_bytes, terms_.timeout,
+          to_seconds(bed_.now() - start_));
+      for (int i = 0; has_links_ && i < 2 * fabric_.planes; ++i)
+        fmt::print("  {}.{}: {} q{} {}ms {}\n", i / 2, i % 2, links_[i].gbps, int(links_[i].queue),
+                   to_seconds(links_[i].delay) * 1e3, int(links_[i].largest_frame));
+      for (End* e : {&a_, &b_})
+        if (e->qp) {
+          auto s = e->qp->protocol().status();
+          fmt::print(
+              "  state {} sent {} resent {} out {} win {} avoided {:b} rtt {} done {} timeouts {} "
+              "probes {}\n",
+              int(s.state), e->node.packets_sent(), e->node.counters().packets_resent,
+              s.packets_outstanding, s.window, s.avoided_planes.mask(), s.rtt.count(),
+              e->sent.size(), e->node.counters().timeouts, e->node.counters().probes_sent);
+        }
+    }  // DEBUG
+  }    // END
   void run() {
     const Instant end = bed_.now() + 60s;
     while (!(forward_.finished() && (backward_.finished() || !b_.qp)) && bed_.now() < end) {
@@ -126,6 +172,8 @@ class Schedule {
     flight.delay += Duration(random_.below(jitter_)) + (flight.plane == 0 ? skew_ : 0us);
     flight.lost =
         random_.chance(loss_) || (flight.plane == dead_plane_ && bed_.now() < start_ + outage_);
+    flight.lost |= flight.bytes.size() > 300 && random_.chance(loss_of_large_frames_);
+    if (has_links_) links_.at(2 * flight.plane + flight.from).carry(flight, bed_.now(), random_);
     forward_.check_frame(flight);
     backward_.check_frame(flight);
     if (!flight.lost && random_.chance(duplication_)) {
@@ -159,6 +207,10 @@ class Schedule {
   Observer backward_;
   Instant start_ = bed_.now();
   double loss_ = pick(random_, {0.0, 0.01, 0.1, 0.3});
+  double loss_of_large_frames_ = pick(random_, {0.0, 0.0, 0.0, 0.3});
+  bool has_links_ = random_.chance(0.4);
+  // A plane's two directions are neighbours here.
+  std::array<TestLink, size_t{2} * path::kMaxPlanes> links_;
   double duplication_ = pick(random_, {0.0, 0.05, 0.5});
   double corruption_ = pick(random_, {0.0, 0.05});
   double congestion_ = pick(random_, {0.0, 0.0, 0.1});
@@ -186,6 +238,6 @@ TEST_CASE("the invariants hold on every schedule of a hostile link", "[property]
                     "MRC_TEST_SCHEDULES=1 build/tests/unit_tests '[property]'",
                     seed(), number));
     // The seed is hashed first, so that neighbouring seeds share no schedules.
-    REQUIRE_NOTHROW(Schedule(mix(seed()) + number).run());
+    CHECK_NOTHROW(Schedule(mix(seed()) + number).run());
   }
 }

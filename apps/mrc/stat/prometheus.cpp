@@ -90,6 +90,11 @@ void add_process(Metrics& metrics, const Json& status) {
                 plane.at("link") == "up" ? 1 : 0);
     metrics.add_row("plane_", "a plane", labels, plane);
   }
+  for (const Json& sick : status.value("sick_planes", Json::array())) {
+    metrics.add("plane_sick_qps", "Queue pairs that see this symptom on the plane.",
+                process + label("plane", sick.at("plane")) + label("symptom", sick.at("symptom")),
+                sick.at("qps"));
+  }
   for (const Json& qp : status.at("qps"))
     metrics.add_row("qp_", "a QP",
                     process + label("qpn", qp.at("qpn")) + label("peer", qp.at("peer")), qp);

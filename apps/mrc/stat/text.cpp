@@ -44,6 +44,18 @@ std::string drops_text(const Json& drops) {
   return causes.empty() ? "none" : fmt::format("{}", fmt::join(causes, ", "));
 }
 
+// A process of an earlier release lists no sick planes.
+std::string sick_planes_text(const Json& status) {
+  std::string text;
+  for (const Json& sick : status.value("sick_planes", Json::array())) {
+    const auto qps = sick.at("qps").get<uint64_t>();
+    text += fmt::format("Plane {} to {} {}.{}\n", cell_text(sick.at("plane")),
+                        cell_text(sick.at("peer")), cell_text(sick.at("description")),
+                        qps > 1 ? fmt::format(" {} QPs see this.", qps) : "");
+  }
+  return text;
+}
+
 std::string evs_text(const Json& evs, bool every_ev) {
   constexpr size_t kMostInTrouble = 8;
   const auto count = [&](const char* state) {
@@ -103,6 +115,7 @@ std::string status_text(const Json& status, bool every_ev) {
                     {"links lost", "links_lost"},
                     {"NIC missed", "nic_missed"}},
                    3);
+  text += sick_planes_text(status);
   Json qps = status.at("qps");
   for (Json& qp : qps) qp["qpn"] = fmt::format("{:#08x}", qp.at("qpn").get<uint32_t>());
   text += table_of(qps,

@@ -116,6 +116,32 @@ Json describe(const transport::QpStatus& qp) {
           {"avoided_planes", avoided}};
 }
 
+// Lists each symptom that QPs have found on each plane, with the figures of the first such QP.
+Json sick_planes(const std::vector<transport::QpStatus>& qps) {
+  struct Row {
+    const transport::QpStatus* first = nullptr;
+    size_t qps = 0;
+  };
+  std::map<std::pair<path::Plane, path::PlaneSymptom::Kind>, Row> rows;
+  for (const transport::QpStatus& qp : qps) {
+    for (const path::Plane plane : path::PlaneSet::first(path::kMaxPlanes)) {
+      if (qp.symptoms[plane].kind == path::PlaneSymptom::Kind::kNone) continue;
+      Row& row = rows[{plane, qp.symptoms[plane].kind}];
+      if (row.qps++ == 0) row.first = &qp;
+    }
+  }
+  Json list = Json::array();
+  for (const auto& [key, row] : rows) {
+    const path::PlaneSymptom& symptom = row.first->symptoms[key.first];
+    list.push_back({{"plane", key.first},
+                    {"symptom", symptom.name()},
+                    {"qps", row.qps},
+                    {"peer", row.first->peer.to_string()},
+                    {"description", symptom.describe()}});
+  }
+  return list;
+}
+
 // Adds the counters to `status`. "plane2.packets_sent" goes to its plane, and "drop.bad_icrc" to
 // the drops.
 void add_counters(runtime::Device& device, Json& status) {
@@ -205,8 +231,10 @@ Json status_of(runtime::Device& device, const Target& target, size_t most_qps) {
 
   Json listed = Json::array();
   for (size_t i = 0; i < std::min(qps.size(), most_qps); ++i) listed.push_back(describe(qps[i]));
-  status.update(
-      {{"qp_count", qps.size()}, {"qps", std::move(listed)}, {"evs", evs.describe(target.config)}});
+  status.update({{"qp_count", qps.size()},
+                 {"qps", std::move(listed)},
+                 {"evs", evs.describe(target.config)},
+                 {"sick_planes", sick_planes(qps)}});
   return status;
 }
 

@@ -6,6 +6,8 @@ may_use = [
 requester_sources = files(
   'packetizer.cpp',
   'path_control.cpp',
+  'plane_control.cpp',
+  'plane_diagnosis.cpp',
   'recovery.cpp',
   'requester.cpp',
   'retry_timer.cpp',

@@ -14,11 +14,12 @@ constexpr uint32_t kWriteOverhead = sizeof(wire::UdpHeader) + sizeof(wire::Bth) 
 }  // namespace
 
 PathControl::PathControl(EngineShared& shared, const path::EvProfile& profile,
-                         const path::PlaneHealth& health, uint32_t path_mtu)
+                         path::PlaneHealth& health, uint32_t path_mtu)
     : shared_(shared),
       health_(health),
       window_(shared.settings.congestion, shared.settings.planes(),
               wire::nominal_size(path_mtu + kWriteOverhead)),
+      planes_(health),
       evs_(profile, shared.settings.routing.spray, shared.random),
       adapts_(!shared.settings.congestion.fixed) {}
 
@@ -35,10 +36,12 @@ void PathControl::report(path::EvSet::Change change, path::EvIndex ev) {
 
 // The EVs of a plane are reported bad or good along with the plane. An EV that is already assumed
 // bad or denied, or that has never been used, is not reported.
-void PathControl::report_evs_of_planes() {
-  const path::PlaneSet before = std::exchange(reported_planes_, health_.avoided());
+[[gnu::noinline]] void PathControl::on_avoided_planes_changed(Instant now) {
+  const path::PlaneSet before = std::exchange(avoided_planes_, health_.avoided());
+  for (const path::Plane plane : avoided_planes_ - before) planes_.on_avoided(plane, now);
+  for (const path::Plane plane : before - avoided_planes_) planes_.on_taken_back(plane, now);
   for (const path::Ev& ev : evs_.profile().all()) {
-    if (before.contains(ev.plane) != reported_planes_.contains(ev.plane) &&
+    if (before.contains(ev.plane) != avoided_planes_.contains(ev.plane) &&
         ev.load.packets_sent > 0 && evs_.state(ev.index) < path::EvSet::State::kAssumedBad) {
       shared_.report_ev(evs_.profile(), ev, before.contains(ev.plane));
     }
@@ -53,7 +56,29 @@ path::EvLoad& PathControl::load_of(const SentPacket& packet) const {
 }
 
 bool PathControl::absorbed_by_plane_limit(path::Plane plane, Instant now) {
-  return adapts_ && limits_.absorb(plane, health_.rtt(plane).smoothed(), now);
+  return adapts_ && planes_.absorb_congestion(plane, now);
+}
+
+// An overloaded responder or last hop drops packets whatever their path, and probes of the EVs
+// would only add to the load. The EV is not blamed soon after a sign of such overload.
+void PathControl::suspect_ev(const SentPacket& packet, Instant now) {
+  if (packet.sent_at > last_overload_ + health_.longest_timeout())
+    report(evs_.on_loss(packet.ev, packet.sent_at, window_.base_rtt(), now), packet.ev);
+}
+
+[[gnu::noinline]] void PathControl::on_overtaken(const SentPacket& packet, Instant now) {
+  if (!packet.resent &&
+      Duration(packet.overtaken) > health_.lateness_margin(health_.rtt(packet.plane).smoothed())) {
+    suspect_ev(packet, now);
+  }
+}
+
+void PathControl::pace_if_window_is_least(const SentPacket& packet, Instant now) {
+  if (!adapts_ || !(pacer_.is_active() || window_.is_least())) return;
+  last_overload_ = now;
+  pacer_.on_congestion_loss(packet.sent_at, window_.base_rtt() + window_.target_delay(),
+                            shared_.random, now);
+  window_.set_packets(pacer_.packets_in_flight());
 }
 
 void PathControl::on_lost(const SentPacket& packet, LossCause cause, Instant now) {
@@ -65,18 +90,21 @@ void PathControl::on_lost(const SentPacket& packet, LossCause cause, Instant now
   switch (cause) {
     case LossCause::kTrimmed: evs_.on_congestion(packet.ev, true); [[fallthrough]];
     case LossCause::kTrimmedLastHop:
-      if (!absorbed_by_plane_limit(packet.plane, now)) window_.on_trim(packet.size, now);
+      if (cause == LossCause::kTrimmedLastHop) last_overload_ = now;
+      if (absorbed_by_plane_limit(packet.plane, now)) return;
+      window_.on_trim(packet.size, now);
+      return pace_if_window_is_least(packet, now);
+    case LossCause::kOvertaken: {
+      // The further losses of an EV that is already out of use say nothing about its plane.
+      if (evs_.state(packet.ev) == path::EvSet::State::kGood) planes_.on_lost(packet);
+      suspect_ev(packet, now);
+      if (planes_.absorbs_losses(packet.plane)) return;
+      window_.on_loss(packet.size);
+      // A loss without a queue is corruption, against which pacing does not help.
+      const Duration queueing = health_.rtt(packet.plane).latest() - window_.base_rtt();
+      if (queueing > window_.target_delay() / 4) pace_if_window_is_least(packet, now);
       return;
-    case LossCause::kOvertaken:
-      // A window penalty shows that the responder is overloaded, and may be dropping packets
-      // itself. The EV is not blamed for a loss soon after a penalty.
-      if (packet.sent_at > last_penalty_ + health_.longest_timeout()) {
-        report(evs_.on_loss(packet.ev, packet.sent_at, window_.base_rtt(), now), packet.ev);
-      }
-      if (health_.excess_queueing(packet.plane) > window_.target_delay() / 4 &&
-          absorbed_by_plane_limit(packet.plane, now))
-        return;
-      [[fallthrough]];
+    }
     case LossCause::kTimeout: return window_.on_loss(packet.size);
     case LossCause::kUnrelated: return;
   }
@@ -84,7 +112,7 @@ void PathControl::on_lost(const SentPacket& packet, LossCause cause, Instant now
 
 void PathControl::on_feedback(const SentPacket* trigger, wire::PathMark mark,
                               congestion::Nscc::Feedback feedback, Instant now) {
-  if (feedback.penalty > 0) last_penalty_ = now;
+  if (feedback.penalty > 0) last_overload_ = now;
   feedback.marked = mark == wire::PathMark::kSkipOnce;
   ecn_echoes_ += feedback.marked ? 1 : 0;
   shared_.counters.ecn_echoes += feedback.marked ? 1 : 0;
@@ -100,12 +128,20 @@ void PathControl::on_feedback(const SentPacket* trigger, wire::PathMark mark,
     const bool is_slow =
         health_.excess_queueing(trigger->plane) >
         std::max(window_.target_delay(), health_.rtt(trigger->plane).smoothed() * 2 / 3);
-    if ((feedback.marked || is_slow) && absorbed_by_plane_limit(trigger->plane, now)) {
+    if (planes_.sick().contains(trigger->plane) ||
+        ((feedback.marked || is_slow) && absorbed_by_plane_limit(trigger->plane, now))) {
       feedback.marked = false;
       feedback.round_trip.reset();
     }
   }
   window_.on_feedback(feedback, now);
+  if (!pacer_.is_active()) [[likely]]
+    return;
+  if (feedback.round_trip) {
+    pacer_.on_delivery(*feedback.round_trip - window_.base_rtt(), window_.target_delay(),
+                       feedback.marked);
+  }
+  if (pacer_.is_active()) window_.set_packets(pacer_.packets_in_flight());
 }
 
 std::optional<path::EvSet::Probe> PathControl::take_due_probe(Instant now) {

@@ -3,16 +3,18 @@
 // A loss or congestion signal can act at three levels. It may steer traffic off one EV (an entropy
 // value, which selects a path). If only one plane (one of the parallel networks) is congested, the
 // signal also lowers that plane's limit of packets in flight. Otherwise it goes to the QP's whole
-// congestion window, which NSCC, MRC's network-signal congestion control, sizes.
+// congestion window, which NSCC, MRC's network-signal congestion control, sizes. Where even a
+// window of one packet is too much, the Pacer takes over from NSCC.
 #pragma once
 
 #include <optional>
 
 #include "congestion/nscc.hpp"
-#include "congestion/plane_limits.hpp"
+#include "congestion/pacer.hpp"
 #include "link/engine_shared.hpp"
 #include "path/ev_set.hpp"
 #include "path/plane_health.hpp"
+#include "transport/requester/plane_control.hpp"
 #include "transport/requester/scoreboard.hpp"
 
 namespace mrc::transport {
@@ -26,20 +28,21 @@ enum class LossCause : uint8_t {
   kTrimmedLastHop,
   // The QP's retry timer expired.
   kTimeout,
-  // Neither congestion nor the EV is to blame: the responder refused the packet, or the plane is
-  // dead.
+  // Neither congestion nor the EV is to blame: the responder refused the packet, the plane is now
+  // avoided, or the SACKs that would tell the packet's fate keep getting lost.
   kUnrelated,
 };
 
 class PathControl {
  public:
   // `health` is the requester's judgement of which planes deliver. Its owner, Recovery, updates it.
-  PathControl(EngineShared& shared, const path::EvProfile& profile, const path::PlaneHealth& health,
+  PathControl(EngineShared& shared, const path::EvProfile& profile, path::PlaneHealth& health,
               uint32_t path_mtu);
 
   void apply(const congestion::CcSettings& settings) {
     window_.apply(settings);
     adapts_ = !settings.fixed;
+    if (!adapts_) pacer_ = {};
   }
   // These two functions count the packets that were reported as trimmed, and as marked with ECN.
   uint64_t trims() const { return trims_; }
@@ -48,20 +51,28 @@ class PathControl {
   const congestion::Nscc& window() const { return window_; }
   path::EvSet& evs() { return evs_; }
   const path::EvSet& evs() const { return evs_; }
-  // Returns the planes that have reached their own limit of packets in flight.
-  path::PlaneSet full_planes() const { return limits_.full(); }
+  PlaneControl& planes() { return planes_; }
+  const PlaneControl& planes() const { return planes_; }
+  const congestion::Pacer& pacer() const { return pacer_; }
+  congestion::Pacer& pacer() { return pacer_; }
+  // Returns whether the window and the pacer allow a full packet now.
+  bool has_room() const { return window_.has_room() && !pacer_.is_waiting(); }
 
   // Call this for each transmission, including resends.
   void on_sent(const SentPacket& packet) {
     window_.on_sent(packet.size);
-    limits_.on_sent(packet.plane);
+    planes_.on_sent(packet.plane);
   }
   // Call this once for each packet, before the scoreboard marks the packet as delivered. The packet
   // may have been declared lost meanwhile.
   void on_delivered(const SentPacket& packet) {
     window_.on_delivered(packet.size);
+    planes_.on_delivered(packet);
     if (packet.state == SentPacket::State::kInFlight) on_left_network(packet);
   }
+  // Call this too if the packet arrived after later packets of its plane. An EV that is late
+  // against its plane holds up the window as one that loses packets does, and is treated alike.
+  void on_overtaken(const SentPacket& packet, Instant now);
   // The packet must be in flight.
   void on_lost(const SentPacket& packet, LossCause cause, Instant now);
   // Takes the congestion signals of a SACK (selective acknowledgement). Call this after
@@ -77,23 +88,26 @@ class PathControl {
     report(evs_.on_probe_answered(id, now), path::EvSet::probed_by(id));
   }
 
-  // Tells controllers, through EngineShared::report_ev(), that the EVs of each newly avoided plane
-  // are bad, and that the EVs of each plane that is back in use are good. Call this after any
-  // change to the PlaneHealth.
-  void report_planes() {
-    if (health_.avoided() != reported_planes_) report_evs_of_planes();
+  // Follows the planes that PlaneHealth has begun or ceased to avoid, and tells controllers that
+  // their EVs are bad or good. Call this after any call that may change which planes are avoided.
+  void follow_avoided_planes(Instant now) {
+    if (health_.avoided() != avoided_planes_) on_avoided_planes_changed(now);
   }
 
  private:
-  [[gnu::noinline]] void report_evs_of_planes();
+  void on_avoided_planes_changed(Instant now);
   // Stops counting the packet as in flight, whether it arrived or was lost.
   void on_left_network(const SentPacket& packet) {
     window_.on_left_network(packet.size);
-    limits_.on_left_network(packet.plane);
+    planes_.on_left_network(packet.plane);
   }
   // Offers a congestion signal to the plane's own limit of packets in flight. Returns true if that
   // limit took the signal, because only `plane` is congested. The QP's window must then not react.
   bool absorbed_by_plane_limit(path::Plane plane, Instant now);
+  // Takes the EV out of use until a probe has crossed it.
+  void suspect_ev(const SentPacket& packet, Instant now);
+  // Call this after NSCC has reacted to a packet that congestion trimmed or dropped.
+  void pace_if_window_is_least(const SentPacket& packet, Instant now);
   // Counts a change in an EV's health, and tells controllers of an EV that was given up or taken
   // back.
   void report(path::EvSet::Change change, path::EvIndex ev);
@@ -105,14 +119,16 @@ class PathControl {
   uint64_t ecn_echoes_ = 0;
   const path::PlaneHealth& health_;
   congestion::Nscc window_;
-  congestion::PlaneLimits limits_;
+  congestion::Pacer pacer_;
+  PlaneControl planes_;
   path::EvSet evs_;
-  // This is false if the settings fix the congestion window. The planes then get no limits either.
+  // This is false if the settings fix the congestion window. Congestion then limits no plane
+  // either, and causes no pacing.
   bool adapts_;
-  // These planes were avoided at the last report_planes().
-  path::PlaneSet reported_planes_;
-  // This is when a SACK last carried a window penalty, the sign of an overloaded responder.
-  Instant last_penalty_ = kLongAgo;
+  // These planes were avoided at the last follow_avoided_planes().
+  path::PlaneSet avoided_planes_;
+  // This is the time of the last window penalty, trim at the last hop, or loss at the least window.
+  Instant last_overload_ = kLongAgo;
 };
 
 }  // namespace mrc::transport

@@ -28,7 +28,8 @@ Recovery::Recovery(EngineShared& shared, const path::EvProfile& profile, uint32_
     : planes_(shared.settings.planes()),
       counters_(shared.counters),
       least_allowance_(shared.settings.congestion.base_rtt.value_or(0ns)),
-      health_(planes_, 10 * shared.settings.congestion.host_delay),
+      health_(planes_, {.least_silence = 10 * shared.settings.congestion.host_delay,
+                        .jitter = shared.settings.congestion.host_delay + least_allowance_}),
       path_control_(shared, profile, health_, path_mtu) {}
 
 void Recovery::on_resent(PacketNumber number, const path::Ev& ev, Instant now) {
@@ -61,7 +62,10 @@ void Recovery::pass_on_feedback(const DeliveryReport& report, Instant now) {
                                              wire::Tseth::kTickShift);
     const Duration service(int64_t{static_cast<uint16_t>(report.echo - stamp)}
                            << wire::Tseth::kTickShift);
-    if (service < now - trigger->sent_at) feedback.round_trip = now - trigger->sent_at - service;
+    if (service < now - trigger->sent_at) {
+      feedback.round_trip = now - trigger->sent_at - service;
+      health_.on_response(trigger->plane, trigger->sent_at);
+    }
   }
   path_control_.on_feedback(trigger, report.mark, feedback, now);
 }
@@ -87,6 +91,7 @@ inline void Recovery::deliver(PacketNumber number, Instant now, Deliveries& deli
   // arrived, and was only reordered.
   if (packet.overtaken != 0 && (!packet.resent || now - packet.sent_at < health_.least_rtt())) {
     note_reordering(packet);
+    path_control_.on_overtaken(packet, now);
   }
   // A resent packet proves nothing about a plane, because either copy may have arrived.
   if (!packet.resent) {
@@ -109,7 +114,6 @@ void Recovery::deliver_through(PacketNumber end, Instant now, Deliveries& delive
 void Recovery::credit_planes(const Deliveries& deliveries, Instant now) {
   for (const path::Plane plane : deliveries.planes)
     health_.on_delivery(plane, deliveries.newest[plane], now);
-  path_control_.report_planes();
 }
 
 void Recovery::on_transport_ack(PacketNumber end, Instant now) {
@@ -144,7 +148,7 @@ bool Recovery::on_report(const DeliveryReport& report, Instant now) {
     path_control_.on_probe_answered(*report.probe_id, now);
   } else if (report.probe_id) {
     health_.on_probe_answered(*report.probe_id, now);
-    path_control_.report_planes();
+    path_control_.follow_avoided_planes(now);
   }
   pass_on_feedback(report, now);
   if (!is_newest(report) || cumulative_end_ == packets_.end()) return deliveries.any;
@@ -164,6 +168,10 @@ void Recovery::find_losses(const DeliveryReport& report, path::Plane plane, Inst
     if (overtaken <= 0ns) break;
     next = packets_.next_on_list(number);
     if (!nothing_unreported && number != cumulative_end_ && !bitmap_shows_missing(report, number)) {
+      if (health_.probed_twice_through(plane) > packet.sent_at &&
+          health_.probed_twice_through(plane) - packet.sent_at > reordering_allowance()) {
+        declare_lost(number, LossCause::kUnrelated, now);
+      }
       continue;
     }
     if (!packet.resent)
@@ -182,7 +190,24 @@ void Recovery::find_losses(const DeliveryReport& report, path::Plane plane, Inst
 Instant Recovery::probe_due(path::Plane plane) const {
   if (health_.avoided().contains(plane)) return health_.recovery_probe_due(plane);
   const auto oldest = packets_.oldest_in_flight(plane);
+  // A silent plane is probed even if its packets have been acknowledged over other planes, because
+  // it may be losing the responses.
+  if (health_.silent(plane)) return health_.probe_due(plane, kLongAgo);
   return oldest ? health_.probe_due(plane, packets_[*oldest].sent_at) : kNever;
+}
+
+void Recovery::evacuate(path::Plane plane, Instant now) {
+  while (const auto stranded = packets_.oldest_in_flight(plane))
+    declare_lost(*stranded, LossCause::kUnrelated, now);
+}
+
+[[gnu::noinline]] void Recovery::review_planes(path::PlaneSet linked, Holdup holdup, Instant now) {
+  health_.set_linked(linked);
+  for (const path::Plane plane : path_control_.planes().review(holdup, now)) {
+    ++counters_.planes[plane].times_avoided;
+    evacuate(plane, now);
+  }
+  path_control_.follow_avoided_planes(now);
 }
 
 Instant Recovery::next_probe() const {
@@ -195,19 +220,18 @@ Instant Recovery::next_probe() const {
 path::PlaneSet Recovery::take_due_probes(path::PlaneSet linked, Instant now) {
   path::PlaneSet due = std::exchange(urgent_probes_, {});
   bool needs_reference = false;
+  health_.set_linked(linked);
   for (path::Plane plane = 0; plane < planes_; ++plane) {
     if (now < probe_due(plane)) continue;
     const bool was_avoided = health_.avoided().contains(plane);
     if (!was_avoided && health_.judge(plane, now)) {
       ++counters_.planes[plane].times_avoided;
-      path_control_.report_planes();
+      path_control_.follow_avoided_planes(now);
     } else {
       needs_reference |= !was_avoided && health_.silent(plane);
       due.insert(plane);
     }
-    if (!health_.avoided().contains(plane)) continue;
-    while (const auto stranded = packets_.oldest_in_flight(plane))
-      declare_lost(*stranded, LossCause::kUnrelated, now);
+    if (health_.avoided().contains(plane)) evacuate(plane, now);
   }
   // A silent plane may be dead, or the peer may be silent. A probe on another plane shows which.
   const path::PlaneSet reference_planes = linked - health_.avoided() - due;

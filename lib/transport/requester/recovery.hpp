@@ -9,6 +9,9 @@
 // If no later packet follows, the requester sends a probe, which has no data, draws a SACK and
 // serves as the later packet. For a retransmission, only a probe can serve as the later packet, so
 // SACKs for data alone cause at most one resend of a packet.
+//
+// A probe's answer may be many SACKs, of which a shallow queue drops the same ones every time. A
+// packet is therefore also lost if two later probes are answered and no SACK has mentioned it.
 #pragma once
 
 #include <array>
@@ -73,7 +76,8 @@ class Recovery : NonMovable {
   // All packets before this number have arrived, although no transport ACK may cover them yet.
   PacketNumber cumulative_end() const { return cumulative_end_; }
   const path::PlaneHealth& health() const { return health_; }
-  // Returns the planes that seem dead, and so get only probes while any other plane has a link.
+  // Returns the planes that seem dead or useless, and so get only probes while any other plane has
+  // a link.
   path::PlaneSet avoided_planes() const { return health_.avoided(); }
   // Returns whether every packet that was sent is known to have arrived.
   bool all_delivered() const { return cumulative_end_ + delivered_beyond_ == packets_.end(); }
@@ -106,10 +110,18 @@ class Recovery : NonMovable {
   // successfully.
   void abandon(PacketNumber number);
 
+  // Has PlaneControl compare the planes, and declares lost the packets in flight on each plane that
+  // it gives up. `linked` is the planes that could carry data.
+  void review_planes(path::PlaneSet linked, Holdup holdup, Instant now);
+  // Records that a packet drew a NACK, which shows that its plane works.
+  void on_nack(const SentPacket& packet, Instant now) {
+    health_.on_nack(packet.plane, packet.sent_at, now);
+  }
+
   // Returns the planes to probe now. Call this at next_probe(), and on_probe_sent() for each plane
   // returned. A plane that has missed too many probes becomes avoided, and its packets in flight
-  // are declared lost. `linked` is the planes whose link is up. While a plane is silent, one of
-  // those is probed too, to tell a dead plane from a silent peer.
+  // are declared lost. `linked` is the planes that could carry data. While a plane is silent, one
+  // of those is probed too, to tell a dead plane from a silent peer.
   path::PlaneSet take_due_probes(path::PlaneSet linked, Instant now);
   Instant next_probe() const;
   // Returns how long an answer may take on the slowest plane in use, judged by its round trips.
@@ -137,6 +149,8 @@ class Recovery : NonMovable {
   Duration reordering_allowance() const;
   void note_reordering(const SentPacket& packet);
   Instant probe_due(path::Plane plane) const;
+  // Declares lost every packet in flight on the plane, so that it is sent again on another.
+  void evacuate(path::Plane plane, Instant now);
 
   // This is the number of planes.
   path::Plane planes_;

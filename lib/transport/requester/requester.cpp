@@ -41,6 +41,8 @@ void Requester::describe(QpStatus& status) const {
   status.window = path_control.window().window();
   status.packets_outstanding = static_cast<uint32_t>(packets_outstanding());
   status.avoided_planes = recovery_.avoided_planes() | peer_.reported_down();
+  for (const path::Plane plane : path::PlaneSet::first(shared_.settings.planes()))
+    status.symptoms[plane] = symptom_of(plane);
   for (const path::Plane plane : path_control.evs().planes() - status.avoided_planes) {
     if (recovery_.health().delivered_through(plane) == kLongAgo) continue;
     status.rtt = std::max(status.rtt, recovery_.health().rtt(plane).smoothed());
@@ -62,15 +64,39 @@ uint64_t Requester::request_of(PacketNumber packet) const {
   return queue_.oldest() + distance;
 }
 
-// A plane that is avoided, or at its limit of packets in flight, is used only if no better plane
-// has a link. If the better planes have no room in the outbox, the requester waits.
+path::PlaneSet Requester::linked_planes() const {
+  return (peer_.linked_planes() & ev_set().planes()).preferably_without(peer_.reported_down());
+}
+
+// An avoided plane is used only if no other has a link. If the other planes are at their limits, or
+// have no room in the outbox, the requester waits. A timeout's resend heeds no limit.
 path::PlaneSet Requester::usable_planes() const {
-  const path::PlaneSet avoided = recovery_.avoided_planes() | peer_.reported_down();
-  const PathControl& path_control = recovery_.path_control();
-  const path::PlaneSet open = peer_.open_planes() & path_control.evs().planes();
-  if ((avoided | path_control.full_planes()).empty()) return open;
-  const path::PlaneSet linked = peer_.linked_planes() & path_control.evs().planes();
-  return open & linked.preferably_without(avoided).preferably_without(path_control.full_planes());
+  const PlaneControl& planes = recovery_.path_control().planes();
+  const path::PlaneSet open = peer_.open_planes() & ev_set().planes();
+  if ((recovery_.avoided_planes() | peer_.reported_down() | planes.full()).empty()) return open;
+  const path::PlaneSet in_use = linked_planes().preferably_without(recovery_.avoided_planes());
+  return open & (timed_out_ ? in_use.preferably_without(planes.full()) : in_use - planes.full());
+}
+
+[[gnu::noinline]] void Requester::review_planes(Instant now) {
+  const bool has_packets = recovery_.packets().has_lost() || may_send_new();
+  const Holdup holdup = !has_packets                    ? Holdup::kOldestPacket
+                        : recovery_.window().has_room() ? Holdup::kNone
+                                                        : Holdup::kCongestionWindow;
+  recovery_.review_planes(linked_planes(), holdup, now);
+  for (const path::Plane plane : recovery_.path_control().planes().diagnosis().take_news())
+    shared_.report_plane(peer_.address(), plane, symptom_of(plane));
+}
+
+path::PlaneSymptom Requester::symptom_of(path::Plane plane) const {
+  path::PlaneSymptom symptom = recovery_.path_control().planes().diagnosis().symptom(plane);
+  if (symptom.kind != path::PlaneSymptom::Kind::kMtu) return symptom;
+  const Settings& settings = shared_.settings;
+  const auto& outer_headers = ev_set().profile().outer_headers();
+  symptom.needed_mtu = static_cast<uint16_t>(wire::FrameTemplate::packet_size(
+      outer_headers ? outer_headers->encapsulation : settings.routing.encapsulation(),
+      settings.address.is_v4(), parameters_.path_mtu));
+  return symptom;
 }
 
 bool Requester::may_send_new() const {
@@ -83,6 +109,8 @@ bool Requester::may_send_new() const {
 }
 
 [[gnu::flatten]] size_t Requester::transmit(size_t budget, Instant now) {
+  congestion::Pacer& pacer = recovery_.path_control().pacer();
+  if (pacer.is_active()) budget = std::min<size_t>(budget, 1);
   size_t sent = 0;
   for (; sent < budget && !failure_ && wants_to_send(); ++sent) {
     const path::PlaneSet planes = usable_planes();
@@ -91,6 +119,7 @@ bool Requester::may_send_new() const {
                                          : send_new(planes, sent + 1 == budget, now)))
       break;
   }
+  if (pacer.is_active() && sent > 0) pacer.on_sent(now);
   return sent;
 }
 
@@ -125,8 +154,9 @@ bool Requester::send_new(path::PlaneSet planes, bool last_of_turn, Instant now) 
 
 [[gnu::noinline]] bool Requester::resend(PacketNumber packet, Instant now) {
   const SentPacket& record = recovery_.packets()[packet];
-  const path::Ev& ev =
-      evs().next(usable_planes().preferably_without(path::PlaneSet::only(record.plane)));
+  const path::Ev& ev = evs().next(usable_planes()
+                                      .preferably_without(recovery_.path_control().planes().sick())
+                                      .preferably_without(path::PlaneSet::only(record.plane)));
   if (emit({request_of(packet), packet, true, true}, ev, now)) {
     recovery_.on_resent(packet, ev, now);
     timed_out_ = false;
@@ -164,6 +194,7 @@ void Requester::complete_through(PacketNumber end, Instant now) {
   recovery_.on_transport_ack(end, now);
   ack_wait_.on_ack();
   refusals_ = 0;
+  timed_out_ = false;
   paused_until_ = kNever;
   on_progress(now);
   while (!queue_.empty() && queue_[queue_.oldest()].end_packet <= end &&
@@ -179,6 +210,7 @@ void Requester::complete_through(PacketNumber end, Instant now) {
 }
 
 [[gnu::noinline, gnu::flatten]] void Requester::on_ack(const wire::Packet& packet, Instant now) {
+  review_planes_if_due(now);
   const auto& aeth = packet.control<wire::Aeth>();
   const PacketNumber number = number_of(packet.bth->psn());
   const Scoreboard& packets = recovery_.packets();
@@ -219,6 +251,7 @@ void Requester::complete_through(PacketNumber end, Instant now) {
 }
 
 [[gnu::noinline, gnu::flatten]] void Requester::on_sack(const wire::Packet& packet, Instant now) {
+  review_planes_if_due(now);
   const auto& [seth, cc] = packet.control<wire::Sack>();
   const PacketNumber cumulative = number_of(seth.cack_psn());
   DeliveryReport report{};
@@ -297,6 +330,7 @@ bool Requester::immediate_is_held() const {
   const SentPacket& record = recovery_.packets()[number];
   const bool about_older_copy = record.resent && !packet.bth->retransmitted();
   if (record.state != SentPacket::State::kInFlight || about_older_copy) return;
+  recovery_.on_nack(record, now);
   if (!retries_.on_nack(record.sent_at, now)) {
     return fail(IBV_WC_RETRY_EXC_ERR, "the peer kept refusing packets until the retries ran out");
   }
@@ -343,7 +377,7 @@ Instant Requester::deadline() const {
   if (idle_) return kNever;
   return std::min({retries_.deadline(), recovery_.next_probe(),
                    recovery_.path_control().evs().next_probe(), ack_solicitation_due(),
-                   paused_until_});
+                   paused_until_, recovery_.path_control().pacer().deadline()});
 }
 
 void Requester::on_timer(Instant now) {
@@ -362,12 +396,12 @@ void Requester::on_timer(Instant now) {
     timed_out_ = recovery_.packets().has_lost();
   }
   if (now >= paused_until_) paused_until_ = kNever;
+  recovery_.path_control().pacer().on_timer(now);
   if (now >= ack_solicitation_due()) solicit_ack(now);
   while (const auto probe = recovery_.path_control().take_due_probe(now))
     send_probe(*probe->ev, probe->id, now);
   if (now < recovery_.next_probe()) return;
-  for (const path::Plane plane :
-       recovery_.take_due_probes(peer_.linked_planes() & evs().planes(), now))
+  for (const path::Plane plane : recovery_.take_due_probes(linked_planes(), now))
     send_probe(plane, now);
 }
 

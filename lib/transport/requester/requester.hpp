@@ -63,8 +63,9 @@ class Requester : NonMovable {
   // Returns whether transmit() would send a packet, provided that a port has room.
   bool wants_to_send() const {
     if (paused_until_ != kNever) return false;
-    if (!recovery_.packets().has_lost()) return recovery_.window().has_room() && may_send_new();
-    return (recovery_.window().has_room() || timed_out_) && may_resend();
+    const bool has_room = recovery_.path_control().has_room();
+    if (!recovery_.packets().has_lost()) return has_room && may_send_new();
+    return (has_room || timed_out_) && may_resend();
   }
   // Puts up to `budget` packets in the engine's outbox, lost packets first, and returns how many. A
   // new packet that uses up the budget asks for an acknowledgement, so small budgets cost more
@@ -96,7 +97,17 @@ class Requester : NonMovable {
   PacketNumber number_of(wire::Psn psn) const;
   // Returns the send queue's index of the request that an outstanding packet belongs to.
   uint64_t request_of(PacketNumber packet) const;
+  // linked_planes() could carry data, as far as links and denials go. usable_planes() may take the
+  // next packet.
+  path::PlaneSet linked_planes() const;
   path::PlaneSet usable_planes() const;
+  // Compares the planes if that is due, and reports those that have fallen sick. Call this before a
+  // response is handled, while the window still shows what the QP was waiting for.
+  void review_planes_if_due(Instant now) {
+    if (now >= recovery_.path_control().planes().next_review()) review_planes(now);
+  }
+  void review_planes(Instant now);
+  path::PlaneSymptom symptom_of(path::Plane plane) const;
   bool may_send_new() const;
   // Returns whether the next lost packet is inside the PSN window, which the responder may have
   // shrunk since the packet was first sent.

@@ -82,14 +82,16 @@ void Acknowledger::flush() {
 }
 
 [[gnu::noinline, gnu::flatten]] void Acknowledger::acknowledge(const Trigger& trigger) {
+  // A shallow queue may pass only the first frame of an answer. The requester wants a SACK for a
+  // probe, and otherwise the transport ACK, so that frame goes first.
+  if (trigger.probe_id) send_sack(trigger);
   if (std::exchange(repeat_ack_, false) || acknowledged_ != window_.cumulative()) {
     acknowledged_ = window_.cumulative();
     send_ack(trigger, wire::Syndrome::kAck, acknowledged_);
   }
   if (!trigger.probe_id) window_.mark_reported(trigger.psn);
-  do {
+  for (bool owed = !trigger.probe_id; owed || window_.has_unreported(); owed = false)
     send_sack(trigger);
-  } while (window_.has_unreported());
   unacknowledged_bytes_ = 0;
   // This keeps the two PSNs that on_new() compares within half the PSN space of each other.
   if (acknowledged_.is_after(ack_requested_through_)) ack_requested_through_ = acknowledged_;

@@ -14,7 +14,7 @@ TEST_CASE("a slow plane is limited, but not one that a busy host merely serves l
   Testbed bed({.planes = 2});
   transport::EngineShared& shared = bed.node(0).shared;
   const path::EvProfile profile(shared.settings.routing, 2, false, path::Reach::kT0, shared.random);
-  path::PlaneHealth health(2, 500us);
+  path::PlaneHealth health(2, {.least_silence = 500us, .jitter = 50us});
   transport::PathControl path_control(shared, profile, health, 4096);
   Instant now = bed.now();
   for (int i = 0; i < 100; ++i, now += 1ms) {
@@ -27,5 +27,5 @@ TEST_CASE("a slow plane is limited, but not one that a busy host merely serves l
     path_control.on_sent(packet);
   }
   path_control.on_feedback(&packet, wire::PathMark{}, {}, now);
-  CHECK(path_control.full_planes().contains(1) == limited);
+  CHECK(path_control.planes().full().contains(1) == limited);
 }

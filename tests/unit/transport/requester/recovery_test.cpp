@@ -1,13 +1,11 @@
 // What a requester does when packets, planes or its peer fail.
 #include <algorithm>
-#include <array>
-#include <functional>
 #include <set>
 #include <utility>
 #include <vector>
 
 #include "support/catch.hpp"
-#include "support/connection.hpp"
+#include "support/stream.hpp"
 
 using namespace mrc;
 using namespace mrc::test;
@@ -17,41 +15,10 @@ namespace {
 
 constexpr unsigned kExact = MRC_QP_TIMEOUT | MRC_QP_RETRY_CNT;
 
-// Keeps 64 writes of 64 KiB posted, over planes of 25 Gb/s that queue.
-struct Stream : Connection {
-  explicit Stream(const Terms& terms = {})
-      : Connection(terms, {.window_bytes = 256 << 10, .seed = seed()}) {
-    bed.tamper = [this](Flight& flight) {
-      Instant& free_at = link_free_at.at(flight.from * 4 + flight.plane);
-      free_at = std::max(free_at, bed.now()) + Duration(flight.bytes.size() * 8 / 25);
-      flight.delay += free_at - bed.now();
-      impair(flight);
-    };
-  }
-
-  // Returns the number of writes completed meanwhile.
-  double run(Duration time) {
-    const size_t before = a.sent.size();
-    bed.run_until(
-        [&] {
-          a.poll();
-          for (; posted < a.sent.size() + 64; ++posted) a.post(a.write_to(b, 0, 65536));
-          return false;
-        },
-        time);
-    REQUIRE(a.state() == IBV_QPS_RTS);
-    return static_cast<double>(a.sent.size() - before);
-  }
-  double resent_share() const {
-    return static_cast<double>(a.node.counters().packets_resent) /
-           static_cast<double>(a.node.packets_sent());
-  }
-  uint64_t sent_on(path::Plane plane) const { return a.node.counters().planes[plane].packets_sent; }
-
-  std::function<void(Flight&)> impair = [](Flight&) {};
-  std::array<Instant, 8> link_free_at{};
-  size_t posted = 0;
-  Random random{seed()};
+// Keeps 64 writes of 64 KiB posted, over four planes of 25 Gb/s.
+struct Bulk : Stream {
+  explicit Bulk(const Terms& terms = {})
+      : Stream(terms, {.window_bytes = 256 << 10, .seed = seed()}) {}
 };
 
 std::vector<ibv_wc_status> statuses(const End& end) {
@@ -64,10 +31,10 @@ std::vector<ibv_wc_status> statuses(const End& end) {
 }  // namespace
 
 TEST_CASE("loss costs one resend each, and goodput does not depend on the ACK timeout") {
-  const double clean = Stream().run(5ms);
+  const double clean = Bulk().run(5ms);
   std::vector<double> goodput;
   for (const uint8_t timeout : {8, 18}) {
-    Stream s({.timeout = timeout});
+    Bulk s({.timeout = timeout});
     s.impair = [&](Flight& flight) { flight.lost = s.random.chance(0.01); };
     goodput.push_back(s.run(5ms));
     CHECK(s.resent_share() > 0.007);
@@ -78,7 +45,7 @@ TEST_CASE("loss costs one resend each, and goodput does not depend on the ACK ti
 }
 
 TEST_CASE("a late plane, a stalled process and a full ring are not loss") {
-  Stream s;
+  Bulk s;
   SECTION("one plane 100 us late") {
     s.impair = [](Flight& flight) { flight.delay += flight.plane == 1 ? 100us : 0us; };
     s.run(5ms);
@@ -101,7 +68,7 @@ TEST_CASE("a late plane, a stalled process and a full ring are not loss") {
 }
 
 TEST_CASE("reordering within a plane is learned, and then draws few resends") {
-  Stream s;
+  Bulk s;
   s.impair = [&](Flight& flight) {
     if (s.random.chance(0.1)) flight.delay += Duration(s.random.below(60'000));
   };
@@ -111,7 +78,7 @@ TEST_CASE("reordering within a plane is learned, and then draws few resends") {
 
 TEST_CASE("a plane that stops delivering is avoided, probed and taken back") {
   const int direction = GENERATE(0, 2);  // forward only, or both
-  Stream s;
+  Bulk s;
   s.run(1ms);
   s.impair = [&](Flight& flight) {
     flight.lost = flight.plane == 2 && (direction == 2 || flight.from == direction);
@@ -130,8 +97,48 @@ TEST_CASE("a plane that stops delivering is avoided, probed and taken back") {
   CHECK(std::abs(static_cast<int64_t>((s.sent_on(0) - first) - (s.sent_on(2) - third))) <= 1);
 }
 
+TEST_CASE("a QP keeps moving through shallow queues, which drop the same frames of every burst") {
+  const size_t queue = GENERATE(1, 2, 4, 16);
+  const path::Plane planes = GENERATE(1, 4);
+  CAPTURE(queue, planes);
+  Stream s({.mtu = IBV_MTU_4096}, {.planes = planes, .window_bytes = 4 << 20, .seed = seed()});
+  s.forward.fill({.gbps = 1, .queue = queue});
+  s.backward.fill({.gbps = 1, .queue = queue});
+  s.load.writes_posted = 128;
+  s.run(50ms);
+  for (int period = 0; period < 3; ++period) CHECK(s.run(30ms) > 0);
+  CHECK(s.a.node.counters().timeouts == 0);
+}
+
+TEST_CASE("packets whose SACKs never arrive are sent again, and do not block the window") {
+  Connection c({.mtu = IBV_MTU_256}, {.planes = 1});
+  // Every other packet of the first flight is lost, and so is every SACK beyond the first bitmap.
+  c.bed.tamper = [&](Flight& flight) {
+    const Packet packet = flight.packet();
+    flight.lost = flight.opcode() == Opcode::kSack
+                      ? packet.control<Sack>().seth.sack_offset() > 2
+                      : is_write(flight.opcode()) && !packet.bth->retransmitted() &&
+                            flight.psn().value() % 2 == 0;
+  };
+  c.a.post(c.a.write_to(c.b, 0, 1 << 20));
+  REQUIRE(c.complete(1, 60ms));
+  CHECK(c.a.sent[0].status == IBV_WC_SUCCESS);
+  CHECK(c.arrived(0, 1 << 20));
+}
+
+TEST_CASE("a timeout resends a packet even if the window is full and no probe gets through") {
+  Connection c({.timeout = 8}, {.planes = 1, .window_bytes = 8192});
+  c.bed.tamper = [](Flight& flight) {
+    flight.lost = flight.opcode() == Opcode::kProbe ||
+                  (is_write(flight.opcode()) && !flight.packet().bth->retransmitted());
+  };
+  c.a.post(c.a.write_to(c.b, 0, 16384));
+  REQUIRE(c.complete(1, 1s));
+  CHECK(c.a.sent[0].status == IBV_WC_SUCCESS);
+}
+
 TEST_CASE("a port without a link is passed over at once") {
-  Stream s;
+  Bulk s;
   s.a.node.ports[1]->up = false;
   CHECK(s.run(1ms) > 50);
   CHECK(s.sent_on(1) == 0);

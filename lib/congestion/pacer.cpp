@@ -1,0 +1,68 @@
+#include "congestion/pacer.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+namespace mrc::congestion {
+namespace {
+
+double tune(const char* name, double value) {
+  const char* text = getenv(name);
+  return text ? atof(text) : value;
+}
+
+// These bounds of the window are in packets. The least window lets several thousand senders share
+// a port.
+const double kLeastWindow = 1.0 / tune("P_LEAST", 128);
+const double kWindowForNscc = tune("P_EXIT", 16);
+// On a long path the least window is larger, so that packets are at most this far apart.
+constexpr Duration kLongestGap = 10ms;
+// A single loss leaves the first share of the window, and each further loss in a row the second.
+const double kAfterLoss = tune("P_LOSS", 0.85);
+const double kAfterRepeatedLoss = tune("P_LOSS2", 0.75);
+// At a full queue, a delivery adds this much times the root of the window. Small windows thus grow
+// faster for their size, which evens out the senders' shares.
+const double kFairIncrease = tune("P_FAIR", 0.02);
+// At an empty queue, the window grows by this share for each window of packets.
+const double kIdleIncrease = tune("P_IDLE", 0.6);
+const double kBusy = tune("P_BUSY", 0.5);
+
+}  // namespace
+
+Duration Pacer::gap() const { return from_seconds(to_seconds(round_trip_) / window_); }
+
+void Pacer::on_sent(Instant now) {
+  last_send_ = now;
+  deadline_ = now + gap();
+}
+
+void Pacer::on_delivery(Duration delay, Duration target, bool marked) {
+  losing_ = false;
+  if (marked) return;
+  const double idleness =
+      std::clamp(1 - to_seconds(delay) / (kBusy * to_seconds(target)), 0.0, 1.0);
+  const double up_to_one = std::min(window_, 1.0);
+  window_ += kFairIncrease * std::sqrt(up_to_one) + kIdleIncrease * idleness * idleness * up_to_one;
+  if (window_ >= kWindowForNscc) {
+    *this = {};
+  } else if (is_waiting() && last_send_ > last_decrease_) {
+    deadline_ = last_send_ + gap();
+  }
+}
+
+void Pacer::on_congestion_loss(Instant sent_at, Duration round_trip, Random& random, Instant now) {
+  if (sent_at < last_decrease_) return;
+  round_trip_ = round_trip;
+  last_decrease_ = now;
+  const double share = std::exchange(losing_, true) ? kAfterRepeatedLoss : kAfterLoss;
+  const double least =
+      std::clamp(to_seconds(round_trip) / to_seconds(kLongestGap), kLeastWindow, 1.0);
+  window_ = is_active() ? std::max(window_ * share, least) : 1;
+  // Senders that lost packets together must not return together, so the wait is drawn at random
+  // from half a gap to one and a half.
+  constexpr int kSteps = 1024;
+  deadline_ = now + gap() * (kSteps / 2 + random.below(kSteps)) / kSteps;
+}
+
+}  // namespace mrc::congestion

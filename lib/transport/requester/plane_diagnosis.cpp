@@ -1,0 +1,125 @@
+#include "transport/requester/plane_diagnosis.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace mrc::transport {
+namespace {
+
+using path::Plane;
+using path::PlaneSet;
+using path::PlaneSymptom;
+using Kind = PlaneSymptom::Kind;
+
+constexpr Duration kWatch = 200ms;
+// The shares of the planes mean nothing until they have carried this many packets each.
+constexpr uint32_t kPacketsToCompare = 64;
+// A plane is short of its share if the others carry this many times as much on average.
+constexpr uint32_t kShortfall = 3;
+// Fewer probes than this say nothing about a plane.
+constexpr uint32_t kProbesToJudge = 16;
+
+}  // namespace
+
+uint32_t PlaneDiagnosis::sent_on_others(Plane plane) const {
+  uint32_t sent = 0;
+  for (const Plane other : PlaneSet::first(path::kMaxPlanes) - PlaneSet::only(plane))
+    sent += limits_.sent(other);
+  return sent;
+}
+
+void PlaneDiagnosis::begin_watch(Plane plane, Instant now) {
+  State& state = planes_[plane];
+  state = {state.symptom,        {}, now, limits_.sent(plane), sent_on_others(plane),
+           health_.probes(plane)};
+  watched_.insert(plane);
+}
+
+void PlaneDiagnosis::watch(Plane plane, Instant now) {
+  if (!watched_.contains(plane)) begin_watch(plane, now);
+}
+
+PlaneSymptom PlaneDiagnosis::slowness_of(Plane plane) const {
+  const Duration best = health_.best_rtt(health_.sound() - PlaneSet::only(plane));
+  const Duration own = health_.rtt(plane).latest();
+  if (own <= best) return {};
+  return {.kind = Kind::kSlow, .rtt = own, .best_rtt = best};
+}
+
+void PlaneDiagnosis::on_slow(Plane plane, Instant now) {
+  watch(plane, now);
+  // A plane that loses packets is often late too, because it waits for probes.
+  PlaneSymptom& suspicion = planes_[plane].suspicion;
+  if (const PlaneSymptom slow = slowness_of(plane);
+      slow.kind == Kind::kSlow && suspicion.kind <= Kind::kSlow) {
+    suspicion = slow;
+  }
+}
+
+void PlaneDiagnosis::on_lossy(Plane plane, double rate, bool only_large_packets, bool given_up,
+                              Instant now) {
+  watch(plane, now);
+  State& state = planes_[plane];
+  // The first losses of an overflowing queue can all be of large packets, too.
+  const bool is_mtu = only_large_packets && (given_up || state.symptom.kind == Kind::kMtu);
+  state.suspicion = {.kind = is_mtu ? Kind::kMtu : Kind::kLossy, .loss = static_cast<float>(rate)};
+  if (given_up) set_symptom(plane, state.suspicion);
+}
+
+PlaneSymptom PlaneDiagnosis::diagnose(Plane plane) const {
+  const State& state = planes_[plane];
+  const uint32_t probes = health_.probes(plane).sent - state.probes.sent;
+  const uint32_t answers = health_.probes(plane).answered - state.probes.answered;
+  const bool well_probed = probes >= kProbesToJudge;
+  // A plane that loses nearly everything may answer no probe in a whole watch.
+  if (well_probed && answers == 0)
+    return state.symptom.kind == Kind::kLossy ? state.symptom : PlaneSymptom{.kind = Kind::kSilent};
+  if (state.suspicion.kind > Kind::kSlow) return state.suspicion;
+  if (answers > 0 && health_.is_late(plane, health_.sound() - PlaneSet::only(plane)))
+    return slowness_of(plane);
+  // A silent plane that has just been repaired has missed many probes as well.
+  if (well_probed && 2 * answers < probes && state.symptom.kind != Kind::kSilent)
+    return {.kind = Kind::kLossy,
+            .loss = 1 - static_cast<float>(answers) / static_cast<float>(probes)};
+  return state.suspicion.kind == Kind::kSlow ? state.suspicion : state.symptom;
+}
+
+void PlaneDiagnosis::set_symptom(Plane plane, const PlaneSymptom& symptom) {
+  PlaneSymptom& known = planes_[plane].symptom;
+  if (symptom.kind != known.kind) news_.set(plane, symptom.kind != Kind::kNone);
+  known = symptom;
+}
+
+PlaneSet PlaneDiagnosis::review(Instant now) {
+  PlaneSet recovered;
+  for (const Plane plane : watched_) {
+    const State& state = planes_[plane];
+    if (!health_.linked().contains(plane)) {
+      // The port's link state already tells the operator what is wrong.
+      set_symptom(plane, {});
+      watched_.erase(plane);
+      continue;
+    }
+    if (now - state.since < kWatch) continue;
+    const bool is_avoided = health_.avoided().contains(plane);
+    const PlaneSet others = health_.linked() - health_.avoided() - PlaneSet::only(plane);
+    const uint32_t usual = (sent_on_others(plane) - state.sent_on_others) /
+                           static_cast<uint32_t>(std::max(std::popcount(others.mask()), 1));
+    const uint32_t own = limits_.sent(plane) - state.sent;
+    if (!is_avoided && std::max(own, usual) < kPacketsToCompare) continue;
+
+    const bool is_short = own < usual / kShortfall;
+    if (!is_avoided && !is_short) {
+      set_symptom(plane, {});
+      watched_.erase(plane);
+      recovered.insert(plane);
+      continue;
+    }
+    if (is_short && (is_avoided || limits_.limited().contains(plane)))
+      set_symptom(plane, diagnose(plane));
+    begin_watch(plane, now);
+  }
+  return recovered;
+}
+
+}  // namespace mrc::transport
