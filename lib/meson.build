@@ -18,7 +18,7 @@ base = declare_dependency(
     override_options: lightly_optimised,
   ),
   include_directories: lib_headers,
-  dependencies: [fmt, isal, threads],
+  dependencies: [fmt, isal, sodium, threads],
 )
 
 # All that a packet passes through is compiled as one source, so that calls between its layers are

@@ -1,24 +1,35 @@
 // A table that issues ids, such as memory keys and QP numbers, and finds an object by its id in one
 // array access.
 //
-// The ids have `Bits` bits, an even number up to 32, and are hard for a peer to guess. They are a
-// permutation of a counter, chosen by `secret`, so an id is reused only after the counter has
-// wrapped. Ids below 16 and the id of all ones are never issued, because such QP numbers are
+// The ids have `Bits` bits, an even number up to 32. Each id is a counter's value, encrypted under
+// a key, so a peer cannot work out one id from others, and an id is reused only after the counter
+// has wrapped. Ids below 16 and the id of all ones are never issued, because such QP numbers are
 // reserved. The table does not own the objects.
 #pragma once
 
+#include <sodium/crypto_shorthash_siphash24.h>
+
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
 #include <utility>
 #include <vector>
 
-#include "base/random.hpp"
-
 namespace mrc::transport {
+
+// A 128-bit key of SipHash.
+using IdKey = std::array<uint64_t, 2>;
 
 template <typename T, unsigned Bits>
 class IdTable {
  public:
-  explicit IdTable(uint64_t secret) : secret_(secret), slots_(16) {}
+  // The same seed gives the same ids, so that a test or a simulation can be replayed. A real device
+  // calls set_key() with a secret key.
+  explicit IdTable(uint64_t seed) : key_{seed, 0}, slots_(16) {}
+
+  // Chooses the later ids. The ids that are in the table stay valid.
+  void set_key(const IdKey& key) { key_ = key; }
 
   size_t size() const { return size_; }
 
@@ -76,18 +87,29 @@ class IdTable {
     T* object = nullptr;
   };
 
-  // Turns the counter into an id. A Feistel network is a permutation whatever its round function,
-  // so different counts give different ids.
+  // Encrypts the counter. No standard block cipher has blocks this short, so this is a Feistel
+  // network with SipHash as its round function. A Feistel network is a permutation, so different
+  // counts give different ids.
   uint32_t permuted(uint32_t count) const {
     constexpr unsigned kHalf = Bits / 2;
     constexpr uint32_t kMask = (1U << kHalf) - 1;
+    constexpr uint64_t kRounds = 10;
     uint32_t left = (count >> kHalf) & kMask;
     uint32_t right = count & kMask;
-    for (uint64_t round = 0; round < 8; ++round) {
-      left ^= static_cast<uint32_t>(mix(secret_ ^ mix(round << 32 | right))) & kMask;
+    for (uint64_t round = 0; round < kRounds; ++round) {
+      left ^= static_cast<uint32_t>(keyed_hash(round << 32 | right)) & kMask;
       std::swap(left, right);
     }
     return left << kHalf | right;
+  }
+
+  // libsodium's SipHash keeps no state, and needs no sodium_init().
+  uint64_t keyed_hash(uint64_t value) const {
+    static_assert(sizeof key_ == crypto_shorthash_siphash24_KEYBYTES);
+    std::array<uint8_t, crypto_shorthash_siphash24_BYTES> hash{};
+    crypto_shorthash_siphash24(hash.data(), reinterpret_cast<const uint8_t*>(&value), sizeof value,
+                               reinterpret_cast<const uint8_t*>(key_.data()));
+    return std::bit_cast<uint64_t>(hash);
   }
 
   // Doubling causes no collision: ids that differ in their low n bits differ in their low n + 1
@@ -100,7 +122,7 @@ class IdTable {
     slots_.swap(larger);
   }
 
-  uint64_t secret_;
+  IdKey key_;
   uint32_t issued_ = 0;
   size_t size_ = 0;
   std::vector<Slot> slots_;

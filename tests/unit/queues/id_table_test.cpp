@@ -31,3 +31,18 @@ TEST_CASE("ids are found while they live, never come back soon, and follow no co
                      [&](uint32_t stale) { return table.find(stale) != nullptr; }));
   CHECK(IdTable<int, 24>(seed() + 1).insert(objects.data()) != ids[0]);
 }
+
+TEST_CASE("every bit of the key chooses the ids, and a new key keeps the live ones") {
+  int object = 0;
+  std::set<uint32_t> first_ids;
+  for (unsigned bit = 0; bit < 128; ++bit) {
+    IdKey key{};
+    key.at(bit / 64) = uint64_t{1} << bit % 64;
+    IdTable<int, 32> table(0);
+    const uint32_t earlier = table.insert(&object);
+    table.set_key(key);
+    first_ids.insert(table.insert(&object));
+    REQUIRE(table.find(earlier) == &object);
+  }
+  CHECK(first_ids.size() == 128);
+}
