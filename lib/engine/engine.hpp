@@ -115,6 +115,8 @@ class Engine : NonMovable {
   // on.
   void set_policy(transport::Policy policy);
   size_t qp_count() const { return qps_.size(); }
+  // Makes the numbers of later QPs depend on `key`, and not on the engine's seed.
+  void set_qp_number_key(const transport::IdKey& key) { qps_.set_key(key); }
 
  private:
   friend class ScheduledQp;
