@@ -25,9 +25,11 @@ Device& Device::instance() {
 Device::Device()
     : link_name_(config::config_path() ? std::nullopt : std::optional(config::local_link_name())),
       config_(config::current_device_config()),
-      memory_(secret()),
+      memory_(0),
       ports_(config_),
-      engines_(config_.engines()) {}
+      engines_(config_.engines()) {
+  memory_.set_key(secret_key());
+}
 
 void Device::refuse() {
   throw Error(EPERM, "the device belongs to the parent of this forked process; exec first");

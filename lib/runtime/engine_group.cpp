@@ -36,6 +36,7 @@ void EngineGroup::start(const config::DeviceConfig& config, DevicePorts& ports, 
         std::make_unique<transport::EngineShared>(settings, memory, directory_, pool, secret()),
         pool, ports.wrap_for_engine(index), *exchange_, index);
     log_sick_planes(slots_[index]);
+    slots_[index].engine().set_qp_number_key(secret_key());
   }
   for (unsigned index = 0; index < size(); ++index)
     slots_[index].start_thread(thread_setup(index, config, ports, link));

@@ -1,7 +1,7 @@
 # The process's device: threads, locks, fork, exit, and loading the DPDK driver.
 may_use = [
-  'lib/base', 'lib/wire', 'lib/topology', 'lib/path', 'lib/link', 'lib/node', 'lib/engine', 'lib/config',
-  'lib/host', 'lib/ports',
+  'lib/base', 'lib/wire', 'lib/topology', 'lib/path', 'lib/queues', 'lib/link', 'lib/node',
+  'lib/engine', 'lib/config', 'lib/host', 'lib/ports',
 ]
 
 runtime_sources = files(

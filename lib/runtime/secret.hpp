@@ -1,5 +1,5 @@
-// Random numbers from the kernel. They seed lkeys, rkeys and QP numbers, so that a remote host
-// cannot predict those, and also the choice of EVs (entropy values, which select paths).
+// Random numbers from the kernel. They are the keys from which lkeys, rkeys and QP numbers are
+// derived, and they seed the choice of EVs (entropy values, which select paths).
 #pragma once
 
 #include <sys/random.h>
@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "base/error.hpp"
+#include "queues/id_table.hpp"
 
 namespace mrc::runtime {
 
@@ -16,5 +17,7 @@ inline uint64_t secret() {
     throw Error(errno, "cannot get random numbers: {}", errno_text());
   return value;
 }
+
+inline transport::IdKey secret_key() { return {secret(), secret()}; }
 
 }  // namespace mrc::runtime
