@@ -135,6 +135,9 @@ void EthdevPort::set_up_rings(Pools pools) {
 
 void EthdevPort::make_queues(Pools pools, EthdevQueues::Setup setup) {
   setup.port = id_;
+  // memif and the PCI drivers at most read or write a descriptor, which start_eal() makes safe.
+  setup.has_cancellation_points =
+      !eal_is_ours() || (config_.kind == Kind::kVirtual && !is_memif(config_));
   if (queue_count_ < pools.size()) setup.shared_transmit = &shared_transmit_;
   for (const auto& pool : pools) {
     const auto engine = static_cast<uint16_t>(queues_.size());

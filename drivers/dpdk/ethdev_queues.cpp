@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <span>
 #include <thread>
 #include <utility>
+
+#include "base/thread.hpp"
 
 namespace mrc::dpdk {
 namespace {
@@ -52,6 +55,8 @@ size_t EthdevQueues::receive(std::span<wire::Frame> frames, Instant now) {
   const std::unique_lock in_burst(*this, std::try_to_lock);
   // A reset or a close may have stopped the port just before the lock was taken.
   if (!in_burst || !link().load(std::memory_order_relaxed)) return 0;
+  std::optional<NoCancellation> no_cancellation;
+  if (setup_.has_cancellation_points) no_cancellation.emplace();
   const size_t from_kernel = setup_.kernel_frames != nullptr && !frames.empty()
                                  ? setup_.kernel_frames->receive(frames.first(1), *setup_.pool)
                                  : 0;
@@ -100,6 +105,8 @@ size_t EthdevQueues::transmit(std::span<wire::Frame> frames, Instant /*now*/) {
   if (!usable()) return 0;
   const std::unique_lock in_burst(*this, std::try_to_lock);
   if (!in_burst || !link().load(std::memory_order_relaxed)) return 0;
+  std::optional<NoCancellation> no_cancellation;
+  if (setup_.has_cancellation_points) no_cancellation.emplace();
   const auto turn = setup_.shared_transmit != nullptr ? std::unique_lock(*setup_.shared_transmit)
                                                       : std::unique_lock<std::mutex>();
   frames_offered_.store(frames_offered() + frames.size(), std::memory_order_relaxed);

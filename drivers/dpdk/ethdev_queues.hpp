@@ -31,6 +31,9 @@ class EthdevQueues final : public engine::Port {
     bool may_be_locked = false;
     // If this is set, receive() puts back any VLAN tag that the NIC has stripped.
     bool has_vlan = false;
+    // Set this if the driver's bursts may call a function that is a cancellation point, as the tap
+    // and pcap drivers do. Each burst then disables cancellation.
+    bool has_cancellation_points = false;
     // Only a memif has a gate. No frames move while the gate lets DPDK's interrupt thread run.
     const InterruptGate* gate = nullptr;
     // This is set where engines share a transmit queue, which only a memif port makes them do. Its

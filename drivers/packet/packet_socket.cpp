@@ -6,6 +6,8 @@
 #include <linux/if_packet.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
@@ -148,8 +150,12 @@ uint64_t PacketSocket::take_missed_count() {
   return counts.tp_drops;
 }
 
+// The C library's send() is a cancellation point, and the program's threads come here when they
+// post or poll.
 int PacketSocket::send(const wire::Frame& frame) const {
-  return ::send(socket_.get(), frame.data, frame.size, 0) >= 0 ? 0 : errno;
+  const long sent =
+      syscall(SYS_sendto, socket_.get(), frame.data, size_t{frame.size}, 0, nullptr, 0);
+  return sent >= 0 ? 0 : errno;
 }
 
 void PacketSocket::clear_error() const {

@@ -1,22 +1,37 @@
 #include "base/log.hpp"
 
+#include <spdlog/details/null_mutex.h>
 #include <spdlog/logger.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/sinks/base_sink.h>
 
+#include <cstdio>
 #include <memory>
 #include <mutex>
 #include <utility>
 #include <vector>
 
 #include "base/environment.hpp"
+#include "base/thread.hpp"
 
 namespace mrc::log {
 namespace {
 
+// spdlog's own sink for stderr has a mutex, which stays locked in a child that is forked while
+// another thread logs. This sink relies on the lock of stdio, which the C library resets in a
+// child.
+class StderrSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    const std::string line =
+        fmt::format("mrc: {}: {}\n", spdlog::level::to_string_view(message.level), message.payload);
+    const NoCancellation no_cancellation;
+    std::fwrite(line.data(), 1, line.size(), stderr);
+    std::fflush(stderr);
+  }
+  void flush_() override {}
+};
+
 spdlog::logger* make_logger() {
-  auto made =
-      std::make_unique<spdlog::logger>("mrc", std::make_shared<spdlog::sinks::stderr_sink_mt>());
-  made->set_pattern("mrc: %l: %v");
+  auto made = std::make_unique<spdlog::logger>("mrc", std::make_shared<StderrSink>());
   const std::string name = environment("MRC_LOG").value_or("warn");
   const auto level = spdlog::level::from_str(name);
   made->set_level(level == spdlog::level::off && name != "off" ? spdlog::level::warn : level);

@@ -1,5 +1,5 @@
 // libmrc's log, which writes lines to stderr. The environment variable MRC_LOG chooses the level:
-// debug, warn (the default), error or off.
+// debug, warn (the default), error or off. No function here is a cancellation point.
 #pragma once
 
 #include <string>

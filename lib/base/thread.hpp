@@ -17,6 +17,18 @@ namespace mrc {
 // mrc0 out of their list.
 constexpr const char* kEalThreadName = "mrc-eal";
 
+// While this object lives, pthread_cancel does not act on the calling thread. A request stays
+// pending until the program's next cancellation point. Cancellation unwinds the stack like an
+// exception, which would abort the process at the first noexcept function or destructor.
+class NoCancellation : NonMovable {
+ public:
+  NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+  ~NoCancellation() { pthread_setcancelstate(before_, nullptr); }
+
+ private:
+  int before_ = PTHREAD_CANCEL_ENABLE;
+};
+
 // Returns the cores in the calling thread's affinity mask.
 inline std::vector<unsigned> allowed_cores() {
   cpu_set_t allowed;

@@ -1,8 +1,10 @@
 // Wrappers for the exported C functions. Each wrapper runs a function's body, and turns any C++
-// exception into the error convention of the C API, so that none reaches the application.
+// exception into the error convention of the C API, so that none reaches the application. The
+// wrappers also keep pthread_cancel from acting inside the body.
 #pragma once
 
 #include "base/error.hpp"
+#include "base/thread.hpp"
 
 #define MRC_EXPORT extern "C" __attribute__((visibility("default")))
 
@@ -19,10 +21,11 @@ const char* last_error() noexcept;
 // Turns report_failure()'s logging on or off for the process. last_error() works either way.
 void log_failures(bool enable) noexcept;
 
-// Wraps a call that returns 0 or an errno value. `body` also returns 0 or an errno value, or
-// returns void, which counts as 0.
+// Acts like or_errno(), for posting and polling. These calls cannot spare the time to disable
+// cancellation, so `body` must reach no cancellation point, such as send() or write(), unless it
+// holds a NoCancellation there.
 template <typename Body>
-int or_errno(const char* call, Body body) noexcept {
+int or_errno_on_data_path(const char* call, Body body) noexcept {
   try {
     if constexpr (std::is_void_v<decltype(body())>) {
       body();
@@ -33,6 +36,14 @@ int or_errno(const char* call, Body body) noexcept {
   } catch (...) {
     return report_failure(call);
   }
+}
+
+// Wraps a call that returns 0 or an errno value. `body` also returns 0 or an errno value, or
+// returns void, which counts as 0.
+template <typename Body>
+int or_errno(const char* call, Body body) noexcept {
+  const NoCancellation no_cancellation;
+  return or_errno_on_data_path(call, body);
 }
 
 // Wraps a call that returns 0, or -1 with errno set. `body` is as for or_errno().

@@ -27,6 +27,7 @@ CompletionChannel* CompletionChannel::from(ibv_comp_channel* channel) {
 }
 
 int CompletionChannel::next_event(Cq*& cq) {
+  pthread_testcancel();
   const int error = runtime::Device::instance().forked() ? EPERM : events_.pop([&](Cq* next) {
     next->notifications().count_delivered();
     cq = next;
@@ -108,7 +109,7 @@ void Cq::on_event(transport::CompletionQueue::Event event) {
 
 int Cq::poll(ibv_cq* cq, int capacity, ibv_wc* completions) noexcept {
   size_t count = 0;
-  const int error = or_errno("poll_cq", [&] {
+  const int error = or_errno_on_data_path("poll_cq", [&] {
     Cq& self = from(&required(cq, "cq"));
     if (capacity < 0 || (capacity > 0 && completions == nullptr)) return EINVAL;
     const runtime::Device& device = self.owner_.device();
@@ -132,7 +133,7 @@ int Cq::poll(ibv_cq* cq, int capacity, ibv_wc* completions) noexcept {
 }
 
 int Cq::request_notification(ibv_cq* cq, int solicited_only) noexcept {
-  return or_errno("req_notify_cq", [&] {
+  return or_errno_on_data_path("req_notify_cq", [&] {
     Cq& self = from(&required(cq, "cq"));
     const runtime::Device& device = self.owner_.device();
     device.refuse_forked();

@@ -29,7 +29,7 @@ class CompletionChannel : public ibv_comp_channel, NonMovable {
 
   // Takes the next notification, and sets `cq` to its CQ. Blocks while there is no notification,
   // unless the program has made the channel's descriptor non-blocking. Returns 0, or -1 with errno
-  // set.
+  // set. The call is a cancellation point.
   int next_event(Cq*& cq);
 
  private:

@@ -13,6 +13,7 @@
 
 #include "base/error.hpp"
 #include "base/non_movable.hpp"
+#include "base/thread.hpp"
 #include "base/unique_fd.hpp"
 
 namespace mrc::api {
@@ -72,12 +73,14 @@ class EventQueue : NonMovable {
   // record, and describes a harmless event.
   void raise_token() {
     constexpr ib_uverbs_async_event_desc kToken{1, IBV_EVENT_PORT_ACTIVE, 0};
+    const NoCancellation no_cancellation;
     send(writable_.get(), &kToken, sizeof kToken, MSG_NOSIGNAL | MSG_DONTWAIT);
   }
 
   // Removes the token if the queue is empty. Otherwise puts the token back if libibverbs has read
   // it.
   void update_token() {
+    const NoCancellation no_cancellation;
     char byte = 0;
     const bool raised = recv(fd(), &byte, 1, MSG_DONTWAIT | (events_.empty() ? 0 : MSG_PEEK)) > 0;
     if (!raised && !events_.empty()) raise_token();

@@ -34,7 +34,7 @@ void check_request(const Qp::Request& request) {
 // Posts a list of work requests until one is refused, and points `refused` at that request.
 template <typename WorkRequest, typename Post>
 int post_list(const char* call, WorkRequest* next, WorkRequest** refused, Post post) {
-  const int error = or_errno(call, [&] { return post(next); });
+  const int error = or_errno_on_data_path(call, [&] { return post(next); });
   if (error == 0) return 0;
   if (refused != nullptr) *refused = next;
   return errno = error;
@@ -151,7 +151,7 @@ void Qp::after_posting(std::optional<Instant> now) const {
 }
 
 int Qp::post_all(std::span<const ibv_send_wr> requests) noexcept {
-  const int error = or_errno("ibv_wr_complete", [&] {
+  const int error = or_errno_on_data_path("ibv_wr_complete", [&] {
     const auto held = owner_.device().lock(slot_);
     const auto now = time_to_send();
     const int refusal = qp_.post_all(requests, now.value_or(kLongAgo));

@@ -72,7 +72,7 @@ void SendBatch::start() {
 
 void SendBatch::add(const ibv_qp_ex& qp, ibv_wr_opcode opcode, uint32_t key, uint64_t address,
                     __be32 immediate) noexcept {
-  fail(or_errno("ibv_wr_rdma_write", [&] {
+  fail(or_errno_on_data_path("ibv_wr_rdma_write", [&] {
     ibv_send_wr& request = requests_.emplace_back();
     request.wr_id = qp.wr_id;
     request.opcode = opcode;
@@ -85,7 +85,7 @@ void SendBatch::add(const ibv_qp_ex& qp, ibv_wr_opcode opcode, uint32_t key, uin
 template <typename Step>
 void SendBatch::amend_last(Step step) noexcept {
   if (error_ != 0 || requests_.empty() || requests_.back().num_sge != 0) return fail(EINVAL);
-  fail(or_errno("ibv_wr_set", [&] { return step(requests_.back()); }));
+  fail(or_errno_on_data_path("ibv_wr_set", [&] { return step(requests_.back()); }));
 }
 
 void SendBatch::set_sges(std::span<const ibv_sge> sges) noexcept {

@@ -67,6 +67,7 @@ MRC_EXPORT int mrc_get_async_event(mrc_context* context, mrc_async_event* event)
     errno = EINVAL;
     return -1;
   }
+  pthread_testcancel();
   ibv_async_event verbs{};
   if (context->next_event(verbs) != 0) return -1;
   event->event_type = verbs.event_type;

@@ -112,6 +112,7 @@ OperationTable operations(const verbs_context& extended) {
 }
 
 verbs_context* open_context(ibv_device* device, int command_fd, void* /*private_data*/) {
+  const NoCancellation no_cancellation;
   close(command_fd);
   return or_null("ibv_open_device", [&] {
     // Any command that libibverbs sends to the kernel must fail, in the way that it fails on a

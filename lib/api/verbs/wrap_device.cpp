@@ -78,6 +78,8 @@ ibv_gid_entry gid_entry(Context& context, uint32_t port, uint32_t index) {
 // The list is the real library's own, made one entry longer. mrc0 comes last, because the real
 // library searches such lists and reads its private fields in every entry that it passes.
 MRC_EXPORT ibv_device** ibv_get_device_list(int* num_devices) {
+  // The real library reads sysfs under a lock, which a cancelled thread would never release.
+  const mrc::NoCancellation no_cancellation;
   if (is_asked_by_dpdk()) return MRC_REAL(ibv_get_device_list)(num_devices);
   int count = 0;
   ibv_device** real = MRC_REAL(ibv_get_device_list)(&count);
@@ -215,6 +217,7 @@ MRC_EXPORT int ibv_get_pkey_index(ibv_context* context, uint8_t port_num, __be16
 }
 
 MRC_EXPORT int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
+  pthread_testcancel();
   Context* ours = Context::owner_of(context);
   return ours != nullptr ? ours->next_event(*event) : MRC_REAL(ibv_get_async_event)(context, event);
 }
