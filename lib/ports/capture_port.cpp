@@ -33,10 +33,11 @@ struct RecordHeader {
 
 }  // namespace
 
+// With the mode "c", writing is no cancellation point for a thread that posts or polls.
 CaptureFile::CaptureFile(std::string path, Duration wall_offset)
     : path_(std::move(path)),
       wall_offset_(wall_offset),
-      file_(fopen(path_.c_str(), "wbe"), fclose) {
+      file_(fopen(path_.c_str(), "wbec"), fclose) {
   if (!file_) throw Error(EINVAL, "cannot write the capture file {}: {}", path_, errno_text());
   const FileHeader header;
   write(&header, sizeof header);
@@ -59,16 +60,19 @@ void CaptureFile::record(std::span<const wire::Frame> frames, Instant now) {
 }
 
 void CaptureFile::flush() {
+  std::unique_lock held(recording_);
   if (!file_) return;
   if (error_ == 0 && fflush(file_.get()) != 0) error_ = errno;
   if (error_ == 0) return;
+  file_.reset();
+  held.unlock();
   log::warn(fmt::format("the capture file {} ends early, because a write failed: {}", path_,
                         errno_text(error_)));
-  file_.reset();
 }
 
 void CaptureFile::abandon() {
   if (file_) __fpurge(file_.get());
+  file_.reset();
 }
 
 size_t CapturePort::receive(std::span<wire::Frame> frames, Instant now) {

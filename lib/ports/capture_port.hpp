@@ -24,16 +24,15 @@ class CaptureFile {
 
   void record(std::span<const wire::Frame> frames, Instant now);
   // Writes out the buffered records. If any write has failed, logs one warning and closes the file.
-  // This function takes no lock, so no engine may run during the call.
   void flush();
-  // Discards the buffered records. A forked child calls this, because its exit would otherwise
-  // write the parent's records a second time.
+  // Discards the buffered records, and closes the file. A forked child calls this, because its exit
+  // would otherwise write the parent's records a second time.
   void abandon();
 
  private:
   void write(const void* data, size_t size);
 
-  // The engines share the file, so record() takes this lock.
+  // The engines share the file, so record() and flush() take this lock.
   std::mutex recording_;
   std::string path_;
   Duration wall_offset_;
