@@ -61,7 +61,8 @@ void PacketSocket::Unmap::operator()(uint8_t* ring) const { munmap(ring, size); 
 
 PacketSocket::PacketSocket(const NetworkInterface& interface, uint32_t mtu, uint16_t vlan,
                            size_t ring_frames)
-    : socket_(socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)),
+    : socket_(UniqueFd::from(
+          [] { return socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0); })),
       slot_size_(TPACKET_ALIGN(mtu + kSlotHeadroom)),
       slots_per_block_(kBlockSize / slot_size_),
       slots_((ring_frames / slots_per_block_ + 1) * slots_per_block_),
@@ -92,10 +93,13 @@ PacketSocket::PacketSocket(const NetworkInterface& interface, uint32_t mtu, uint
       tpacket_req{kBlockSize, blocks, static_cast<unsigned>(slot_size_),
                   static_cast<unsigned>(slots_)},
       "make a ring of rx_descriptors frames");
+  const ForkLock no_fork;
   void* ring =
       mmap(nullptr, blocks * kBlockSize, PROT_READ | PROT_WRITE, MAP_SHARED, socket_.get(), 0);
   check(ring != MAP_FAILED, "map its ring");
   ring_.reset(static_cast<uint8_t*>(ring));
+  // A child's copy of the mapping would keep the socket open, and the interface promiscuous.
+  madvise(ring, blocks * kBlockSize, MADV_DONTFORK);
 
   sockaddr_ll address{};
   address.sll_family = AF_PACKET;

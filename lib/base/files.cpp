@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
+#include <array>
+#include <cstdio>
 #include <memory>
 #include <thread>
 
@@ -15,6 +16,12 @@
 #include "base/time.hpp"
 
 namespace mrc {
+namespace {
+
+// Files are opened with fopen's mode "e", because an fstream cannot be made close-on-exec.
+using Stream = std::unique_ptr<FILE, int (*)(FILE*)>;
+
+}  // namespace
 
 std::filesystem::path private_directory() {
   const char* parent = access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp";
@@ -31,8 +38,12 @@ std::filesystem::path private_directory() {
   return path;
 }
 
+UniqueFd open_file(const std::filesystem::path& path, int flags, mode_t mode) {
+  return UniqueFd::from([&] { return open(path.c_str(), flags | O_NONBLOCK | O_CLOEXEC, mode); });
+}
+
 UniqueFd lock_directory(const std::filesystem::path& path) {
-  UniqueFd directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  UniqueFd directory = open_file(path, O_RDONLY | O_DIRECTORY);
   if (!directory)
     throw Error(errno == EACCES ? EPERM : errno, "cannot open {}: {}", path.string(), errno_text());
   for (Duration waited{}; flock(directory.get(), LOCK_EX | LOCK_NB) != 0; waited += 1ms) {
@@ -47,10 +58,10 @@ void replace_file(const std::filesystem::path& path, std::string_view content) {
   std::error_code ignored;  // A failure here shows when the file is written.
   std::filesystem::create_directories(path.parent_path(), ignored);
   const auto draft = path.parent_path() / fmt::format(".{}.{}", path.filename().string(), gettid());
-  std::ofstream file(draft, std::ios::binary);
-  file << content;
-  file.close();
-  if (file && rename(draft.c_str(), path.c_str()) == 0) return;
+  Stream file(fopen(draft.c_str(), "we"), fclose);
+  if (file && fwrite(content.data(), 1, content.size(), file.get()) == content.size() &&
+      fclose(file.release()) == 0 && rename(draft.c_str(), path.c_str()) == 0)
+    return;
   const int error = errno;
   unlink(draft.c_str());
   throw Error(error, "cannot write {}: {}", path.string(), errno_text(error));
@@ -69,11 +80,21 @@ std::vector<std::string> names_in(const std::filesystem::path& directory) {
   return names;
 }
 
+std::optional<std::string> contents_of(const std::filesystem::path& path, size_t limit) {
+  const Stream file(fopen(path.c_str(), "re"), fclose);
+  if (!file) return std::nullopt;
+  std::string content;
+  for (std::array<char, 4096> piece{}; content.size() <= limit && feof(file.get()) == 0;) {
+    content.append(piece.data(), fread(piece.data(), 1, piece.size(), file.get()));
+    if (ferror(file.get()) != 0) return std::nullopt;
+  }
+  return content;
+}
+
 std::optional<std::string> first_line_of(const std::filesystem::path& path) {
-  std::ifstream file(path);
-  std::string line;
-  if (!std::getline(file, line)) return std::nullopt;
-  return line;
+  const auto content = contents_of(path);
+  if (!content || content->empty()) return std::nullopt;
+  return content->substr(0, content->find('\n'));
 }
 
 }  // namespace mrc

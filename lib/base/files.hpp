@@ -1,7 +1,9 @@
 // File system helpers for the files that processes on one host share, and for reading sysfs.
-// names_in() and first_line_of() return an empty result on failure. The other functions throw an
-// Error.
+// open_file(), names_in(), contents_of() and first_line_of() return an empty result on failure. The
+// other functions throw an Error.
 #pragma once
+
+#include <sys/types.h>
 
 #include <filesystem>
 #include <optional>
@@ -18,6 +20,9 @@ namespace mrc {
 // writable.
 std::filesystem::path private_directory();
 
+// Acts like open(), but never blocks, and the descriptor is closed on exec and on fork.
+UniqueFd open_file(const std::filesystem::path& path, int flags, mode_t mode = 0);
+
 // Takes an advisory lock (flock) on a directory, so that processes take turns to create or remove
 // files in the directory. Closing the returned descriptor releases the lock. Throws if another
 // process holds the lock for five seconds.
@@ -29,6 +34,10 @@ void replace_file(const std::filesystem::path& path, std::string_view content);
 
 // Returns the sorted names of a directory's entries, or no names if the directory cannot be read.
 std::vector<std::string> names_in(const std::filesystem::path& directory);
+
+// Returns a file's content, or nothing with errno set. Reading stops soon after `limit` bytes, so a
+// result above that size is incomplete.
+std::optional<std::string> contents_of(const std::filesystem::path& path, size_t limit = 1 << 20);
 
 // Returns a file's first line without the newline, or nothing if the file is empty or cannot be
 // read.

@@ -3,6 +3,7 @@ may_use = []
 
 base_sources = files(
   'files.cpp',
+  'fork.cpp',
   'log.cpp',
   'network_interface.cpp',
   'units.cpp',

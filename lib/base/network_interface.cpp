@@ -26,7 +26,8 @@ std::optional<ifreq> query_interface(const UniqueFd& socket, const std::string& 
 }  // namespace
 
 NetworkInterface::NetworkInterface(std::string name)
-    : name_(std::move(name)), socket_(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)) {}
+    : name_(std::move(name)),
+      socket_(UniqueFd::from([] { return socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0); })) {}
 
 std::optional<int> NetworkInterface::index() const {
   const auto reply = query_interface(socket_, name_, SIOCGIFINDEX);

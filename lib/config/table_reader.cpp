@@ -5,13 +5,13 @@
 
 #include <algorithm>
 #include <array>
-#include <fstream>
 #include <numeric>
 #include <sstream>
 #include <string_view>
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/units.hpp"
 
 namespace mrc::config {
@@ -47,14 +47,10 @@ bool has_bare_value(std::string_view text, size_t line) {
 }  // namespace
 
 std::string TableReader::read_file(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string content;
-  for (std::array<char, 4096> chunk{}; file && content.size() <= kLargestFile;) {
-    content.append(chunk.data(),
-                   static_cast<size_t>(file.read(chunk.data(), chunk.size()).gcount()));
-  }
+  auto read = contents_of(path, kLargestFile);
+  if (!read) throw Error(EINVAL, "cannot read {}: {}", path, errno_text());
+  std::string content = std::move(*read);
   if (content.size() > kLargestFile) throw Error(EINVAL, "{} is too large for a config file", path);
-  if (!file.eof()) throw Error(EINVAL, "cannot read {}: {}", path, errno_text());
   if (content.starts_with("\xFF\xFE") || content.starts_with("\xFE\xFF")) {
     throw Error(EINVAL, "{}:1: the file is UTF-16; save it as UTF-8", path);
   }

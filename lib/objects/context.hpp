@@ -11,6 +11,7 @@
 #include <list>
 #include <utility>
 
+#include "base/error.hpp"
 #include "objects/event_queue.hpp"
 #include "runtime/device.hpp"
 

@@ -83,6 +83,7 @@ class Cq : public ibv_cq_ex, NonMovable {
   // Returns null unless carry_ev_events() has been called.
   EvEventQueue* ev_events() const { return ev_events_.get(); }
 
+  Context& owner() const { return owner_; }
   // Returns the state of the extended polling calls, such as ibv_start_poll.
   CqReader& reader() { return reader_; }
   transport::CompletionQueue& queue() { return queue_; }

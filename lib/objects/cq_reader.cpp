@@ -17,6 +17,8 @@ Result CqReader::read(ibv_cq_ex* cq) {
 void CqReader::install(ibv_cq_ex& cq) {
   cq.start_poll = [](ibv_cq_ex* self, ibv_poll_cq_attr* attributes) {
     if (attributes != nullptr && attributes->comp_mask != 0) return EINVAL;
+    // In a forked child, one of the parent's threads may hold the mutex for ever.
+    if (static_cast<Cq*>(self)->owner().device().forked()) return EPERM;
     std::unique_lock held(reader_of(self).reading_);
     const int error = reader_of(self).advance(*self);
     if (error == 0) held.release();  // The mutex stays locked until end_poll.

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <utility>
 
+#include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/thread.hpp"
 #include "control/client/controller.hpp"
@@ -37,7 +39,9 @@ EvEventQueue::EvEventQueue(size_t capacity, bool has_state, std::function<void()
 
 EvEventQueue::~EvEventQueue() {
   stopping_ = true;
-  thread_.join();
+  // A forked child has no such thread to join, so it only forgets the handle.
+  if (is_inherited()) std::construct_at(&thread_);
+  if (thread_.joinable()) thread_.join();
 }
 
 void EvEventQueue::push(mrc_ctl_ev_event event) {
@@ -54,6 +58,9 @@ void EvEventQueue::push(mrc_ctl_ev_event event) {
 }
 
 size_t EvEventQueue::poll(mrc_ctl_ev_event* events, size_t room) {
+  if (is_inherited())
+    throw Error(EPERM,
+                "the EV event CQ belongs to the parent of this forked process; create another");
   const std::lock_guard held(mutex_);
   size_t count = 0;
   for (; count < room && !events_.empty(); ++count) {

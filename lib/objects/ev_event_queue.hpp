@@ -13,6 +13,7 @@
 #include <optional>
 #include <thread>
 
+#include "base/fork.hpp"
 #include "base/non_movable.hpp"
 #include "base/ring.hpp"
 
@@ -28,11 +29,14 @@ class EvEventQueue : NonMovable {
 
   // Moves up to `room` events into `events` without waiting, and returns how many it moved. If
   // `has_state` was false, `events` is taken to be an array of the older, shorter structure.
+  // Throws EPERM in a forked child, which lacks the queue's thread.
   size_t poll(mrc_ctl_ev_event* events, size_t room);
 
  private:
   void push(mrc_ctl_ev_event event);
+  bool is_inherited() const { return generation_ != ForkLock::generation(); }
 
+  unsigned generation_ = ForkLock::generation();
   // This is the size of mrc_ctl_ev_event as the program knows it.
   size_t event_size_;
   std::function<void()> on_event_;

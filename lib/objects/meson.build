@@ -9,6 +9,7 @@ objects_sources = files(
   'cq.cpp',
   'cq_reader.cpp',
   'ev_event_queue.cpp',
+  'event_descriptor.cpp',
   'memory.cpp',
   'qp.cpp',
   'send_batch.cpp',

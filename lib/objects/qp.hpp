@@ -71,6 +71,7 @@ class Qp : public ibv_qp_ex, NonMovable {
   // wait for the shared-memory link to connect.
   void modify(const transport::QpChange& change);
   transport::QpAttributes attributes();
+  Context& owner() const { return owner_; }
   // Returns the arguments with which the QP was created.
   const Request& request() const { return request_; }
   // Returns the QP's engine, together with the engine's lock.

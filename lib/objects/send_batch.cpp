@@ -1,5 +1,6 @@
 #include "objects/send_batch.hpp"
 
+#include <memory>
 #include <utility>
 
 #include "objects/boundary.hpp"
@@ -13,7 +14,7 @@ SendBatch& batch_of(ibv_qp_ex* qp) { return static_cast<Qp*>(qp)->batch(); }
 }  // namespace
 
 void SendBatch::install(ibv_qp_ex& qp) {
-  qp.wr_start = [](ibv_qp_ex* self) { batch_of(self).start(); };
+  qp.wr_start = [](ibv_qp_ex* self) { batch_of(self).start(*self); };
   qp.wr_complete = [](ibv_qp_ex* self) { return batch_of(self).complete(*self); };
   qp.wr_abort = [](ibv_qp_ex* self) { batch_of(self).building_.unlock(); };
 
@@ -62,7 +63,11 @@ void SendBatch::install(ibv_qp_ex& qp) {
 #endif
 }
 
-void SendBatch::start() {
+void SendBatch::start(ibv_qp_ex& qp) {
+  // In a forked child, one of the parent's threads may have left the mutex locked and the batch
+  // half built. The child starts afresh, and complete() then refuses the batch.
+  if (static_cast<Qp&>(qp).owner().device().forked()) [[unlikely]]
+    std::construct_at(this);
   building_.lock();
   error_ = 0;
   requests_.clear();

@@ -20,7 +20,7 @@ class SendBatch : NonMovable {
 
  private:
   // Locks building_, and empties the batch.
-  void start();
+  void start(ibv_qp_ex& qp);
   // Appends a request that has no data yet. The wr_id and flags come from the fields of `qp`, where
   // the program has set them. `key` and `address` are the rkey and the remote address.
   void add(const ibv_qp_ex& qp, ibv_wr_opcode opcode, uint32_t key, uint64_t address,

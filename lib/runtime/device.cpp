@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "base/thread.hpp"
 #include "runtime/port_mtus.hpp"
 #include "runtime/secret.hpp"
 
@@ -43,10 +44,11 @@ Device::Lock Device::lock() {
 // A child may use the device if the parent had not started it. The parent keeps its claim on the
 // default link, so the child must make a claim of its own.
 void Device::after_fork() {
+  const NoCancellation no_cancellation;
   EngineLock& first = engines_.node_engine().lock();
   const bool was_free = !first.wanted() && first.try_lock();
   if (!was_free || ports_.are_open() || start_failure_) forked_ = true;
-  if (link_ && !forked_) std::exchange(link_, nullptr)->abandon();
+  if (link_ && !forked_) link_.reset();
   if (was_free) first.unlock();
   ports_.abandon_capture();
 }

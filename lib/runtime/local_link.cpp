@@ -48,7 +48,7 @@ void remove_abandoned_links(const std::string& directory) {
   for (const std::string& name : names_in(directory)) {
     if (!name.ends_with(kLinkSuffix)) continue;
     const std::string link = fmt::format("{}/{}", directory, name);
-    const UniqueFd file(open(link.c_str(), O_RDWR | O_CLOEXEC));
+    const UniqueFd file = open_file(link, O_RDWR);
     if (file && holder(file.get(), 0) == 0 && holder(file.get(), 1) == 0) remove_link(link);
   }
 }
@@ -68,7 +68,7 @@ LocalLink::LocalLink(const std::string& name)
       doorbells_(nullptr, [](Doorbells* page) { munmap(page, sizeof *page); }) {
   const UniqueFd guard = lock_directory(directory_);
   remove_abandoned_links(directory_);
-  file_ = UniqueFd(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  file_ = open_file(path_, O_RDWR | O_CREAT, 0600);
   if (!file_) throw Error(errno, "cannot open {}: {}", path_, errno_text());
   if (const int error = posix_fallocate(file_.get(), 0, sizeof(Doorbells)); error != 0) {
     throw Error(error, "cannot write {}: {}", path_, errno_text(error));

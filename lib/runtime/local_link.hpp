@@ -34,11 +34,9 @@ class LocalLink : NonMovable {
   // Returns whether another process has claimed the other end.
   bool peer_present() const;
 
-  // Gives up this end, and removes the link's files unless the peer still uses them.
+  // Gives up this end, and removes the link's files unless the peer still uses them. In a
+  // forked child this does nothing, because the claim stays with the parent.
   void leave() noexcept;
-  // A forked child calls this in place of leave(). The claim stays with the parent, so the child
-  // only closes the file and removes nothing.
-  void abandon() { file_ = UniqueFd(); }
 
  private:
   using Doorbells = std::array<engine::Doorbell, 2>;

@@ -7,7 +7,6 @@
 
 #include <cstring>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "api/verbs/identity.hpp"
@@ -53,10 +52,12 @@ void publish(verbs_found_device& found, const ibv_gid& gid, uint16_t p_key) {
 }
 
 void publish(Context& context) {
-  static std::mutex one_at_a_time;
-  const std::lock_guard held(one_at_a_time);
-  publish(*reinterpret_cast<verbs_driver_device*>(context.verbs().device)->found,
-          gid(context, 1, 0), be16toh(p_key(context, 1, 0)));
+  const ibv_gid own_gid = gid(context, 1, 0);
+  const uint16_t own_p_key = be16toh(p_key(context, 1, 0));
+  // Threads publish one at a time. An ordinary mutex could stay locked in a forked child.
+  const ForkLock one_at_a_time;
+  publish(*reinterpret_cast<verbs_driver_device*>(context.verbs().device)->found, own_gid,
+          own_p_key);
 }
 
 // The GID is published again, because an end of the default link may have become free since the

@@ -32,7 +32,8 @@ std::string socket_prefix(const std::string& device) {
 std::pair<UniqueFd, sockaddr_un> socket_for(const fs::path& path) {
   sockaddr_un address{AF_UNIX};
   path.string().copy(address.sun_path, sizeof address.sun_path - 1);
-  return {UniqueFd(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)), address};
+  const auto make = [] { return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0); };
+  return {UniqueFd::from(make), address};
 }
 
 // Rejects a document that would be dangerous to parse. Deep nesting would overflow the stack, and

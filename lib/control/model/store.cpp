@@ -27,7 +27,7 @@ void check_directory(const std::filesystem::path& directory) {
 }  // namespace
 
 State load_state(const std::filesystem::path& file) {
-  const UniqueFd input(open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  const UniqueFd input = open_file(file, O_RDONLY);
   if (!input && errno == ENOENT) return {};
   if (!input) {
     throw Error(
@@ -70,7 +70,7 @@ void StateWriter::store(const State& state) const {
   const std::string draft = file_.string() + ".draft";
   const std::string text = text_of(encode(state), 1) + "\n";
   unlink(draft.c_str());
-  const UniqueFd output(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  const UniqueFd output = open_file(draft, O_WRONLY | O_CREAT | O_EXCL, 0600);
   errno = output ? ENOSPC : errno;  // A short write sets no errno, so it is reported as ENOSPC.
   if (output && fchmod(output.get(), is_shared ? 0640 : 0600) == 0 &&
       ::write(output.get(), text.data(), text.size()) == std::ssize(text) &&

@@ -3,7 +3,7 @@
 #include <linux/capability.h>
 #include <unistd.h>
 
-#include <fstream>
+#include <sstream>
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
@@ -18,7 +18,7 @@ namespace {
 bool administers_network(pid_t process) {
   const std::string directory =
       process == getpid() ? "/proc/self" : fmt::format("/proc/{}", process);
-  std::ifstream status(directory + "/status");
+  std::istringstream status(contents_of(directory + "/status").value_or(""));
   uint64_t capabilities = 0;
   for (std::string line; std::getline(status, line);) {
     if (line.starts_with("CapEff:"))

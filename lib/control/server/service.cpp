@@ -49,11 +49,9 @@ class Service final : Owner, NonMovable {
     }
   }
 
-  void remove_socket() const { unlink(path_.c_str()); }
-  // A forked child closes the socket, which would otherwise keep callers waiting for a dead parent.
-  void abandon() {
-    listener_ = UniqueFd();
-    path_.clear();
+  // In a forked child the listener is closed, and the socket's file is the parent's.
+  void remove_socket() const {
+    if (listener_) unlink(path_.c_str());
   }
 
  private:
@@ -104,7 +102,8 @@ class Service final : Owner, NonMovable {
   }
 
   void accept_caller() {
-    UniqueFd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    UniqueFd socket = UniqueFd::from(
+        [&] { return accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC); });
     if (!socket) throw Error(errno, "cannot accept a control connection: {}", errno_text());
     ControlSocket caller(std::move(socket));
     if (caller.peer().uid != geteuid() && caller.peer().uid != 0) return;
@@ -141,7 +140,6 @@ void start(runtime::Device& device) {
   device.start();
   if (service != nullptr) return;
   service = new Service(device);
-  pthread_atfork(nullptr, nullptr, [] { service->abandon(); });
   if (std::atexit([] { service->remove_socket(); }) != 0)
     log::debug("cannot register the exit handler that removes the control socket");
 }
