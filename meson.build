@@ -64,9 +64,11 @@ subdir('drivers')
 subdir('apps')
 
 # What users run lands at the top of the build directory. libmrc finds the driver beside itself.
-dpdk_driver = shared_module('mrc-dpdk', dpdk_sources, packet_sources,
+dpdk_driver = shared_module('mrc-dpdk', dpdk_sources, dpdk_libc_sources, packet_sources,
   include_directories: driver_headers,
-  dependencies: [base, dpdk, cxx.find_library('rte_bus_vdev', dirs: dpdk.get_variable('libdir'))],
+  dependencies: [
+    base, dl, dpdk, cxx.find_library('rte_bus_vdev', dirs: dpdk.get_variable('libdir')),
+  ],
   # It is loaded with none of libmrc's symbols in sight.
   link_args: get_option('b_lundef') ? '-Wl,--no-undefined' : [],
   install: true,

@@ -6,8 +6,10 @@
 #include <utility>
 #include <vector>
 
+#include "base/log.hpp"
 #include "dpdk/eal.hpp"
 #include "dpdk/kernel_port.hpp"
+#include "dpdk/libc/descriptors.hpp"
 #include "dpdk/memif_keeper.hpp"
 #include "dpdk/pci_port.hpp"
 #include "runtime/driver.hpp"
@@ -17,6 +19,7 @@ namespace {
 
 constexpr Duration kLinkCheckInterval = 20ms;
 constexpr Duration kConnectingInterval = 1ms;
+constexpr Duration kShortageWarningInterval = 60s;
 
 // Returns how many frames one engine may hold at once, not counting those in the ports' rings.
 size_t frames_in_engine(const runtime::NicRequest& request) {
@@ -67,6 +70,7 @@ class DpdkNic final : public engine::Nic {
 
   bool needs_maintenance() const override { return memifs_.has_value(); }
   Duration maintain(Instant now) override {
+    warn_of_shortage(now);
     return memifs_ && memifs_->maintain(now) ? kConnectingInterval : kLinkCheckInterval;
   }
 
@@ -78,6 +82,14 @@ class DpdkNic final : public engine::Nic {
   }
 
  private:
+  // A memif needs new descriptors for each connection, long after the start.
+  void warn_of_shortage(Instant now) {
+    const auto shortage = take_descriptor_shortage();
+    if (!shortage || now < next_shortage_warning_) return;
+    next_shortage_warning_ = now + kShortageWarningInterval;
+    log::warn(fmt::format("the shared-memory ports cannot connect for now: {}", *shortage));
+  }
+
   void make_pools(const runtime::NicRequest& request) {
     MbufPool::Needs all{frames_in_engine(request)};
     for (const auto& port : ports_) {
@@ -97,6 +109,7 @@ class DpdkNic final : public engine::Nic {
   std::vector<std::unique_ptr<PhysicalPort>> ports_;
   std::optional<MemifKeeper> memifs_;
   bool needs_spinning_ = false;
+  Instant next_shortage_warning_ = kLongAgo;
 };
 
 std::unique_ptr<engine::Nic> open_ports(const runtime::NicRequest& request) {

@@ -20,6 +20,7 @@
 #include "base/log.hpp"
 #include "base/thread.hpp"
 #include "base/units.hpp"
+#include "dpdk/libc/descriptors.hpp"
 
 namespace mrc::dpdk {
 namespace {
@@ -79,6 +80,7 @@ std::vector<std::string> eal_arguments(const config::DeviceConfig& config, size_
 
 void start_eal(const config::DeviceConfig& config, size_t frames) {
   if (rte_lcore_count() > 0) return;
+  manage_descriptors();
   if (FILE* stream = fopencookie(nullptr, "w", {nullptr, take_log_line, nullptr, nullptr})) {
     rte_openlog_stream(stream);
   }
@@ -112,6 +114,8 @@ void run_driver_timers() {
 }
 
 std::string recent_log() {
+  if (const auto shortage = take_descriptor_shortage())
+    return fmt::format("; DPDK cannot open a descriptor: {}", *shortage);
   const std::lock_guard held(recent().mutex);
   if (recent().lines.empty()) return "";
   return fmt::format(" (DPDK said: {})", fmt::join(std::exchange(recent().lines, {}), "; "));

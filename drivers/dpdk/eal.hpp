@@ -11,7 +11,8 @@ namespace mrc::dpdk {
 // Starts the EAL with memory for `frames` packet buffers; with PCI ports, DPDK takes hugepages as
 // it needs them instead. The EAL probes only the configured PCI devices, and the application's
 // threads keep their affinity. If the application has started the EAL, this function does nothing,
-// and the application's settings for memory and logging apply.
+// and the application's settings for memory and logging apply, and DPDK's descriptors are the
+// application's concern (see libc/descriptors.hpp).
 void start_eal(const config::DeviceConfig& config, size_t frames);
 
 // Returns true if start_eal() started the EAL, and false if the application did.

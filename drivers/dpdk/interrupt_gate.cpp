@@ -18,7 +18,8 @@ constexpr uint64_t kMicrosecondsOpen = 100;
 InterruptGate& InterruptGate::install() {
   static auto* const gate = new InterruptGate;
   for (Duration waited{}; !gate->closed(); waited += 100us) {
-    if (waited > 10s) throw Error(ETIMEDOUT, "DPDK's interrupt thread does not run");
+    if (waited > 10s)
+      throw Error(ETIMEDOUT, "DPDK's interrupt thread does not run{}", recent_log());
     std::this_thread::sleep_for(100us);
   }
   return *gate;

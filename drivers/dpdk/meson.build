@@ -1,8 +1,10 @@
 # The EAL, Ethernet ports and mbufs.
 may_use = [
   'lib/base', 'lib/wire', 'lib/link', 'lib/engine', 'lib/config', 'lib/ports', 'lib/runtime',
-  'drivers/packet',
+  'drivers/packet', 'drivers/dpdk/libc',
 ]
+
+subdir('libc')
 
 dpdk_sources = files(
   'dpdk_nic.cpp',

@@ -33,6 +33,14 @@ inline void check_limit(const char* name, int64_t value, int64_t least, int64_t 
   }
 }
 
-inline std::string errno_text(int code = errno) { return std::generic_category().message(code); }
+// Returns the system's text for an errno value. For a lack of descriptors, the text also names the
+// limit and how to raise it.
+std::string errno_text(int code = errno);
+
+// Counts the descriptors that the process can still open, up to `most`.
+unsigned free_descriptors(unsigned most);
+// Throws EMFILE unless the process can open `count` more descriptors. `purpose` is the subject of
+// the message, as in "starting the ports".
+void require_descriptors(unsigned count, const char* purpose);
 
 }  // namespace mrc

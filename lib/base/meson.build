@@ -2,6 +2,7 @@
 may_use = []
 
 base_sources = files(
+  'error.cpp',
   'files.cpp',
   'fork.cpp',
   'log.cpp',
