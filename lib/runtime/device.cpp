@@ -77,6 +77,7 @@ void Device::start() {
   if (started_) return;
   if (start_failure_) std::rethrow_exception(start_failure_);
   claim();
+  ports_.check_descriptors();
   ports_.open_capture_file();
   try {
     ports_.open(link_.get());

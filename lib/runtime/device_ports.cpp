@@ -1,5 +1,6 @@
 #include "runtime/device_ports.hpp"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -58,6 +59,24 @@ DevicePorts::DevicePorts(config::DeviceConfig& config)
     : config_(config),
       faults_(config::parse_faults(environment("MRC_FAULT").value_or(""), config.ports.size())),
       fault_seed_(fault_seed()) {}
+
+void DevicePorts::check_descriptors() const {
+  // The EAL keeps five descriptors. The control socket and the files that are read need the rest.
+  constexpr unsigned kForDevice = 8;
+  // A memif server has its listener, a connection, the shared memory and two eventfds.
+  constexpr unsigned kForDpdkPort = 5;
+  constexpr unsigned kForKernelPort = 2;
+  unsigned needed = kForDevice;
+  for (const config::PortConfig& port : config_.ports)
+    needed +=
+        port.kind == config::PortConfig::Kind::kKernelInterface ? kForKernelPort : kForDpdkPort;
+  // The EAL raises the soft limit to the hard limit anyway, but only after it has opened some.
+  if (rlimit limit{}; free_descriptors(needed) < needed && getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+  }
+  require_descriptors(needed, "starting the ports");
+}
 
 void DevicePorts::open_capture_file() {
   auto path = environment("MRC_PCAP");

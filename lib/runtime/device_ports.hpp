@@ -20,6 +20,9 @@ class DevicePorts : NonMovable {
   // Reads MRC_FAULT, and throws if the variable is malformed. `config` must outlive this object.
   explicit DevicePorts(config::DeviceConfig& config);
 
+  // Throws EMFILE unless the process has enough free descriptors to open and connect the ports.
+  // Call this before open(), which cannot be tried again once the program has closed some files.
+  void check_descriptors() const;
   // Creates the file that MRC_PCAP names, if any. Call this before open(). Unlike open(), this step
   // may be tried again after a failure.
   void open_capture_file();

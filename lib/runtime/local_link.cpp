@@ -66,6 +66,8 @@ LocalLink::LocalLink(const std::string& name)
     : directory_(private_directory()),
       path_(fmt::format("{}/{}{}", directory_, name, kLinkSuffix)),
       doorbells_(nullptr, [](Doorbells* page) { munmap(page, sizeof *page); }) {
+  // With fewer, the directory or the boot id would read as empty, and no error would show.
+  require_descriptors(3, "joining the shared-memory link");
   const UniqueFd guard = lock_directory(directory_);
   remove_abandoned_links(directory_);
   file_ = open_file(path_, O_RDWR | O_CREAT, 0600);

@@ -3,7 +3,10 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
+
+#include "base/error.hpp"
 
 namespace mrc::verbs {
 namespace {
@@ -32,9 +35,17 @@ void*& block_of(verbs_context* context) { return reinterpret_cast<void**>(contex
 
 }  // namespace
 
+// A failure is not remembered, because its cause may be a passing lack of descriptors.
 void* real_symbol(const char* name) noexcept {
-  static void* const library = open_real_library();
+  static std::atomic<void*> library = nullptr;
+  if (library == nullptr) library = open_real_library();
   return library != nullptr ? dlsym(library, name) : nullptr;
+}
+
+void require_real_library() {
+  if (real_symbol("ibv_get_device_list") != nullptr) return;
+  require_descriptors(1, "loading libibverbs");
+  throw Error(ELIBACC, "cannot load {}; install libibverbs1", MRC_SYSTEM_LIBIBVERBS);
 }
 
 LibraryContext library_context(ibv_device* device, int command_fd) noexcept {

@@ -17,6 +17,8 @@ namespace mrc::verbs {
 
 // Returns null if the real library has no such symbol.
 void* real_symbol(const char* name) noexcept;
+// Throws unless the real library can be loaded. MRC_REAL needs that library.
+void require_real_library();
 
 // The memory behind mrc0's ibv_device, which is the start of `head`. libibverbs and its providers
 // assume that more private fields follow, and read them, so the padding makes those fields read as

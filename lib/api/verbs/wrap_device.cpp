@@ -80,6 +80,7 @@ ibv_gid_entry gid_entry(Context& context, uint32_t port, uint32_t index) {
 MRC_EXPORT ibv_device** ibv_get_device_list(int* num_devices) {
   // The real library reads sysfs under a lock, which a cancelled thread would never release.
   const mrc::NoCancellation no_cancellation;
+  if (or_errno(__func__, require_real_library) != 0) return nullptr;
   if (is_asked_by_dpdk()) return MRC_REAL(ibv_get_device_list)(num_devices);
   int count = 0;
   ibv_device** real = MRC_REAL(ibv_get_device_list)(&count);
