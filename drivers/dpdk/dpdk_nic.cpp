@@ -45,6 +45,7 @@ class DpdkNic final : public engine::Nic {
         ports_.push_back(std::make_unique<PciPort>(request.config, plane, monitor_));
         needs_spinning_ = true;
       } else {
+        remove_stale_socket(config);
         auto port = std::make_unique<VirtualPort>(request.config, plane, gate);
         if (is_memif(config)) memifs_->add(*port, config);
         ports_.push_back(std::move(port));
