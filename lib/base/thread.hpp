@@ -43,7 +43,8 @@ inline std::vector<unsigned> allowed_cores() {
 
 // Starts a thread with all signals blocked, so that the application's signals never go to that
 // thread. `name` may have up to 15 characters. The new thread reads `name`, possibly after this
-// function returns, so pass a string literal.
+// function returns, so pass a string literal. List the name of a lasting thread in
+// runtime/process_exit.cpp.
 template <typename Function>
 std::thread start_library_thread(const char* name, Function body) {
   struct SignalsBlocked : NonMovable {

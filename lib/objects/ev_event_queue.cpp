@@ -13,6 +13,7 @@
 #include "control/client/controller.hpp"
 #include "control/model/evs.hpp"
 #include "control/server/service.hpp"
+#include "runtime/process_exit.hpp"
 
 namespace mrc::api {
 
@@ -21,6 +22,7 @@ EvEventQueue::EvEventQueue(size_t capacity, bool has_state, std::function<void()
       on_event_(std::move(on_event)),
       events_(capacity) {
   control::EventFollower follower(control::target_of(runtime::Device::instance()));
+  runtime::end_process_with_program();
   thread_ = start_library_thread("mrc-events", [this, follower = std::move(follower)]() mutable {
     try {
       while (!stopping_) {

@@ -8,6 +8,7 @@
 #include "base/log.hpp"
 #include "base/thread.hpp"
 #include "runtime/port_mtus.hpp"
+#include "runtime/process_exit.hpp"
 #include "runtime/secret.hpp"
 
 namespace mrc::runtime {
@@ -16,8 +17,9 @@ Device& Device::instance() {
   static Device* const device = [] {
     auto* made = new Device;
     pthread_atfork(nullptr, nullptr, [] { instance().after_fork(); });
-    if (std::atexit([] { instance().at_exit(); }) != 0)
-      log::debug("cannot register the exit handler that stops the engines");
+    if (std::atexit([] { instance().flush_at_exit(); }) != 0)
+      log::debug("cannot register the exit handler that sends delayed acknowledgements");
+    existing_ = made;
     return made;
   }();
   return *device;
@@ -79,6 +81,7 @@ void Device::start() {
   claim();
   ports_.check_descriptors();
   ports_.open_capture_file();
+  end_process_with_program();
   try {
     ports_.open(link_.get());
     engines_.start(config_, ports_, link_.get(), memory_);
@@ -87,7 +90,6 @@ void Device::start() {
     throw;
   }
   started_ = true;
-  started_device_ = this;
 }
 
 void Device::await_link(Lock& held) {
@@ -106,20 +108,28 @@ void Device::await_link(Lock& held) {
   }
 }
 
-void Device::at_exit() {
+void Device::flush_at_exit() {
   if (forked_) return;
+  const NoCancellation no_cancellation;
   log::write_deferred();
-  if (started_device_ == this) ports_.stop_monitoring();
-  engines_.stop_at_exit([this] {
-    ports_.flush_capture();
-    if (link_) link_->leave();
-  });
+  if (engines_.flush_at_exit()) ports_.flush_capture();
 }
 
-// This runs after the program's exit handlers and destructors, which may still poll a CQ.
-void Device::close_ports() {
-  Device* const device = started_device_;
-  if (device != nullptr && !device->forked()) device->ports_.close();
+void Device::stop_at_exit() {
+  if (forked_) return;
+  log::write_deferred();
+  if (started_) ports_.stop_monitoring();
+  const bool stopped = engines_.stop_at_exit();
+  if (started_) ports_.close();
+  if (!stopped) return;
+  ports_.flush_capture();
+  if (link_) link_->leave();
+}
+
+void Device::schedule_stop() {
+  run_last_at_exit([] {
+    if (Device* const device = existing_) device->stop_at_exit();
+  });
 }
 
 }  // namespace mrc::runtime

@@ -87,12 +87,15 @@ class Device : NonMovable {
   // Throws the error that a forked child gets.
   [[noreturn]] static void refuse();
   void after_fork();
-  // at_exit() stops the background threads. close_ports() runs later, after the program's own exit
-  // handlers, which may still poll a CQ.
-  void at_exit();
-  [[gnu::destructor]] static void close_ports();
+  // flush_at_exit() is an ordinary exit handler, and leaves the device running, because the
+  // program's other handlers and destructors may still use it. stop_at_exit() runs after all of
+  // those.
+  void flush_at_exit();
+  void stop_at_exit();
+  [[gnu::destructor]] static void schedule_stop();
 
-  static inline std::atomic<Device*> started_device_ = nullptr;
+  // This is null until instance() has made the device.
+  static inline std::atomic<Device*> existing_ = nullptr;
 
   std::atomic<bool> forked_ = false;
   std::optional<std::string> link_name_;
@@ -103,7 +106,7 @@ class Device : NonMovable {
   EngineGroup engines_;
 
   std::optional<uint32_t> expected_path_mtu_;
-  bool started_ = false;
+  std::atomic<bool> started_ = false;
   std::exception_ptr start_failure_;
   // await_link() gives up at this time. All calls share the deadline until the ports connect, so
   // that a peer that never connects delays the program only once.

@@ -92,15 +92,13 @@ size_t EngineGroup::qp_count() const {
 
 // The program may be exiting from a signal handler that interrupted one of this library's calls, so
 // the wait for each lock is short.
-void EngineGroup::stop_at_exit(const std::function<void()>& last_work) {
-  std::array<std::unique_lock<EngineLock>, config::kMostCores> held;
-  for (size_t index = 0; index < size(); ++index) {
-    EngineSlot& slot = slots_[index];
-    if (!slot.lock().try_lock_for(100ms)) return;
-    held[index] = std::unique_lock(slot.lock(), std::adopt_lock);
-    if (slot.is_running()) slot.runner().stop();
+bool EngineGroup::for_each_at_exit(void (Runner::*step)()) {
+  for (EngineSlot& slot : slots_) {
+    if (!slot.lock().try_lock_for(100ms)) return false;
+    const std::lock_guard held(slot.lock(), std::adopt_lock);
+    if (slot.is_running()) (slot.runner().*step)();
   }
-  last_work();
+  return true;
 }
 
 }  // namespace mrc::runtime

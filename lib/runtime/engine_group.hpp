@@ -47,13 +47,15 @@ class EngineGroup : NonMovable {
   // planes, when its peer is as far away as the topology allows.
   size_t ev_count() const { return slots_.front().shared().configured_evs().back().size(); }
 
-  // Stops the threads as the process exits, and then calls `last_work` with all engines still
-  // locked. If an engine's lock is not free within 100 ms, this function gives up without calling
-  // `last_work`. That engine and the later ones then keep running. The caller holds no lock.
-  void stop_at_exit(const std::function<void()>& last_work);
+  // These two run as the process exits, and the caller holds no lock. The first sends the delayed
+  // acknowledgements, and the second also stops the threads. If an engine's lock is not free within
+  // 100 ms, they leave that engine and the later ones as they are, and return false.
+  bool flush_at_exit() { return for_each_at_exit(&Runner::send_delayed_acks); }
+  bool stop_at_exit() { return for_each_at_exit(&Runner::stop); }
 
  private:
   void log_sick_planes(EngineSlot& slot);
+  bool for_each_at_exit(void (Runner::*step)());
   Runner::Setup thread_setup(unsigned index, const config::DeviceConfig& config, DevicePorts& ports,
                              LocalLink* link);
 

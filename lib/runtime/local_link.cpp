@@ -103,7 +103,10 @@ void LocalLink::leave() noexcept {
   try {
     const UniqueFd guard = lock_directory(directory_);
     if (!peer_present()) remove_link(path_);
-    file_ = UniqueFd();
+    // The file stays open, because another thread may be in peer_present().
+    struct flock lock = byte_lock(node_);
+    lock.l_type = F_UNLCK;
+    fcntl(file_.get(), F_SETLK, &lock);
   } catch (const std::exception&) {
     return;  // The next process to claim any link removes the files.
   }

@@ -13,5 +13,6 @@ runtime_sources = files(
   'inquiry.cpp',
   'local_link.cpp',
   'port_mtus.cpp',
+  'process_exit.cpp',
   'runner.cpp',
 )

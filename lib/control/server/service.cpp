@@ -14,6 +14,7 @@
 #include "control/model/policy.hpp"
 #include "control/model/store.hpp"
 #include "control/server/session.hpp"
+#include "runtime/process_exit.hpp"
 
 namespace mrc::control {
 namespace {
@@ -128,6 +129,14 @@ class Service final : Owner, NonMovable {
   std::shared_ptr<int> callers_ = std::make_shared<int>();
 };
 
+std::atomic<Service*> running_service = nullptr;
+
+[[gnu::destructor]] void schedule_socket_removal() {
+  runtime::run_last_at_exit([] {
+    if (const Service* service = running_service) service->remove_socket();
+  });
+}
+
 }  // namespace
 
 Target target_of(runtime::Device& device) {
@@ -136,12 +145,8 @@ Target target_of(runtime::Device& device) {
 }
 
 void start(runtime::Device& device) {
-  static Service* service = nullptr;
   device.start();
-  if (service != nullptr) return;
-  service = new Service(device);
-  if (std::atexit([] { service->remove_socket(); }) != 0)
-    log::debug("cannot register the exit handler that removes the control socket");
+  if (running_service == nullptr) running_service = new Service(device);
 }
 
 }  // namespace mrc::control
