@@ -59,6 +59,28 @@ bool Context::close(Context& context) {
   return false;
 }
 
+wire::IpAddress Context::report_gid() {
+  check_gid();
+  const auto held = device_.lock();
+  device_.claim();
+  reported_end_ = device_.link_end();
+  return device_.config().transport.address;
+}
+
+void Context::check_gid() const {
+  // A context from mrc_create_context has the GID of the one from ibv_open_device. The provider
+  // asks for the GID before adopt(), when there is no owner yet.
+  const Context* owner = owner_of(&verbs_);
+  const Context& opened = owner != nullptr ? *owner : *this;
+  if (opened.generation_ == ForkLock::generation()) return;
+  const auto held = device_.lock();
+  if (opened.reported_end_ && !device_.reclaim(*opened.reported_end_)) {
+    throw Error(EPERM,
+                "the GID of this context stays with the parent of this forked process; open the "
+                "device again in the child, and query the new context's GID");
+  }
+}
+
 int Context::next_event(ibv_async_event& event) {
   const int error = device_.forked() ? EPERM : events_.pop([&](const Event& next) {
     next.unacked->count_delivered();

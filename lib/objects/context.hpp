@@ -9,6 +9,7 @@
 #include <atomic>
 #include <functional>
 #include <list>
+#include <optional>
 #include <utility>
 
 #include "base/error.hpp"
@@ -108,6 +109,13 @@ class Context : NonMovable {
   runtime::Device& device() const { return device_; }
   Dependents& dependents() { return dependents_; }
 
+  // Claims the device's address, and returns it for the program. From then on the address holds for
+  // this context, also after a fork. Throws EBUSY if the default link has no free end.
+  wire::IpAddress report_gid();
+  // Throws EPERM in a forked child that cannot have the GID which this context has reported,
+  // because the parent keeps it. Call this, with no lock held, before creating an object.
+  void check_gid() const;
+
   int event_fd() const { return events_.fd(); }
   // Queues an asynchronous event for the application.
   void raise(const Event& event) { events_.push(event); }
@@ -121,6 +129,10 @@ class Context : NonMovable {
  private:
   ibv_context& verbs_;
   runtime::Device& device_ = runtime::Device::instance();
+  unsigned generation_ = ForkLock::generation();
+  // report_gid() has returned the address of this end of the default link. The first engine's lock
+  // guards the value.
+  std::optional<unsigned> reported_end_;
   Dependents dependents_;
   std::list<std::function<void()>> close_hooks_;
   EventQueue<Event> events_;

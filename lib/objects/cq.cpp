@@ -59,6 +59,7 @@ Cq::Cq(Context& owner, const Request& request)
 Cq* Cq::create(Context& owner, const Request& request) {
   check_limit("cqe", request.entries, 1, kMaxCqEntries);
   check_limit("comp_vector", request.vector, 0, owner.verbs().num_comp_vectors - 1);
+  owner.check_gid();
   return new Cq(owner, request);
 }
 

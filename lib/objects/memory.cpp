@@ -61,6 +61,7 @@ Pd::Pd(Context& owner) : ibv_pd{}, owner_(owner), on_context_(owner.dependents()
 }
 
 Pd* Pd::create(Context& owner) {
+  owner.check_gid();
   const auto held = owner.device().lock();
   owner.device().claim();
   return new Pd(owner);
@@ -86,6 +87,7 @@ Mr* Mr::create(Pd& domain, const Range& range, unsigned access) {
 
 void Mr::bind(Pd& domain, const Range& range, unsigned access) {
   check_access(access);
+  domain.owner().check_gid();
   fault_in(range, (access & IBV_ACCESS_LOCAL_WRITE) != 0);
   runtime::Device& device = domain.owner().device();
   const auto held = device.lock();

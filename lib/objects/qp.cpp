@@ -73,6 +73,7 @@ Qp::Qp(Context& owner, const Request& request)
 
 Qp* Qp::create(Context& owner, const Request& request) {
   check_request(request);
+  owner.check_gid();
   runtime::Device& device = owner.device();
   const auto held = device.lock();
   control::start(device);

@@ -52,12 +52,34 @@ void Device::after_fork() {
   if (!was_free || ports_.are_open() || start_failure_) forked_ = true;
   if (link_ && !forked_) link_.reset();
   if (was_free) first.unlock();
+  // With the parent's key, the child would issue the same lkeys and rkeys as the parent.
+  try {
+    if (!forked_) memory_.set_key(secret_key());
+  } catch (const std::exception&) {
+    forked_ = true;
+  }
   ports_.abandon_capture();
 }
 
 void Device::claim() {
-  if (!link_name_ || link_) return;
-  auto link = std::make_unique<LocalLink>(*link_name_);
+  if (link_name_ && !link_) use_link(std::make_unique<LocalLink>(*link_name_, std::nullopt));
+}
+
+// The short wait is for a parent that exits straight after the fork, as a daemon's does.
+bool Device::reclaim(unsigned end) {
+  for (const Instant deadline = Runner::now() + 100ms; link_name_ && !link_;) {
+    try {
+      use_link(std::make_unique<LocalLink>(*link_name_, end));
+    } catch (const Error& error) {
+      if (error.code() != EBUSY) throw;
+      if (Runner::now() > deadline) return false;
+      std::this_thread::sleep_for(2ms);
+    }
+  }
+  return link_end() == end;
+}
+
+void Device::use_link(std::unique_ptr<LocalLink> link) {
   config::DeviceConfig claimed = config::local_device_config(link->path(), link->node());
   claimed.cores = config_.cores;
   config_ = std::move(claimed);

@@ -59,6 +59,13 @@ class Device : NonMovable {
   // Takes one of the two ends of the shared-memory link, which decides the device's address. Throws
   // EBUSY if other processes have both ends. A device with a config file has nothing to claim.
   void claim();
+  // Returns which end of the link this process has claimed, if any.
+  std::optional<unsigned> link_end() const {
+    return link_ ? std::optional(link_->node()) : std::nullopt;
+  }
+  // In a forked child, tries to claim the end that the parent had. Returns whether this process now
+  // has that end.
+  bool reclaim(unsigned end);
   // Returns a string that is the same at both ends of the shared-memory link, and unique to that
   // link. The string is empty before claim(), and on a device with a config file.
   const std::string& link_identity() const;
@@ -87,6 +94,7 @@ class Device : NonMovable {
   // Throws the error that a forked child gets.
   [[noreturn]] static void refuse();
   void after_fork();
+  void use_link(std::unique_ptr<LocalLink> link);
   // flush_at_exit() is an ordinary exit handler, and leaves the device running, because the
   // program's other handlers and destructors may still use it. stop_at_exit() runs after all of
   // those.

@@ -62,9 +62,10 @@ std::string identity_of(int file, const std::string& name) {
 
 }  // namespace
 
-LocalLink::LocalLink(const std::string& name)
+LocalLink::LocalLink(const std::string& name, std::optional<unsigned> wanted)
     : directory_(private_directory()),
       path_(fmt::format("{}/{}{}", directory_, name, kLinkSuffix)),
+      node_(wanted.value_or(0)),
       doorbells_(nullptr, [](Doorbells* page) { munmap(page, sizeof *page); }) {
   // With fewer, the directory or the boot id would read as empty, and no error would show.
   require_descriptors(3, "joining the shared-memory link");
@@ -76,8 +77,10 @@ LocalLink::LocalLink(const std::string& name)
     throw Error(error, "cannot write {}: {}", path_, errno_text(error));
   }
 
-  for (struct flock lock = byte_lock(0); fcntl(file_.get(), F_SETLK, &lock) != 0;
+  for (struct flock lock = byte_lock(node_); fcntl(file_.get(), F_SETLK, &lock) != 0;
        lock = byte_lock(node_)) {
+    if (wanted)
+      throw Error(EBUSY, "process {} has that end of the link", holder(file_.get(), node_));
     if (++node_ == 2) {
       throw Error(EBUSY,
                   "both ends of the link '{}' are taken, by processes {} and {}; "

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/non_movable.hpp"
@@ -16,8 +17,9 @@ namespace mrc::runtime {
 
 class LocalLink : NonMovable {
  public:
-  // Claims the first free end of the link called `name`. Throws EBUSY if both ends are taken.
-  explicit LocalLink(const std::string& name);
+  // Claims the first free end of the link called `name`, or only the end `wanted` if that has a
+  // value. Throws EBUSY if no such end is free.
+  LocalLink(const std::string& name, std::optional<unsigned> wanted);
   ~LocalLink();
 
   unsigned node() const { return node_; }
@@ -45,7 +47,7 @@ class LocalLink : NonMovable {
   std::string path_;
   std::string identity_;
   UniqueFd file_;
-  unsigned node_ = 0;
+  unsigned node_;
   std::unique_ptr<Doorbells, void (*)(Doorbells*)> doorbells_;
 };
 

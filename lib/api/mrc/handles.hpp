@@ -48,6 +48,7 @@ inline Context& our_context(ibv_context* verbs) {
 // Returns the context's device, after starting its ports, engines and control server if necessary.
 // The caller must not hold the device's lock.
 inline runtime::Device& started_device(ibv_context* verbs) {
+  our_context(verbs).check_gid();
   runtime::Device& device = our_context(verbs).device();
   const auto held = device.lock();
   control::start(device);

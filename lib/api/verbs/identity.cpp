@@ -124,15 +124,12 @@ ibv_port_attr port_attributes(api::Context& context, uint32_t port) {
 ibv_gid gid(api::Context& context, uint32_t port, int64_t index) {
   check_limit("port_num", port, 1, 1);
   check_limit("the GID index", index, 0, transport::kGidCount - 1);
-  runtime::Device& device = context.device();
-  const auto held = device.lock();
   try {
-    device.claim();
+    return std::bit_cast<ibv_gid>(context.report_gid());
   } catch (const Error& error) {
     if (error.code() == EBUSY) return {};
     throw;
   }
-  return std::bit_cast<ibv_gid>(device.config().transport.address);
 }
 
 uint16_t p_key(api::Context& context, uint32_t port, int index) {
