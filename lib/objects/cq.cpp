@@ -66,16 +66,34 @@ Cq* Cq::create(Context& owner, const Request& request) {
 void Cq::destroy(Cq& cq) {
   cq.owner_.device().refuse_forked();
   cq.dependents_.require_none("the CQ");
-  cq.ev_events_.reset();
+  // The first wait comes before anything is discarded, so that a refusal leaves the CQ as it was.
+  // The second is for an event that another thread has taken meanwhile.
+  cq.await_acknowledged();
+  cq.set_destroying(true);
   if (cq.channel != nullptr) {
     static_cast<CompletionChannel*>(cq.channel)->events_.erase_if([&](const Cq* subject) {
       return subject == &cq;
     });
   }
   cq.owner_.withdraw_events(cq.async_events_);
-  cq.notifications_.await_acknowledged();
-  cq.async_events_.await_acknowledged();
+  try {
+    cq.await_acknowledged();
+  } catch (...) {
+    cq.set_destroying(false);
+    throw;
+  }
   delete &cq;
+}
+
+void Cq::await_acknowledged() const {
+  notifications_.await_acknowledged();
+  async_events_.await_acknowledged();
+}
+
+void Cq::set_destroying(bool destroying) {
+  if (!ev_events_) return;
+  const auto held = owner_.device().lock(*polled_engine_);
+  destroying_ = destroying;
 }
 
 void Cq::attach_engine(runtime::EngineSlot& slot, bool may_linger) {
@@ -86,7 +104,7 @@ void Cq::attach_engine(runtime::EngineSlot& slot, bool may_linger) {
 void Cq::carry_ev_events(bool has_state) {
   ev_events_ = std::make_unique<EvEventQueue>(queue_.capacity(), has_state, [this] {
     const auto held = owner_.device().lock(*polled_engine_);
-    queue_.notify();
+    if (!destroying_) queue_.notify();
   });
 }
 

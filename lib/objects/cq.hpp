@@ -53,7 +53,7 @@ class Cq : public ibv_cq_ex, NonMovable {
 
   static Cq* create(Context& owner, const Request& request);
   // Throws EBUSY while a QP uses the CQ, or if the CQ's events stay unacknowledged for a few
-  // seconds.
+  // seconds. The CQ then works as before.
   static void destroy(Cq& cq);
   static Cq& from(ibv_cq* cq) { return static_cast<Cq&>(*reinterpret_cast<ibv_cq_ex*>(cq)); }
   // Returns this object as an ibv_cq, which is the inverse of from().
@@ -96,6 +96,9 @@ class Cq : public ibv_cq_ex, NonMovable {
   Cq(Context& owner, const Request& request);
   // Passes an overrun of queue_ to the context, and a completion notification to the channel.
   void on_event(transport::CompletionQueue::Event event);
+  void await_acknowledged() const;
+  // While `destroying` is true, EV events are still queued, but notify nobody.
+  void set_destroying(bool destroying);
 
   Context& owner_;
   Dependents::Hold on_context_;
@@ -110,7 +113,9 @@ class Cq : public ibv_cq_ex, NonMovable {
   // This is set by the first attach_engine(). Until then, a poll runs the device's first engine.
   bool has_feeder_ = false;
   bool may_linger_ = false;
+  bool destroying_ = false;
   transport::CompletionQueue queue_;
+  // This member comes last, so that its thread ends before the other members are destroyed.
   std::unique_ptr<EvEventQueue> ev_events_;
 };
 
