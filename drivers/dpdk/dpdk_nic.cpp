@@ -70,9 +70,10 @@ class DpdkNic final : public engine::Nic {
   bool needs_spinning() const override { return needs_spinning_; }
 
   bool needs_maintenance() const override { return memifs_.has_value(); }
-  Duration maintain(Instant now) override {
+  Duration maintain(Instant now, const std::function<void()>& stop_engines) override {
     warn_of_shortage(now);
-    return memifs_ && memifs_->maintain(now) ? kConnectingInterval : kLinkCheckInterval;
+    return memifs_ && memifs_->maintain(now, stop_engines) ? kConnectingInterval
+                                                           : kLinkCheckInterval;
   }
 
   void stop_monitoring() override { monitor_.stop(); }

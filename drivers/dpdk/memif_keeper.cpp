@@ -16,7 +16,7 @@ void MemifKeeper::add(VirtualPort& port, const config::PortConfig& config) {
   ports_.push_back({&port, is_memif_client(config)});
 }
 
-bool MemifKeeper::maintain(Instant now) {
+bool MemifKeeper::maintain(Instant now, const std::function<void()>& stop_engines) {
   if (!gate_.closed()) return true;
   bool any_down = false;
   uint64_t frames = 0;
@@ -28,6 +28,10 @@ bool MemifKeeper::maintain(Instant now) {
   const bool silent = std::exchange(frames_seen_, frames) == frames;
   const bool peer_gone = (silent || any_down) && !peer_present_();
   const bool connecting = any_down && !peer_gone;
+  // While frames arrive the peer is alive, so its control socket need not be served.
+  if (!silent) listen_at_ = now + kSilenceBeforeListening;
+  const bool must_listen = any_down || peer_gone || now >= listen_at_;
+  if (must_listen) stop_engines();
   for (PortState& state : ports_) {
     const bool up = state.port->link_up();
     // A memif client never reconnects by itself.
@@ -36,9 +40,7 @@ bool MemifKeeper::maintain(Instant now) {
     if (state.is_client && !up && connecting) reconnect(state, now);
     state.was_up = up;
   }
-  // While frames arrive the peer is alive, so its control socket need not be served.
-  if (!silent) listen_at_ = now + kSilenceBeforeListening;
-  if (any_down || peer_gone || now >= listen_at_) {
+  if (must_listen) {
     gate_.open();
     listen_at_ = now + kSilenceBeforeListening;
   }

@@ -18,9 +18,10 @@ class MemifKeeper {
       : gate_(gate), peer_present_(std::move(peer_present)) {}
 
   void add(VirtualPort& port, const config::PortConfig& config);
-  // Call this regularly, while no engine is using the ports. Returns true while a connection is
+  // Call this regularly. `stop_engines` is as for engine::Nic::maintain(), and is not called while
+  // every port is up and frames arrive. Returns true while a connection is
   // being made or the gate is still open, in which case the next call should come soon.
-  bool maintain(Instant now);
+  bool maintain(Instant now, const std::function<void()>& stop_engines);
 
  private:
   struct PortState {

@@ -25,8 +25,7 @@ class PhysicalPort : NonMovable {
   virtual engine::Port& queues(unsigned engine) = 0;
 
   // The next three functions may wait for the NIC's firmware or the kernel. No engine's lock is
-  // held for them, so they must be safe against bursts on the queues, and against each other. A
-  // memif is the exception: its refresh_link() is called only while no engine runs.
+  // held for them, so they must be safe against bursts on the queues, and against each other.
 
   // Updates `link_` and `speed_mbps_`, and resets the port if the port needs a reset.
   virtual void refresh_link() = 0;

@@ -61,7 +61,7 @@ bool Context::close(Context& context) {
 
 wire::IpAddress Context::report_gid() {
   check_gid();
-  const auto held = device_.lock();
+  const auto held = device_.lock_for_query();
   device_.claim();
   reported_end_ = device_.link_end();
   return device_.config().transport.address;
@@ -73,7 +73,7 @@ void Context::check_gid() const {
   const Context* owner = owner_of(&verbs_);
   const Context& opened = owner != nullptr ? *owner : *this;
   if (opened.generation_ == ForkLock::generation()) return;
-  const auto held = device_.lock();
+  const auto held = device_.lock_for_query();
   if (opened.reported_end_ && !device_.reclaim(*opened.reported_end_)) {
     throw Error(EPERM,
                 "the GID of this context stays with the parent of this forked process; open the "

@@ -62,7 +62,7 @@ Pd::Pd(Context& owner) : ibv_pd{}, owner_(owner), on_context_(owner.dependents()
 
 Pd* Pd::create(Context& owner) {
   owner.check_gid();
-  const auto held = owner.device().lock();
+  const auto held = owner.device().lock_for_query();
   owner.device().claim();
   return new Pd(owner);
 }

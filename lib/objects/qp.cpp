@@ -130,7 +130,7 @@ void Qp::modify(const transport::QpChange& change) {
 }
 
 transport::QpAttributes Qp::attributes() {
-  const auto held = owner_.device().lock();
+  const auto held = owner_.device().lock(slot_);
   transport::QpAttributes attributes = qp_.protocol().attributes();
   attributes.verbs.cap = request_.limits;
   qp_base.state = attributes.verbs.qp_state;

@@ -5,6 +5,7 @@
 // engines run.
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "engine/port.hpp"
@@ -50,9 +51,14 @@ class Nic : NonMovable {
   // Returns whether the caller must call maintain(). Only memif (shared-memory) ports need that, to
   // connect and reconnect. A thread in the driver looks after all other ports.
   virtual bool needs_maintenance() const = 0;
-  // Connects the memif ports that are down, and returns how soon to call again. No engine may run
-  // during the call.
-  virtual Duration maintain(Instant now) = 0;
+  // Connects the memif ports that are down, and returns how soon to call again. Engines may be
+  // running when the call begins. If the ports must be left alone, the function first calls
+  // `stop_engines`, and no engine may run from then until the function returns.
+  virtual Duration maintain(Instant now, const std::function<void()>& stop_engines) = 0;
+  // This form is for a caller that knows that no engine is running.
+  Duration maintain(Instant now) {
+    return maintain(now, [] {});
+  }
 
   // The next three functions may wait for a NIC's firmware, so the caller must hold no engine's
   // lock.

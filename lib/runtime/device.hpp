@@ -42,9 +42,12 @@ class Device : NonMovable {
     return std::unique_lock(slot.lock());
   }
   // Locks every engine, which is called "the device's lock". Throws if forked(). The functions
-  // below take no lock themselves. Hold the device's lock to change the device, as claim(), start()
-  // and largest_path_mtu() may. Any one engine's lock is enough to read what the engines share.
+  // below take no lock themselves. Hold the device's lock to change the device, as start() does.
+  // Any one engine's lock is enough to read what the engines share.
   Lock lock();
+  // Locks only the first engine, so that a query stops no other. That is also enough for claim(),
+  // reclaim() and largest_path_mtu(), which change nothing once other engines run.
+  std::unique_lock<EngineLock> lock_for_query() { return lock(engines_.node_engine()); }
 
   EngineGroup& engines() { return engines_; }
   DevicePorts& ports() { return ports_; }

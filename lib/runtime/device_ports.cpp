@@ -165,9 +165,9 @@ Duration DevicePorts::ring_fill_time() const {
   return shortest;
 }
 
-Duration DevicePorts::maintain(Instant now) {
+Duration DevicePorts::maintain(Instant now, const std::function<void()>& stop_engines) {
   flush_capture();
-  return nic_->maintain(now);
+  return nic_->maintain(now, stop_engines);
 }
 
 }  // namespace mrc::runtime

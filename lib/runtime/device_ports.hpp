@@ -3,6 +3,7 @@
 // packet capture that MRC_PCAP asks for.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -60,8 +61,8 @@ class DevicePorts : NonMovable {
 
   bool need_maintenance() const { return capture_ || nic_->needs_maintenance(); }
   // Does the periodic work, such as flushing the capture file and reconnecting shared-memory ports,
-  // and returns how soon to call again. No engine may run meanwhile.
-  Duration maintain(Instant now);
+  // and returns how soon to call again. `stop_engines` is as for engine::Nic::maintain().
+  Duration maintain(Instant now, const std::function<void()>& stop_engines);
 
   // These two functions shut the ports down, in this order, as the process exits. engine::Nic
   // describes them. The caller must hold no engine's lock.

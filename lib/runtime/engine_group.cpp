@@ -1,7 +1,6 @@
 #include "runtime/engine_group.hpp"
 
 #include <algorithm>
-#include <array>
 #include <mutex>
 #include <utility>
 
@@ -68,12 +67,9 @@ Runner::Setup EngineGroup::thread_setup(unsigned index, const config::DeviceConf
   if (!config.cores.empty()) setup.core = config.cores[index];
   setup.ring_fill_time = ports.ring_fill_time();
   if (index == 0 && ports.need_maintenance()) {
-    // The first engine's thread calls this with its own lock held, so it takes only the others.
     setup.maintain = [this, &ports](Instant now) {
-      std::array<std::unique_lock<EngineLock>, config::kMostCores> held;
-      for (size_t other = 1; other < size(); ++other)
-        held[other] = std::unique_lock(slots_[other].lock());
-      return ports.maintain(now);
+      std::unique_lock held(*this, std::defer_lock);
+      return ports.maintain(now, [&held] { held.lock(); });
     };
   }
   return setup;

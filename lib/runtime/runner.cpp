@@ -30,6 +30,8 @@ constexpr Duration kSpinAfterActivity = 50us;
 constexpr Duration kShortSleep = 100us;
 
 constexpr Duration kLongestSleep = 1s;
+// A thread that has waited this long for an engine's lock is overdue.
+constexpr Duration kLongestUnfairWait = 500us;
 
 void pin_to(unsigned core) {
   cpu_set_t set;
@@ -41,6 +43,18 @@ void pin_to(unsigned core) {
 }
 
 }  // namespace
+
+void EngineLock::wait_and_lock() {
+  waiting_.fetch_add(1, std::memory_order_relaxed);
+  if (has_overdue_waiter()) const std::lock_guard behind_that_waiter(turnstile_);
+  if (!mutex_.try_lock_until(std::chrono::system_clock::now() + kLongestUnfairWait)) {
+    const std::lock_guard next_in_line(turnstile_);
+    overdue_ = true;
+    mutex_.lock();
+    overdue_ = false;
+  }
+  waiting_.fetch_sub(1, std::memory_order_relaxed);
+}
 
 void EngineLock::warn_after_unlock(std::string message) {
   log::defer_warning(std::move(message));
@@ -169,10 +183,10 @@ void Runner::run() {
     const Instant time = now();
     try {
       if (time >= next_maintenance_) {
-        const Duration interval = setup_.maintain ? setup_.maintain(time) : kLongestSleep;
-        next_maintenance_ = now() + interval;
-      }
-      if (application_is_polling(time)) {
+        held.unlock();
+        maintain(time);
+        held.lock();
+      } else if (application_is_polling(time)) {
         stand_by(held);
       } else if (poll_at(time)) {
         last_activity_ = now();
@@ -181,22 +195,32 @@ void Runner::run() {
         sleep(held, time);
       }
     } catch (const std::exception& error) {
+      // Writing to stderr may block, so the engine must be free meanwhile.
+      if (held) held.unlock();
       log::error(error.what());
-      stand_by(held);
+      std::this_thread::sleep_for(kLongestStandby);
+      held.lock();
     }
     yield_lock();
   }
 }
 
+void Runner::maintain(Instant time) {
+  if (time < next_maintenance_) return;
+  const Duration interval = setup_.maintain ? setup_.maintain(time) : kLongestSleep;
+  next_maintenance_ = now() + interval;
+}
+
 void Runner::stand_by(std::unique_lock<EngineLock>& held) {
-  const Instant until = next_maintenance_;
   standby_doorbell_.announce_sleep();
   held.unlock();
   // The checks run without the lock, which the application holds nearly all the time.
   for (;; standby_doorbell_.announce_sleep()) {
     standby_doorbell_.sleep(std::min(standby_, longest_standby_));
     standby_ = std::min(2 * standby_, kLongestStandby);
-    if (const Instant time = now(); time >= until || !application_is_polling(time)) break;
+    const Instant time = now();
+    if (!application_is_polling(time)) break;
+    maintain(time);
   }
   held.lock();
 }

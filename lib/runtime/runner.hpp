@@ -23,13 +23,15 @@ namespace mrc::runtime {
 
 // The holder of this lock may touch the engine and everything that the engine points to. The
 // application has priority: the background thread releases the lock when a caller is waiting.
+//
+// A thread that polls in a loop retakes a mutex before any waiter has woken. Handing the lock over
+// at each release would cost a wake-up for every call, so only a waiter that has become overdue
+// goes ahead of the threads that arrive after it.
 class EngineLock : NonMovable {
  public:
   void lock() {
-    if (mutex_.try_lock()) return;
-    waiting_.fetch_add(1, std::memory_order_relaxed);
-    mutex_.lock();
-    waiting_.fetch_sub(1, std::memory_order_relaxed);
+    if (has_overdue_waiter() || !mutex_.try_lock()) [[unlikely]]
+      wait_and_lock();
   }
   bool try_lock() { return mutex_.try_lock(); }
   bool try_lock_for(Duration timeout) {
@@ -52,6 +54,7 @@ class EngineLock : NonMovable {
   }
   // Returns whether another thread is waiting for the lock.
   bool wanted() const { return waiting_.load(std::memory_order_relaxed) > 0; }
+  bool has_overdue_waiter() const { return overdue_.load(std::memory_order_relaxed); }
 
   // Logs a warning once the lock is released, because writing to stderr may block. The caller holds
   // the lock.
@@ -59,11 +62,15 @@ class EngineLock : NonMovable {
   bool has_warnings() const { return has_warnings_; }
 
  private:
+  void wait_and_lock();
   void unlock_and_warn();
 
   std::timed_mutex mutex_;
   bool has_warnings_ = false;
   std::atomic<unsigned> waiting_ = 0;
+  // An overdue waiter holds `turnstile_` and sets `overdue_` until it has the lock.
+  std::atomic<bool> overdue_ = false;
+  std::mutex turnstile_;
 };
 
 class Runner : NonMovable {
@@ -81,8 +88,8 @@ class Runner : NonMovable {
     Duration ring_fill_time = Duration::max();
     // If this is set, the background thread is pinned to this core.
     std::optional<unsigned> core;
-    // If set, the background thread calls this for the ports' periodic work, with the engine's lock
-    // held. The function returns how soon to call again.
+    // If set, the background thread calls this for the ports' periodic work, with no lock held.
+    // The function returns how soon to call again.
     std::function<Duration(Instant)> maintain;
   };
 
@@ -134,6 +141,8 @@ class Runner : NonMovable {
 
  private:
   void run();
+  // Does the ports' periodic work if it is due. The caller holds no lock.
+  void maintain(Instant time);
   bool application_is_polling(Instant time) const;
   // Both functions release the lock and wait. stand_by() waits while the application polls, and
   // sleep() waits while the engine has no work.

@@ -8,8 +8,7 @@
 namespace mrc::api {
 
 // A Target has the device's name, config and state file. Throws EINVAL if `context` is null. The
-// function takes the device's lock (the locks of all engines), so the caller must not hold that
-// lock.
+// function takes the first engine's lock, so the caller must hold no engine's lock.
 inline control::Target target_of(mrc_context* context) {
   return control::target_of(required(context, "context").device());
 }

@@ -16,7 +16,7 @@ template <typename Query>
 int query_started(const char* call, ibv_context* context, Query query) {
   return or_minus_one(call, [&] {
     mrc::runtime::Device& device = started_device(context);
-    const auto held = device.lock();
+    const auto held = device.lock_for_query();
     return query(device);
   });
 }

@@ -50,6 +50,8 @@ inline Context& our_context(ibv_context* verbs) {
 inline runtime::Device& started_device(ibv_context* verbs) {
   our_context(verbs).check_gid();
   runtime::Device& device = our_context(verbs).device();
+  device.refuse_forked();
+  if (control::has_started()) return device;
   const auto held = device.lock();
   control::start(device);
   return device;

@@ -92,7 +92,7 @@ ibv_device_attr device_attributes() {
 ibv_port_attr port_attributes(api::Context& context, uint32_t port) {
   check_limit("port_num", port, 1, 1);
   runtime::Device& device = context.device();
-  const auto held = device.lock();
+  const auto held = device.lock_for_query();
   const config::DeviceConfig& config = device.config();
   // The port counts as up before the device starts, when its links are unknown. The default device
   // is always up, because it can always reach itself.
@@ -135,7 +135,7 @@ ibv_gid gid(api::Context& context, uint32_t port, int64_t index) {
 uint16_t p_key(api::Context& context, uint32_t port, int index) {
   check_limit("port_num", port, 1, 1);
   check_limit("the P_Key index", index, 0, 0);
-  const auto held = context.device().lock();
+  const auto held = context.device().lock_for_query();
   return htobe16(context.device().config().transport.p_key);
 }
 

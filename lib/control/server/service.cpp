@@ -140,9 +140,11 @@ std::atomic<Service*> running_service = nullptr;
 }  // namespace
 
 Target target_of(runtime::Device& device) {
-  const auto held = device.lock();
+  const auto held = device.lock_for_query();
   return {device.config(), device.link_name()};
 }
+
+bool has_started() { return running_service != nullptr; }
 
 void start(runtime::Device& device) {
   device.start();
