@@ -1,0 +1,49 @@
+"""Today's build talks to a peer that is built from the released commit."""
+import json
+import shutil
+import subprocess
+
+import pytest
+from conftest import BUILD, FULL, ROOT
+
+RELEASE = "330d9a4"
+
+pytestmark = pytest.mark.skipif(not FULL, reason="building the release is part of --full")
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=True, timeout=3600, **options)
+
+
+@pytest.fixture(scope="module")
+def released():
+    """Returns the release's build directory, which later runs use again."""
+    source = BUILD / f"release-{RELEASE}"
+    if not (source / "build/build.ninja").exists():
+        git = ["git", "-C", ROOT]
+        if not shutil.which("git") or subprocess.run([*git, "cat-file", "-e", RELEASE]).returncode:
+            pytest.skip(f"this copy of the source has no git history with commit {RELEASE}")
+        shutil.rmtree(source, ignore_errors=True)
+        source.mkdir()
+        archive = run(*git, "archive", RELEASE, stdout=subprocess.PIPE).stdout
+        run("tar", "-xC", source, input=archive)
+        run("meson", "setup", "-Dtests=false", source / "build", source)
+    # The build gives way to the polling programs of other tests.
+    run("nice", "-n", "19", "ninja", "-C", source / "build", "-j", "2",
+        "mrc_write_bw", "libmrc-dpdk.so")
+    return source / "build"
+
+
+@pytest.mark.parametrize("fault", ["", "loss=2%,reorder=5%"])
+@pytest.mark.parametrize("flags", ["-s 65536", "-s 5000 -q 4 --write_with_imm", "-s 65536 -b"])
+@pytest.mark.parametrize("sender", ["released", "today"])
+def test_a_verified_transfer_with_the_released_peer(lab, released, sender, flags, fault):
+    flags += " -n 500 --data_validation"
+    lab.programs = BUILD if sender == "released" else released
+    server = lab.tool("bw", f"{flags} --bind_source_ip 127.0.0.1", MRC_FAULT=fault)
+    lab.programs = released if sender == "released" else BUILD
+    client = lab.tool("bw", f"{flags} --out_json 127.0.0.1", MRC_FAULT=fault)
+    assert [server.wait(), client.wait()] == [0, 0], server.output + client.output
+    totals = json.loads((lab.directory / "perftest_out.json").read_text())["mrc"]
+    assert totals["bytes_verified"] >= 500 * int(flags.split()[1])
+    assert totals["packets_resent"] > 0 or not fault
