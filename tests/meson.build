@@ -94,6 +94,10 @@ executable('controller', 'e2e/controller.c', dependencies: mrc)
 
 executable('puppet', 'e2e/puppet.c', dependencies: mrc)
 
+executable('lifecycle', 'lifecycle/main.c', 'lifecycle/endpoint.c',
+  c_args: '-D_GNU_SOURCE', dependencies: [mrc, threads, dl])
+shared_module('late_destructor', 'lifecycle/late_destructor.c')
+
 executable('soak', 'soak/lane.cpp', 'soak/main.cpp',
   include_directories: include_directories('.'),
   dependencies: [base, mrc],
