@@ -63,6 +63,8 @@ Pd::Pd(Context& owner) : ibv_pd{}, owner_(owner), on_context_(owner.dependents()
 Pd* Pd::create(Context& owner) {
   owner.check_gid();
   const auto held = owner.device().lock_for_query();
+  // A PD is for QPs, so a process that can never start the ports learns that here.
+  if (!owner.device().started()) owner.device().ports().check_descriptor_limit();
   owner.device().claim();
   return new Pd(owner);
 }

@@ -60,7 +60,7 @@ DevicePorts::DevicePorts(config::DeviceConfig& config)
       faults_(config::parse_faults(environment("MRC_FAULT").value_or(""), config.ports.size())),
       fault_seed_(fault_seed()) {}
 
-void DevicePorts::check_descriptors() const {
+unsigned DevicePorts::descriptors_needed() const {
   // The EAL keeps five descriptors. The control socket and the files that are read need the rest.
   constexpr unsigned kForDevice = 8;
   // A memif server has its listener, a connection, the shared memory and two eventfds.
@@ -70,6 +70,17 @@ void DevicePorts::check_descriptors() const {
   for (const config::PortConfig& port : config_.ports)
     needed +=
         port.kind == config::PortConfig::Kind::kKernelInterface ? kForKernelPort : kForDpdkPort;
+  return needed;
+}
+
+void DevicePorts::check_descriptor_limit() const {
+  if (rlimit limit{};
+      getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_max < descriptors_needed())
+    check_descriptors();
+}
+
+void DevicePorts::check_descriptors() const {
+  const unsigned needed = descriptors_needed();
   // The EAL raises the soft limit to the hard limit anyway, but only after it has opened some.
   if (rlimit limit{}; free_descriptors(needed) < needed && getrlimit(RLIMIT_NOFILE, &limit) == 0) {
     limit.rlim_cur = limit.rlim_max;

@@ -24,6 +24,8 @@ class DevicePorts : NonMovable {
   // Throws EMFILE unless the process has enough free descriptors to open and connect the ports.
   // Call this before open(), which cannot be tried again once the program has closed some files.
   void check_descriptors() const;
+  // Throws that error only if the hard limit is too low, so that closing files cannot help.
+  void check_descriptor_limit() const;
   // Creates the file that MRC_PCAP names, if any. Call this before open(). Unlike open(), this step
   // may be tried again after a failure.
   void open_capture_file();
@@ -70,6 +72,7 @@ class DevicePorts : NonMovable {
   void close() { nic_->close(); }
 
  private:
+  unsigned descriptors_needed() const;
   // Returns the port's reported speed, or 100 Gb/s for a PCI port that reports no speed yet.
   double assumed_speed_mbps(path::Plane plane) const;
 

@@ -75,7 +75,9 @@ class Service final : Owner, NonMovable {
     struct stat status {};
     const int error = stat(file_.c_str(), &status) == 0 ? 0 : errno;
     const Version version{error, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
-    if (std::exchange(version_, version) == version) return std::nullopt;
+    // Without a free descriptor, the change is left for a later call.
+    if (version_ == version || free_descriptors(1) == 0) return std::nullopt;
+    version_ = version;
     try {
       return load_state(file_);
     } catch (const Error& cause) {
