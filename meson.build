@@ -165,7 +165,7 @@ if get_option('tests')
     'core_distance': [threads], 'hand_over': [core], 'packet_cost': [sim], 'silence': [mrc, perf],
   }
     benchmarks += executable(name, 'bench' / name + '.cpp', dependencies: needs,
-      build_by_default: false)
+      include_directories: include_directories('tests'), build_by_default: false)
   endforeach
   alias_target('benchmarks', benchmarks)
 endif

@@ -7,13 +7,11 @@
 //
 // usage: packet_cost MESSAGE_BYTES
 #include <fmt/format.h>
-#include <ucontext.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <bit>
-#include <csignal>
 #include <deque>
 #include <memory>
 #include <utility>
@@ -21,6 +19,7 @@
 
 #include "base/error.hpp"
 #include "sim/host.hpp"
+#include "support/instructions.hpp"
 
 using namespace mrc;
 
@@ -158,33 +157,9 @@ constexpr auto kNanoseconds = [](auto work) {
   return static_cast<double>((std::chrono::steady_clock::now() - start).count());
 };
 
-#if defined(__x86_64__)
-std::atomic<uint64_t> steps;
-std::atomic<greg_t> last_address;
-std::atomic<bool> stepping;
-
-// A string instruction traps once for each byte, but is counted as one instruction.
-void on_step(int /*signal*/, siginfo_t* /*info*/, void* context) {
-  constexpr greg_t kTrapFlag = 0x100;
-  greg_t* registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
-  if (last_address.exchange(registers[REG_RIP]) != registers[REG_RIP]) ++steps;
-  registers[REG_EFL] = stepping ? registers[REG_EFL] | kTrapFlag : registers[REG_EFL] & ~kTrapFlag;
-}
-
 constexpr auto kInstructions = [](auto work) {
-  struct sigaction action {};
-  action.sa_sigaction = on_step;
-  action.sa_flags = SA_SIGINFO;
-  sigaction(SIGTRAP, &action, nullptr);
-  stepping = true;
-  asm volatile("int3" ::: "memory");
-  work();
-  stepping = false;
-  return static_cast<double>(steps.exchange(0));
+  return static_cast<double>(test::instructions_of(work));
 };
-#else
-constexpr auto kInstructions = [](auto work) { return work(), 0.0; };
-#endif
 
 double cycles_per_nanosecond() {
   constexpr int kRounds = 100000;
