@@ -81,6 +81,12 @@ class Recovery : NonMovable {
   path::PlaneSet avoided_planes() const { return health_.avoided(); }
   // Returns whether every packet that was sent is known to have arrived.
   bool all_delivered() const { return cumulative_end_ + delivered_beyond_ == packets_.end(); }
+  // Returns whether the responder has the packet that it expects next and has not acknowledged it,
+  // which means that the packet's immediate is waiting for a receive.
+  bool peer_awaits_receive() const {
+    return packets_.holds(cumulative_end_) &&
+           packets_[cumulative_end_].state == SentPacket::State::kDelivered;
+  }
 
   // Records the next new packet. `request` is its request's index in the send queue, and `size` is
   // its Packetizer::nominal_size().

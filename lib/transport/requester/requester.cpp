@@ -284,6 +284,7 @@ void Requester::complete_through(PacketNumber end, Instant now) {
   }
   sacked_through_ = std::max(sacked_through_, report.cumulative_end);
   if (recovery_.on_report(report, now)) on_progress(now);
+  if (refusals_ > 0) review_hold();
   if (report.cumulative_end == recovery_.packets().first() && immediate_is_held()) [[unlikely]]
     on_immediate_held(report.probe_id.has_value(), now);
 }
@@ -307,7 +308,7 @@ bool Requester::immediate_is_held() const {
                 "post receives earlier, or set rnr_retry to 7");
   }
   // The peer owes no answer until it is asked again, so the ACK timeout counts from then.
-  if (recovery_.all_delivered()) retries_.on_progress(ack_solicitation_due());
+  if (waits_only_for_ack()) retries_.on_progress(ack_solicitation_due());
 }
 
 [[gnu::noinline]] void Requester::on_nack(const wire::Packet& packet, Instant now) {
@@ -331,7 +332,7 @@ bool Requester::immediate_is_held() const {
   const bool about_older_copy = record.resent && !packet.bth->retransmitted();
   if (record.state != SentPacket::State::kInFlight || about_older_copy) return;
   recovery_.on_nack(record, now);
-  if (!retries_.on_nack(record.sent_at, now)) {
+  if (!recovery_.peer_awaits_receive() && !retries_.on_nack(record.sent_at, now)) {
     return fail(IBV_WC_RETRY_EXC_ERR, "the peer kept refusing packets until the retries ran out");
   }
   if (neth.reason > wire::NackReason::kTrimmedLastHop) back_off(record.sent_at, now);
@@ -349,12 +350,21 @@ void Requester::back_off(Instant refused_sent_at, Instant now) {
   if (refused_sent_at < last_refusal_) return;
   last_refusal_ = now;
   if (refusals_++ > 0) paused_until_ = now + path::PlaneHealth::backed_off(10us, refusals_);
+  review_hold();
+}
+
+[[gnu::noinline]] void Requester::review_hold() {
+  if (recovery_.peer_awaits_receive()) {
+    paused_until_ = kHeldBack;
+  } else if (paused_until_ == kHeldBack) {
+    paused_until_ = kNever;
+  }
 }
 
 // Returns when to ask for the transport ACK. Once SACKs have covered every packet, only that ACK
-// can be missing.
+// can be missing. A QP that is held back waits for that ACK too.
 Instant Requester::ack_solicitation_due() const {
-  if (recovery_.packets().empty() || !(recovery_.all_delivered() || ack_wait_.hold_confirmed()))
+  if (recovery_.packets().empty() || !(waits_only_for_ack() || ack_wait_.hold_confirmed()))
     return kNever;
   return ack_wait_.solicitation_due(recovery_.longest_timeout());
 }

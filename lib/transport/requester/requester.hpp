@@ -92,6 +92,8 @@ class Requester : NonMovable {
 
  private:
   static constexpr uint64_t kNoRequest = UINT64_MAX;
+  // This value of `paused_until_` pauses sending until the responder moves on.
+  static constexpr Instant kHeldBack = kNever - 1ns;
 
   // Returns the packet number nearest to the oldest outstanding packet that has this PSN.
   PacketNumber number_of(wire::Psn psn) const;
@@ -123,6 +125,9 @@ class Requester : NonMovable {
   void send_probe(path::Plane plane, Instant now);
   void send_probe(const path::Ev& ev, uint16_t id, Instant now);
   path::EvSet& evs() { return recovery_.path_control().evs(); }
+  bool waits_only_for_ack() const {
+    return recovery_.all_delivered() || paused_until_ == kHeldBack;
+  }
   // If SACKs show that every packet has arrived but the transport ACK is missing, solicit_ack()
   // asks for that ACK at the time that ack_solicitation_due() returns.
   Instant ack_solicitation_due() const;
@@ -136,6 +141,9 @@ class Requester : NonMovable {
   // Handles a NACK from a responder that is short of resources. Repeated refusals pause sending.
   // `refused_sent_at` is when the refused packet was sent.
   void back_off(Instant refused_sent_at, Instant now);
+  // A responder that has refused a packet and is waiting for a receive would refuse more packets
+  // too. This function holds the QP back for as long as that is so.
+  void review_hold();
   // Completes the requests whose packets all lie before `end`.
   void complete_through(PacketNumber end, Instant now);
   // `offender` is the packet that the NAK names.
