@@ -1,67 +1,77 @@
 #include "queues/deferred_work.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "queues/placement.hpp"
 
 namespace mrc::transport {
+namespace {
+
+// A QP's own records are enough for the default number of immediates in flight. In a small pool,
+// such as a simulated host's, they are fewer.
+constexpr size_t kMostOwnRecords = 32;
+constexpr size_t kSharedPerOwnRecord = 16;
+
+}  // namespace
+
+DeferredPool::DeferredPool(size_t capacity)
+    : shared_records_(static_cast<int64_t>(capacity)),
+      shared_left_(shared_records_),
+      own_records_(std::min(kMostOwnRecords, capacity / kSharedPerOwnRecord)) {}
+
+// Each QP also adds the record for its expected PSN.
+void DeferredPool::add_qp() {
+  const size_t records = static_cast<size_t>(shared_records_) + (qps_ + 1) * (own_records_ + 1);
+  records_.reserve(records);
+  ranges_.reserve(records * PlacedRanges::kRangesPerPacket);
+  ++qps_;
+}
+
+bool DeferredPool::take(size_t others, Deferral reason) {
+  if (others < own_records_) return true;
+  const auto shared_held = static_cast<int64_t>(others - own_records_);
+  const int64_t to_leave = reason == Deferral::kBehindImmediate ? shared_records_ / 2 : 0;
+  if (reason != Deferral::kExpected && shared_held >= shared_left_ - to_leave) return false;
+  --shared_left_;
+  return true;
+}
+
+DeferredList::DeferredList(DeferredPool& pool)
+    : pool_(pool), records_(Allocator(pool.records_)), placed_(pool.ranges_) {
+  pool_.add_qp();
+}
 
 DeferredList::~DeferredList() {
-  while (front_ != nullptr) pop_front();
+  while (!records_.empty()) pop_front();
+  pool_.remove_qp();
 }
 
-DeferredWork* DeferredList::insert(wire::Psn psn) {
-  DeferredWork* work = pool_.take();
-  if (work == nullptr) return nullptr;
-  DeferredWork* earlier = back_;
-  while (earlier != nullptr && earlier->psn.is_after(psn)) earlier = earlier->earlier;
-  work->earlier = earlier;
-  work->later = std::exchange(earlier != nullptr ? earlier->later : front_, work);
-  (work->later != nullptr ? work->later->earlier : back_) = work;
-  work->placed_begin = work->placed_end = nullptr;
-  work->psn = psn;
-  work->has_immediate = false;
-  work->held_size = 0;
-  return work;
+// These functions stay out of line, so that they add nothing to the path of a packet in order.
+[[gnu::noinline]] DeferredWork* DeferredList::insert(wire::Psn psn, Deferral reason) {
+  if (!pool_.take(records_.size(), reason)) return nullptr;
+  DeferredWork& work = records_.try_emplace(records_.end(), psn)->second;
+  work.psn = psn;
+  return &work;
 }
 
-void DeferredList::pop_front() {
-  DeferredWork* work = std::exchange(front_, front_->later);
-  (front_ != nullptr ? front_->earlier : back_) = nullptr;
-  if (work->placed_begin != nullptr) --placed_ranges_;
-  pool_.give_back(work);
+[[gnu::noinline]] void DeferredList::pop_front() {
+  const DeferredWork& work = *front();
+  if (work.placed_size > 0) placed_.forget(work.psn, work.placed, work.placed_size);
+  records_.erase(records_.begin());
+  pool_.give_back(records_.size());
 }
 
-void DeferredList::mark_placed(DeferredWork& work, const uint8_t* begin, size_t size) {
-  work.placed_begin = begin;
-  work.placed_end = begin + size;
-  ++placed_ranges_;
+[[gnu::noinline]] void DeferredList::place_and_protect(DeferredWork& work, uint8_t* destination,
+                                                       const uint8_t* source, size_t size) {
+  work.placed = destination;
+  work.placed_size = static_cast<uint32_t>(size);
+  placed_.place_and_record(work.psn, destination, source, size);
 }
 
 void DeferredList::place_around_later(wire::Psn psn, uint8_t* destination, const uint8_t* source,
                                       size_t size) const {
-  if (placed_ranges_ == 0) return place(destination, source, size);
-  const uint8_t* const end = destination + size;
-  for (const uint8_t* cursor = destination; cursor < end;) {
-    const uint8_t* covered_to = cursor;
-    const uint8_t* free_to = end;
-    for (const DeferredWork* work = back_; work != nullptr && work->psn.is_after(psn);
-         work = work->earlier) {
-      if (work->placed_begin > cursor) {
-        free_to = std::min(free_to, work->placed_begin);
-      } else if (work->placed_end > covered_to) {
-        covered_to = work->placed_end;
-      }
-    }
-    if (covered_to == cursor) {
-      const ptrdiff_t offset = cursor - destination;
-      place(destination + offset, source + offset, static_cast<size_t>(free_to - cursor));
-      cursor = free_to;
-    } else {
-      cursor = covered_to;
-    }
-  }
+  if (placed_.empty()) return place(destination, source, size);
+  placed_.place_around_later(psn, destination, source, size);
 }
 
 }  // namespace mrc::transport

@@ -3,16 +3,14 @@
 // MRC packets arrive out of order, and the responder places each payload on arrival. A write with
 // immediate must still complete in order. A QP from ibv_create_qp also keeps RC's ordering: the
 // last bytes of a message must wait too, and a packet must not overwrite the bytes of a packet with
-// a higher PSN. The records come from a fixed pool, which all QPs of an engine share and which can
-// run out.
+// a higher PSN. The records come from a pool that all QPs of an engine share.
 #pragma once
 
 #include <array>
-#include <utility>
-#include <vector>
+#include <map>
 
+#include "queues/placed_ranges.hpp"
 #include "queues/receive_queue.hpp"
-#include "wire/psn.hpp"
 
 namespace mrc::transport {
 
@@ -23,75 +21,98 @@ constexpr size_t kOrderedTail = 64;
 // The record of one packet that has work left or bytes to protect. A packet with neither needs no
 // record, even if it arrived out of order.
 struct DeferredWork {
-  // These are the record's neighbours in its DeferredList. The pool's free list uses `later` too.
-  DeferredWork* earlier;
-  DeferredWork* later;
-  // This packet's payload is already in this range, which packets with lower PSNs must not write.
-  // Both pointers are null if the payload needs no such protection.
-  const uint8_t* placed_begin;
-  const uint8_t* placed_end;
   wire::Psn psn;
-  // `immediate` is valid, and is waiting to complete a receive.
-  bool has_immediate;
-  // This many bytes of `held` are waiting to be placed.
-  uint8_t held_size;
+  // This packet's payload is already in this range, which packets with lower PSNs must not write.
+  // The size is 0 if the payload needs no such protection.
+  uint32_t placed_size = 0;
+  const uint8_t* placed = nullptr;
   Immediate immediate;
   // The held bytes are the end of the packet's payload. This is their rkey and remote address,
   // which are checked again at placement, because the region may have been deregistered meanwhile.
   uint32_t held_key;
   uint64_t held_address;
+  // `immediate` is valid, and is waiting to complete a receive.
+  bool has_immediate = false;
+  // This many bytes of `held` are waiting to be placed.
+  uint8_t held_size = 0;
   // The 7 extra bytes let the held range start on a word boundary, so that no word is torn.
   std::array<uint8_t, kOrderedTail + 7> held;
 };
 
-// An engine's supply of DeferredWork. The records are reserved at once but first written when
-// needed, so an unused pool takes no physical memory.
-class DeferredPool : NonMovable {
- public:
-  static constexpr size_t kDefaultCapacity = 1 << 16;
-
-  explicit DeferredPool(size_t capacity) { entries_.reserve(capacity); }
-
-  // Returns null if the pool is empty.
-  DeferredWork* take() {
-    if (free_ != nullptr) return std::exchange(free_, free_->later);
-    return entries_.size() < entries_.capacity() ? &entries_.emplace_back() : nullptr;
-  }
-  void give_back(DeferredWork* work) { work->later = std::exchange(free_, work); }
-
- private:
-  std::vector<DeferredWork> entries_;
-  DeferredWork* free_ = nullptr;
+// Why a packet needs a record, which decides how much of the pool the packet may draw on.
+enum class Deferral : uint8_t {
+  // The packet has the expected PSN, and its immediate finds no receive. It always gets a record.
+  kExpected,
+  // An earlier packet is missing, and will arrive within a few round trips.
+  kEarly,
+  // An immediate of the QP has no receive, and the program may take any time to post one.
+  kBehindImmediate,
 };
 
-// The DeferredWork of one QP, as a linked list in PSN order.
+// An engine's supply of records. Each QP adds a few records that only it can use. Beyond those, a
+// QP may take a shared record only while it holds fewer than are left, so busy QPs get equal
+// shares. QPs that wait for a receive must leave half of the shared records to the others.
+class DeferredPool : NonMovable {
+ public:
+  static constexpr size_t kDefaultCapacity = 1 << 18;
+
+  // `capacity` is the number of shared records.
+  explicit DeferredPool(size_t capacity);
+
+ private:
+  friend class DeferredList;
+  using Records = BlockPool<std::pair<const wire::Psn, DeferredWork>>;
+
+  // These two functions count a QP in and out. add_qp() may throw std::bad_alloc.
+  void add_qp();
+  void remove_qp() { --qps_; }
+  // These two functions account for one record of a QP that has `others` more. take() returns false
+  // if the QP may not have the record.
+  bool take(size_t others, Deferral reason);
+  void give_back(size_t others) { shared_left_ += others >= own_records_ ? 1 : 0; }
+
+  int64_t shared_records_;
+  // This falls below 0 if records for expected PSNs are taken when no shared record is left.
+  int64_t shared_left_;
+  size_t own_records_;
+  size_t qps_ = 0;
+  Records records_;
+  PlacedRanges::Pool ranges_;
+};
+
+// The DeferredWork of one QP, in PSN order.
 class DeferredList : NonMovable {
  public:
-  explicit DeferredList(DeferredPool& pool) : pool_(pool) {}
+  explicit DeferredList(DeferredPool& pool);
   ~DeferredList();
 
   // Returns the record with the lowest PSN, or null if the list is empty.
-  DeferredWork* front() const { return front_; }
+  DeferredWork* front() { return records_.empty() ? nullptr : &records_.begin()->second; }
   // Inserts a blank record for `psn`, which must have none yet, and returns the record. Returns
-  // null if the pool is empty.
-  DeferredWork* insert(wire::Psn psn);
+  // null if the pool refuses.
+  DeferredWork* insert(wire::Psn psn, Deferral reason);
   // Gives front(), which must exist, back to the pool.
   void pop_front();
 
-  // Records that the packet of `work` has filled this range, for place_around_later() to skip. Call
-  // this at most once for each record.
-  void mark_placed(DeferredWork& work, const uint8_t* begin, size_t size);
   // Places the bytes of packet `psn`, but skips the ranges that packets with higher PSNs have
   // filled.
   void place_around_later(wire::Psn psn, uint8_t* destination, const uint8_t* source,
                           size_t size) const;
+  // Acts like place_around_later() for the packet of `work`, and protects the bytes from packets
+  // with lower PSNs. Call this at most once for each record, with a `size` above 0.
+  void place_and_protect(DeferredWork& work, uint8_t* destination, const uint8_t* source,
+                         size_t size);
 
  private:
+  // A QP's records lie within its PSN window, in which is_after() is a total order.
+  struct ByPsn {
+    bool operator()(wire::Psn a, wire::Psn b) const { return b.is_after(a); }
+  };
+  using Allocator = DeferredPool::Records::Allocator<std::pair<const wire::Psn, DeferredWork>>;
+
   DeferredPool& pool_;
-  DeferredWork* front_ = nullptr;
-  DeferredWork* back_ = nullptr;
-  // Counts the records that have a placed range. While there are none, placement needs no search.
-  size_t placed_ranges_ = 0;
+  std::map<wire::Psn, DeferredWork, ByPsn, Allocator> records_;
+  PlacedRanges placed_;
 };
 
 }  // namespace mrc::transport

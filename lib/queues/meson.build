@@ -4,6 +4,7 @@ may_use = ['lib/base', 'lib/wire']
 queues_sources = files(
   'completion_queue.cpp',
   'deferred_work.cpp',
+  'placed_ranges.cpp',
   'placement.cpp',
   'send_queue.cpp',
 )

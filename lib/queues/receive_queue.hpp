@@ -29,6 +29,8 @@ class ReceiveQueue : NonMovable {
   ~ReceiveQueue() { completions_.forget(slots_); }
 
   bool empty() const { return ids_.empty(); }
+  // Returns how many requests are posted and have not completed.
+  size_t size() const { return ids_.size(); }
 
   // Returns 0, EINVAL for more scatter elements than max_recv_sge, or ENOMEM if the queue is full.
   // The scatter list itself is never read.

@@ -71,10 +71,7 @@ void Responder::on_request(const wire::Packet& packet, path::Plane plane, Instan
     acknowledger_.reply_on(plane);
     return refuse(psn, *failure);
   }
-  if (!accept(packet, target)) {
-    counters.drop(Drop::kNoResource);
-    return acknowledger_.send_nack(packet, plane, wire::NackReason::kNoResource);
-  }
+  if (!accept(packet, target)) return turn_away(packet, plane);
   if (failed_) return;
 
   ++counters.planes[plane].packets_received;
@@ -154,14 +151,20 @@ bool Responder::accept(const wire::Packet& packet, const Target& target) {
 
   DeferredWork* work = nullptr;
   if (held > 0 || guard_bulk || stash) {
-    work = deferred_.insert(psn);
+    const bool lacks_receives = immediates_stashed_ > receives_.size();
+    work = deferred_.insert(psn, !early           ? Deferral::kExpected
+                                 : lacks_receives ? Deferral::kBehindImmediate
+                                                  : Deferral::kEarly);
     if (work == nullptr) return false;
   }
   if (bulk > 0) {
-    write(psn, target, packet.payload.data(), bulk);
+    if (guard_bulk) {
+      deferred_.place_and_protect(*work, target.start, packet.payload.data(), bulk);
+    } else {
+      write(psn, target, packet.payload.data(), bulk);
+    }
     shared_.set_next_placement_hint(target.start + packet.payload.size());
   }
-  if (guard_bulk) deferred_.mark_placed(*work, target.start, bulk);
   if (held > 0) {
     work->held_size = static_cast<uint8_t>(held);
     work->held_key = packet.reth->key.get();
@@ -176,6 +179,16 @@ bool Responder::accept(const wire::Packet& packet, const Target& target) {
     deliver(immediate_of(packet));
   }
   return true;
+}
+
+// The SACK shows that the expected packet has arrived. From that the requester learns that this QP
+// is waiting for a receive, and so does not count the NACK towards its retries.
+[[gnu::noinline]] void Responder::turn_away(const wire::Packet& packet, path::Plane plane) {
+  shared_.counters.drop(Drop::kNoResource);
+  acknowledger_.send_nack(packet, plane, wire::NackReason::kNoResource);
+  if (!waiting_for_receive()) return;
+  acknowledger_.reply_on(plane);
+  acknowledger_.on_resumed();
 }
 
 void Responder::advance() {

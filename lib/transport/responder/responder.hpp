@@ -108,8 +108,11 @@ class Responder : NonMovable {
   // Returns how many bytes at the end of an out-of-order packet must wait for all earlier packets.
   size_t tail_size(const wire::Packet& packet, const uint8_t* start) const;
   // Places the payload, and defers what must wait for earlier packets. Returns false, and changes
-  // nothing, if the packet needs a DeferredWork and the pool is empty.
+  // nothing, if the packet needs a DeferredWork and the pool refuses. The expected packet is
+  // always accepted.
   bool accept(const wire::Packet& packet, const Target& target);
+  // Asks the requester to send a packet again later, because accept() had no room for it.
+  void turn_away(const wire::Packet& packet, path::Plane plane);
   // Copies bytes of packet `psn` to `target`, and spares later packets' bytes unless it is relaxed.
   void write(wire::Psn psn, const Target& target, const uint8_t* source, size_t size);
   // Moves the PSN window past the packets that have arrived without a gap, and calls finish() for

@@ -244,7 +244,7 @@ TEST_CASE("a receive CQ that overruns ends both QPs through NACK 0x19") {
 }
 
 TEST_CASE("in ordered mode the end of a message waits for what came before") {
-  Scene s({.ordering = Ordering::kRc}, {.deferred_capacity = 2});
+  Scene s({.ordering = Ordering::kRc}, {.deferred_capacity = 3});
   const auto filled = [&](uint8_t value) {
     return std::count(s.b.memory.begin(), s.b.memory.end(), value);
   };
