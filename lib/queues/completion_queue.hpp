@@ -38,8 +38,12 @@ class QueueSlots {
   void reset() { posted_ = freed_ = 0; }
 
  private:
+  friend class CompletionQueue;
+
   std::atomic<uint64_t> posted_ = 0;
   std::atomic<uint64_t> freed_ = 0;
+  // The CQ keeps here the position of this queue's newest completion, under the CQ's lock.
+  uint64_t newest_completion_ = 0;
 };
 
 class CompletionQueue : NonMovable {
@@ -73,7 +77,7 @@ class CompletionQueue : NonMovable {
   }
   size_t size() const {
     const auto held = lock();
-    return entries_.size();
+    return entries_.size() - forgotten_;
   }
   bool empty() const { return size() == 0; }
 
@@ -88,23 +92,36 @@ class CompletionQueue : NonMovable {
   // If the CQ is armed, notifies the listener and disarms the CQ, without adding a completion. A CQ
   // that carries EV events needs this, because those events are stored elsewhere.
   void notify();
-  // Drops the completions of a work queue that is being reset or destroyed.
-  void forget(const QueueSlots& slots);
+  // Drops the completions of a work queue that is being reset or destroyed. The cost does not
+  // depend on how many completions other work queues have in the CQ.
+  void forget(QueueSlots& slots);
 
  private:
   enum class Armed : uint8_t { kNo, kForSolicited, kForAny };
 
   struct Entry {
     ibv_wc completion;
+    // This is null once forget() has dropped the completion.
     QueueSlots* slots;
     uint64_t index;
+    // This is the position of the same work queue's previous completion.
+    uint64_t previous;
   };
+
+  void append(const ibv_wc& completion, QueueSlots& slots, uint64_t index);
+  // Frees the room of the dropped completions. Returns false if there are none.
+  bool compact();
 
   std::unique_lock<std::mutex> lock() const {
     return has_own_lock_ ? std::unique_lock(mutex_) : std::unique_lock<std::mutex>();
   }
 
   Ring<Entry> entries_;
+  // Positions number all the entries that the CQ has ever had, from 1. This is the position of the
+  // oldest entry in `entries_`, so an entry with a lower position is gone.
+  uint64_t first_position_ = 1;
+  // Counts the dropped completions that still take room in `entries_`.
+  size_t forgotten_ = 0;
   Listener listener_;
   Armed armed_ = Armed::kNo;
   bool overrun_ = false;
