@@ -14,11 +14,16 @@
 #include "base/time.hpp"
 #include "link/settings.hpp"
 #include "path/remote_node.hpp"
+#include "queues/linked_queue.hpp"
 
 namespace mrc::transport {
 
 // The state of ARP or IPv6 neighbour discovery for one next hop.
 struct Lookup {
+  // This is the address to resolve. It is null unless the next hop is being looked up.
+  const wire::IpAddress* target = nullptr;
+  // Neighbours keeps the lookups in queues, in the order in which they fall due.
+  QueueLink<Lookup> link;
   // The next solicitation is sent at this time. The interval doubles with `unanswered`, which
   // counts the solicitations since the last answer.
   Instant due = kLongAgo;
@@ -31,17 +36,20 @@ struct Lookup {
 
 class Directory : NonMovable {
  public:
+  // An entry waits in queues for each kind of work, so that no periodic work walks the table.
   struct Entry {
+    wire::IpAddress address{};
     path::RemoteNode node;
     // Counts the Hold objects that keep this entry in the table.
     size_t holds = 0;
-    std::array<Lookup, path::kMaxPlanes> lookups{};
+    std::array<Lookup, path::kMaxPlanes> lookups;
     // At this time the ports that the node reported as down count as up again, unless the node has
-    // repeated its report.
+    // repeated its report. The time counts only while `expiry_link` is in a queue.
     Instant report_expires = kNever;
-    // This device sends its own port status to all nodes in numbered rounds. This is the last round
-    // that was sent to this node.
-    uint64_t last_status_round = 0;
+    QueueLink<Entry> expiry_link;
+    // This links the entry into the queue of new entries, and later into the queues of the nodes
+    // that have been sent this device's port status and of those that have not.
+    QueueLink<Entry> status_link;
   };
   struct ByBytes {
     bool operator()(const wire::IpAddress& a, const wire::IpAddress& b) const {
@@ -57,8 +65,10 @@ class Directory : NonMovable {
    public:
     Hold(Directory& directory, const Settings& settings, const wire::IpAddress& address)
         : directory_(directory), place_(directory.entries_.try_emplace(address).first) {
-      if (place_->second.holds++ > 0) return;
-      directory.has_new_entries_ = true;
+      Entry& entry = place_->second;
+      if (entry.holds++ > 0) return;
+      entry.address = address;
+      directory.new_entries_.push(entry, entry.status_link);
       for (path::Plane plane = 0; plane < settings.planes(); ++plane) {
         if (settings.has_fixed_next_hop(plane) || address == settings.address) {
           node().set_next_hop(plane, settings.links[plane].destination);
@@ -81,14 +91,12 @@ class Directory : NonMovable {
     return found != entries_.end() ? &found->second : nullptr;
   }
 
-  // Returns whether entries were added since the last mark_seen(). The NodeAgent then starts to
-  // resolve their next hops at once.
-  bool has_new_entries() const { return has_new_entries_; }
-  void mark_seen() { has_new_entries_ = false; }
+  // The NodeAgent takes each new entry from here, and starts to resolve its next hops.
+  LinkedQueue<Entry>& new_entries() { return new_entries_; }
 
  private:
   Entries entries_;
-  bool has_new_entries_ = false;
+  LinkedQueue<Entry> new_entries_;
 };
 
 }  // namespace mrc::transport

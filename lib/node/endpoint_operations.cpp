@@ -55,6 +55,7 @@ void EndpointOperations::on_request(const wire::Packet& request, path::Plane pla
     const auto working = path::PlaneSet::of_mask(erth.port_status.get() >> settings.first_port_bit);
     entry->node.set_reported_down(path::PlaneSet::first(settings.planes()) - working);
     entry->report_expires = now + kReportLasts;
+    reports_.push(*entry, entry->expiry_link);
   }
 
   const bool checks_path =
@@ -131,27 +132,28 @@ void EndpointOperations::set_lost_ports(path::PlaneSet lost) {
   next_round_ = kLongAgo;
 }
 
+// A node needs no update unless a port of this device has been lost at some time.
+void EndpointOperations::add(Directory::Entry& entry) {
+  if (entry.address == shared_.settings.address) return;
+  (rounds_since_change_ > 0 ? to_update_ : updated_).push(entry, entry.status_link);
+}
+
 Instant EndpointOperations::run(Instant now) {
   if (now >= next_round_) {
-    ++round_;
+    to_update_.push_all(updated_);
     const bool quick = ++rounds_since_change_ < kQuickRounds;
     next_round_ = quick ? now + kQuickRepeat : lost_.empty() ? kNever : now + kSlowRepeat;
   }
-  Instant due = next_round_;
-  for (auto& [address, entry] : shared_.directory.entries()) {
-    if (now >= entry.report_expires) {
-      entry.node.set_reported_down({});
-      entry.report_expires = kNever;
-    }
-    due = std::min(due, entry.report_expires);
-    if (entry.last_status_round == round_ || address == shared_.settings.address) continue;
-    if (send_port_status(address, entry.node, now)) {
-      entry.last_status_round = round_;
-    } else {
-      due = std::min(due, now + kRetryStatus);
-    }
+  for (size_t done = 0; done < kMostPeersAtOnce && next_expiry() <= now; ++done)
+    reports_.pop().node.set_reported_down({});
+  const Instant due = std::min(next_round_, next_expiry());
+  for (size_t done = 0; done < kMostPeersAtOnce && !to_update_.empty(); ++done) {
+    Directory::Entry& entry = to_update_.front();
+    const bool sent = send_port_status(entry.address, entry.node, now);
+    (sent ? updated_ : to_update_).push(entry, entry.status_link);
+    if (!sent) break;
   }
-  return due;
+  return to_update_.empty() ? due : std::min(due, now + kRetryStatus);
 }
 
 // Sends the update on every plane that has a link and a next hop. Returns false, and sends nothing,

@@ -65,10 +65,16 @@ class EndpointOperations {
     std::optional<PeerInfo> peer;
   };
 
+  // The work for all peers is done this many peers at a time, so that no poll takes long.
+  static constexpr size_t kMostPeersAtOnce = 64;
+
   explicit EndpointOperations(EngineShared& shared) : shared_(shared) {}
 
+  // Starts to send port status updates to a new node of the directory.
+  void add(Directory::Entry& entry);
+
   // Answers a request. A port status is recorded only if the sender is in the directory, and run()
-  // must then be called within 1 s to schedule the status's expiry. `gateway` is the MAC address of
+  // must then be called at next_expiry(). `gateway` is the MAC address of
   // the plane's gateway, if the plane has a gateway that has answered.
   void on_request(const wire::Packet& request, path::Plane plane,
                   const std::optional<wire::MacAddress>& gateway, Instant now);
@@ -79,6 +85,10 @@ class EndpointOperations {
   // Sends the port status updates that are due, and forgets the ports that a peer reported as down
   // but has stopped reporting. Returns the time at which to call run() again.
   Instant run(Instant now);
+  // Returns when the oldest report of a peer's ports expires.
+  Instant next_expiry() const {
+    return reports_.empty() ? kNever : reports_.front().report_expires;
+  }
 
   // Starts a batch of this many requests (at most 32,768), whose responses are collected. The
   // previous batch is discarded. The caller must keep a Directory::Hold on every node that the
@@ -106,9 +116,12 @@ class EndpointOperations {
 
   path::PlaneSet lost_;
   // In each round, every node in the directory is sent this node's port status once.
-  uint64_t round_ = 0;
+  LinkedQueue<Directory::Entry> to_update_;
+  LinkedQueue<Directory::Entry> updated_;
   unsigned rounds_since_change_ = 0;
   Instant next_round_ = kNever;
+  // These nodes have reported their ports, and the oldest report is first.
+  LinkedQueue<Directory::Entry> reports_;
 
   struct PendingRequest {
     wire::IpAddress to{};

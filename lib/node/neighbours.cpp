@@ -12,15 +12,50 @@ constexpr Duration kFirstRepeat = 2ms;
 constexpr Duration kSlowestRepeat = 500ms;
 constexpr Duration kRefresh = 10s;
 constexpr Duration kRetryWithoutRoom = 100us;
-
-// Records an answer, and returns whether to use its MAC address. An answer from the neighbour's
-// port on another plane is used only if its port on this plane has long been silent.
-bool note_answer(Lookup& lookup, bool from_own_plane, Instant now) {
-  if (from_own_plane) lookup = {now + kRefresh, 0, now};
-  return from_own_plane || now - lookup.own_plane_heard > 3 * kRefresh;
-}
+// A peer's first solicitations go out when they are due. Further ones leave each plane at most once
+// in kRepeatGap, after a burst of kRepeatBurst.
+constexpr unsigned kPromptSolicitations = 3;
+constexpr Duration kRepeatGap = 1ms;
+constexpr int kRepeatBurst = 16;
 
 }  // namespace
+
+Neighbours::Neighbours(EngineShared& shared) : shared_(shared) {
+  const Settings& settings = shared.settings;
+  for (path::Plane plane = 0; plane < settings.planes(); ++plane) {
+    const auto& gateway = settings.port_addresses[plane].gateway;
+    if (gateway && !settings.has_fixed_next_hop(plane))
+      start(gateway_lookups_[plane], *gateway, plane);
+  }
+}
+
+void Neighbours::add(Directory::Entry& entry) {
+  const Settings& settings = shared_.settings;
+  for (path::Plane plane = 0; plane < settings.planes(); ++plane) {
+    if (gateways_[plane]) entry.node.set_next_hop(plane, *gateways_[plane]);
+    if (!settings.has_fixed_next_hop(plane) && !settings.port_addresses[plane].gateway &&
+        entry.address != settings.address)
+      start(entry.lookups[plane], entry.address, plane);
+  }
+}
+
+void Neighbours::start(Lookup& lookup, const wire::IpAddress& target, path::Plane plane) {
+  lookup.target = &target;
+  lookup.due = lookup.own_plane_heard = kLongAgo;
+  lookup.unanswered = 0;
+  schedules_[plane].queues[0].push(lookup, lookup.link);
+}
+
+// An answer to a late solicitation pays for two more. When a network comes back, its peers are
+// therefore found at a rate that doubles with each round trip.
+void Neighbours::on_answer(Lookup& lookup, path::Plane plane, Instant now) {
+  Schedule& schedule = schedules_[plane];
+  if (lookup.unanswered > kPromptSolicitations) schedule.next_repeat -= 2 * kRepeatGap;
+  lookup.due = now + kRefresh;
+  lookup.unanswered = 0;
+  lookup.own_plane_heard = now;
+  if (lookup.target != nullptr) schedule.queues[kAnswered].push(lookup, lookup.link);
+}
 
 bool Neighbours::is_ours(const wire::IpAddress& address, path::Plane plane) const {
   const Settings& settings = shared_.settings;
@@ -59,7 +94,7 @@ bool Neighbours::learn(const Message& message, path::Plane plane, Instant now) {
   if (settings.has_fixed_next_hop(plane)) return false;
   if (const auto& gateway = settings.port_addresses[plane].gateway) {
     if (message.sender != *gateway) return false;
-    note_answer(gateway_lookups_[plane], true, now);
+    on_answer(gateway_lookups_[plane], plane, now);
     if (std::exchange(gateways_[plane], message.sender_mac) == message.sender_mac) return true;
     for (auto& [address, entry] : shared_.directory.entries()) {
       entry.node.set_next_hop(plane, message.sender_mac);
@@ -68,9 +103,13 @@ bool Neighbours::learn(const Message& message, path::Plane plane, Instant now) {
   }
   Directory::Entry* entry = shared_.directory.find(message.sender);
   if (entry == nullptr) return false;
-  if (note_answer(entry->lookups[plane], message.plane.value_or(plane) == plane, now)) {
-    entry->node.set_next_hop(plane, message.sender_mac);
+  Lookup& lookup = entry->lookups[plane];
+  if (message.plane.value_or(plane) == plane) {
+    on_answer(lookup, plane, now);
+  } else if (now - lookup.own_plane_heard <= 3 * kRefresh) {
+    return true;
   }
+  entry->node.set_next_hop(plane, message.sender_mac);
   return true;
 }
 
@@ -78,9 +117,11 @@ bool Neighbours::learn(const Message& message, path::Plane plane, Instant now) {
 // forgotten this port's MAC address, so the port announces itself.
 void Neighbours::on_link_up(path::Plane plane) {
   const Settings& settings = shared_.settings;
-  gateway_lookups_[plane] = {};
-  for (auto& [address, entry] : shared_.directory.entries()) entry.lookups[plane] = {};
   if (settings.has_fixed_next_hop(plane)) return;
+  for (unsigned index = 1; index <= kAnswered; ++index) {
+    LinkedQueue<Lookup>& queue = schedules_[plane].queues[index];
+    while (!queue.empty()) start(queue.front(), *queue.front().target, plane);
+  }
 
   Message announcement;
   announcement.kind = Message::Kind::kAdvertisement;
@@ -90,35 +131,49 @@ void Neighbours::on_link_up(path::Plane plane) {
 }
 
 Instant Neighbours::run(Instant now) {
-  const Settings& settings = shared_.settings;
   Instant due = kNever;
-  for (path::Plane plane = 0; plane < settings.planes(); ++plane) {
-    if (settings.has_fixed_next_hop(plane) || !shared_.outbox.link_up(plane)) continue;
-    const auto& gateway = settings.port_addresses[plane].gateway;
-    if (gateway) {
-      due = std::min(due, solicit_if_due(gateway_lookups_[plane], own_address_for(*gateway, plane),
-                                         *gateway, plane, now));
-    }
-    for (auto& [address, entry] : shared_.directory.entries()) {
-      if (gateways_[plane]) entry.node.set_next_hop(plane, *gateways_[plane]);
-      if (gateway || address == settings.address) continue;
-      due = std::min(due,
-                     solicit_if_due(entry.lookups[plane], settings.address, address, plane, now));
+  for (path::Plane plane = 0; plane < shared_.settings.planes(); ++plane) {
+    if (!shared_.settings.has_fixed_next_hop(plane) && shared_.outbox.link_up(plane))
+      due = std::min(due, run(plane, now));
+  }
+  return due;
+}
+
+// A lookup that is solicited moves to a later queue, except from kAnswered, which goes first.
+Instant Neighbours::run(path::Plane plane, Instant now) {
+  Schedule& schedule = schedules_[plane];
+  Instant due = kNever;
+  for (unsigned step = 0; step <= kAnswered; ++step) {
+    const unsigned index = step == 0 ? kAnswered : step - 1;
+    const bool is_limited = index >= kPromptSolicitations && index != kAnswered;
+    for (LinkedQueue<Lookup>& queue = schedule.queues[index]; !queue.empty();) {
+      const Instant next =
+          std::max(queue.front().due, is_limited ? schedule.next_repeat : kLongAgo);
+      if (next > now) {
+        due = std::min(due, next);
+        break;
+      }
+      if (!solicit(queue.front(), plane, now)) return now + kRetryWithoutRoom;
+      if (is_limited) {
+        schedule.next_repeat =
+            std::max(schedule.next_repeat, now - kRepeatBurst * kRepeatGap) + kRepeatGap;
+      }
     }
   }
   return due;
 }
 
-Instant Neighbours::solicit_if_due(Lookup& lookup, const wire::IpAddress& sender,
-                                   const wire::IpAddress& target, path::Plane plane, Instant now) {
-  if (now < lookup.due) return lookup.due;
+bool Neighbours::solicit(Lookup& lookup, path::Plane plane, Instant now) {
   Message solicitation;
-  solicitation.sender = sender;
-  solicitation.target = target;
+  solicitation.sender = &lookup == &gateway_lookups_[plane] ? own_address_for(*lookup.target, plane)
+                                                            : shared_.settings.address;
+  solicitation.target = *lookup.target;
   solicitation.plane = plane;
-  if (!send(solicitation, wire::MacAddress::broadcast(), plane)) return now + kRetryWithoutRoom;
-  return lookup.due = now + std::min(kFirstRepeat * (1 << std::min(lookup.unanswered++, 16U)),
-                                     kSlowestRepeat);
+  if (!send(solicitation, wire::MacAddress::broadcast(), plane)) return false;
+  lookup.due = now + std::min(kFirstRepeat * (1 << lookup.unanswered), kSlowestRepeat);
+  lookup.unanswered = std::min(lookup.unanswered + 1, kSlowest);
+  schedules_[plane].queues[lookup.unanswered].push(lookup, lookup.link);
+  return true;
 }
 
 // Sends only while the plane accepts data, so that a flood of pings leaves room for

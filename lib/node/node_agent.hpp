@@ -26,7 +26,9 @@ class NodeAgent {
                                         Instant now) {
     const auto message = wire::parse_neighbour(frame);
     if (!message || !neighbours_.on_message(*message, plane, now))
-      shared_.counters.drop(Drop::kNotMrc);
+      return shared_.counters.drop(Drop::kNotMrc);
+    // An answer may allow more solicitations.
+    if (message->kind == wire::NeighbourMessage::Kind::kAdvertisement) due_ = kLongAgo;
   }
 
   // Handles a packet to the QP number that is reserved for endpoint operations. The caller must
@@ -44,11 +46,7 @@ class NodeAgent {
                      : shared_.counters.drop(Drop::kStrayResponse);
     }
     endpoint_.on_request(packet, plane, neighbours_.gateway(plane), now);
-    // The request may have been a port status update, which this node must forget after 1 s unless
-    // the peer repeats it. Only endpoint_.run() schedules that expiry, so any delay under 1 s would
-    // do here. That function walks the whole directory, and waiting 100 ms lets many requests share
-    // one walk.
-    due_ = std::min(due_, now + 100ms);
+    due_ = std::min(due_, endpoint_.next_expiry());
   }
 
   // Handles a port that has gone up or down, or was enabled or disabled. Call this after
@@ -70,7 +68,7 @@ class NodeAgent {
   }
   void on_timer(Instant now) {
     if (own_deadline() <= now) {
-      shared_.directory.mark_seen();
+      take_new_entries();
       due_ = std::min(neighbours_.run(now), endpoint_.run(now));
     }
     if (prober_ && prober_->deadline() <= now) prober_->run(now);
@@ -85,7 +83,17 @@ class NodeAgent {
 
  private:
   // Returns the deadline of `neighbours_` and `endpoint_`. A new peer needs its next hops at once.
-  Instant own_deadline() const { return shared_.directory.has_new_entries() ? kLongAgo : due_; }
+  Instant own_deadline() const { return shared_.directory.new_entries().empty() ? due_ : kLongAgo; }
+  void take_new_entries() {
+    LinkedQueue<Directory::Entry>& entries = shared_.directory.new_entries();
+    for (size_t taken = 0; taken < EndpointOperations::kMostPeersAtOnce && !entries.empty();
+         ++taken) {
+      Directory::Entry& entry = entries.pop();
+      neighbours_.add(entry);
+      endpoint_.add(entry);
+    }
+  }
+
   std::optional<LoopProber> prober_;
   EngineShared& shared_;
   Neighbours neighbours_;
