@@ -114,6 +114,7 @@ class Nscc {
   bool is_least() const { return window_ < 2 * packet_; }
   // Overrides the window's size. The Pacer decides that size while it is active.
   void set_packets(uint32_t packets) { set_window(packets * packet_); }
+  uint32_t in_flight() const { return in_flight_; }
   Duration base_rtt() const { return from_nanoseconds(base_); }
   Duration target_delay() const { return from_nanoseconds(target_); }
 

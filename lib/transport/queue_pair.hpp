@@ -46,6 +46,11 @@ class QueuePair : NonMovable {
   ibv_qp_state state() const { return attributes_.verbs.qp_state; }
   const QpAttributes& attributes() const { return attributes_; }
   const Setup& setup() const { return setup_; }
+  // The engine reads these to schedule the QP. The peer is null before RTR, and the requester is
+  // null unless the QP is in RTS.
+  const SendQueue& sends() const { return sends_; }
+  const Peer* peer() const { return peer_.get(); }
+  const Requester* requester() const { return requester_.get(); }
 
   // Throws an Error if the change is not allowed. The QP is then unchanged.
   void modify(const QpChange& change);

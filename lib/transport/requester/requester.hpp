@@ -75,6 +75,10 @@ class Requester : NonMovable {
   size_t packets_outstanding() const {
     return static_cast<size_t>(recovery_.packets().end() - recovery_.packets().first());
   }
+  // Returns the bytes that are neither known to have arrived nor known to be lost.
+  uint32_t bytes_in_flight() const { return recovery_.window().in_flight(); }
+  // Returns the least round trip so far, or Duration::max() before the first.
+  Duration least_rtt() const { return recovery_.health().least_rtt(); }
 
   // on_ack() takes transport ACKs and NAKs, and a NAK ends the QP. A NACK is different: it reports
   // one packet that was trimmed or refused, which is usually just sent again.
