@@ -17,6 +17,8 @@ using transport::Settings;
 
 // The engine tries again after this long when a ring was full or no plane accepted data.
 constexpr Duration kRetryWhenStalled = 20us;
+// A QP that has no path tries again after as long as it has already waited, up to this time.
+constexpr Duration kLongestRetryWithoutPath = 100ms;
 constexpr unsigned kMostPollsWithoutTimers = 16;
 
 constexpr size_t kMostReceived = Engine::kReceiveBurst * (path::kMaxPlanes + 1);
@@ -28,11 +30,7 @@ void prefetch_headers(const wire::Frame& frame) {
 }  // namespace
 
 ScheduledQp::Registration::Registration(Engine& owner, ScheduledQp& qp) : engine(owner) {
-  const size_t count = engine.qps_.size() + 1;
-  engine.touched_.reserve(count);
-  engine.ready_.reserve(count);
-  engine.ready_for_loopback_.reserve(count);
-  engine.timers_.reserve(count);
+  engine.timers_.reserve(engine.qps_.size() + 1);
   number = engine.qps_.insert(
       &qp, [&](uint32_t qpn) { return owner.exchange_.owner_of(qpn) == owner.index_; });
 }
@@ -43,18 +41,20 @@ ScheduledQp::ScheduledQp(Engine& engine, transport::QueuePair::Setup setup)
     : registration_(engine, *this),
       protocol_(engine.shared_, registration_.number, std::move(setup)) {}
 
-ScheduledQp::~ScheduledQp() {
-  Engine& engine = registration_.engine;
-  const auto is_this = [this](const ScheduledQp* qp) { return qp == this; };
-  if (touched_) engine.touched_.erase_if(is_this);
-  if (ready_) engine.ready_.erase_if(is_this);
-  if (ready_) engine.ready_for_loopback_.erase_if(is_this);
-  engine.timers_.cancel(*this);
-}
+ScheduledQp::~ScheduledQp() { registration_.engine.timers_.cancel(*this); }
 
 void ScheduledQp::modify(const transport::QpChange& change) {
+  Engine& engine = registration_.engine;
+  Scheduler& scheduler = protocol_.is_looped() ? engine.loopback_scheduler_ : engine.scheduler_;
+  if (protocol_.state() == IBV_QPS_RTR) scheduler.reserve();
   protocol_.modify(change);
-  registration_.engine.touch(*this);
+  if (protocol_.state() != IBV_QPS_RTS) {
+    turns_.leave();
+    blocked_since_ = kNever;
+  } else if (!turns_.has_joined()) {
+    turns_.join(scheduler);
+  }
+  engine.touch(*this);
 }
 
 int ScheduledQp::post_send(const ibv_send_wr& request, Instant now) {
@@ -80,7 +80,9 @@ Engine::Engine(transport::EngineShared& shared, wire::FramePool& pool, std::vect
       exchange_(exchange),
       index_(index),
       is_only_engine_(exchange.engines() == 1),
-      qps_(shared.random.next()) {
+      qps_(shared.random.next()),
+      scheduler_(shared.settings),
+      loopback_scheduler_(shared.settings) {
   shared_.outbox.set_link(Outbox::kLoopback, true);
   if (index == 0) agent_.emplace(shared);
 }
@@ -108,6 +110,7 @@ void Engine::apply_link_changes() {
     if (up.contains(plane) == shared_.outbox.link_up(plane)) continue;
     shared_.outbox.set_link(plane, up.contains(plane));
     if (agent_) agent_->on_link(plane, up.contains(plane));
+    while (up.contains(plane) && !blocked_.empty()) touch(blocked_.pop());
   }
 }
 
@@ -131,7 +134,7 @@ bool Engine::receive_and_run_timers(Instant now) {
 
 bool Engine::send_posted(Instant now) {
   last_pass_ = now;
-  for (size_t i = 0; i < touched_.size(); ++i) queue_if_ready(*touched_[i]);
+  touched_.each([](ScheduledQp& qp) { qp.turns_.update(); });
   const bool sent = serve_ready(now) && flush(now);
   settle_touched();
   return flush(now) || sent;
@@ -304,27 +307,16 @@ std::optional<Drop> Engine::reason_to_drop(const wire::Packet& packet, path::Pla
 }
 
 void Engine::touch(ScheduledQp& qp) {
-  if (!std::exchange(qp.touched_, true)) touched_.push(&qp);
+  if (!std::exchange(qp.touched_, true)) touched_.push(qp, qp.link_);
 }
 
 void Engine::settle_touched() {
   while (!touched_.empty()) {
-    ScheduledQp& qp = *touched_.pop();
+    ScheduledQp& qp = touched_.pop();
     qp.touched_ = false;
     qp.protocol_.flush_acks();
-    schedule(qp);
-  }
-}
-
-void Engine::schedule(ScheduledQp& qp) {
-  timers_.arm_by(qp, qp.protocol_.deadline());
-  queue_if_ready(qp);
-}
-
-void Engine::queue_if_ready(ScheduledQp& qp) {
-  if (!qp.ready_ && qp.protocol_.wants_to_send()) {
-    qp.ready_ = true;
-    (qp.protocol_.is_looped() ? ready_for_loopback_ : ready_).push(&qp);
+    timers_.arm_by(qp, qp.protocol_.deadline());
+    qp.turns_.update();
   }
 }
 
@@ -333,32 +325,50 @@ void Engine::run_timers(Instant now) {
   // The number of timers in one pass is limited, so that the outbox has room for their probes.
   for (size_t fired = 0; fired < kSendBurst && timers_.earliest() <= now; ++fired) {
     ScheduledQp& qp = timers_.pop();
+    qp.turns_.on_timer(now);
     qp.protocol_.on_timer(now);
     touch(qp);
   }
 }
 
 bool Engine::serve_ready(Instant now) {
-  const size_t sent = serve(ready_, path::PlaneSet::first(path::kMaxPlanes), now) +
-                      serve(ready_for_loopback_, path::PlaneSet::only(Outbox::kLoopback), now);
+  const size_t sent = serve(scheduler_, path::PlaneSet::first(path::kMaxPlanes), now) +
+                      serve(loopback_scheduler_, path::PlaneSet::only(Outbox::kLoopback), now);
   stalled_ = sent == 0;
   return sent > 0;
 }
 
-// Gives the ready QPs one turn each. While the outbox is closed to data, the QPs keep their places,
-// so that no QP loses its turn.
-size_t Engine::serve(Ring<ScheduledQp*>& ready, path::PlaneSet queues, Instant now) {
+// While the outbox is closed to data, the QPs keep their places, so that no QP loses its turn. An
+// empty turn counts as one packet, so that a pass is short however many QPs cannot send.
+size_t Engine::serve(Scheduler& scheduler, path::PlaneSet queues, Instant now) {
   size_t sent = 0;
-  for (size_t turns = ready.size();
-       turns > 0 && sent < kSendBurst && !(shared_.outbox.open() & queues).empty(); --turns) {
-    ScheduledQp& qp = *ready.pop();
-    qp.ready_ = false;
-    sent += qp.protocol_.transmit(kSendBurst, now);
-    queue_if_ready(qp);
-    // settle_touched() sets the QP's timer after the frames have left.
-    touch(qp);
+  for (size_t empty_turns = 0; scheduler.any_ready() && sent + empty_turns < kSendBurst &&
+                               !(shared_.outbox.open() & queues).empty();) {
+    const Scheduler::Turn turn = scheduler.give_turn(now);
+    if (turn.packets == 0) {
+      ++empty_turns;
+      on_empty_turn(turn.qp, queues, now);
+      continue;
+    }
+    sent += turn.packets;
+    turn.qp.blocked_since_ = kNever;
+    // settle_touched() sets the QP's timer and queues its next turn, after the frames have left.
+    touch(turn.qp);
   }
   return sent;
+}
+
+// A QP that waits only for a full port goes on taking turns. Another engine may resolve a next hop,
+// so no event tells when a path appears, and a QP without a path tries again by its timer.
+[[gnu::noinline]] void Engine::on_empty_turn(ScheduledQp& qp, path::PlaneSet queues, Instant now) {
+  const path::PlaneSet full = (shared_.outbox.linked() & queues) - shared_.outbox.open();
+  if (qp.touched_ || !qp.protocol_.wants_to_send() ||
+      (!full.empty() && !qp.protocol_.peer()->linked_planes().empty()))
+    return touch(qp);
+  qp.blocked_since_ = std::min(qp.blocked_since_, now);
+  timers_.arm_by(
+      qp, now + std::clamp(now - qp.blocked_since_, kRetryWhenStalled, kLongestRetryWithoutPath));
+  blocked_.push(qp, qp.link_);
 }
 
 bool Engine::flush(Instant now) {

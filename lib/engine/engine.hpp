@@ -15,6 +15,7 @@
 
 #include "engine/exchange.hpp"
 #include "engine/port.hpp"
+#include "engine/scheduler.hpp"
 #include "engine/timer_heap.hpp"
 #include "node/node_agent.hpp"
 #include "transport/queue_pair.hpp"
@@ -55,11 +56,14 @@ class ScheduledQp : NonMovable {
   Registration registration_;
   // The TimerHeap keeps the QP's position here.
   size_t timer_slot = TimerHeap<ScheduledQp>::kUnarmed;
-  // These flags are set while the QP is in the engine's `touched_` list, and in one of its ready
-  // lists.
+  // The QP is in the engine's `touched_` queue if this flag is set. Otherwise `link_` may hold the
+  // QP in `blocked_`.
   bool touched_ = false;
-  bool ready_ = false;
+  transport::QueueLink<ScheduledQp> link_;
+  // The QP has had no path for its packets since this time, or kNever if its last turn sent some.
+  Instant blocked_since_ = kNever;
   transport::QueuePair protocol_;
+  Scheduler::Member turns_{*this, protocol_};
 };
 
 class Engine : NonMovable {
@@ -67,7 +71,7 @@ class Engine : NonMovable {
   // One poll takes at most kReceiveBurst frames from each port, and a QP sends at most kSendBurst
   // packets before the next QP has its turn.
   static constexpr size_t kReceiveBurst = 16;
-  static constexpr size_t kSendBurst = 32;
+  static constexpr size_t kSendBurst = Scheduler::kTurn;
 
   // `ports` has one port for each plane. `exchange` carries frames between the device's engines,
   // among which this engine has the number `index`. The engine owns none of these objects. `pool`
@@ -141,20 +145,18 @@ class Engine : NonMovable {
   std::optional<transport::Drop> reason_to_drop(const wire::Packet& packet,
                                                 path::Plane plane) const;
   // Notes that the QP has changed. settle_touched() later sends the acknowledgements of each such
-  // QP, and calls schedule() for it.
+  // QP, arms its timer, and queues it for a turn if it has a packet to send.
   void touch(ScheduledQp& qp);
   void settle_touched();
-  // Arms the QP's timer, and calls queue_if_ready().
-  void schedule(ScheduledQp& qp);
-  // Puts the QP on a ready list, if it has a packet to send and is not yet listed.
-  void queue_if_ready(ScheduledQp& qp);
   void run_timers(Instant now);
-  // Calls serve() for both ready lists, and returns whether any packet was put in the outbox.
+  // Calls serve() for both schedulers, and returns whether any packet was put in the outbox.
   bool serve_ready(Instant now);
-  // Gives the QPs in `ready` turns while any of the outbox's `queues` accepts data. Returns the
+  // Gives turns, for about one burst, while any of the outbox's `queues` accepts data. Returns the
   // number of packets.
-  size_t serve(Ring<ScheduledQp*>& ready, path::PlaneSet queues, Instant now);
-  bool any_ready() const { return !ready_.empty() || !ready_for_loopback_.empty(); }
+  size_t serve(Scheduler& scheduler, path::PlaneSet queues, Instant now);
+  // Handles a QP that sent nothing in its turn, although some of `queues` accepted data.
+  void on_empty_turn(ScheduledQp& qp, path::PlaneSet queues, Instant now);
+  bool any_ready() const { return scheduler_.any_ready() || loopback_scheduler_.any_ready(); }
 
   transport::EngineShared& shared_;
   wire::FramePool& pool_;
@@ -175,12 +177,15 @@ class Engine : NonMovable {
   // Counts the successive polls that put off the timers because frames were backed up.
   unsigned polls_without_timers_ = 0;
   transport::IdTable<ScheduledQp, 24> qps_;
-  // These QPs have changed, so their acknowledgements, timers and places in `ready_` may be stale.
-  Ring<ScheduledQp*> touched_;
-  // These QPs have packets to send, and take turns. QPs whose peer is on this device have their own
-  // list, so that full ports do not hold them up.
-  Ring<ScheduledQp*> ready_;
-  Ring<ScheduledQp*> ready_for_loopback_;
+  // These QPs have changed, so their acknowledgements, timers and turns may be out of date.
+  transport::LinkedQueue<ScheduledQp> touched_;
+  // These QPs have packets but no path, as when no next hop is resolved. They get no turns until a
+  // link changes, a packet arrives or their timer runs.
+  transport::LinkedQueue<ScheduledQp> blocked_;
+  // QPs whose peer is on this device have their own scheduler, so that full ports do not hold them
+  // up.
+  Scheduler scheduler_;
+  Scheduler loopback_scheduler_;
   TimerHeap<ScheduledQp> timers_;
 };
 

@@ -1,0 +1,140 @@
+#include "engine/scheduler.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace mrc::engine {
+namespace {
+
+// A QP is small if the requests that it has not completed are within both of these bounds.
+constexpr uint64_t kMostSmallRequests = 8;
+constexpr uint64_t kMostSmallBytes = 16 << 10;
+
+bool is_small(const transport::SendQueue& queue) {
+  if (queue.end() - queue.oldest() > kMostSmallRequests) return false;
+  uint64_t bytes = 0;
+  for (uint64_t index = queue.oldest(); index != queue.end(); ++index) bytes += queue[index].length;
+  return bytes <= kMostSmallBytes;
+}
+
+}  // namespace
+
+// The limit relies on each turn ending with a request for an acknowledgement. An outbox that holds
+// less than a turn cuts turns short. Only the simulator has such an outbox, and it has no rings.
+Scheduler::Scheduler(const transport::Settings& settings)
+    : settings_(settings), limits_peers_(settings.send_burst >= kTurn) {}
+
+void Scheduler::reserve() {
+  if (!spare_group_.empty()) return;
+  Groups source;
+  spare_group_ = source.extract(source.try_emplace({}).first);
+}
+
+void Scheduler::Member::join(Scheduler& scheduler) {
+  const wire::IpAddress peer = scheduler.limits_peers_ ? qp_.peer()->address() : wire::IpAddress{};
+  auto place = scheduler.groups_.find(peer);
+  if (place == scheduler.groups_.end()) {
+    scheduler.spare_group_.key() = scheduler.spare_group_.mapped().peer = peer;
+    place = scheduler.groups_.insert(std::move(scheduler.spare_group_)).position;
+  }
+  scheduler_ = &scheduler;
+  group_ = &place->second;
+  ++group_->members;
+  scheduler.set_limit(*group_, qp_);
+}
+
+void Scheduler::Member::leave() {
+  if (!has_joined()) return;
+  Scheduler& scheduler = *std::exchange(scheduler_, nullptr);
+  if (is_bulk_ && link_.is_queued()) --group_->waiting_count;
+  link_.leave();
+  group_->in_flight -= std::exchange(counted_, 0);
+  in_flight_ = 0;
+  is_bulk_ = is_unanswered_ = false;
+  scheduler.review(*group_);
+  if (--group_->members == 0) scheduler.groups_.erase(scheduler.groups_.find(group_->peer));
+}
+
+void Scheduler::Member::count_bytes() {
+  const uint32_t in_flight = qp_.requester() != nullptr ? qp_.requester()->bytes_in_flight() : 0;
+  is_unanswered_ &= in_flight >= in_flight_;
+  in_flight_ = in_flight;
+  group_->in_flight -= counted_;
+  counted_ = is_bulk_ && !is_unanswered_ ? in_flight : 0;
+  group_->in_flight += counted_;
+}
+
+void Scheduler::Member::update() {
+  if (!has_joined()) return;
+  if (!link_.is_queued() && qp_.wants_to_send()) {
+    is_bulk_ = !is_small(qp_.sends());
+    (is_bulk_ ? group_->waiting : scheduler_->small_).push(*this, link_);
+    group_->waiting_count += is_bulk_ ? 1 : 0;
+  }
+  if (!is_bulk_ && counted_ == 0) return;
+  count_bytes();
+  scheduler_->review(*group_);
+}
+
+// A fall in the bytes in flight shows an answer, unless the timer declares those bytes lost.
+void Scheduler::Member::on_timer(Instant now) {
+  if (!is_bulk_ || in_flight_ == 0 || now < qp_.deadline()) return;
+  is_unanswered_ = true;
+  in_flight_ = 0;
+}
+
+// A QP that has all of the group's bytes in flight is limited only by its own window.
+void Scheduler::review(Group& group) {
+  if (group.waiting.empty() ||
+      (group.in_flight >= group.limit && group.in_flight > group.waiting.front().counted_)) {
+    group.link.leave();
+    group.turns_left = 0;
+  } else if (!group.link.is_queued()) {
+    bulk_.push(group, group.link);
+  }
+}
+
+// The limit is the largest window that congestion control would give one QP, or the configured
+// window if that is larger. No QP's own window would do: a QP that starts beside busy QPs measures
+// their queue as part of the path.
+void Scheduler::set_limit(Group& group, const transport::QueuePair& qp) const {
+  const Duration rtt = qp.requester() != nullptr ? qp.requester()->least_rtt() : Duration::max();
+  if (group.limit != 0 && rtt >= group.least_rtt) return;
+  group.least_rtt = rtt;
+  const congestion::CcSettings& congestion = settings_.congestion;
+  const Duration round_trip = congestion.host_delay + (rtt == Duration::max() ? 0ns : rtt);
+  const auto product = static_cast<uint64_t>(congestion.bytes_per_second * to_seconds(round_trip));
+  const uint64_t bursts =
+      uint64_t{congestion.least_cap_per_plane} * settings_.planes() * qp.attributes().path_mtu();
+  group.limit =
+      limits_peers_
+          ? std::max<uint64_t>({product + product / 2, bursts, congestion.window.value_or(0)})
+          : UINT64_MAX;
+}
+
+Scheduler::Member& Scheduler::next_bulk_qp() {
+  Group& group = bulk_.front();
+  if (group.turns_left == 0) group.turns_left = group.waiting_count;
+  if (--group.turns_left == 0) group.link.leave();
+  --group.waiting_count;
+  return group.waiting.pop();
+}
+
+// A turn without a packet counts as one packet, so that blocked QPs cannot starve the other kind.
+Scheduler::Turn Scheduler::give_turn(Instant now) {
+  if (!small_.empty() && (small_lead_ < kTurn || bulk_.empty())) {
+    Member& member = small_.pop();
+    const size_t packets = member.qp_.transmit(kTurn, now);
+    small_lead_ = std::min(small_lead_ + std::max<size_t>(packets, 1), kTurn);
+    return {member.owner_, packets};
+  }
+  Member& member = next_bulk_qp();
+  const size_t packets = member.qp_.transmit(kTurn, now);
+  small_lead_ -= std::min(small_lead_, std::max<size_t>(packets, 1));
+  set_limit(*member.group_, member.qp_);
+  member.count_bytes();
+  review(*member.group_);
+  return {member.owner_, packets};
+}
+
+}  // namespace mrc::engine

@@ -1,0 +1,114 @@
+// Decides which of an engine's QPs sends next. Every operation of the data path takes constant
+// time.
+//
+// A QP with little to send is "small", and goes ahead of the others, which are "bulk". When both
+// kinds have packets, neither gets more than half of the packets, so neither starves. Within a
+// kind, the QPs take turns.
+//
+// Going first is of little use if the port's ring is full of bulk, and each QP's congestion window
+// alone is enough to keep the path busy. So the bulk QPs to one peer share one limit on their bytes
+// in flight, which is about one such window. Many QPs then queue no more frames than one QP does.
+#pragma once
+
+#include <map>
+
+#include "queues/linked_queue.hpp"
+#include "transport/queue_pair.hpp"
+
+namespace mrc::engine {
+
+class ScheduledQp;
+
+class Scheduler : NonMovable {
+  struct Group;
+
+ public:
+  // A QP sends at most this many packets before the next QP has its turn.
+  static constexpr size_t kTurn = 32;
+
+  // A QP's place in a scheduler.
+  class Member : NonMovable {
+   public:
+    Member(ScheduledQp& owner, transport::QueuePair& qp) : owner_(owner), qp_(qp) {}
+    ~Member() { leave(); }
+
+    bool has_joined() const { return scheduler_ != nullptr; }
+    // Call join() when the QP reaches RTS, after Scheduler::reserve(). It does not throw.
+    void join(Scheduler& scheduler);
+    void leave();
+    // Queues the QP for a turn if it has a packet to send, and counts its bytes in flight anew.
+    // Call this after each change of the QP, which includes each turn.
+    void update();
+    // Call this before the QP's timer runs. If the timer has expired, the QP is not being answered,
+    // so its bytes stop counting against the other QPs until an answer comes.
+    void on_timer(Instant now);
+
+   private:
+    friend class Scheduler;
+
+    void count_bytes();
+
+    ScheduledQp& owner_;
+    transport::QueuePair& qp_;
+    Scheduler* scheduler_ = nullptr;
+    Group* group_ = nullptr;
+    transport::QueueLink<Member> link_;
+    // These are the QP's bytes in flight at the last update(), and those that its group counts.
+    uint32_t in_flight_ = 0;
+    uint32_t counted_ = 0;
+    // The QP was a bulk QP when it was last queued.
+    bool is_bulk_ = false;
+    bool is_unanswered_ = false;
+  };
+
+  struct Turn {
+    ScheduledQp& qp;
+    size_t packets;
+  };
+
+  explicit Scheduler(const transport::Settings& settings);
+
+  // Allocates what the next join() may need.
+  void reserve();
+  // Returns whether some QP may have a turn now.
+  bool any_ready() const { return !small_.empty() || !bulk_.empty(); }
+  // Lets the next QP put packets in the outbox. any_ready() must be true. The QP is not queued
+  // again before its next update().
+  Turn give_turn(Instant now);
+
+ private:
+  // The QPs to one peer.
+  struct Group {
+    wire::IpAddress peer{};
+    size_t members = 0;
+    // These bulk QPs wait for a turn.
+    transport::LinkedQueue<Member> waiting;
+    size_t waiting_count = 0;
+    // The group is in `bulk_` while a QP waits and the limit allows that QP a turn. At the front,
+    // the group stays for as many turns as it has waiting QPs, so that all QPs get equal turns.
+    transport::QueueLink<Group> link;
+    size_t turns_left = 0;
+    uint64_t in_flight = 0;
+    // The limit is in bytes. It follows from the least round trip that any of the QPs has seen.
+    uint64_t limit = 0;
+    Duration least_rtt = Duration::max();
+  };
+  using Groups = std::map<wire::IpAddress, Group, transport::Directory::ByBytes>;
+
+  Member& next_bulk_qp();
+  void set_limit(Group& group, const transport::QueuePair& qp) const;
+  // Adds the group to `bulk_`, or takes it out.
+  void review(Group& group);
+
+  const transport::Settings& settings_;
+  // If this is false, all QPs form one group, which has no limit.
+  bool limits_peers_;
+  Groups groups_;
+  Groups::node_type spare_group_;
+  transport::LinkedQueue<Member> small_;
+  transport::LinkedQueue<Group> bulk_;
+  // The small QPs have sent this many packets more than the bulk QPs. At kTurn they must wait.
+  size_t small_lead_ = 0;
+};
+
+}  // namespace mrc::engine
