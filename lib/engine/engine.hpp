@@ -13,6 +13,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/cq_sweep.hpp"
 #include "engine/exchange.hpp"
 #include "engine/port.hpp"
 #include "engine/scheduler.hpp"
@@ -94,6 +95,8 @@ class Engine : NonMovable {
   // Returns when poll() will next have work, if no frame arrives before then. The time may already
   // have passed, and kNever means that no work is planned.
   Instant deadline() const;
+  // Returns whether a thread that finds a CQ empty should call poll(). `mark` belongs to that CQ.
+  bool should_poll(CqSweep::Mark& mark) { return sweep_.take_run(mark, shared_.counters); }
 
   // The next four functions serve a caller that reads the ports itself, in place of poll(). That
   // works only on a device with one engine, because dispatch() lends no frames. dispatch() handles
@@ -187,6 +190,7 @@ class Engine : NonMovable {
   Scheduler scheduler_;
   Scheduler loopback_scheduler_;
   TimerHeap<ScheduledQp> timers_;
+  CqSweep sweep_;
 };
 
 }  // namespace mrc::engine

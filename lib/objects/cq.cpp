@@ -138,7 +138,8 @@ int Cq::poll(ibv_cq* cq, int capacity, ibv_wc* completions) noexcept {
         slot != nullptr ? device.lock(*slot) : std::unique_lock<runtime::EngineLock>();
     runtime::Runner* runner = slot != nullptr && slot->is_running() ? &slot->runner() : nullptr;
 
-    if (runner != nullptr && self.queue_.empty()) runner->poll();
+    if (runner != nullptr && self.queue_.empty() && slot->engine().should_poll(self.sweep_mark_))
+      runner->poll();
     const auto polled = self.queue_.poll({completions, static_cast<size_t>(capacity)});
     count = polled.count;
     if (runner != nullptr && polled.armed) {

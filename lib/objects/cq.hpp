@@ -114,6 +114,8 @@ class Cq : public ibv_cq_ex, NonMovable {
   bool has_feeder_ = false;
   bool may_linger_ = false;
   bool destroying_ = false;
+  // The lock of `polled_engine_` guards this.
+  engine::CqSweep::Mark sweep_mark_ = 0;
   transport::CompletionQueue queue_;
   // This member comes last, so that its thread ends before the other members are destroyed.
   std::unique_ptr<EvEventQueue> ev_events_;
