@@ -162,7 +162,8 @@ if get_option('tests')
   subdir('tests')
   benchmarks = []
   foreach name, needs : {
-    'core_distance': [threads], 'hand_over': [core], 'packet_cost': [sim], 'silence': [mrc, perf],
+    'core_distance': [threads], 'crowd': [mrc, perf], 'hand_over': [core], 'packet_cost': [sim],
+    'silence': [mrc, perf],
   }
     benchmarks += executable(name, 'bench' / name + '.cpp', dependencies: needs,
       include_directories: include_directories('tests'), build_by_default: false)

@@ -87,16 +87,18 @@ def configured(command: str, planes: int = 4, routing: str = "srv6", keys: str =
                    measure)
 
 
-def perftest(command: str) -> Subject:
+def perftest(command: str, fault: str = "") -> Subject:
+    """Measures one of perftest's programs. `fault` applies to what the client sends."""
     def measure(_seconds: float) -> Figures:
         words = [str(BUILD / "mrc"), "run", *command.split(), "-F", "-d", "mrc0",
                  "-p", unused_port(), "--report_gbits"]
-        client = run_pair(words, [*words, "127.0.0.1"], head_start=0.3)[1]
+        client = run_pair(words, ["env", f"MRC_FAULT={fault}", *words, "127.0.0.1"],
+                          head_start=0.3)[1]
         row = re.findall(r"^ \d+ +\d+ +\d.*", client.output, re.M)[0].split()
         if "_lat" in command:
             return {"t_typical": float(row[4])}
         return {"BW_average": float(row[3]), "MsgRate": float(row[4])}
-    return Subject(f"mrc run {command}", measure)
+    return Subject(f"MRC_FAULT={fault} " * bool(fault) + f"mrc run {command}", measure)
 
 
 def helper(name: str, *arguments: str, crosses_cores: bool = True) -> Subject:

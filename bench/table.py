@@ -46,6 +46,12 @@ PING = tool("mrc_write_lat")
 BARE_PING = tool("mrc_write_lat --raw")
 SILENCE = helper("silence", *CORES, crosses_cores=False)
 ONE_AT_A_TIME = "-s 2 -t 1 -Q 1 -n 50000 -N"
+SHORT_WRITES = "ib_write_bw -s 512 -t 4096 -n 400000 -N"
+LOSS_AND_DELAY = "loss=1%,delay=1ms"
+
+
+def crowd(measurement: str, count: int) -> Subject:
+    return helper("crowd", *CORES, measurement, str(count))
 
 
 def over_veth(link: veth.Link) -> list[Row]:
@@ -99,6 +105,20 @@ GROUPS: dict[str, list[Row]] = {
             least=0.9),
         against_bare("256 MiB buffers", "--buffer 256M", 0.8),
         against_bare("Path MTU 1024", "-m 1024", 0.8),
+    ],
+    "crowds": [
+        *(Row(f"Beside {count} QPs that wait for a receive", crowd("waiting", count),
+              crowd("waiting", 0), least=0.8) for count in (32, 320)),
+        Row("Ordered placement under loss and delay",
+            perftest(f"{SHORT_WRITES} --disable_pcie_relaxed", LOSS_AND_DELAY),
+            perftest(SHORT_WRITES, LOSS_AND_DELAY), least=0.8),
+        Row("An 8 B write beside 64 bulk QPs", crowd("small", 64), crowd("small", 1), "t_typical",
+            most=2),
+        Row("The rate of those bulk QPs", crowd("small", 64), crowd("small", 1)),
+        Row("Connecting to 30,000 peers", crowd("peers", 30000), crowd("peers", 3000), "wall",
+            most=15),
+        Row("Destroying 60,000 busy QPs", crowd("destroy", 60000), crowd("destroy", 6000), "wall",
+            most=15),
     ],
     "veth": over_veth(veth.CLEAN) + over_veth(veth.LOSSY),
     "rest": [
