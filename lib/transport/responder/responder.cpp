@@ -143,11 +143,23 @@ void Responder::write(wire::Psn psn, const Target& target, const uint8_t* source
 
 bool Responder::accept(const wire::Packet& packet, const Target& target) {
   const wire::Psn psn = packet.bth->psn();
+  if (psn != window_.expected() || (packet.immediate != nullptr && receives_.empty()))
+    return accept_and_defer(packet, target);
+  if (!packet.payload.empty()) {
+    write(psn, target, packet.payload.data(), packet.payload.size());
+    shared_.set_next_placement_hint(target.start + packet.payload.size());
+  }
+  if (packet.immediate != nullptr) deliver(immediate_of(packet));
+  return true;
+}
+
+bool Responder::accept_and_defer(const wire::Packet& packet, const Target& target) {
+  const wire::Psn psn = packet.bth->psn();
   const bool early = psn != window_.expected();
   const size_t held = early ? tail_size(packet, target.start) : 0;
   const size_t bulk = packet.payload.size() - held;
   const bool guard_bulk = early && !target.relaxed && bulk > 0;
-  const bool stash = packet.immediate != nullptr && (early || receives_.empty());
+  const bool stash = packet.immediate != nullptr;
 
   DeferredWork* work = nullptr;
   if (held > 0 || guard_bulk || stash) {
@@ -175,8 +187,6 @@ bool Responder::accept(const wire::Packet& packet, const Target& target) {
     work->has_immediate = true;
     work->immediate = immediate_of(packet);
     ++immediates_stashed_;
-  } else if (packet.immediate != nullptr) {
-    deliver(immediate_of(packet));
   }
   return true;
 }

@@ -111,6 +111,8 @@ class Responder : NonMovable {
   // nothing, if the packet needs a DeferredWork and the pool refuses. The expected packet is
   // always accepted.
   bool accept(const wire::Packet& packet, const Target& target);
+  // Does the work of accept() for an early packet, or an immediate that finds no receive.
+  bool accept_and_defer(const wire::Packet& packet, const Target& target);
   // Asks the requester to send a packet again later, because accept() had no room for it.
   void turn_away(const wire::Packet& packet, path::Plane plane);
   // Copies bytes of packet `psn` to `target`, and spares later packets' bytes unless it is relaxed.
