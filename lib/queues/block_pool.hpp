@@ -1,7 +1,7 @@
-// Memory for the nodes of std::map and std::set, so that the data path can use those containers
-// without calling the heap. Only reserve() allocates. A block is first written when it is needed,
-// and freed blocks are reused first, so the pool takes only as much physical memory as its peak
-// use.
+// Memory for the nodes of std::list, std::map and std::set, so that the data path can use those
+// containers without calling the heap. Only reserve() allocates. A block is first written when it
+// is needed, and freed blocks are reused first, so the pool takes only as much physical memory as
+// its peak use.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +14,7 @@
 
 namespace mrc::transport {
 
-// Each block holds one tree node with a `Value`.
+// Each block holds one node with a `Value`, or with anything smaller.
 template <typename Value>
 class BlockPool : NonMovable {
  public:

@@ -11,6 +11,8 @@ namespace {
 // such as a simulated host's, they are fewer.
 constexpr size_t kMostOwnRecords = 32;
 constexpr size_t kSharedPerOwnRecord = 16;
+// A record that lies further than this from the end of the list goes in the tree.
+constexpr int kLongestWalk = 32;
 
 }  // namespace
 
@@ -37,19 +39,28 @@ bool DeferredPool::take(size_t others, Deferral reason) {
 }
 
 DeferredList::DeferredList(DeferredPool& pool)
-    : pool_(pool), records_(Allocator(pool.records_)), placed_(pool.ranges_) {
+    : pool_(pool),
+      recent_(Allocator<DeferredWork>(pool.records_)),
+      stragglers_(Allocator<Straggler>(pool.records_)),
+      placed_(pool.ranges_) {
   pool_.add_qp();
 }
 
 DeferredList::~DeferredList() {
-  while (!records_.empty()) pop_front();
+  while (size_ > 0) pop_front();
   pool_.remove_qp();
 }
 
 // These functions stay out of line, so that they add nothing to the path of a packet in order.
 [[gnu::noinline]] DeferredWork* DeferredList::insert(wire::Psn psn, Deferral reason) {
-  if (!pool_.take(records_.size(), reason)) return nullptr;
-  DeferredWork& work = records_.try_emplace(records_.end(), psn)->second;
+  if (!pool_.take(size_, reason)) return nullptr;
+  ++size_;
+  auto next = recent_.end();
+  int steps = 0;
+  for (; steps < kLongestWalk && next != recent_.begin() && std::prev(next)->psn.is_after(psn);
+       ++steps)
+    --next;
+  DeferredWork& work = steps < kLongestWalk ? *recent_.emplace(next) : stragglers_[psn];
   work.psn = psn;
   return &work;
 }
@@ -57,8 +68,12 @@ DeferredList::~DeferredList() {
 [[gnu::noinline]] void DeferredList::pop_front() {
   const DeferredWork& work = *front();
   if (work.placed_size > 0) placed_.forget(work.psn, work.placed, work.placed_size);
-  records_.erase(records_.begin());
-  pool_.give_back(records_.size());
+  if (front_is_straggler()) {
+    stragglers_.erase(stragglers_.begin());
+  } else {
+    recent_.pop_front();
+  }
+  pool_.give_back(--size_);
 }
 
 [[gnu::noinline]] void DeferredList::place_and_protect(DeferredWork& work, uint8_t* destination,

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <array>
+#include <list>
 #include <map>
 
 #include "queues/placed_ranges.hpp"
@@ -80,14 +81,18 @@ class DeferredPool : NonMovable {
   PlacedRanges::Pool ranges_;
 };
 
-// The DeferredWork of one QP, in PSN order.
+// The DeferredWork of one QP, in PSN order. Most packets are overtaken by few others, so their
+// records go in a list, close to its end. The records of the rest, such as resends, go in a tree.
 class DeferredList : NonMovable {
  public:
   explicit DeferredList(DeferredPool& pool);
   ~DeferredList();
 
   // Returns the record with the lowest PSN, or null if the list is empty.
-  DeferredWork* front() { return records_.empty() ? nullptr : &records_.begin()->second; }
+  DeferredWork* front() {
+    if (size_ == 0) return nullptr;
+    return front_is_straggler() ? &stragglers_.begin()->second : &recent_.front();
+  }
   // Inserts a blank record for `psn`, which must have none yet, and returns the record. Returns
   // null if the pool refuses.
   DeferredWork* insert(wire::Psn psn, Deferral reason);
@@ -108,10 +113,20 @@ class DeferredList : NonMovable {
   struct ByPsn {
     bool operator()(wire::Psn a, wire::Psn b) const { return b.is_after(a); }
   };
-  using Allocator = DeferredPool::Records::Allocator<std::pair<const wire::Psn, DeferredWork>>;
+  using Straggler = std::pair<const wire::Psn, DeferredWork>;
+  template <typename T>
+  using Allocator = DeferredPool::Records::Allocator<T>;
+
+  bool front_is_straggler() const {
+    return !stragglers_.empty() &&
+           (recent_.empty() || recent_.front().psn.is_after(stragglers_.begin()->first));
+  }
 
   DeferredPool& pool_;
-  std::map<wire::Psn, DeferredWork, ByPsn, Allocator> records_;
+  // This counts the records of both containers.
+  size_t size_ = 0;
+  std::list<DeferredWork, Allocator<DeferredWork>> recent_;
+  std::map<wire::Psn, DeferredWork, ByPsn, Allocator<Straggler>> stragglers_;
   PlacedRanges placed_;
 };
 

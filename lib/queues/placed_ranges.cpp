@@ -48,6 +48,11 @@ void PlacedRanges::place_and_record(wire::Psn psn, uint8_t* destination, const u
 }
 
 void PlacedRanges::overwrite(Ranges::const_iterator next, const Range& range) {
+  // A program that reuses its buffers overwrites whole ranges, which needs no change to the tree.
+  if (next != ranges_.end() && next->begin == range.begin && next->end == range.end) {
+    next->psn = range.psn;
+    return;
+  }
   if (next != ranges_.end() && next->begin < range.begin) {
     const Range rest{range.end, std::exchange(next->end, range.begin), next->psn};
     ++next;

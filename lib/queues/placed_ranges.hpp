@@ -16,10 +16,10 @@ namespace mrc::transport {
 class PlacedRanges {
  public:
   struct Range {
-    // A range may shrink while it is in the set, because that keeps the order.
+    // A range may change while it is in the set, as long as it overlaps no other.
     mutable const uint8_t* begin;
     mutable const uint8_t* end;
-    wire::Psn psn;
+    mutable wire::Psn psn;
   };
   using Pool = BlockPool<Range>;
   // Each range starts where some packet starts or ends, so the pool needs this many blocks for each

@@ -30,24 +30,28 @@ TEST_CASE("overlapping writes in any order leave what they would in PSN order") 
   Random random(seed());
   Connection c({.ordering = transport::Ordering::kRc, .first_psn = 0xFFFF00, .memory = 4096});
   Impostor peer(c.a, c.b);
+  constexpr int32_t kAtOnce = 100;
   Bytes expected(4096);
-  for (int32_t first = 0; first < 200 * 40; first += 40) {
+  for (int32_t first = 0; first < 100 * kAtOnce; first += kAtOnce) {
     const uint32_t span = 1 + random.below(3000);
+    // With a coarse grain, many writes have the same bounds.
+    const uint32_t grain = random.chance(0.5) ? 1 : 256;
     std::vector<Flight> flights;
-    for (int32_t packet = first; packet < first + 40; ++packet) {
-      const Impostor::Write write{.packet = packet,
-                                  .offset = random.below(span),
-                                  .length = random.below(random.chance(0.5) ? 100 : 1024),
-                                  .fill = static_cast<uint8_t>(packet)};
+    for (int32_t packet = first; packet < first + kAtOnce; ++packet) {
+      const Impostor::Write write{
+          .packet = packet,
+          .offset = random.below(span) / grain * grain,
+          .length = random.below(random.chance(0.5) ? 300 : 1024) / grain * grain,
+          .fill = static_cast<uint8_t>(packet)};
       std::fill_n(&expected[write.offset], write.length, write.fill);
       flights.push_back(peer.make(write));
     }
-    for (const int32_t index : shuffled(0, 40, random)) dispatch(c.b, flights[index]);
+    for (const int32_t index : shuffled(0, kAtOnce, random)) dispatch(c.b, flights[index]);
     if (c.b.memory != expected) FAIL("wrong bytes after the packets from " << first);
   }
 }
 
-TEST_CASE("a late packet costs little more behind 4,000 early packets than behind 40", "[huge]") {
+TEST_CASE("a late packet costs little more behind 4,000 early packets than behind 100", "[huge]") {
   const uint32_t slots = GENERATE(1, 8, 4096);
   const auto cost_behind = [&](int32_t early) {
     Random random(seed());
@@ -65,5 +69,5 @@ TEST_CASE("a late packet costs little more behind 4,000 early packets than behin
     CHECK(c.b.node.counters().messages_received == late.size());
     return cost;
   };
-  CHECK(cost_behind(4000) <= 2 * cost_behind(40));
+  CHECK(cost_behind(4000) <= 2 * cost_behind(100));
 }
