@@ -136,18 +136,23 @@ bool Engine::send_posted(Instant now) {
   last_pass_ = now;
   touched_.each([](ScheduledQp& qp) { qp.turns_.update(); });
   const bool sent = serve_ready(now) && flush(now);
-  settle_touched();
-  return flush(now) || sent;
+  touched_.each([](ScheduledQp& qp) { qp.protocol_.flush_acks(); });
+  const bool acknowledged = flush(now);
+  settle_touched(now);
+  return acknowledged || sent;
 }
 
 bool Engine::send_now(Instant now) {
   last_pass_ = now;
   // Acknowledgements leave first, so that the peer's window does not wait while payloads are
   // copied.
-  settle_touched();
+  touched_.each([](ScheduledQp& qp) {
+    qp.protocol_.flush_acks();
+    qp.turns_.update();
+  });
   bool sent = flush(now);
   if (serve_ready(now)) sent |= flush(now);
-  settle_touched();
+  settle_touched(now);
   return sent;
 }
 
@@ -310,13 +315,21 @@ void Engine::touch(ScheduledQp& qp) {
   if (!std::exchange(qp.touched_, true)) touched_.push(qp, qp.link_);
 }
 
-void Engine::settle_touched() {
+// Another engine may resolve a next hop, so no event tells when a path appears. A QP without a path
+// therefore tries again by its timer.
+void Engine::settle_touched(Instant now) {
   while (!touched_.empty()) {
     ScheduledQp& qp = touched_.pop();
     qp.touched_ = false;
-    qp.protocol_.flush_acks();
     timers_.arm_by(qp, qp.protocol_.deadline());
-    qp.turns_.update();
+    if (std::exchange(qp.found_no_path_, false)) [[unlikely]] {
+      qp.blocked_since_ = std::min(qp.blocked_since_, now);
+      const Duration waited = now - qp.blocked_since_;
+      timers_.arm_by(qp, now + std::clamp(waited, kRetryWhenStalled, kLongestRetryWithoutPath));
+      blocked_.push(qp, qp.link_);
+    } else {
+      qp.turns_.update();
+    }
   }
 }
 
@@ -345,30 +358,23 @@ size_t Engine::serve(Scheduler& scheduler, path::PlaneSet queues, Instant now) {
   for (size_t empty_turns = 0; scheduler.any_ready() && sent + empty_turns < kSendBurst &&
                                !(shared_.outbox.open() & queues).empty();) {
     const Scheduler::Turn turn = scheduler.give_turn(now);
-    if (turn.packets == 0) {
+    if (turn.packets > 0) {
+      sent += turn.packets;
+      turn.qp.blocked_since_ = kNever;
+    } else {
       ++empty_turns;
-      on_empty_turn(turn.qp, queues, now);
-      continue;
+      turn.qp.found_no_path_ = lacks_path(turn.qp.protocol_, queues);
     }
-    sent += turn.packets;
-    turn.qp.blocked_since_ = kNever;
     // settle_touched() sets the QP's timer and queues its next turn, after the frames have left.
     touch(turn.qp);
   }
   return sent;
 }
 
-// A QP that waits only for a full port goes on taking turns. Another engine may resolve a next hop,
-// so no event tells when a path appears, and a QP without a path tries again by its timer.
-[[gnu::noinline]] void Engine::on_empty_turn(ScheduledQp& qp, path::PlaneSet queues, Instant now) {
+// A QP that may be waiting only for a full port has a path, and goes on taking turns.
+bool Engine::lacks_path(const transport::QueuePair& qp, path::PlaneSet queues) const {
   const path::PlaneSet full = (shared_.outbox.linked() & queues) - shared_.outbox.open();
-  if (qp.touched_ || !qp.protocol_.wants_to_send() ||
-      (!full.empty() && !qp.protocol_.peer()->linked_planes().empty()))
-    return touch(qp);
-  qp.blocked_since_ = std::min(qp.blocked_since_, now);
-  timers_.arm_by(
-      qp, now + std::clamp(now - qp.blocked_since_, kRetryWhenStalled, kLongestRetryWithoutPath));
-  blocked_.push(qp, qp.link_);
+  return qp.wants_to_send() && (full.empty() || qp.peer()->linked_planes().empty());
 }
 
 bool Engine::flush(Instant now) {

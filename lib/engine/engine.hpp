@@ -61,7 +61,9 @@ class ScheduledQp : NonMovable {
   // QP in `blocked_`.
   bool touched_ = false;
   transport::QueueLink<ScheduledQp> link_;
-  // The QP has had no path for its packets since this time, or kNever if its last turn sent some.
+  // The QP's turn in this pass found no path for its packets. That has been so since
+  // `blocked_since_`, which is kNever if the QP's last turn sent packets.
+  bool found_no_path_ = false;
   Instant blocked_since_ = kNever;
   transport::QueuePair protocol_;
   Scheduler::Member turns_{*this, protocol_};
@@ -147,18 +149,18 @@ class Engine : NonMovable {
   void publish_lent();
   std::optional<transport::Drop> reason_to_drop(const wire::Packet& packet,
                                                 path::Plane plane) const;
-  // Notes that the QP has changed. settle_touched() later sends the acknowledgements of each such
-  // QP, arms its timer, and queues it for a turn if it has a packet to send.
+  // Notes that the QP has changed. The next attempt to send then sends the QP's acknowledgements,
+  // and ends with settle_touched(), which arms each such QP's timer and queues its next turn.
   void touch(ScheduledQp& qp);
-  void settle_touched();
+  void settle_touched(Instant now);
   void run_timers(Instant now);
   // Calls serve() for both schedulers, and returns whether any packet was put in the outbox.
   bool serve_ready(Instant now);
   // Gives turns, for about one burst, while any of the outbox's `queues` accepts data. Returns the
   // number of packets.
   size_t serve(Scheduler& scheduler, path::PlaneSet queues, Instant now);
-  // Handles a QP that sent nothing in its turn, although some of `queues` accepted data.
-  void on_empty_turn(ScheduledQp& qp, path::PlaneSet queues, Instant now);
+  // Judges a QP that sent nothing in its turn, although some of `queues` accepted data.
+  bool lacks_path(const transport::QueuePair& qp, path::PlaneSet queues) const;
   bool any_ready() const { return scheduler_.any_ready() || loopback_scheduler_.any_ready(); }
 
   transport::EngineShared& shared_;

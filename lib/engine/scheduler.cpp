@@ -64,7 +64,7 @@ void Scheduler::Member::count_bytes() {
   group_->in_flight += counted_;
 }
 
-void Scheduler::Member::update() {
+[[gnu::flatten]] void Scheduler::Member::update() {
   if (!has_joined()) return;
   if (!link_.is_queued() && qp_.wants_to_send()) {
     is_bulk_ = !is_small(qp_.sends());

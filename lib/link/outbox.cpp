@@ -19,11 +19,16 @@ bool Outbox::restock() {
 }
 
 void Outbox::taken(QueueIndex queue, size_t count) {
+  if (count == queues_[queue].size) {
+    queues_[queue].size = 0;
+    occupied_.erase(queue);
+    open_.set(queue, up_.contains(queue));
+    return;
+  }
   const std::span<wire::Frame> left = waiting(queue).subspan(count);
   if (count > 0) std::copy(left.begin(), left.end(), queues_[queue].frames.begin());
   queues_[queue].size = left.size();
-  occupied_.set(queue, !left.empty());
-  open_.set(queue, left.empty() && up_.contains(queue));
+  open_.erase(queue);
 }
 
 void Outbox::set_link(QueueIndex queue, bool up) {
