@@ -85,8 +85,8 @@ void Scheduler::Member::on_timer(Instant now) {
 
 // A QP that has all of the group's bytes in flight is limited only by its own window.
 void Scheduler::review(Group& group) {
-  if (group.waiting.empty() ||
-      (group.in_flight >= group.limit && group.in_flight > group.waiting.front().counted_)) {
+  const bool is_full = group.is_draining || group.in_flight >= group.limit;
+  if (group.waiting.empty() || (is_full && group.in_flight > group.waiting.front().counted_)) {
     group.link.leave();
     group.turns_left = 0;
   } else if (!group.link.is_queued()) {
@@ -112,6 +112,16 @@ void Scheduler::set_limit(Group& group, const transport::QueuePair& qp) const {
           : UINT64_MAX;
 }
 
+// If the first round trips were slow, as when the peer was asleep, the limit is too high, and the
+// queue that it allows hides the true round trip. A drain shows it. Each drain idles the path for
+// one round trip, so drains become ever rarer.
+void Scheduler::drain_if_due(Group& group, uint32_t bytes_of_turn) {
+  group.sent_at_limit += bytes_of_turn;
+  if (group.sent_at_limit / group.drain_after < group.limit) return;
+  group.drain_after *= 8;
+  group.is_draining = true;
+}
+
 Scheduler::Member& Scheduler::next_bulk_qp() {
   Group& group = bulk_.front();
   if (group.turns_left == 0) group.turns_left = group.waiting_count;
@@ -131,9 +141,15 @@ Scheduler::Turn Scheduler::give_turn(Instant now) {
   Member& member = next_bulk_qp();
   const size_t packets = member.qp_.transmit(kTurn, now);
   small_lead_ -= std::min(small_lead_, std::max<size_t>(packets, 1));
-  set_limit(*member.group_, member.qp_);
+  Group& group = *member.group_;
+  const uint32_t before = member.counted_;
+  set_limit(group, member.qp_);
   member.count_bytes();
-  review(*member.group_);
+  group.is_draining = false;
+  if (group.in_flight >= group.limit && group.in_flight > member.counted_ &&
+      member.counted_ > before)
+    drain_if_due(group, member.counted_ - before);
+  review(group);
   return {member.owner_, packets};
 }
 

@@ -92,11 +92,17 @@ class Scheduler : NonMovable {
     // The limit is in bytes. It follows from the least round trip that any of the QPs has seen.
     uint64_t limit = 0;
     Duration least_rtt = Duration::max();
+    // These bytes were sent in turns that reached the limit. When they amount to `drain_after`
+    // times the limit, the group drains: no QP has a turn until nothing is in flight.
+    uint64_t sent_at_limit = 0;
+    uint64_t drain_after = 8;
+    bool is_draining = false;
   };
   using Groups = std::map<wire::IpAddress, Group, transport::Directory::ByBytes>;
 
   Member& next_bulk_qp();
   void set_limit(Group& group, const transport::QueuePair& qp) const;
+  static void drain_if_due(Group& group, uint32_t bytes_of_turn);
   // Adds the group to `bulk_`, or takes it out.
   void review(Group& group);
 

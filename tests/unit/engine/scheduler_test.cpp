@@ -79,6 +79,20 @@ TEST_CASE("a small write takes little longer beside many bulk QPs than beside on
   CHECK(many.bytes >= 0.98 * one.bytes);
 }
 
+TEST_CASE("a peer that is slow to start does not leave a long queue for good") {
+  const auto small_writes_after = [](Duration sleep) {
+    DeepRings bed;
+    Crowd bulk(bed, 8, kTerms);
+    QpPair small(bed, kTerms);
+    bed.node(1).stalled_until = bed.now() + sleep;
+    load(bulk);
+    bed.run_for(15ms);
+    bed.bytes_in(3ms, [&] { small.keep_busy(8, 1); });
+    return static_cast<double>(small.a.sent.size());
+  };
+  CHECK(small_writes_after(150us) >= 0.8 * small_writes_after(0us));
+}
+
 TEST_CASE("a stream of small writes leaves half of the packets to a bulk QP") {
   Testbed bed({.planes = 1});
   Crowd bulk(bed, 1, {.mtu = IBV_MTU_256, .memory = kBulk});
@@ -136,11 +150,13 @@ TEST_CASE("QPs without a next hop cost a poll nothing, and send once they have o
   CHECK(cost_beside(200) <= 2 * cost_beside(2));
 }
 
-TEST_CASE("a QP without a link sends as soon as a link is back") {
-  Connection c;
-  for (auto& port : c.a.node.ports) port->up = false;
+TEST_CASE("a QP whose only path is down sends as soon as the link is back") {
+  Connection c({}, {.planes = 2, .discovery = true});
+  c.bed.tamper = [](Flight& flight) { flight.lost = flight.plane == 0; };
+  c.bed.run_for(1ms);
+  c.a.node.ports[1]->up = false;
   c.a.post(c.a.write_to(c.b, 0, 8));
   c.bed.run_for(30ms);
-  c.a.node.ports[2]->up = true;
+  c.a.node.ports[1]->up = true;
   CHECK(c.complete(1, 50us));
 }
