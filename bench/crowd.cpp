@@ -4,9 +4,8 @@
 //
 // usage: crowd CORE CORE MEASUREMENT COUNT
 //   waiting  The rate of a stream, while COUNT QPs wait for a receive with 4,000 writes behind it.
-//   small    The median time to complete an 8 B write, beside COUNT QPs that send 1 MiB writes.
-//   Each
-//            QP has its own CQ, and one thread polls them in turn. The bulk's rate is printed too.
+//   small    The median time of an 8 B write, and the rate of COUNT QPs that send 1 MiB writes
+//            beside it. Each QP has its own CQ, and one thread polls them in turn.
 //   peers    The time to connect QPs to COUNT different peers.
 //   destroy  The time to destroy COUNT QPs that have writes outstanding.
 #include <fmt/format.h>

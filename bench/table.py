@@ -48,6 +48,8 @@ SILENCE = helper("silence", *CORES, crosses_cores=False)
 ONE_AT_A_TIME = "-s 2 -t 1 -Q 1 -n 50000 -N"
 SHORT_WRITES = "ib_write_bw -s 512 -t 4096 -n 400000 -N"
 LOSS_AND_DELAY = "loss=1%,delay=1ms"
+SICKNESSES = ("rate=1M", "rate=10M", "rate=100M", "rate=1G", "delay=1ms", "delay=10ms",
+              "delay=50ms", "corrupt=10%", "corrupt=50%", "corrupt=90%")
 
 
 def crowd(measurement: str, count: int) -> Subject:
@@ -95,6 +97,10 @@ GROUPS: dict[str, list[Row]] = {
             WRITES.subject),
         Row("Mean latency at 1% loss", tool("mrc_write_lat --fault loss=1%"), PING, "t_avg",
             most=2),
+    ],
+    "sick": [
+        *(Row(f"One plane with {fault}", tool(f"mrc_write_bw --fault {fault},plane=1"),
+              tool("mrc_write_bw --fault loss=100%,plane=1"), least=0.85) for fault in SICKNESSES),
     ],
     "scale": [
         Row("1,024 QPs", tool("mrc_write_bw -q 1024 -t 8 --buffer 64M"),

@@ -1,32 +1,27 @@
 #include "congestion/pacer.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 namespace mrc::congestion {
 namespace {
 
-double tune(const char* name, double value) {
-  const char* text = getenv(name);
-  return text ? atof(text) : value;
-}
-
 // These bounds of the window are in packets. The least window lets several thousand senders share
 // a port.
-const double kLeastWindow = 1.0 / tune("P_LEAST", 128);
-const double kWindowForNscc = tune("P_EXIT", 16);
+constexpr double kLeastWindow = 1.0 / 128;
+constexpr double kWindowForNscc = 16;
 // On a long path the least window is larger, so that packets are at most this far apart.
 constexpr Duration kLongestGap = 10ms;
 // A single loss leaves the first share of the window, and each further loss in a row the second.
-const double kAfterLoss = tune("P_LOSS", 0.85);
-const double kAfterRepeatedLoss = tune("P_LOSS2", 0.75);
+constexpr double kAfterLoss = 0.85;
+constexpr double kAfterRepeatedLoss = 0.75;
 // At a full queue, a delivery adds this much times the root of the window. Small windows thus grow
 // faster for their size, which evens out the senders' shares.
-const double kFairIncrease = tune("P_FAIR", 0.02);
+constexpr double kFairIncrease = 0.02;
 // At an empty queue, the window grows by this share for each window of packets.
-const double kIdleIncrease = tune("P_IDLE", 0.6);
-const double kBusy = tune("P_BUSY", 0.5);
+constexpr double kIdleIncrease = 0.6;
+// That growth fades to nothing as the queueing delay reaches this share of NSCC's target.
+constexpr double kBusy = 0.5;
 
 }  // namespace
 

@@ -4,7 +4,7 @@
 // The pacer starts when congestion takes a packet at NSCC's least window. It keeps a window that
 // may be a fraction of a packet, and spaces the packets one round trip divided by that window
 // apart. Each further trim or drop shrinks the window, and each delivery enlarges it, the more so
-// the shorter the queue. At a few packets NSCC takes over again.
+// the shorter the queue. At 16 packets NSCC takes over again.
 #pragma once
 
 #include <cmath>

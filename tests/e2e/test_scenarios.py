@@ -148,6 +148,20 @@ def test_an_incast_fills_the_last_link_fairly(tmp_path, senders):
     assert shown("jain", sum(rates) ** 2 / (senders * sum(rate ** 2 for rate in rates))) >= 0.95
 
 
+@pytest.mark.parametrize("senders, radix, kibibytes", [(63, 16, 256), (63, 16, 1024)] + FULL * [
+    (255, 32, 256), (255, 32, 1024), (511, 32, 256), (1023, 64, 256), (1023, 64, 1024)])
+def test_a_large_incast_takes_near_the_ideal_time(tmp_path, senders, radix, kibibytes):
+    (tmp_path / "incast.toml").write_text(f"""fabric = {{radix = {radix}, hosts = {senders + 1}}}
+        workload = [{{kind = "incast", to = 0, size = "{kibibytes}K"}}]""")
+    result = simulate("incast", SEED, directory=tmp_path)
+    ideal = senders * kibibytes * 1024 * 8 / link_goodput(result) / 1e3 + 9
+    last = max(flow["completion_us"] for flow in result["flows"])
+    totals = result["mrc"]
+    resends = shown("resends", totals["packets_resent"] / totals["packets_sent"])
+    assert shown("time", last / ideal) <= 1.2
+    assert resends < 0.3 or kibibytes < 1024
+
+
 @each_seed
 def test_a_slow_receiver_slows_the_sender(seed):
     result = simulate("slow-receiver", seed)
