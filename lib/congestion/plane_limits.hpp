@@ -22,6 +22,9 @@ class PlaneLimits {
   path::PlaneSet limited() const { return limited_; }
   // Returns whether the plane may have only one packet in flight, so that no cut is left.
   bool is_least(path::Plane plane) const { return planes_[plane].limit == 1; }
+  bool has_room_for_one_only(path::Plane plane) const {
+    return planes_[plane].in_flight + 1 >= planes_[plane].limit;
+  }
   Instant last_cut(path::Plane plane) const { return planes_[plane].last_cut; }
   uint32_t in_flight(path::Plane plane) const { return planes_[plane].in_flight; }
   // Returns the running count of the packets sent on the plane, which wraps.
@@ -39,7 +42,8 @@ class PlaneLimits {
     State& state = planes_[plane];
     --state.in_flight;
     if (state.limit == kUnlimited) return;
-    if (++state.left_in_round >= state.limit) end_round(plane);
+    if (++state.left_in_round >= std::max(state.limit, state.doubles ? 0 : kShortestRound))
+      end_round(plane);
     full_.set(plane, state.in_flight >= state.limit);
   }
 
@@ -85,6 +89,9 @@ class PlaneLimits {
  private:
   static constexpr uint32_t kUnlimited = UINT32_MAX;
   static constexpr uint32_t kLeastUnderCongestion = 3;
+  // One more packet may double the delay of a plane with a tiny limit, and gains the QP little.
+  // Such a limit therefore grows only once in this many packets.
+  static constexpr uint32_t kShortestRound = 32;
   // A limit is removed once the plane has stayed below it for this many rounds.
   static constexpr uint8_t kRoundsToRemove = 16;
 

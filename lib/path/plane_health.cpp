@@ -11,8 +11,19 @@ constexpr uint32_t kStrikesToAvoid = 3;
 constexpr uint32_t kStrikesWhileDelivering = 6;
 // The rest of a plane that keeps relapsing doubles this often, from 5 ms to 320 ms.
 constexpr uint32_t kMostRestDoublings = 6;
-const int kDiv = getenv("P_DIV") ? atoi(getenv("P_DIV")) : 1;
+// The wait between the probes of a silent peer is this part of the silence so far. A full queue
+// drops probes too, and a wait that doubled would keep a few QPs idle long after an incast.
+constexpr int kPartOfSilence = 4;
 constexpr Duration kLongestBackoff = 50ms;
+
+// The answer from an avoided plane may be so late that other probes have long since overwritten the
+// probe's record. Such a probe's id therefore holds its plane and the millisecond in which it left.
+constexpr uint16_t kRecoveryMark = 1 << 14;
+constexpr unsigned kMillisecondBits = 11;
+constexpr uint16_t kMillisecondMask = (1 << kMillisecondBits) - 1;
+static_assert(kMaxPlanes << kMillisecondBits == kRecoveryMark);
+
+int64_t millisecond_of(Instant time) { return time.time_since_epoch() / 1ms; }
 
 }  // namespace
 
@@ -109,16 +120,33 @@ uint16_t PlaneHealth::on_probe_sent(Plane plane, Instant now) {
   ++state.probes.sent;
   if (state.unanswered++ == 0) state.silent_since = state.unjudged_since = now;
   state.unjudged_since = std::min(state.unjudged_since, now);
-  const uint16_t id = next_probe_id_++ & 0x7FFF;
+  if (avoided_.contains(plane)) {
+    state.last_recovery_probe = now;
+    return kRecoveryMark | plane << kMillisecondBits | (millisecond_of(now) & kMillisecondMask);
+  }
+  const uint16_t id = next_probe_id_++ % kRecoveryMark;
   probes_[id % probes_.size()] = {now, id, plane};
   return id;
 }
 
+PlaneHealth::Probe PlaneHealth::take_probe(uint16_t id) {
+  if ((id & kRecoveryMark) == 0) {
+    Probe& probe = probes_[id % probes_.size()];
+    return probe.id == id ? std::exchange(probe, {}) : Probe{};
+  }
+  const auto plane = static_cast<Plane>((id >> kMillisecondBits) % kMaxPlanes);
+  const Instant last = planes_[plane].last_recovery_probe;
+  if (last == kLongAgo) return {};
+  const int64_t age = (millisecond_of(last) - id) & kMillisecondMask;
+  const Instant sent_at = age == 0 ? last : Instant((millisecond_of(last) - age) * 1ms);
+  return sent_at > planes_[plane].probed_through ? Probe{sent_at, id, plane} : Probe{};
+}
+
 void PlaneHealth::on_probe_answered(uint16_t id, Instant now) {
-  Probe& probe = probes_[id % probes_.size()];
-  if (probe.id != id || probe.sent_at == kNever) return;
+  const Probe probe = take_probe(id);
+  if (probe.sent_at == kNever) return;
   const Plane plane = probe.plane;
-  const Instant sent_at = std::exchange(probe.sent_at, kNever);
+  const Instant sent_at = probe.sent_at;
   State& state = planes_[plane];
   ++state.probes.answered;
   if (sent_at > state.probed_through)
@@ -143,16 +171,13 @@ void PlaneHealth::on_probe_answered(uint16_t id, Instant now) {
 
 Instant PlaneHealth::probe_due(Plane plane, Instant waiting_since) const {
   const State& state = planes_[plane];
-  // One unanswered probe is most likely one lost packet, so the back-off starts with the second.
-  // The back-off is meant for a silent peer, so the first few probes that another plane overtook do
-  // not count towards it.
-  const unsigned counted =
-      state.unanswered - std::min({state.strikes, state.unanswered, kStrikesWhileDelivering});
-  const Duration wait = std::min(state.rtt.timeout(), longest_probe_wait_);
+  // The back-off is meant for a silent peer, so it starts afresh whenever another plane overtakes a
+  // probe.
+  const bool is_silent = state.unanswered > 0 && state.unjudged_since != kNever;
+  const Duration silence = is_silent ? state.last_probe - state.unjudged_since : 0ns;
   return std::max(waiting_since, state.last_probe) +
-         (counted > 1 ? std::max(wait, std::min((state.last_probe - state.silent_since) / kDiv,
-                                                kLongestBackoff))
-                      : wait);
+         std::max(std::min(state.rtt.timeout(), longest_probe_wait_),
+                  std::min(silence / kPartOfSilence, kLongestBackoff));
 }
 
 bool PlaneHealth::judge(Plane plane, Instant now) {

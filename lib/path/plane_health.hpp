@@ -109,9 +109,12 @@ class PlaneHealth {
   Instant recovery_probe_due(Plane plane) const {
     return planes_[plane].last_probe + kRevivalInterval;
   }
-  // Whether the caller may send a probe before probe_due(), which it may once per round trip.
+  // Whether the caller may send a probe before probe_due(), which it may once per round trip and
+  // only after the last probe's answer. Otherwise each late answer could call forth another probe.
   bool may_probe_early(Plane plane, Instant now) const {
-    return now - planes_[plane].last_probe >= planes_[plane].rtt.smoothed();
+    const State& state = planes_[plane];
+    return state.probed_through >= state.last_probe &&
+           now - state.last_probe >= state.rtt.smoothed();
   }
   // Whether the plane has been probed and has not responded since.
   bool silent(Plane plane) const { return planes_[plane].unanswered > 0; }
@@ -140,7 +143,8 @@ class PlaneHealth {
     Instant probed_through = kLongAgo;
     Instant probed_twice_through = kLongAgo;
     Instant last_probe = kLongAgo;
-    Instant silent_since = kLongAgo;  // The first unanswered probe was sent at this time.
+    Instant last_recovery_probe = kLongAgo;  // This is the last probe while the plane was avoided.
+    Instant silent_since = kLongAgo;         // The first unanswered probe was sent at this time.
     // The first unanswered probe since the last strike was sent at this time.
     Instant unjudged_since = kNever;
     // An avoided plane does not return before this time, unless no other plane is sound.
@@ -160,6 +164,8 @@ class PlaneHealth {
   };
 
   bool is_late(Duration round_trip, PlaneSet others) const;
+  // Returns the probe that has this id, unless the probe is unknown or already answered.
+  Probe take_probe(uint16_t id);
 
   Plane count_;
   Margins margins_;
@@ -172,8 +178,8 @@ class PlaneHealth {
   // No plane waits longer than this for its first probe, however long its own round trip is.
   Duration longest_probe_wait_ = Duration::max();
   std::array<State, kMaxPlanes> planes_{};
-  // These are the latest probes, indexed by id modulo the size. An answer to an older probe is
-  // ignored.
+  // These are the latest probes of the planes in use, indexed by id modulo the size. An answer to
+  // an older probe is ignored.
   std::array<Probe, 64> probes_{};
 };
 

@@ -84,36 +84,6 @@ class Schedule {
     }
   }
 
-  ~Schedule() {  // BEGIN
-    if (std::uncaught_exceptions()) {
-      for (End* e : {&a_, &b_})
-        for (auto& w : e->sent)
-          if (w.status) {
-            fmt::print("status {}\n", int(w.status));
-            break;
-          }
-      fmt::print(
-          "planes {} mtu {} loss {} large {} dup {} corrupt {} cong {} jitter {} links {} late {} "
-          "sab {} dc {} win {} timeout {} t {}\n",
-          fabric_.planes, 128 << terms_.mtu, loss_, loss_of_large_frames_, duplication_,
-          corruption_, congestion_, jitter_, has_links_, late_receives_, int(sabotage_),
-          fabric_.deferred_capacity, fabric_.window_bytes, terms_.timeout,
-          to_seconds(bed_.now() - start_));
-      for (int i = 0; has_links_ && i < 2 * fabric_.planes; ++i)
-        fmt::print("  {}.{}: {} q{} {}ms {}\n", i / 2, i % 2, links_[i].gbps, int(links_[i].queue),
-                   to_seconds(links_[i].delay) * 1e3, int(links_[i].largest_frame));
-      for (End* e : {&a_, &b_})
-        if (e->qp) {
-          auto s = e->qp->protocol().status();
-          fmt::print(
-              "  state {} sent {} resent {} out {} win {} avoided {:b} rtt {} done {} timeouts {} "
-              "probes {}\n",
-              int(s.state), e->node.packets_sent(), e->node.counters().packets_resent,
-              s.packets_outstanding, s.window, s.avoided_planes.mask(), s.rtt.count(),
-              e->sent.size(), e->node.counters().timeouts, e->node.counters().probes_sent);
-        }
-    }  // DEBUG
-  }    // END
   void run() {
     const Instant end = bed_.now() + 60s;
     while (!(forward_.finished() && (backward_.finished() || !b_.qp)) && bed_.now() < end) {
@@ -238,6 +208,6 @@ TEST_CASE("the invariants hold on every schedule of a hostile link", "[property]
                     "MRC_TEST_SCHEDULES=1 build/tests/unit_tests '[property]'",
                     seed(), number));
     // The seed is hashed first, so that neighbouring seeds share no schedules.
-    CHECK_NOTHROW(Schedule(mix(seed()) + number).run());
+    REQUIRE_NOTHROW(Schedule(mix(seed()) + number).run());
   }
 }

@@ -33,6 +33,9 @@ class PlaneControl {
 
   // Returns the planes that have reached their limit of packets in flight.
   path::PlaneSet full() const { return limits_.full(); }
+  bool has_room_for_one_only(path::Plane plane) const {
+    return limits_.has_room_for_one_only(plane);
+  }
   // Returns the planes that were late or lossy at the last review. Resends keep off them, and their
   // delays do not reach the congestion window.
   path::PlaneSet sick() const { return late_ | lossy_; }

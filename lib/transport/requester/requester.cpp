@@ -136,13 +136,14 @@ bool Requester::send_new(path::PlaneSet planes, bool last_of_turn, Instant now) 
   const bool last = packet + 1 == request.end_packet;
   const uint16_t size = packetizer_.nominal_size(request, packet);
   const uint32_t immediates = immediates_in_flight_ + (first && request.has_immediate ? 1 : 0);
+  const path::Ev& ev = evs().next(planes);
   // The packet asks for an acknowledgement if no other packet may follow it soon.
   const bool goes_idle =
       last_of_turn || packets_outstanding() + 1 == psn_window_ ||
       recovery_.window().window() < shared_.settings.congestion.ack_interval ||
       !recovery_.window().has_room(size) ||
+      recovery_.path_control().planes().has_room_for_one_only(ev.plane) ||
       (last && (index + 1 == queue_.end() || immediates == parameters_.max_immediates));
-  const path::Ev& ev = evs().next(planes);
   if (!emit({index, packet, false, goes_idle}, ev, now)) return false;
 
   if (recovery_.packets().empty()) on_progress(now);

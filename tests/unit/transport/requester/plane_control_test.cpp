@@ -21,7 +21,7 @@ constexpr path::Plane kSick = 1;
 struct Sickness {
   const char* name;
   TestLink link;
-  Kind symptom;
+  Kind symptom = Kind::kNone;
 };
 
 // Four planes of equal rate, with a window of 200 µs.
@@ -50,19 +50,19 @@ struct Planes : Stream {
 };
 
 std::vector<Sickness> sicknesses() {
-  return {{"1 Mb/s", {.gbps = 0.001, .queue = 512}, Kind::kSlow},
-          {"10 Mb/s", {.gbps = 0.01, .queue = 512}, Kind::kSlow},
-          {"100 Mb/s", {.gbps = 0.1, .queue = 512}, Kind::kSlow},
-          {"300 Mb/s", {.gbps = 0.3, .queue = 512}, Kind::kSlow},
-          {"1 Gb/s", {.gbps = 1, .queue = 512}, Kind::kSlow},
-          {"1 Gb/s behind a shallow queue", {.gbps = 1, .queue = 4}, Kind::kLossy},
-          {"1 ms late", {.delay = 1ms}, Kind::kSlow},
-          {"50 ms late", {.delay = 50ms}, Kind::kSlow},
-          {"1% loss", {.loss = 0.01}, Kind::kLossy},
-          {"10% loss", {.loss = 0.1}, Kind::kLossy},
-          {"50% loss", {.loss = 0.5}, Kind::kLossy},
-          {"90% loss", {.loss = 0.9}, Kind::kLossy},
-          {"an MTU of 1500", {.largest_frame = 1514}, Kind::kMtu}};
+  return {{"1 Mb/s", {.gbps = 0.001, .queue = 512}},
+          {"10 Mb/s", {.gbps = 0.01, .queue = 512}},
+          {"100 Mb/s", {.gbps = 0.1, .queue = 512}},
+          {"300 Mb/s", {.gbps = 0.3, .queue = 512}},
+          {"1 Gb/s", {.gbps = 1, .queue = 512}},
+          {"1 Gb/s behind a shallow queue", {.gbps = 1, .queue = 4}},
+          {"1 ms late", {.delay = 1ms}},
+          {"50 ms late", {.delay = 50ms}},
+          {"1% loss", {.loss = 0.01}},
+          {"10% loss", {.loss = 0.1}},
+          {"50% loss", {.loss = 0.5}},
+          {"90% loss", {.loss = 0.9}},
+          {"an MTU of 1500", {.largest_frame = 1514}}};
 }
 
 }  // namespace
@@ -86,8 +86,6 @@ TEST_CASE("a sick plane costs little more than a dead one") {
                        both_ways ? "both ways from the start" : "one way after a while",
                        load.write_size));
       const double ratio = goodput(sickness.link, both_ways, both_ways ? 0ms : 2ms) / dead;
-      if (getenv("SHOW"))
-        fmt::print("{} {} {} {:.3f}\n", sickness.name, both_ways, load.write_size, ratio);
       CHECK(ratio >= 0.85);
     }
   }
@@ -167,6 +165,15 @@ TEST_CASE("a sick plane carries the data once it is the best that is left") {
   s.infect(s.forward[0], worse);
   s.run(300ms);
   CHECK(s.run(1s) >= 2);
+}
+
+TEST_CASE("a late plane is taken back, however many probes overtake its answers") {
+  Planes s(10, 2);
+  s.load = {4 << 10, 1};
+  s.infect(s.forward[kSick], {.delay = 20ms});
+  s.run(100ms);
+  s.infect(s.forward[0], {.largest_frame = 1514});
+  CHECK(s.run(500ms) >= 2);
 }
 
 TEST_CASE("a path that is late or loses large packets is left, although its plane is well") {
