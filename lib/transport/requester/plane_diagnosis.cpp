@@ -30,8 +30,11 @@ uint32_t PlaneDiagnosis::sent_on_others(Plane plane) const {
 
 void PlaneDiagnosis::begin_watch(Plane plane, Instant now) {
   State& state = planes_[plane];
-  state = {state.symptom,        {}, now, limits_.sent(plane), sent_on_others(plane),
-           health_.probes(plane)};
+  state.suspicion = {};
+  state.since = now;
+  state.sent = limits_.sent(plane);
+  state.sent_on_others = sent_on_others(plane);
+  state.probes = health_.probes(plane);
   watched_.insert(plane);
 }
 
@@ -42,7 +45,7 @@ void PlaneDiagnosis::watch(Plane plane, Instant now) {
 PlaneSymptom PlaneDiagnosis::slowness_of(Plane plane) const {
   const Duration best = health_.best_rtt(health_.sound() - PlaneSet::only(plane));
   const Duration own = health_.rtt(plane).latest();
-  if (own <= best) return {};
+  if (own - own / 4 <= best) return {};
   return {.kind = Kind::kSlow, .rtt = own, .best_rtt = best};
 }
 
@@ -61,9 +64,9 @@ void PlaneDiagnosis::on_lossy(Plane plane, double rate, bool only_large_packets,
   watch(plane, now);
   State& state = planes_[plane];
   // The first losses of an overflowing queue can all be of large packets, too.
-  const bool is_mtu = only_large_packets && (given_up || state.symptom.kind == Kind::kMtu);
+  const bool is_mtu = only_large_packets && (given_up || state.finding.kind == Kind::kMtu);
   state.suspicion = {.kind = is_mtu ? Kind::kMtu : Kind::kLossy, .loss = static_cast<float>(rate)};
-  if (given_up) set_symptom(plane, state.suspicion);
+  if (is_mtu && given_up) set_symptom(plane, state.suspicion);
 }
 
 PlaneSymptom PlaneDiagnosis::diagnose(Plane plane) const {
@@ -73,27 +76,27 @@ PlaneSymptom PlaneDiagnosis::diagnose(Plane plane) const {
   const bool well_probed = probes >= kProbesToJudge;
   // A plane that loses nearly everything may answer no probe in a whole watch.
   if (well_probed && answers == 0)
-    return state.symptom.kind == Kind::kLossy ? state.symptom : PlaneSymptom{.kind = Kind::kSilent};
+    return state.finding.kind == Kind::kLossy ? state.finding : PlaneSymptom{.kind = Kind::kSilent};
   if (state.suspicion.kind > Kind::kSlow) return state.suspicion;
   if (answers > 0 && health_.is_late(plane, health_.sound() - PlaneSet::only(plane)))
     return slowness_of(plane);
   // A silent plane that has just been repaired has missed many probes as well.
-  if (well_probed && 2 * answers < probes && state.symptom.kind != Kind::kSilent)
+  if (well_probed && 2 * answers < probes && state.finding.kind != Kind::kSilent)
     return {.kind = Kind::kLossy,
             .loss = 1 - static_cast<float>(answers) / static_cast<float>(probes)};
-  return state.suspicion.kind == Kind::kSlow ? state.suspicion : state.symptom;
+  return state.suspicion.kind == Kind::kSlow ? state.suspicion : state.finding;
 }
 
 void PlaneDiagnosis::set_symptom(Plane plane, const PlaneSymptom& symptom) {
-  PlaneSymptom& known = planes_[plane].symptom;
-  if (symptom.kind != known.kind) news_.set(plane, symptom.kind != Kind::kNone);
-  known = symptom;
+  State& state = planes_[plane];
+  if (symptom.kind != state.symptom.kind) news_.set(plane, symptom.kind != Kind::kNone);
+  state.symptom = state.finding = symptom;
 }
 
 PlaneSet PlaneDiagnosis::review(Instant now) {
   PlaneSet recovered;
   for (const Plane plane : watched_) {
-    const State& state = planes_[plane];
+    State& state = planes_[plane];
     if (!health_.linked().contains(plane)) {
       // The port's link state already tells the operator what is wrong.
       set_symptom(plane, {});
@@ -115,8 +118,13 @@ PlaneSet PlaneDiagnosis::review(Instant now) {
       recovered.insert(plane);
       continue;
     }
-    if (is_short && (is_avoided || limits_.limited().contains(plane)))
+    if (!is_short || !(is_avoided || limits_.limited().contains(plane))) {
+      state.finding = state.symptom;
+    } else if (state.finding.kind == Kind::kNone) {
+      state.finding = diagnose(plane);
+    } else {
       set_symptom(plane, diagnose(plane));
+    }
     begin_watch(plane, now);
   }
   return recovered;

@@ -2,8 +2,8 @@
 //
 // Planes are cut and avoided within microseconds, and often only for a moment. An operator wants to
 // hear of lasting trouble alone, so a plane is first watched for a while. It gets a symptom if it
-// has carried far less than the best plane in that time, and loses the symptom once it has carried
-// its share for as long.
+// has carried far less than the others in two watches in a row, because one burst of overload can
+// spoil a single watch. It loses the symptom once it has carried its share for a whole watch.
 #pragma once
 
 #include <array>
@@ -23,7 +23,8 @@ class PlaneDiagnosis {
   // Starts to watch the plane, unless it is already watched.
   void watch(path::Plane plane, Instant now);
   // These two functions record why a plane's limit was cut. `given_up` means that the plane lost
-  // packets even with one in flight, which leaves no doubt, so the symptom is set at once.
+  // packets even with one in flight, which leaves no doubt about a small MTU, so that symptom is
+  // set at once.
   void on_slow(path::Plane plane, Instant now);
   void on_lossy(path::Plane plane, double rate, bool only_large_packets, bool given_up,
                 Instant now);
@@ -37,6 +38,9 @@ class PlaneDiagnosis {
  private:
   struct State {
     path::PlaneSymptom symptom;
+    // This is what the last watch found. It becomes the symptom if the next watch finds a fault
+    // too.
+    path::PlaneSymptom finding;
     // This is what the latest cut of this watch pointed to.
     path::PlaneSymptom suspicion;
     // The watch began at this time, and the counts below were then these.

@@ -131,6 +131,17 @@ TEST_CASE("a sick plane's symptom is reported once, and the plane is taken back 
   CHECK(static_cast<double>(s.sent_on(kSick) - before) == Approx(packets / 4).epsilon(0.1));
 }
 
+TEST_CASE("one short outage of a plane is not reported") {
+  Planes s(0.5);
+  s.run(10ms);
+  s.forward[kSick].loss = 1;
+  s.run(170ms);
+  s.forward[kSick].loss = 0;
+  s.run(500ms);
+  CHECK(s.a.node.counters().planes[kSick].times_avoided == 1);
+  CHECK(s.reports.empty());
+}
+
 TEST_CASE("planes of unequal but useful speed are all used") {
   const double gbps = GENERATE(5.0, 2.5, 1.0);
   const size_t queue = GENERATE(512, 16);
