@@ -9,12 +9,21 @@ namespace {
 // A QP is small if the requests that it has not completed are within both of these bounds.
 constexpr uint64_t kMostSmallRequests = 8;
 constexpr uint64_t kMostSmallBytes = 16 << 10;
+// Small QPs lose their precedence while a peer has this many times its limit in flight.
+constexpr uint64_t kOverload = 2;
+// These bound Group::patience once it has run out. Each timely answer takes a 64th off it.
+constexpr Duration kLeastPatience = 1ms;
+constexpr Duration kMostPatience = 32ms;
 
 bool is_small(const transport::SendQueue& queue) {
   if (queue.end() - queue.oldest() > kMostSmallRequests) return false;
   uint64_t bytes = 0;
   for (uint64_t index = queue.oldest(); index != queue.end(); ++index) bytes += queue[index].length;
   return bytes <= kMostSmallBytes;
+}
+
+uint32_t bytes_in_flight_of(const transport::QueuePair& qp) {
+  return qp.requester() != nullptr ? qp.requester()->bytes_in_flight() : 0;
 }
 
 }  // namespace
@@ -40,7 +49,7 @@ void Scheduler::Member::join(Scheduler& scheduler) {
   scheduler_ = &scheduler;
   group_ = &place->second;
   ++group_->members;
-  scheduler.set_limit(*group_, qp_);
+  scheduler.set_cap(*group_, qp_);
 }
 
 void Scheduler::Member::leave() {
@@ -50,37 +59,52 @@ void Scheduler::Member::leave() {
   link_.leave();
   group_->in_flight -= std::exchange(counted_, 0);
   in_flight_ = 0;
-  is_bulk_ = is_unanswered_ = false;
+  last_turn_ = 0;
+  is_bulk_ = is_late_ = is_unanswered_ = false;
   scheduler.review(*group_);
   if (--group_->members == 0) scheduler.groups_.erase(scheduler.groups_.find(group_->peer));
 }
 
 void Scheduler::Member::count_bytes() {
-  const uint32_t in_flight = qp_.requester() != nullptr ? qp_.requester()->bytes_in_flight() : 0;
-  is_unanswered_ &= in_flight >= in_flight_;
+  const uint32_t in_flight = bytes_in_flight_of(qp_);
+  if (in_flight < in_flight_) {
+    if (group_->limit < group_->cap) scheduler_->raise_limit(*group_, qp_, in_flight_ - in_flight);
+    is_late_ = false;
+    group_->was_answered = true;
+    group_->overdue_before = std::max(group_->overdue_before, last_turn_);
+    if (!std::exchange(is_unanswered_, false)) group_->patience -= group_->patience / 64;
+  }
   in_flight_ = in_flight;
   group_->in_flight -= counted_;
-  counted_ = is_bulk_ && !is_unanswered_ ? in_flight : 0;
+  counted_ = (is_bulk_ || is_late_) && !is_unanswered_ ? in_flight : 0;
   group_->in_flight += counted_;
 }
 
 [[gnu::flatten]] void Scheduler::Member::update() {
   if (!has_joined()) return;
   if (!link_.is_queued() && qp_.wants_to_send()) {
-    is_bulk_ = !is_small(qp_.sends());
+    is_bulk_ = !is_small(qp_.sends()) || group_->in_flight / kOverload > group_->limit;
     (is_bulk_ ? group_->waiting : scheduler_->small_).push(*this, link_);
     group_->waiting_count += is_bulk_ ? 1 : 0;
   }
-  if (!is_bulk_ && counted_ == 0) return;
+  if (!is_bulk_ && !is_late_ && counted_ == 0) return;
   count_bytes();
   scheduler_->review(*group_);
 }
 
 // A fall in the bytes in flight shows an answer, unless the timer declares those bytes lost.
 void Scheduler::Member::on_timer(Instant now) {
-  if (!is_bulk_ || in_flight_ == 0 || now < qp_.deadline()) return;
-  is_unanswered_ = true;
+  if (!has_joined() || now < qp_.deadline() || bytes_in_flight_of(qp_) == 0) return;
+  is_late_ = true;
   in_flight_ = 0;
+  Group& group = *group_;
+  if (std::exchange(group.was_answered, false)) group.quiet_since = now;
+  if (last_turn_ >= group.overdue_before && now >= group.quiet_since + group.patience) {
+    group.overdue_before = group.turns + 1;
+    group.quiet_since = now;
+    group.patience = std::clamp(2 * group.patience, kLeastPatience, kMostPatience);
+  }
+  is_unanswered_ |= last_turn_ < group.overdue_before;
 }
 
 // A QP that has all of the group's bytes in flight is limited only by its own window.
@@ -94,10 +118,10 @@ void Scheduler::review(Group& group) {
   }
 }
 
-// The limit is the largest window that congestion control would give one QP, or the configured
+// The cap is the largest window that congestion control would give one QP, or the configured
 // window if that is larger. No QP's own window would do: a QP that starts beside busy QPs measures
 // their queue as part of the path.
-void Scheduler::set_limit(Group& group, const transport::QueuePair& qp) const {
+void Scheduler::set_cap(Group& group, const transport::QueuePair& qp) const {
   const Duration rtt = qp.requester() != nullptr ? qp.requester()->least_rtt() : Duration::max();
   if (group.limit != 0 && rtt >= group.least_rtt) return;
   group.least_rtt = rtt;
@@ -106,10 +130,20 @@ void Scheduler::set_limit(Group& group, const transport::QueuePair& qp) const {
   const auto product = static_cast<uint64_t>(congestion.bytes_per_second * to_seconds(round_trip));
   const uint64_t bursts =
       uint64_t{congestion.least_cap_per_plane} * settings_.planes() * qp.attributes().path_mtu();
-  group.limit =
+  group.cap =
       limits_peers_
           ? std::max<uint64_t>({product + product / 2, bursts, congestion.window.value_or(0)})
           : UINT64_MAX;
+  group.limit = group.limit == 0 ? group.cap : std::min(group.limit, group.cap);
+}
+
+// A long round trip may mean a long path or a slow one. Only a long path takes more bytes without
+// a queue, so the limit approaches a higher cap only while the round trip stays near its least.
+[[gnu::noinline]] void Scheduler::raise_limit(Group& group, const transport::QueuePair& qp,
+                                              uint32_t answered) const {
+  const Duration rtt = qp.requester() != nullptr ? qp.requester()->rtt() : Duration::max();
+  if (rtt / 2 < group.least_rtt + settings_.congestion.host_delay)
+    group.limit = std::min(group.limit + answered, group.cap);
 }
 
 // If the first round trips were slow, as when the peer was asleep, the limit is too high, and the
@@ -134,6 +168,7 @@ Scheduler::Member& Scheduler::next_bulk_qp() {
 Scheduler::Turn Scheduler::give_turn(Instant now) {
   if (!small_.empty() && (small_lead_ < kTurn || bulk_.empty())) {
     Member& member = small_.pop();
+    member.number_turn();
     const size_t packets = member.qp_.transmit(kTurn, now);
     small_lead_ = std::min(small_lead_ + std::max<size_t>(packets, 1), kTurn);
     return {member.owner_, packets};
@@ -142,8 +177,9 @@ Scheduler::Turn Scheduler::give_turn(Instant now) {
   const size_t packets = member.qp_.transmit(kTurn, now);
   small_lead_ -= std::min(small_lead_, std::max<size_t>(packets, 1));
   Group& group = *member.group_;
+  member.number_turn();
   const uint32_t before = member.counted_;
-  set_limit(group, member.qp_);
+  set_cap(group, member.qp_);
   member.count_bytes();
   group.is_draining = false;
   if (group.in_flight >= group.limit && group.in_flight > member.counted_ &&

@@ -39,14 +39,18 @@ class Scheduler : NonMovable {
     // Queues the QP for a turn if it has a packet to send, and counts its bytes in flight anew.
     // Call this after each change of the QP, which includes each turn.
     void update();
-    // Call this before the QP's timer runs. If the timer has expired, the QP is not being answered,
-    // so its bytes stop counting against the other QPs until an answer comes.
+    // Call this before the QP's timer runs. If the timer has expired and a slow path does not
+    // explain that, the QP's bytes stop counting against the other QPs until an answer comes.
     void on_timer(Instant now);
 
    private:
     friend class Scheduler;
 
     void count_bytes();
+    // A late QP keeps its number, because its next answer may well be for the earlier turn.
+    void number_turn() {
+      if (!is_late_) last_turn_ = ++group_->turns;
+    }
 
     ScheduledQp& owner_;
     transport::QueuePair& qp_;
@@ -56,8 +60,12 @@ class Scheduler : NonMovable {
     // These are the QP's bytes in flight at the last update(), and those that its group counts.
     uint32_t in_flight_ = 0;
     uint32_t counted_ = 0;
+    // This was Group::turns at the QP's last turn.
+    uint64_t last_turn_ = 0;
     // The QP was a bulk QP when it was last queued.
     bool is_bulk_ = false;
+    // The QP's timer has expired since its last answer. A small QP's bytes count only then.
+    bool is_late_ = false;
     bool is_unanswered_ = false;
   };
 
@@ -89,19 +97,31 @@ class Scheduler : NonMovable {
     transport::QueueLink<Group> link;
     size_t turns_left = 0;
     uint64_t in_flight = 0;
-    // The limit is in bytes. It follows from the least round trip that any of the QPs has seen.
+    // The limit is in bytes. Its cap follows from the least round trip that any of the QPs has
+    // seen.
     uint64_t limit = 0;
+    uint64_t cap = 0;
     Duration least_rtt = Duration::max();
     // These bytes were sent in turns that reached the limit. When they amount to `drain_after`
     // times the limit, the group drains: no QP has a turn until nothing is in flight.
     uint64_t sent_at_limit = 0;
     uint64_t drain_after = 8;
     bool is_draining = false;
+    // The turns are numbered. A QP that awaits an answer for a turn before `overdue_before`
+    // is not merely queued behind the others, because a later turn was answered or none is.
+    uint64_t turns = 0;
+    uint64_t overdue_before = 0;
+    // All turns so far become overdue once no QP has had an answer for as long as `patience`. That
+    // time doubles whenever it runs out, or else a slow path would be flooded by ever more QPs.
+    bool was_answered = false;
+    Instant quiet_since = kLongAgo;
+    Duration patience{};
   };
   using Groups = std::map<wire::IpAddress, Group, transport::Directory::ByBytes>;
 
   Member& next_bulk_qp();
-  void set_limit(Group& group, const transport::QueuePair& qp) const;
+  void set_cap(Group& group, const transport::QueuePair& qp) const;
+  void raise_limit(Group& group, const transport::QueuePair& qp, uint32_t answered) const;
   static void drain_if_due(Group& group, uint32_t bytes_of_turn);
   // Adds the group to `bulk_`, or takes it out.
   void review(Group& group);

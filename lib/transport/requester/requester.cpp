@@ -395,7 +395,7 @@ void Requester::on_timer(Instant now) {
   if (idle_) return;
   // With nothing in flight, the QP is only waiting behind other QPs, which must not cause a
   // timeout.
-  if (recovery_.packets().empty() && !usable_planes().empty()) on_progress(now);
+  if (recovery_.packets().empty() && !usable_planes().empty()) retries_.on_waiting_for_turn(now);
   if (now >= retries_.deadline()) {
     ++shared_.counters.timeouts;
     if (!retries_.on_timeout(now)) {

@@ -79,6 +79,8 @@ class Requester : NonMovable {
   uint32_t bytes_in_flight() const { return recovery_.window().in_flight(); }
   // Returns the least round trip so far, or Duration::max() before the first.
   Duration least_rtt() const { return recovery_.health().least_rtt(); }
+  // Returns the present round trip of the quickest sound plane, or Duration::max() if none is.
+  Duration rtt() const { return recovery_.health().best_rtt(recovery_.health().sound()); }
 
   // on_ack() takes transport ACKs and NAKs, and a NAK ends the QP. A NACK is different: it reports
   // one packet that was trimmed or refused, which is usually just sent again.

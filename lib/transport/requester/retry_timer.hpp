@@ -6,6 +6,7 @@
 // counter.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "base/time.hpp"
@@ -57,6 +58,13 @@ class RetryTimer {
     retries_ = 0;
     last_progress_ = now;
     wait(now, policy_.timeout);
+  }
+
+  // This is on_progress() for a QP that has sent nothing, because it waits for its turn. Thousands
+  // of QPs may wait, so the timer then runs for at least a second.
+  void on_waiting_for_turn(Instant now) {
+    on_progress(now);
+    wait(now, std::max<Duration>(policy_.timeout, 1s));
   }
 
   // on_timeout() and on_nack() each use up a retry and restart the timer. They return false if the

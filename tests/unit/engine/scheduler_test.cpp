@@ -7,6 +7,7 @@
 #include "support/catch.hpp"
 #include "support/crowd.hpp"
 #include "support/instructions.hpp"
+#include "support/stream.hpp"
 
 using namespace mrc;
 using namespace mrc::test;
@@ -118,6 +119,39 @@ TEST_CASE("QPs that are not answered do not hold up another QP to the same peer"
   bed.run_for(GENERATE(2ms, 68ms));
   load(healthy);
   CHECK(bed.bytes_in(1ms, [] {}) >= 0.8 * 5e6);
+}
+
+TEST_CASE("many QPs fill a long path") {
+  Testbed bed({.planes = 1});
+  Random random(seed());
+  TestLink link{.gbps = 25, .delay = 2ms};
+  bed.tamper = [&](Flight& flight) {
+    if (flight.from == 0) link.carry(flight, bed.now(), random);
+  };
+  Crowd crowd(bed, 16, kTerms);
+  load(crowd);
+  bed.run_for(25ms);
+  const uint64_t before = bed.node(1).counters().messages_received;
+  bed.run_for(8ms);
+  CHECK((bed.node(1).counters().messages_received - before) * kBulk > 22'000'000);
+}
+
+TEST_CASE("many QPs do not flood a slow path") {
+  const uint32_t size = GENERATE(16 << 10, 32 << 10);
+  Testbed bed({.planes = 1});
+  Random random(seed());
+  TestLink link{.gbps = 0.4, .queue = 2048};
+  bed.tamper = [&](Flight& flight) {
+    if (flight.from == 0) link.carry(flight, bed.now(), random);
+  };
+  Crowd crowd(bed, 1200, {.mtu = IBV_MTU_4096, .memory = size, .cq_entries = 4});
+  for (QpPair& pair : crowd) {
+    pair.keep_busy(size, 1);
+    bed.run_for(50us);
+  }
+  bed.run_for(2s);
+  CHECK(bed.node(1).counters().messages_received == crowd.size());
+  CHECK(bed.node(0).counters().packets_resent < crowd.size());
 }
 
 TEST_CASE("destroying a busy QP costs no more among many", "[huge]") {
