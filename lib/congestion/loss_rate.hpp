@@ -46,6 +46,9 @@ class LossRate {
   bool clearly_exceeds(double rate) const { return lost_ > rate * packets_ + kLossesByChance; }
   // Returns whether the plane has stopped delivering, which rate() is slow to show.
   bool loses_everything() const { return lost_in_a_row_ >= kLongRun; }
+  bool delivers_large_packets() const {
+    return lost_in_a_row_ == 0 && largest_delivered_ > kLeastMtu;
+  }
   // Returns whether every lost packet was larger than any packet that arrived, and too large for
   // the least MTU of IPv6.
   bool loses_only_large_packets() const {

@@ -82,6 +82,7 @@ class Peer : NonMovable {
   path::PlaneSet open_planes() const { return planes_among(shared_.outbox.open()); }
   path::PlaneSet linked_planes() const { return planes_among(shared_.outbox.linked()); }
   path::PlaneSet reported_down() const { return node_.reported_down(); }
+  path::PlaneRecords& plane_records() { return node_.records(); }
 
   wire::TrafficClass data_class(bool resend) const { return resend ? resend_class_ : data_class_; }
   // Returns the traffic class of acknowledgements and other control packets, which carry no data.

@@ -9,10 +9,20 @@
 #include <cstring>
 
 #include "base/non_movable.hpp"
+#include "base/time.hpp"
 #include "topology/plane.hpp"
 #include "wire/address.hpp"
 
 namespace mrc::path {
+
+// What all QPs to one node have seen of one plane. A QP adds to it when it compares its planes.
+struct PlaneRecord {
+  // This running count of data packets wraps.
+  std::atomic<uint32_t> sent = 0;
+  // A packet beyond the least MTU of IPv6 last arrived at about this time.
+  std::atomic<Instant> large_delivered_at = kLongAgo;
+};
+using PlaneRecords = std::array<PlaneRecord, kMaxPlanes>;
 
 class RemoteNode : NonMovable {
  public:
@@ -40,10 +50,14 @@ class RemoteNode : NonMovable {
     reported_down_.store(planes, std::memory_order_relaxed);
   }
 
+  PlaneRecords& records() { return records_; }
+
  private:
   std::atomic<unsigned> resolved_ = 0;
   std::atomic<PlaneSet> reported_down_;
   std::array<std::atomic<uint64_t>, kMaxPlanes> next_hops_{};
+  // These records change often, so they keep off the cache line that every packet reads.
+  alignas(64) PlaneRecords records_;
 };
 
 }  // namespace mrc::path

@@ -42,6 +42,12 @@ def test_a_transfer_leaves_a_plane_with_a_small_mtu_and_says_so(net):
     assert re.search(r"plane 1 to fd00::1 has too small an MTU.* 4188 ", ends[1].output)
 
 
+def test_many_qps_on_healthy_planes_report_no_sick_plane(lab):
+    ends = lab.pair("bw", "-q 128 -t 2 -D 2")
+    assert [end.wait() for end in ends] == [0, 0]
+    assert "warning: plane" not in ends[1].output
+
+
 def test_equal_planes_carry_equal_shares_under_loss(lab):
     totals = lab.run("bw", "-n 20000 --data_validation --fault loss=1%")[0]["mrc"]
     sent = [plane["packets_sent"] for plane in totals["planes"]]

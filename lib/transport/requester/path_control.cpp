@@ -14,12 +14,12 @@ constexpr uint32_t kWriteOverhead = sizeof(wire::UdpHeader) + sizeof(wire::Bth) 
 }  // namespace
 
 PathControl::PathControl(EngineShared& shared, const path::EvProfile& profile,
-                         path::PlaneHealth& health, uint32_t path_mtu)
+                         path::PlaneRecords& records, path::PlaneHealth& health, uint32_t path_mtu)
     : shared_(shared),
       health_(health),
       window_(shared.settings.congestion, shared.settings.planes(),
               wire::nominal_size(path_mtu + kWriteOverhead)),
-      planes_(health),
+      planes_(health, records),
       evs_(profile, shared.settings.routing.spray, shared.random),
       adapts_(!shared.settings.congestion.fixed) {}
 

@@ -36,8 +36,8 @@ enum class LossCause : uint8_t {
 class PathControl {
  public:
   // `health` is the requester's judgement of which planes deliver. Its owner, Recovery, updates it.
-  PathControl(EngineShared& shared, const path::EvProfile& profile, path::PlaneHealth& health,
-              uint32_t path_mtu);
+  PathControl(EngineShared& shared, const path::EvProfile& profile, path::PlaneRecords& records,
+              path::PlaneHealth& health, uint32_t path_mtu);
 
   void apply(const congestion::CcSettings& settings) {
     window_.apply(settings);

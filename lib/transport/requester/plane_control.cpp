@@ -49,8 +49,13 @@ void PlaneControl::restart_losses(Plane plane, Instant now) {
 void PlaneControl::measure(Plane plane, Instant now) {
   State& state = planes_[plane];
   const uint32_t sent = limits_.sent(plane);
-  state.load =
-      std::max({limits_.in_flight(plane), sent - std::exchange(state.sent, sent), state.load / 2});
+  const uint32_t new_packets = sent - std::exchange(state.sent, sent);
+  if (new_packets > 0) {
+    records_[plane].sent.fetch_add(new_packets, std::memory_order_relaxed);
+    if (state.losses.delivers_large_packets())
+      records_[plane].large_delivered_at.store(now, std::memory_order_relaxed);
+  }
+  state.load = std::max({limits_.in_flight(plane), new_packets, state.load / 2});
   // Lost probes are the only sign of a plane that delivers the data but loses the responses.
   for (; state.probes_lost != health_.probes(plane).lost; ++state.probes_lost)
     state.losses.on_lost(0, now);

@@ -29,7 +29,8 @@ enum class Holdup : uint8_t {
 
 class PlaneControl {
  public:
-  explicit PlaneControl(path::PlaneHealth& health) : health_(health) {}
+  PlaneControl(path::PlaneHealth& health, path::PlaneRecords& records)
+      : health_(health), records_(records) {}
 
   // Returns the planes that have reached their limit of packets in flight.
   path::PlaneSet full() const { return limits_.full(); }
@@ -89,12 +90,13 @@ class PlaneControl {
   bool review_losses(path::Plane plane, path::PlaneSet others, Holdup holdup, Instant now);
 
   path::PlaneHealth& health_;
+  path::PlaneRecords& records_;
   Instant next_review_ = kLongAgo;
   path::PlaneSet late_;
   path::PlaneSet lossy_;
   congestion::PlaneLimits limits_;
   std::array<State, path::kMaxPlanes> planes_{};
-  PlaneDiagnosis diagnosis_{health_, limits_};
+  PlaneDiagnosis diagnosis_{health_, records_};
 };
 
 }  // namespace mrc::transport

@@ -24,7 +24,7 @@ constexpr uint32_t kProbesToJudge = 16;
 uint32_t PlaneDiagnosis::sent_on_others(Plane plane) const {
   uint32_t sent = 0;
   for (const Plane other : PlaneSet::first(path::kMaxPlanes) - PlaneSet::only(plane))
-    sent += limits_.sent(other);
+    sent += records_[other].sent;
   return sent;
 }
 
@@ -32,7 +32,7 @@ void PlaneDiagnosis::begin_watch(Plane plane, Instant now) {
   State& state = planes_[plane];
   state.suspicion = {};
   state.since = now;
-  state.sent = limits_.sent(plane);
+  state.sent = records_[plane].sent;
   state.sent_on_others = sent_on_others(plane);
   state.probes = health_.probes(plane);
   watched_.insert(plane);
@@ -63,8 +63,9 @@ void PlaneDiagnosis::on_lossy(Plane plane, double rate, bool only_large_packets,
                               Instant now) {
   watch(plane, now);
   State& state = planes_[plane];
-  // The first losses of an overflowing queue can all be of large packets, too.
-  const bool is_mtu = only_large_packets && (given_up || state.finding.kind == Kind::kMtu);
+  // One QP's few losses can all be of large packets by chance, or because a queue overflows.
+  const bool is_mtu = only_large_packets && (given_up || state.finding.kind == Kind::kMtu) &&
+                      records_[plane].large_delivered_at.load() + kWatch < now;
   state.suspicion = {.kind = is_mtu ? Kind::kMtu : Kind::kLossy, .loss = static_cast<float>(rate)};
   if (is_mtu && given_up) set_symptom(plane, state.suspicion);
 }
@@ -108,7 +109,7 @@ PlaneSet PlaneDiagnosis::review(Instant now) {
     const PlaneSet others = health_.linked() - health_.avoided() - PlaneSet::only(plane);
     const uint32_t usual = (sent_on_others(plane) - state.sent_on_others) /
                            static_cast<uint32_t>(std::max(std::popcount(others.mask()), 1));
-    const uint32_t own = limits_.sent(plane) - state.sent;
+    const uint32_t own = records_[plane].sent - state.sent;
     if (!is_avoided && std::max(own, usual) < kPacketsToCompare) continue;
 
     const bool is_short = own < usual / kShortfall;
@@ -118,7 +119,8 @@ PlaneSet PlaneDiagnosis::review(Instant now) {
       recovered.insert(plane);
       continue;
     }
-    if (!is_short || !(is_avoided || limits_.limited().contains(plane))) {
+    // A QP that sends little is slow to undo an old cut, so only a cut in this watch is evidence.
+    if (!is_short || (!is_avoided && state.suspicion.kind == Kind::kNone)) {
       state.finding = state.symptom;
     } else if (state.finding.kind == Kind::kNone) {
       state.finding = diagnose(plane);

@@ -9,16 +9,18 @@
 #include <array>
 #include <utility>
 
-#include "congestion/plane_limits.hpp"
 #include "path/plane_health.hpp"
 #include "path/plane_symptom.hpp"
+#include "path/remote_node.hpp"
 
 namespace mrc::transport {
 
 class PlaneDiagnosis {
  public:
-  PlaneDiagnosis(const path::PlaneHealth& health, const congestion::PlaneLimits& limits)
-      : health_(health), limits_(limits) {}
+  // `records` covers all QPs to the peer. One QP among many may shun a healthy plane
+  // for long, because it sends too little to correct its view.
+  PlaneDiagnosis(const path::PlaneHealth& health, const path::PlaneRecords& records)
+      : health_(health), records_(records) {}
 
   // Starts to watch the plane, unless it is already watched.
   void watch(path::Plane plane, Instant now);
@@ -58,7 +60,7 @@ class PlaneDiagnosis {
   void set_symptom(path::Plane plane, const path::PlaneSymptom& symptom);
 
   const path::PlaneHealth& health_;
-  const congestion::PlaneLimits& limits_;
+  const path::PlaneRecords& records_;
   path::PlaneSet watched_;
   path::PlaneSet news_;
   std::array<State, path::kMaxPlanes> planes_{};

@@ -24,13 +24,13 @@ bool bitmap_shows_missing(const DeliveryReport& report, PacketNumber number) {
 
 }  // namespace
 
-Recovery::Recovery(EngineShared& shared, const path::EvProfile& profile, uint32_t path_mtu)
+Recovery::Recovery(EngineShared& shared, Peer& peer, uint32_t path_mtu)
     : planes_(shared.settings.planes()),
       counters_(shared.counters),
       least_allowance_(shared.settings.congestion.base_rtt.value_or(0ns)),
       health_(planes_, {.least_silence = 10 * shared.settings.congestion.host_delay,
                         .jitter = shared.settings.congestion.host_delay + least_allowance_}),
-      path_control_(shared, profile, health_, path_mtu) {}
+      path_control_(shared, peer.profile(), peer.plane_records(), health_, path_mtu) {}
 
 void Recovery::on_resent(PacketNumber number, const path::Ev& ev, Instant now) {
   packets_.mark_resent(number, ev, now);

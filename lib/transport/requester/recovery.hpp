@@ -18,6 +18,7 @@
 #include <optional>
 
 #include "link/counters.hpp"
+#include "link/peer.hpp"
 #include "path/plane_health.hpp"
 #include "transport/requester/path_control.hpp"
 #include "transport/requester/scoreboard.hpp"
@@ -55,7 +56,7 @@ struct DeliveryReport {
 
 class Recovery : NonMovable {
  public:
-  Recovery(EngineShared& shared, const path::EvProfile& profile, uint32_t path_mtu);
+  Recovery(EngineShared& shared, Peer& peer, uint32_t path_mtu);
 
   const Scoreboard& packets() const { return packets_; }
   // Makes room to track this many outstanding packets. on_sent() needs that room.

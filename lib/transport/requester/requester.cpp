@@ -17,7 +17,7 @@ Requester::Requester(EngineShared& shared, Peer& peer, SendQueue& queue,
       packetizer_(shared, peer, queue, parameters.domain, parameters.path_mtu,
                   parameters.first_psn),
       retries_(parameters.retry),
-      recovery_(shared, peer.profile(), parameters.path_mtu) {}
+      recovery_(shared, peer, parameters.path_mtu) {}
 
 void Requester::prepare_for(std::span<const ibv_send_wr> requests) {
   auto packets = static_cast<uint64_t>(queue_.end_packet() - recovery_.packets().first());

@@ -15,7 +15,8 @@ TEST_CASE("a slow plane is limited, but not one that a busy host merely serves l
   transport::EngineShared& shared = bed.node(0).shared;
   const path::EvProfile profile(shared.settings.routing, 2, false, path::Reach::kT0, shared.random);
   path::PlaneHealth health(2, {.least_silence = 500us, .jitter = 50us});
-  transport::PathControl path_control(shared, profile, health, 4096);
+  path::PlaneRecords records;
+  transport::PathControl path_control(shared, profile, records, health, 4096);
   Instant now = bed.now();
   for (int i = 0; i < 100; ++i, now += 1ms) {
     health.on_delivery(0, now, now + (i == 0 ? 10us : first_rtt));
