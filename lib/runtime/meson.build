@@ -5,7 +5,6 @@ may_use = [
 ]
 
 runtime_sources = files(
-  'counter_names.cpp',
   'device.cpp',
   'device_ports.cpp',
   'driver.cpp',

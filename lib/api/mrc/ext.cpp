@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "api/mrc/handles.hpp"
-#include "runtime/counter_names.hpp"
+#include "control/server/counter_names.hpp"
 
 using namespace mrc::api;
 
@@ -53,7 +53,7 @@ MRC_EXPORT int mrc_ext_query_plane(ibv_context* context, uint32_t plane, mrc_ext
 
 MRC_EXPORT int mrc_ext_query_counters(ibv_context* context, mrc_ext_counter* counters, int* count) {
   return or_minus_one(__func__, [&] {
-    const auto list = mrc::runtime::named_counters(started_device(context));
+    const auto list = mrc::control::named_counters(started_device(context));
     const int room = std::exchange(required(count, "count"), static_cast<int>(list.size()));
     if (room < *count) return E2BIG;
     mrc_ext_counter* next = &required(counters, "counters");

@@ -2,6 +2,7 @@
 may_use = ['lib/base', 'lib/path', 'lib/runtime', 'lib/control/model', 'lib/mapper']
 
 control_server_sources = files(
+  'counter_names.cpp',
   'service.cpp',
   'session.cpp',
   'status.cpp',

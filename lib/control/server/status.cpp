@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "base/files.hpp"
-#include "runtime/counter_names.hpp"
+#include "control/server/counter_names.hpp"
 
 namespace mrc::control {
 namespace {
@@ -145,7 +145,7 @@ Json sick_planes(const std::vector<transport::QpStatus>& qps) {
 // Adds the counters to `status`. "plane2.packets_sent" goes to its plane, and "drop.bad_icrc" to
 // the drops.
 void add_counters(runtime::Device& device, Json& status) {
-  const auto counters = runtime::named_counters(device);
+  const auto counters = named_counters(device);
   const Instant time = runtime::Runner::now();
   auto held = device.lock();
   const path::PlaneSet disabled = device.engines().policy().disabled_ports;

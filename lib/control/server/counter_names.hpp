@@ -8,10 +8,10 @@
 
 #include "runtime/device.hpp"
 
-namespace mrc::runtime {
+namespace mrc::control {
 
 // Returns each counter, summed over the engines. The device must have started, and the caller must
 // not hold any engine's lock, because this function takes them all.
-std::vector<std::pair<std::string, uint64_t>> named_counters(Device& device);
+std::vector<std::pair<std::string, uint64_t>> named_counters(runtime::Device& device);
 
-}  // namespace mrc::runtime
+}  // namespace mrc::control

@@ -1,4 +1,4 @@
-#include "runtime/counter_names.hpp"
+#include "control/server/counter_names.hpp"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 #include <span>
 #include <string_view>
 
-namespace mrc::runtime {
+namespace mrc::control {
 namespace {
 
 using transport::PlaneCounters;
@@ -58,7 +58,7 @@ constexpr std::array<std::pair<const char*, uint64_t PlaneCounters::*>, 6> kByPl
 
 }  // namespace
 
-std::vector<std::pair<std::string, uint64_t>> named_counters(Device& device) {
+std::vector<std::pair<std::string, uint64_t>> named_counters(runtime::Device& device) {
   device.refuse_forked();
   // A NIC's counters take a firmware command, so they are read before the engines are stopped.
   std::array<engine::PortLosses, path::kMaxPlanes> port_losses{};
@@ -70,7 +70,7 @@ std::vector<std::pair<std::string, uint64_t>> named_counters(Device& device) {
   const auto add = [&](std::string_view name, uint64_t value) { list.emplace_back(name, value); };
   const auto add_sum = [&](std::string_view name, auto value_of) {
     uint64_t sum = 0;
-    for (const EngineSlot& slot : device.engines())
+    for (const runtime::EngineSlot& slot : device.engines())
       sum += std::invoke(value_of, slot.shared().counters);
     add(name, sum);
   };
@@ -82,7 +82,7 @@ std::vector<std::pair<std::string, uint64_t>> named_counters(Device& device) {
 
   decltype(Counters::evs_used) evs;
   size_t engine = 0;
-  for (const EngineSlot& slot : device.engines()) {
+  for (const runtime::EngineSlot& slot : device.engines()) {
     const Counters& counters = slot.shared().counters;
     evs |= counters.evs_used;
     add(fmt::format("engine{}.packets_sent", engine), counters.total(&PlaneCounters::packets_sent));
@@ -108,4 +108,4 @@ std::vector<std::pair<std::string, uint64_t>> named_counters(Device& device) {
   return list;
 }
 
-}  // namespace mrc::runtime
+}  // namespace mrc::control
