@@ -46,10 +46,10 @@ TEST_CASE("losses slow a paced QP to 1/128 of a packet per round trip, or a pack
   near.lose(1);
   CHECK(near.send() == 20us);
   near.lose(100);
-  CHECK(to_seconds(near.send()) == Approx(128 * 20e-6).epsilon(0.001));
+  CHECK(std::abs(to_seconds(near.send()) / (128 * 20e-6) - 1) < 0.001);
   PacedSender far(1ms);
   far.lose(100);
-  CHECK(to_seconds(far.send()) == Approx(10e-3).epsilon(0.001));
+  CHECK(std::abs(to_seconds(far.send()) / 10e-3 - 1) < 0.001);
 }
 
 TEST_CASE("senders that lose packets together do not resend at once, or together") {

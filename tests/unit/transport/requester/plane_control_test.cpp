@@ -128,7 +128,7 @@ TEST_CASE("a sick plane's symptom is reported once, and the plane is taken back 
   CHECK(s.reports == std::vector{std::pair{kSick, sickness.symptom}});
   const uint64_t before = s.sent_on(kSick);
   const double packets = s.run(20ms) * 16;
-  CHECK(static_cast<double>(s.sent_on(kSick) - before) == Approx(packets / 4).epsilon(0.1));
+  CHECK(std::abs(static_cast<double>(s.sent_on(kSick) - before) / (packets / 4) - 1) < 0.1);
 }
 
 TEST_CASE("one short outage of a plane is not reported") {
@@ -224,8 +224,9 @@ TEST_CASE("a device logs each symptom of a plane at most once a minute") {
   const wire::IpAddress peer = *wire::IpAddress::parse("2001:db8::2");
   const path::PlaneSymptom mtu{.kind = Kind::kMtu, .needed_mtu = 4228};
   const Instant now{1s};
-  CHECK_THAT(log.line_for(peer, 1, mtu, now).value_or(""),
-             Catch::StartsWith("plane 1 to 2001:db8::2 ") && Catch::Contains("MTU of 4228"));
+  const std::string line = log.line_for(peer, 1, mtu, now).value_or("");
+  CHECK(line.starts_with("plane 1 to 2001:db8::2 "));
+  CHECK(mentions(line, "MTU of 4228"));
   CHECK_FALSE(log.line_for(peer, 1, mtu, now + 59s));
   CHECK(log.line_for(peer, 2, mtu, now));
   CHECK(log.line_for(peer, 1, {.kind = Kind::kSilent}, now));
