@@ -64,6 +64,22 @@ int mrc_ext_query_plane(struct ibv_context* context, uint32_t plane,
 int mrc_ext_query_counters(struct ibv_context* context, struct mrc_ext_counter* counters,
                            int* count);
 
+/* These totals run from the device's start. The bytes are payload, and each is counted once. */
+struct mrc_ext_traffic {
+  uint64_t bytes_sent;         /* Resends are left out. */
+  uint64_t bytes_acknowledged; /* An ACK or a SACK has shown that these have arrived. */
+  uint64_t bytes_received;
+  uint64_t packets_resent;
+  uint64_t packets_sent[8]; /* These are the data packets of each plane, resends included. */
+};
+
+/*
+ * Reads the few counters that a rate is made from. Unlike mrc_ext_query_counters, the call
+ * allocates nothing and asks no NIC, so a benchmark may make it every millisecond.
+ */
+int mrc_ext_query_traffic(struct ibv_context* context, struct mrc_ext_traffic* traffic,
+                          size_t size);
+
 struct mrc_ext_probe_result {
   uint64_t round_trip_ns; /* This is 0 if the peer did not answer. */
   uint8_t has_next_hop;

@@ -27,7 +27,7 @@ void catch_stop_signals() {
 bool asked_to_stop() { return stop_signal != 0; }
 
 void check_interruption() {
-  if (asked_to_stop()) throw Error(EINTR, "interrupted by SIG{}", sigabbrev_np(stop_signal));
+  if (asked_to_stop()) throw Error(EINTR, "{}{}", kInterrupted, sigabbrev_np(stop_signal));
 }
 
 bool sleep_unless_stopped(Duration time) {

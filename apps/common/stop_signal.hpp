@@ -11,7 +11,9 @@ namespace mrc {
 // under nohup.
 void catch_stop_signals();
 bool asked_to_stop();
-// Throws an Error that names the signal, if one has come.
+// Throws an Error with EINTR if a signal has come. The message is kInterrupted and the rest of the
+// signal's name. The perf tools recognise a peer's message by that text, so it must not change.
+constexpr const char* kInterrupted = "interrupted by SIG";
 void check_interruption();
 // Returns false if a stop signal came before the time was over.
 bool sleep_unless_stopped(Duration time);

@@ -1,8 +1,13 @@
 # The code of the perf tools, as two libraries that call each other. Each is compiled as one unit,
 # so file-local names must be unique in all of apps/perf.
+may_use = ['apps/perf/write']
+
 subdir('common')
 subdir('write')
 subdir('mesh')
+
+write_bw_main = files('write_bw.cpp')
+write_lat_main = files('write_lat.cpp')
 
 # The timed loops and what they call are fully optimised. Keep CLI11 and nlohmann/json.hpp out of
 # these sources and their headers, because each adds seconds to the build.

@@ -67,6 +67,9 @@ struct PlaneCounters {
 
 struct Counters {
   uint64_t packets_resent = 0;
+  uint64_t bytes_resent = 0;
+  // Counts the payload of each packet once, when an ACK or a SACK first shows that it has arrived.
+  uint64_t bytes_acknowledged = 0;
   // Counts the data packets that arrived while an earlier packet was missing.
   uint64_t packets_out_of_order = 0;
   // A message counts once all of its packets, and all earlier packets, have arrived.

@@ -77,7 +77,7 @@ def stop_transfer(lab, ends):
     client.await_that(lambda output: rows(output) >= goal)
     client.popen.send_signal(signal.SIGINT)
     for end in ends:
-        assert end.wait() == 1 and "interrupted by SIGINT" in end.output, end.output
+        assert end.wait() == 0 and "interrupted by SIGINT" in end.output, end.output
     totals = json.loads((lab.directory / "perftest_out.json").read_text())["mrc"]
     assert totals["bytes_verified"] > 0
     return totals

@@ -66,12 +66,23 @@ def test_a_rate_limit_is_never_exceeded(lab):
     assert results["seconds"] >= 0.2 and results["MsgRate"] <= 0.001 + 1e-12
 
 
-def test_a_run_without_end_prints_rows_until_interrupted(lab):
-    server, client = lab.pair("bw", "--run_infinitely -D 0.1 -s 1000 -b")
-    client.await_output("\n 1000 ")
-    rows = client.output
-    client.await_output(rows + " 1000 ")
-    client.popen.send_signal(signal.SIGINT)
-    assert (client.wait(), server.wait()) == (1, 1)
-    assert "interrupted by SIGINT" in server.output
-    assert "BW_average" in (lab.directory / "perftest_out.json").read_text()
+@pytest.mark.parametrize("tool, stopped, number", [
+    ("bw", [1], signal.SIGINT), ("bw", [0], signal.SIGTERM), ("bw", [0, 1], signal.SIGINT),
+    ("lat", [1], signal.SIGINT)])
+def test_a_run_without_end_prints_rows_until_interrupted(lab, tool, stopped, number):
+    ends = lab.pair(tool, "--run_infinitely -D 0.1 -s 1000" + " -b" * (tool == "bw"))
+    ends[1].await_that(lambda output: output.count("\n 1000 ") >= 2)
+    for index in stopped:
+        ends[index].popen.send_signal(number)
+    for end in ends:
+        assert end.wait() == 0 and "failed" not in end.output, end.output
+        assert f"interrupted by {number.name}" in end.output
+    assert json.loads((lab.directory / "perftest_out.json").read_text())["series"]
+
+
+@pytest.mark.parametrize("flags", ["-D 100", "--run_infinitely -D 0.1 --limit_bw 1e9"])
+def test_an_interrupted_run_fails_if_it_has_an_end_or_misses_its_limit(lab, flags):
+    ends = lab.pair("bw", flags)
+    ends[1].await_output("\n 65536 " if "limit" in flags else "#bytes")
+    ends[1].popen.send_signal(signal.SIGINT)
+    assert [end.wait() for end in ends] == [1, 1]

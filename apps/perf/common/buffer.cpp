@@ -26,7 +26,7 @@ void Buffer::check_room(uint64_t bytes) {
 
 void Buffer::Unmap::operator()(uint8_t* memory) const { munmap(memory, size); }
 
-Buffer::Buffer(ibv_pd* pd, size_t size, bool hugepages)
+Buffer::Buffer(ibv_pd* pd, size_t size, bool hugepages, bool relaxed_order)
     : memory_(nullptr, {0}), region_(nullptr, ibv_dereg_mr) {
   const size_t mapped = (size / kHugepage + 1) * kHugepage;
   void* memory = mmap(nullptr, mapped, PROT_READ | PROT_WRITE,
@@ -42,9 +42,9 @@ Buffer::Buffer(ibv_pd* pd, size_t size, bool hugepages)
   // Ask for transparent hugepages: the software NIC copies with a CPU core, which pays for TLB
   // misses.
   if (!hugepages) madvise(memory, mapped, MADV_HUGEPAGE);
+  const unsigned order = relaxed_order ? unsigned{IBV_ACCESS_RELAXED_ORDERING} : 0;
   region_.reset(
-      ibv_reg_mr(pd, memory, size,
-                 IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_RELAXED_ORDERING));
+      ibv_reg_mr(pd, memory, size, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | order));
   if (!region_) throw Error(EIO, "cannot register memory: {}", mrc_ext_last_error());
 }
 

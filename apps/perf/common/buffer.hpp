@@ -1,5 +1,5 @@
-// A zeroed buffer that is registered for local and remote writes. The region has relaxed ordering,
-// so the packets of a write may be placed in any order.
+// A zeroed buffer that is registered for local and remote writes. The region normally has relaxed
+// ordering, so the packets of a write may be placed in any order.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -16,7 +16,7 @@ class Buffer {
 
   // With `hugepages`, the memory comes from the reserved 2 MiB pages. Throws an Error if the memory
   // cannot be mapped or registered.
-  Buffer(ibv_pd* pd, size_t size, bool hugepages);
+  Buffer(ibv_pd* pd, size_t size, bool hugepages, bool relaxed_order = true);
 
   uint8_t* data() const { return memory_.get(); }
   uint32_t lkey() const { return region_->lkey; }

@@ -77,8 +77,10 @@ void ControlChannel::read_available(Instant time) {
 void ControlChannel::take_line(std::string line) {
   if (line.starts_with(header_of("alive"))) return;
   if (line.starts_with(header_of("failed"))) {
-    const Json reason = Json::parse(line.substr(header_of("failed").size()));
-    throw PeerError(EIO, "{} failed: {}", peer_, printable(reason.get<std::string>()));
+    const std::string reason = Json::parse(line.substr(header_of("failed").size()));
+    if (reason.starts_with(kInterrupted))
+      throw PeerError(EINTR, "{} was {}", peer_, printable(reason));
+    throw PeerError(EIO, "{} failed: {}", peer_, printable(reason));
   }
   lines_.push_back(std::move(line));
 }

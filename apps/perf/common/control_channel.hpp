@@ -48,7 +48,8 @@ class ControlChannel {
   bool has_message() const { return !lines_.empty(); }
 
   // Reads what has arrived and sends a keep-alive if one is due, without waiting for the peer.
-  // Throws if the peer has failed, gone or fallen silent, or if a stop signal has come.
+  // Throws if the peer has failed, gone or fallen silent, or if a stop signal has come. The error
+  // has the code EINTR if a stop signal has come at either end.
   void attend(Instant now, Duration longest_silence = kLongestSilence);
   // Sends the error's message, which the peer's attend() then throws. Nothing can be sent
   // afterwards.

@@ -34,6 +34,15 @@ void pass_settings(const Options& options) {
   mrc_ext_log_failed_calls(0);
 }
 
+auto capacities(const Options& options) {
+  decltype(mrc_qp_init_attr::cap) room{};
+  room.max_send_wr = options.tx_depth + Endpoint::kSpareSlots;
+  room.max_recv_wr = (options.immediates ? options.rx_depth : 0) + Endpoint::kSpareSlots;
+  room.max_send_sge = 1;
+  room.max_inline_data = options.inline_size;
+  return room;
+}
+
 }  // namespace
 
 Endpoint::Endpoint(const Options& options)
@@ -42,7 +51,8 @@ Endpoint::Endpoint(const Options& options)
       completions_(options.poll_batch) {
   pass_settings(options);
   open_device();
-  create_queues();
+  create_cq();
+  create_qps();
   // The ports' MTU is certain only now that the ports have started.
   ibv_port_attr port{};
   check(ibv_query_port(verbs_.get(), 1, &port) == 0, "query the port");
@@ -81,7 +91,7 @@ void Endpoint::open_device() {
   identity_.first_psn = std::random_device()() & 0xFFFFFF;
 }
 
-void Endpoint::create_queues() {
+void Endpoint::create_cq() {
   context_.reset(mrc_create_context(verbs_.get(), nullptr));
   check(context_ != nullptr, "make a context");
   if (options_.events) {
@@ -90,15 +100,21 @@ void Endpoint::create_queues() {
     channel_.reset(channel);
   }
 
-  mrc_qp_init_attr init{};
-  init.pd = pd_.get();
-  init.cap.max_send_wr = options_.tx_depth + kSpareSlots;
-  init.cap.max_recv_wr = (options_.immediates ? options_.rx_depth : 0) + kSpareSlots;
-  init.cap.max_send_sge = 1;
-  init.cap.max_inline_data = options_.inline_size;
-  const uint32_t entries = options_.qps * (init.cap.max_send_wr + init.cap.max_recv_wr);
+  const auto room = capacities(options_);
+  const uint32_t entries = options_.qps * (room.max_send_wr + room.max_recv_wr);
   cq_.reset(mrc_create_cq(context_.get(), static_cast<int>(entries), nullptr, channel_.get(), 0));
   check(cq_ != nullptr, "make a CQ as large as -q, -t and -r ask");
+}
+
+void Endpoint::destroy_qps() {
+  qps_.clear();
+  identity_.qpns.clear();
+}
+
+void Endpoint::create_qps() {
+  mrc_qp_init_attr init{};
+  init.pd = pd_.get();
+  init.cap = capacities(options_);
   init.send_cq = init.recv_cq = cq_.get();
 
   ibv_qp_attr initial{};
@@ -211,6 +227,12 @@ Counters Endpoint::counters() const {
   Counters counters;
   for (const mrc_ext_counter& counter : list) counters[counter.name] = counter.value;
   return counters;
+}
+
+mrc_ext_traffic Endpoint::traffic() const {
+  mrc_ext_traffic traffic{};
+  check(mrc_ext_query_traffic(verbs_.get(), &traffic, sizeof traffic) == 0, "read the counters");
+  return traffic;
 }
 
 void Endpoint::post(size_t qp, ibv_send_wr& first) {

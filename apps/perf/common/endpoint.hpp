@@ -40,12 +40,18 @@ class Endpoint {
   const mrc_ext_device_info& info() const { return info_; }
   std::vector<mrc_ext_plane_info> planes() const;
   Counters counters() const;
+  // Returns the few counters that a rate needs. Timed loops may call this, but not counters().
+  mrc_ext_traffic traffic() const;
   ibv_pd* pd() const { return pd_.get(); }
   // Returns the path MTU of --mtu, or else the largest path MTU that the ports allow.
   uint32_t largest_mtu() const { return largest_mtu_; }
   // Describes this end, for the peer to pass to its connect().
   const Remote& identity() const { return identity_; }
 
+  // Destroys the QPs, which cancels their writes and drops their completions.
+  void destroy_qps();
+  // Creates the QPs as the constructor does. They have new numbers, so identity() changes.
+  void create_qps();
   // Brings this end's QPs to RTS. The QP with index `first` + i is connected to `remote.qpns[i]`.
   // `mtu` is the path MTU in bytes.
   void connect(const Remote& remote, uint32_t mtu, size_t first = 0);
@@ -79,7 +85,7 @@ class Endpoint {
   using Owned = std::unique_ptr<T, int (*)(T*)>;
 
   void open_device();
-  void create_queues();
+  void create_cq();
   std::span<const ibv_wc> poll_once();
   void await_event(Duration at_most);
 

@@ -5,6 +5,8 @@ perf_common_timed_sources = files(
   'buffer.cpp',
   'endpoint.cpp',
   'pattern.cpp',
+  'rate_meter.cpp',
+  'series.cpp',
   'statistics.cpp',
 )
 
@@ -12,6 +14,7 @@ perf_common_sources = files(
   'control_channel.cpp',
   'counters.cpp',
   'options.cpp',
+  'perftest_flags.cpp',
   'program.cpp',
   'tcp.cpp',
 )

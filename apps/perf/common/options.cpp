@@ -1,16 +1,19 @@
 #include "perf/common/options.hpp"
 
 #include <CLI/CLI.hpp>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
+#include <cmath>
 #include <fstream>
 #include <utility>
 
 #include "base/error.hpp"
 #include "base/units.hpp"
+#include "common/printable.hpp"
+#include "perf/common/perftest_flags.hpp"
 
 namespace mrc::perf {
 namespace {
@@ -20,18 +23,6 @@ constexpr uint64_t kLargestBuffer = uint64_t{64} << 30;
 constexpr uint32_t kLargestSweepSize = 1 << 23;
 constexpr uint32_t kLargestModeratedSize = 8192;
 constexpr Duration kEndlessRowInterval = 5s;
-
-// These flags of perftest cannot work with MRC. Each is listed with the reason.
-constexpr std::array<std::pair<const char*, const char*>, 8> kRefused{{
-    {"-R,--rdma_cm", "MRC has no rdma_cm; the two ends meet over TCP"},
-    {"-z,--comm_rdma_cm", "MRC has no rdma_cm; the two ends meet over TCP"},
-    {"-O,--dualport", "the device has one verbs port, which sprays over all planes"},
-    {"-C,--report-cycles", "times come from the system clock, not from cycles"},
-    {"--use_cuda", "only host memory can be registered"},
-    {"--use_rocm", "only host memory can be registered"},
-    {"--use-srq", "there are no shared receive queues"},
-    {"--odp", "there is no on-demand paging"},
-}};
 
 class OptionParser {
  public:
@@ -50,6 +41,9 @@ class OptionParser {
     if (tool == Tool::kBandwidth) add_bandwidth_traffic();
     add_report();
     add_compatibility();
+    common_flags_ = app_.get_options().size();
+    add_rarer_flags();
+    add_refusals();
   }
 
   std::optional<Options> parse(int argc, const char* const* argv) {
@@ -61,9 +55,10 @@ class OptionParser {
       app_.exit(done);
       return std::nullopt;
     } catch (const CLI::ParseError& error) {
-      throw Error(EINVAL, "{}; see --help", error.what());
+      throw Error(EINVAL, "{}; see --help", printable(error.what()));
     }
     check_cores(options_.cores);
+    check_cores(options_.pinned_cores, "--pin_cores");
     settle_sizes();
     settle_buffer();
     settle_raw();
@@ -86,11 +81,11 @@ class OptionParser {
   template <typename T>
   CLI::Option* number(const char* names, T& value, uint64_t least, uint64_t most,
                       const char* help) {
-    const auto store = [=, &value](const std::string& text) {
-      const auto parsed = config::parse_count(text);
+    const auto store = [=, this, &value](const std::string& text) {
+      const auto parsed = config::parse_count(in_decimal(text, is_plain()));
       if (!parsed || *parsed < least || *parsed > most) {
-        throw Error(EINVAL, "{}: '{}' is not a whole number from {} to {}", names, text, least,
-                    most);
+        throw Error(EINVAL, "{}: '{}' is not a whole number from {} to {}", names, printable(text),
+                    least, most);
       }
       value = static_cast<T>(*parsed);
     };
@@ -102,9 +97,28 @@ class OptionParser {
   CLI::Option* flag(const char* names, bool& value, const char* help) {
     return app_.add_flag(names, value, help)->group(group_);
   }
+  void rate(const char* names, double& value, const char* type, const char* help) {
+    const auto store = [=, &value](const std::string& text) {
+      if (!CLI::detail::lexical_cast(text, value) || !std::isfinite(value) || value < 0)
+        throw Error(EINVAL, "{}: '{}' is not a rate, such as 12.5", names, printable(text));
+    };
+    app_.add_option_function<std::string>(names, store, help)->type_name(type)->group(group_);
+  }
   template <typename T>
   CLI::Option* option(const char* names, T& value, const char* type, const char* help) {
     return app_.add_option(names, value, help)->type_name(type)->group(group_);
+  }
+
+  // Adds a flag of which only one value can work here.
+  void only(const char* names, const char* value, const char* reason) {
+    const auto check = [=, this](const std::string& text) {
+      if (CLI::detail::to_lower(in_decimal(text, true)) == CLI::detail::to_lower(value)) return;
+      throw Error(EINVAL, "{} must be {}, not '{}': {}", names, value, printable(text), reason);
+    };
+    app_.add_option_function<std::string>(names, check,
+                                          fmt::format("It must be {}: {}", value, reason))
+        ->type_name("")
+        ->group(group_);
   }
 
   void add_connection() {
@@ -115,7 +129,7 @@ class OptionParser {
     option("--bind_source_ip", options_.bind_address, "ADDRESS",
            "Local address for that TCP socket");
     option("-d,--ib-dev", options_.device, "NAME", "Device (default: mrc0)");
-    number("-i,--ib-port", ignored_ = 1, 1, 1, "Verbs port");
+    only("-i,--ib-port", "1", "the device has one verbs port");
     number("-x,--gid-index", options_.gid_index, 0, 3, "GID index; 0 to 3 hold the same address");
     number("-m,--mtu", options_.mtu, 256, 4096,
            "Path MTU; the smaller of the two ends' values is used")
@@ -167,9 +181,12 @@ class OptionParser {
     flag("-b,--bidirectional", options_.bidirectional, "Both ends send; the report is the sum");
     flag("--reversed", options_.reversed, "Send from the server to the client");
     option("--buffer", buffer_, "BYTES", "Cycle the messages through a buffer of this size");
+    add_pacing();
+  }
+
+  void add_pacing() {
     flag("--run_infinitely", options_.endless, "Print a row every 5 s, or every -D, until Ctrl-C");
-    option("--rate_limit", options_.rate_limit, "RATE", "Send no faster than this")
-        ->check(CLI::PositiveNumber);
+    rate("--rate_limit", options_.rate_limit, "RATE", "Send no faster than this");
     option("--rate_units", options_.rate_units, "",
            "Unit of --rate_limit: M is MiB/s, g is Gb/s (default) and p is messages/s")
         ->check(CLI::IsMember({"M", "g", "p"}));
@@ -195,54 +212,96 @@ class OptionParser {
     output->check(CLI::IsMember({"bandwidth", "message_rate"}));
     flag("--report_gbits", options_.gigabits, "Report Gb/s (10^9 bits) instead of MiB/s");
     flag("-N,--noPeak", options_.no_peak,
-         "Leave out the peak, which is the rate of the best 10 ms");
-    option("-w,--limit_bw", options_.least_bandwidth, "RATE",
-           "Fail below this bandwidth, in the report's unit");
-    option("-y,--limit_msgrate", options_.least_message_rate, "MPPS",
-           "Fail below this message rate");
+         "Leave out the peak, which is the best rate over 10 ms or more");
+    rate("-w,--limit_bw", options_.least_bandwidth, "RATE",
+         "Fail below this bandwidth, in the report's unit");
+    rate("-y,--limit_msgrate", options_.least_message_rate, "MPPS", "Fail below this message rate");
   }
 
-  // Adds the flags of perftest that have no effect here, and those that are refused.
   void add_compatibility() {
     group_ = "Accepted for compatibility with perftest, with no effect";
-    option("-c,--connection", ignored_text_, "", "Connection type; only RC is accepted")
-        ->check(CLI::IsMember({"RC"}));
-    option("--rate_limit_type", ignored_text_, "", "Kind of rate limiter; only SW is accepted")
-        ->check(CLI::IsMember({"SW"}));
+    only("-c,--connection", "RC", "MRC's QPs are reliable and connected");
+    only("--rate_limit_type", "SW", "the rate limiter is software");
     flag("-F,--CPU-freq", ignored_flag_, "Times never depend on the CPU's frequency");
     group_ = "";
     number("-S,--sl", ignored_, 0, 15, "");
-    number("--pkey_index", ignored_, 0, 0, "");
+    only("--pkey_index", "0", "the device has one P_Key");
     number("--recv_post_list", ignored_, 1, 16384, "");
 
     flag("--use_old_post_send,--ipv6,--ipv6-addr,--dont_xchg_versions", ignored_flag_, "");
     if (options_.tool == Tool::kLatency) {
-      number("-q,--qp", ignored_, 1, 1, "");
+      only("-q,--qp", "1", "latency is measured on one QP");
       number("-Q,--cq-mod", ignored_, 1, 1024, "");
-      number("-l,--post_list", ignored_, 1, 1, "");
+      only("-l,--post_list", "1", "latency is measured with one write at a time");
       flag("--report_gbits,-N,--noPeak", ignored_flag_, "");
-    }
-    for (const auto& refused : kRefused) {
-      const auto refuse = [refused](const std::string& /*value*/) {
-        throw Error(EINVAL, "{} is not supported: {}", refused.first, refused.second);
-      };
-      app_.add_flag(refused.first)->each(refuse)->group("");
     }
   }
 
-  // Expands an abbreviated long flag if only one flag starts that way, as perftest does.
+  // A new flag belongs here, where it cannot change the meaning of an abbreviation in a script.
+  void add_rarer_flags() {
+    group_ = "Traffic";
+    if (options_.tool == Tool::kLatency) {
+      add_pacing();
+      number("--latency_gap", options_.latency_gap_us, 0, 60'000'000,
+             "Microseconds to wait before each round trip");
+    }
+    number("--burst_size", options_.burst_size, 0, 1 << 30, "Messages per burst of --rate_limit");
+    flag("--disable_pcie_relaxed", options_.strict_order,
+         "Register the buffers without relaxed ordering");
+    option("--pin_cores", options_.pinned_cores, "LIST", "Run only on these cores, as in 2,4-6");
+    option("--wait_destroy", wait_, "SECONDS", "Keep the QPs for this time after the report");
+    group_ = "Report";
+    flag("--plain", options_.plain,
+         "Give stdout and the JSON file exactly perftest's form; MRC_PLAIN=1 does the same");
+    if (options_.tool == Tool::kBandwidth)
+      flag("--report-both", options_.each_direction, "With -b, also report each direction");
+    group_ = "";
+    option("--source_ip", options_.bind_address, "", "");
+    only("--force-link", "Ethernet", "MRC runs on Ethernet");
+    flag(
+        "--use_ooo,--no_enhanced_reorder,--disable_dynamic_polling,--disable_numa,"
+        "--data_validation_debug",
+        ignored_flag_, "");
+    if (options_.tool == Tool::kLatency) number("--cqe_poll", options_.poll_batch, 1, 1024, "");
+  }
+
+  void add_refusals() {
+    for (const RefusedFlag& refused : refused_flags(options_.tool)) {
+      const auto refuse = [refused](const CLI::results_t& /*values*/) -> bool {
+        throw Error(EINVAL, "{} is not supported: {}", refused.names, refused.reason);
+      };
+      // The refusal comes at once, so that no word after the flag is blamed in its place.
+      app_.add_option(refused.names, refuse)->expected(0, 1)->trigger_on_parse()->group("");
+    }
+  }
+
+  // Expands an abbreviated long flag if only one flag starts that way, as perftest does. The rarer
+  // flags count only if no common flag fits.
   std::string unabbreviated(const std::string& argument) const {
-    if (!argument.starts_with("--") || argument == "--") return argument;
     const size_t end = std::min(argument.find('='), argument.size());
-    const std::string start = argument.substr(2, end - 2);
+    if (!argument.starts_with("--") || end == 2) return argument;
+    const std::string start = argument.substr(0, end);
+    if (app_.get_option_no_throw(start) != nullptr) return argument;
+    const std::vector<const CLI::Option*> known = app_.get_options();
     std::vector<std::string> fits;
-    for (const CLI::Option* known : app_.get_options()) {
-      for (const std::string& name : known->get_lnames()) {
-        if (name == start) return argument;
-        if (name.starts_with(start)) fits.push_back(name);
+    for (size_t i = 0; i < known.size() && (i != common_flags_ || fits.empty()); ++i) {
+      for (const std::string& name : known[i]->get_lnames()) {
+        if (!name.starts_with(start.substr(2))) continue;
+        fits.push_back("--" + name);
+        break;
       }
     }
-    return fits.size() == 1 ? "--" + fits[0] + argument.substr(end) : argument;
+    if (fits.size() > 1)
+      throw Error(EINVAL, "{} is ambiguous; write {}", start, fmt::join(fits, " or "));
+    return fits.empty() ? argument : fits[0] + argument.substr(end);
+  }
+
+  bool is_plain() const {
+    const char* setting = std::getenv("MRC_PLAIN");
+    const std::string value = setting != nullptr ? setting : "";
+    if (!value.empty() && value != "0" && value != "1")
+      throw Error(EINVAL, "MRC_PLAIN is '{}'; set it to 1 or 0", printable(value));
+    return value == "1" || given("--plain");
   }
 
   bool given(const char* name) const {
@@ -250,18 +309,19 @@ class OptionParser {
     return known != nullptr && known->count() > 0;
   }
 
-  static Duration time_of(const char* name, const std::string& text) {
+  Duration time_of(const char* name, const std::string& text) const {
     const auto time = config::parse_duration(text);
-    const auto seconds = config::parse_duration(text + "s");
+    const auto seconds = config::parse_duration(in_decimal(text, is_plain()) + "s");
     if (!time && !seconds)
-      throw Error(EINVAL, "{}: '{}' is not a time, such as 10 or 250ms", name, text);
+      throw Error(EINVAL, "{}: '{}' is not a time, such as 10 or 250ms", name, printable(text));
     return time ? *time : *seconds;
   }
 
   void settle_sizes() {
-    const auto size = config::parse_size(size_);
+    const auto size = config::parse_size(in_decimal(size_, is_plain()));
     if (!size || *size > kLargestSize) {
-      throw Error(EINVAL, "--size: '{}' is not a size from 0 to 2G, such as 4096 or 64K", size_);
+      throw Error(EINVAL, "--size: '{}' is not a size from 0 to 2G, such as 4096 or 64K",
+                  printable(size_));
     }
     if (options_.mtu != 0 && !std::has_single_bit(options_.mtu)) {
       throw Error(EINVAL, "--mtu: {} is not one of 256, 512, 1024, 2048 and 4096", options_.mtu);
@@ -279,11 +339,11 @@ class OptionParser {
 
   void settle_buffer() {
     if (!given("--buffer")) return;
-    const auto size = config::parse_size(buffer_);
+    const auto size = config::parse_size(in_decimal(buffer_, is_plain()));
     const uint64_t least = std::max<uint64_t>(options_.sizes.back(), 64) * options_.qps;
     if (!size || *size < least || *size > kLargestBuffer) {
       throw Error(EINVAL, "--buffer: '{}' is not a size from {}, a message for each QP, to 64G",
-                  buffer_, least);
+                  printable(buffer_), least);
     }
     if (options_.validate)
       throw Error(EINVAL, "--data_validation lays out its own buffers; leave out --buffer");
@@ -293,7 +353,7 @@ class OptionParser {
   void settle_raw() {
     if (!options_.raw) return;
     for (const char* name : {"-n", "-b", "-q", "-e", "--write_with_imm", "--data_validation",
-                             "--rate_limit", "--perform_warm_up"}) {
+                             "--rate_limit", "--latency_gap", "--perform_warm_up"}) {
       if (given(name))
         throw Error(EINVAL, "--raw runs on one QP for a time, with no protocol; leave out {}",
                     name);
@@ -303,6 +363,10 @@ class OptionParser {
   }
 
   void settle_length() {
+    if (given("--rate_limit") && options_.rate_limit == 0)
+      throw Error(EINVAL, "--rate_limit must be above 0; leave it out for no limit");
+    options_.burst_size = std::max(options_.burst_size, 1U);
+    if (given("--wait_destroy")) options_.wait_before_exit = time_of("--wait_destroy", wait_);
     if (given("-D")) {
       options_.duration = time_of("--duration", duration_);
       if (!options_.timed()) throw Error(EINVAL, "--duration: '{}' is too short", duration_);
@@ -330,6 +394,9 @@ class OptionParser {
   }
 
   void settle_report() {
+    options_.plain = is_plain();
+    // perftest has the column for CPU use only in a timed run.
+    if (options_.plain && !options_.timed()) options_.cpu_utilization = false;
     if (json_ || given("--out_json_file")) options_.json_file = json_file_;
     if (given("--progress"))
       options_.progress = std::max<Duration>(time_of("--progress", progress_), 10ms);
@@ -343,26 +410,28 @@ class OptionParser {
   std::string duration_;
   std::string margin_;
   std::string progress_;
+  std::string wait_;
   std::string json_file_ = "perftest_out.json";
   bool sweep_ = false;
   bool json_ = false;
   uint32_t ignored_ = 0;
   bool ignored_flag_ = false;
-  std::string ignored_text_;
+  // This many of the flags, counted from the first, are the common ones.
+  size_t common_flags_ = 0;
 };
 
 }  // namespace
 
-void check_cores(const std::string& text) {
+void check_cores(const std::string& text, const char* flag) {
   if (text.empty()) return;
   const auto cores = config::parse_cores(text);
   if (!cores)
-    throw Error(EINVAL, "--cores: '{}' is not a list of 1 to {} cores, such as 2,4-6", text,
-                config::kMostCores);
+    throw Error(EINVAL, "{}: '{}' is not a list of 1 to {} cores, such as 2,4-6", flag,
+                printable(text), config::kMostCores);
   const long count = sysconf(_SC_NPROCESSORS_CONF);
   for (const unsigned core : *cores) {
     if (core >= count)
-      throw Error(EINVAL, "--cores: there is no core {}; this host has 0 to {}", core, count - 1);
+      throw Error(EINVAL, "{}: there is no core {}; this host has 0 to {}", flag, core, count - 1);
   }
 }
 

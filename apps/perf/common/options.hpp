@@ -53,6 +53,12 @@ struct Options {
   // The tool sleeps on completion events instead of polling.
   bool events = false;
   bool hugepages = false;
+  // The buffers are registered without relaxed ordering.
+  bool strict_order = false;
+  // If this list is not empty, the process runs only on these cores.
+  std::string pinned_cores;
+  // The tool keeps its QPs and buffers for this long after its report.
+  Duration wait_before_exit{};
 
   // These fields shape the traffic. The tool measures each message size in turn; sizes are in
   // bytes.
@@ -72,6 +78,10 @@ struct Options {
   double rate_limit = 0;
   // The unit of `rate_limit` is "g" for Gb/s, "M" for MiB/s or "p" for messages per second.
   std::string rate_units = "g";
+  // Under a rate limit, this many messages become due at once.
+  uint32_t burst_size = 1;
+  // mrc_write_lat waits this many microseconds before each round trip.
+  uint32_t latency_gap_us = 0;
   bool bidirectional = false;
   // The server writes to the client, instead of the client to the server.
   bool reversed = false;
@@ -86,6 +96,10 @@ struct Options {
   bool raw = false;
 
   // These fields shape the report.
+  // Standard output and the JSON file hold only what perftest's would.
+  bool plain = false;
+  // With `bidirectional`, the report also shows each direction.
+  bool each_direction = false;
   bool gigabits = false;
   bool no_peak = false;
   bool cpu_utilization = false;
@@ -111,8 +125,9 @@ struct Options {
   }
 };
 
-// Throws an Error unless the text is empty, or a list of this host's cores.
-void check_cores(const std::string& text);
+// Throws an Error unless the text is empty, or a list of this host's cores. The message names
+// `flag`.
+void check_cores(const std::string& text, const char* flag = "--cores");
 // Throws an Error if the JSON file cannot be written, so that a tool fails before its run.
 void check_json_file(const Options& options);
 

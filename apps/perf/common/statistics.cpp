@@ -6,7 +6,6 @@
 namespace mrc::perf {
 namespace {
 
-constexpr Duration kPeakWindow = 10ms;
 constexpr size_t kMostSamples = 1 << 20;
 
 Duration cpu_time() {
@@ -16,25 +15,6 @@ Duration cpu_time() {
 }
 
 }  // namespace
-
-RateMeter::RateMeter(Instant start, Instant from, Instant until)
-    : from_(from), until_(until), whole_{start, start}, measured_(whole_), window_(whole_) {}
-
-void RateMeter::add(Instant now, uint64_t messages) {
-  whole_.last = now;
-  whole_.messages += messages;
-  if (now > until_) return;
-  if (measured_.first < from_) {
-    measured_ = window_ = {now, now};
-    return;
-  }
-  measured_.last = now;
-  measured_.messages += messages;
-  window_.messages += messages;
-  if (now - window_.first < kPeakWindow) return;
-  peak_ = std::max(peak_, static_cast<double>(window_.messages) / to_seconds(now - window_.first));
-  window_ = {now, now};
-}
 
 Distribution::Distribution() { samples_.reserve(kMostSamples); }
 

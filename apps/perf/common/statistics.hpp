@@ -1,5 +1,5 @@
-// The meters of the perf tools: the rate of completions, the distribution of latencies, and CPU
-// use. Their add() functions never allocate, so timed loops may call them.
+// The meters of the perf tools for the distribution of latencies, and for CPU use. Distribution's
+// add() never allocates, so timed loops may call it.
 #pragma once
 
 #include <vector>
@@ -8,43 +8,6 @@
 #include "base/time.hpp"
 
 namespace mrc::perf {
-
-// Measures the rate at which messages complete between `from` and `until`, and the rate of the best
-// 10 ms. The run begins at `start`; a later `from` leaves out the warm-up.
-class RateMeter {
- public:
-  RateMeter(Instant start, Instant from, Instant until);
-
-  // Counts messages that completed at `now`.
-  void add(Instant now, uint64_t messages);
-
-  // The rate is messages() divided by elapsed(). Both cover the time from `from` to `until`, or the
-  // whole run if too few messages completed in that time.
-  uint64_t messages() const { return span().messages; }
-  Duration elapsed() const { return span().last - span().first; }
-  // Returns messages per second, or 0 if less than 10 ms has been measured.
-  double peak_per_second() const { return peak_; }
-
- private:
-  // The messages that completed after `first`, the last of them at `last`.
-  struct Span {
-    Instant first;
-    Instant last;
-    uint64_t messages = 0;
-  };
-
-  // Falls back on the whole run if too few completions fell between `from` and `until` to give a
-  // rate.
-  const Span& span() const { return measured_.messages > 0 ? measured_ : whole_; }
-
-  Instant from_;
-  Instant until_;
-  Span whole_;
-  Span measured_;
-  // This span is the current 10 ms, from which the peak is taken.
-  Span window_;
-  double peak_ = 0;
-};
 
 // Summarises a series of values, none of which may be negative. The extremes, mean and standard
 // deviation are exact. Percentiles come from a uniform random sample of about a million values at

@@ -8,12 +8,14 @@
 #include <endian.h>
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "base/ring.hpp"
 #include "perf/common/pattern.hpp"
+#include "perf/common/rate_meter.hpp"
 #include "perf/common/statistics.hpp"
 #include "perf/write/credit.hpp"
 #include "perf/write/rounds.hpp"
@@ -22,6 +24,13 @@ namespace mrc::perf {
 namespace {
 
 constexpr size_t kMostCompletionsAtOnce = 1024;
+constexpr Duration kReadingInterval = 1ms;
+// A timed round posts only what should arrive by this long after its end, at the rate so far.
+constexpr Duration kPostingHorizon = 50ms;
+// But it may always have this many bytes in flight, and a message on each QP.
+constexpr uint32_t kLeastBacklog = 1 << 20;
+// Writes that are still in flight this long after the end are cancelled.
+constexpr Duration kLongestOverrun = 250ms;
 
 class BandwidthRound {
  public:
@@ -40,25 +49,28 @@ class BandwidthRound {
     for (size_t qp = 0; qp < flows_.size(); ++qp) open(qp);
   }
 
-  Figures run() {
+  // Returns the figures of each direction, with this end's first.
+  std::vector<Figures> run() {
     session_.begin_round();
     const CpuMeter cpu;
-    Figures figures = options_.sends() ? send() : Figures();
-    if (options_.sends()) session_.send_figures(figures);
+    std::vector<Figures> directions;
+    if (options_.sends()) session_.send_figures(directions.emplace_back(send()));
     if (options_.receives()) {
       while (!session_.peer_has_figures()) take_completions(kLongestSleep);
-      for (const auto& [key, value] : session_.receive_figures()) {
-        const bool keep_ours = key == "seconds" || (key == "n_iterations" && !round_.timed());
-        if (!keep_ours || !options_.sends()) figures[key] += value;
-      }
+      directions.push_back(session_.receive_figures());
     }
-    figures["CPU_util"] = cpu.percent();
+    bool cancelled = false;
+    for (Figures& figures : directions) {
+      figures["CPU_util"] = cpu.percent();
+      cancelled |= figures.erase("cancelled") > 0;
+    }
+    if (cancelled) session_.cancel_writes();
     // Drain our writes in flight and the peer's unread immediates, so that none reaches the next
     // round.
-    while (take_completions(0ns) || notes_in_flight_ > 0) continue;
+    while (!cancelled && (take_completions(0ns) || notes_in_flight_ > 0)) continue;
     session_.end_round();
-    while (take_completions(0ns)) continue;
-    return figures;
+    while (!cancelled && take_completions(0ns)) continue;
+    return directions;
   }
 
  private:
@@ -86,33 +98,82 @@ class BandwidthRound {
   }
 
   Figures send() {
+    baseline_ = session_.endpoint().traffic();
     const Instant start = now();
     const Instant end = round_.timed() ? start + round_.duration : kNever;
-    meter_.emplace(start, start + round_.margin,
-                   round_.margin > 0ns ? end - round_.margin : kNever);
+    RateMeter meter(start, start + round_.margin, round_.timed() ? end - round_.margin : kNever);
     const double interval = options_.seconds_per_message(round_.size);
+    const uint64_t burst = options_.burst_size;
     const uint64_t wanted = round_.timed() ? UINT64_MAX : round_.iterations * options_.qps;
+    const uint64_t least_backlog =
+        std::max(kLeastBacklog / std::max(round_.size, 1U), options_.qps);
+    uint64_t in_time = round_.timed() ? 0 : wanted;
 
     for (Instant time = start; posted_ < wanted && (time < end || posted_ == 0); time = now()) {
+      if (time - meter.last().ended >= kReadingInterval) {
+        meter.add(read());
+        if (round_.timed()) {
+          const double pace = meter.last().delivered / to_seconds(time - start);
+          in_time = static_cast<uint64_t>(pace * to_seconds(round_.duration + kPostingHorizon));
+        }
+      }
+      const uint64_t arrived = std::max(completed_, static_cast<uint64_t>(meter.last().delivered));
       const uint64_t due =
-          interval > 0 ? static_cast<uint64_t>(to_seconds(time - start) / interval) + 1 : wanted;
-      const bool posted = post_round(std::min(due, wanted) - posted_);
-      const Duration until_due = start + from_seconds(static_cast<double>(due) * interval) - time;
-      take_completions(posted         ? 0ns
-                       : interval > 0 ? std::min(until_due, kLongestSleep)
-                                      : kLongestSleep);
+          interval > 0
+              ? (static_cast<uint64_t>(to_seconds(time - start) / interval) / burst + 1) * burst
+              : wanted;
+      const uint64_t most = std::min({due, wanted, std::max(in_time, arrived + least_backlog)});
+      const bool posted = most > posted_ && post_round(most - posted_);
+      const Duration until_due =
+          interval > 0 ? start + from_seconds(static_cast<double>(due) * interval) - time
+                       : kLongestSleep;
+      take_completions(posted ? 0ns : std::min(until_due, kLongestSleep));
       session_.attend(time);
     }
-    for (size_t qp = 0; qp < flows_.size(); ++qp) finish(qp);
-    while (completed_ < posted_ || notes_in_flight_ > 0) take_completions(kLongestSleep);
+    const bool drained = drain(meter, end);
 
-    // Under a rate limit, the elapsed time includes the interval after the last message.
-    const auto messages = static_cast<double>(meter_->messages());
-    const double seconds = std::max(to_seconds(meter_->elapsed()), messages * interval);
-    return {{"n_iterations", messages},
-            {"seconds", seconds},
-            {"per_second", messages / seconds},
-            {"peak_per_second", std::max(meter_->peak_per_second(), messages / seconds)}};
+    // Under a rate limit, a counted round includes the interval after its last message.
+    const double messages = meter.delivered();
+    const double seconds =
+        std::max(to_seconds(meter.elapsed()), round_.timed() ? 0 : messages * interval);
+    Figures figures{{"n_iterations", std::round(messages)},
+                    {"seconds", seconds},
+                    {"per_second", messages / seconds},
+                    {"peak_per_second", std::max(meter.peak_per_second(), messages / seconds)}};
+    if (!drained) figures["cancelled"] = 1;
+    return figures;
+  }
+
+  // Waits for the writes in flight, and returns false if it gave them up so that the round ends on
+  // time. It does so only while data moves, because a path that has died must fail the run.
+  bool drain(RateMeter& meter, Instant end) {
+    for (size_t qp = 0; qp < flows_.size(); ++qp) finish(qp);
+    meter.add(read());
+    const double delivered_by_end = meter.last().delivered;
+    while (completed_ < posted_ || notes_in_flight_ > 0) {
+      take_completions(kLongestSleep);
+      const Instant time = now();
+      session_.attend(time);
+      if (time - meter.last().ended < kReadingInterval) continue;
+      meter.add(read());
+      if (time - kLongestOverrun > end && meter.last().delivered > delivered_by_end &&
+          session_.peer().cancels_writes)
+        return false;
+    }
+    meter.add(read());
+    return true;
+  }
+
+  // Returns this round's totals in messages. A message that has partly arrived counts in part.
+  Reading read() const {
+    const Instant began = now();
+    if (round_.size == 0)
+      return {began, began, static_cast<double>(posted_), static_cast<double>(completed_)};
+    const mrc_ext_traffic traffic = session_.endpoint().traffic();
+    return {began, now(),
+            static_cast<double>(traffic.bytes_sent - baseline_.bytes_sent) / round_.size,
+            static_cast<double>(traffic.bytes_acknowledged - baseline_.bytes_acknowledged) /
+                round_.size};
   }
 
   // Posts to the QPs in turn, and no more than `most` messages in all. Returns whether it posted
@@ -213,22 +274,16 @@ class BandwidthRound {
 
   size_t take_batch(Duration may_sleep) {
     const auto completions = session_.endpoint().poll(may_sleep);
-    uint64_t messages = 0;
     for (const ibv_wc& completion : completions) {
       session_.check(completion);
       const size_t qp = completion.wr_id & UINT32_MAX;
       if (completion.opcode == IBV_WC_RDMA_WRITE) {
-        messages += on_sent(flows_[qp], completion.wr_id);
+        completed_ += on_sent(flows_[qp], completion.wr_id);
       } else {
         on_immediate(qp, be32toh(completion.imm_data));
       }
       give_credit(qp);
       open(qp);
-    }
-    if (messages > 0) {
-      completed_ += messages;
-      meter_->add(now(), messages);
-      session_.progress().add_bytes(messages * round_.size);
     }
     if (completions.empty() || send_window_ != 0) session_.idle();
     return completions.size();
@@ -290,7 +345,7 @@ class BandwidthRound {
   std::vector<Flow> flows_;
   std::vector<ibv_send_wr> writes_;
   std::vector<ibv_sge> pieces_;
-  std::optional<RateMeter> meter_;
+  mrc_ext_traffic baseline_{};
   Ring<size_t> open_flows_;  // These QPs may have room to post.
   uint64_t posted_ = 0;
   uint64_t completed_ = 0;
@@ -301,16 +356,27 @@ class BandwidthRound {
 
 RoundResult run_bandwidth(Session& session, const RoundPlan& round) {
   const Options& options = session.options();
-  Figures raw =
-      options.raw ? measure_bare_link(session, round) : BandwidthRound(session, round).run();
   const double per_message = round.size * (options.gigabits ? 8e-9 : 0x1p-20);
-  return {{{"n_iterations", raw["n_iterations"]},
-           {"BW_peak", options.no_peak ? 0 : raw["peak_per_second"] * per_message},
-           {"BW_average", raw["per_second"] * per_message},
-           {"MsgRate", raw["per_second"] / 1e6},
-           {"seconds", raw["seconds"]},
-           {"CPU_util", raw["CPU_util"]}},
-          {}};
+  RoundResult result;
+  for (const Figures& raw : options.raw ? std::vector{measure_bare_link(session, round)}
+                                        : BandwidthRound(session, round).run()) {
+    result.directions.push_back(
+        {{"n_iterations", raw.at("n_iterations")},
+         {"BW_peak", options.no_peak ? 0 : raw.at("peak_per_second") * per_message},
+         {"BW_average", raw.at("per_second") * per_message},
+         {"MsgRate", raw.at("per_second") / 1e6},
+         {"seconds", raw.at("seconds")},
+         {"CPU_util", raw.at("CPU_util")}});
+  }
+  result.figures = result.directions.front();
+  if (options.bidirectional) {
+    for (const char* key : {"BW_peak", "BW_average", "MsgRate"})
+      result.figures[key] += result.directions.back().at(key);
+    if (round.timed())
+      result.figures["n_iterations"] += result.directions.back().at("n_iterations");
+  }
+  if (!options.bidirectional || !options.each_direction) result.directions.clear();
+  return result;
 }
 
 }  // namespace mrc::perf

@@ -61,7 +61,10 @@ Side greet(ControlChannel& control, const Options& options, const Side& own) {
                                                 {"link", own.link},
                                                 {"mtu", own.largest_mtu},
                                                 {"tx_depth", own.tx_depth},
-                                                {"rx_depth", own.rx_depth}});
+                                                {"rx_depth", own.rx_depth},
+                                                {"cancels_writes", own.cancels_writes},
+                                                {"has_timeline", own.has_timeline},
+                                                {"wants_timeline", own.wants_timeline}});
   std::vector<std::string> differences;
   for (const auto& item : terms.items()) {
     const std::string theirs = hello.at("options").value(item.key(), "unknown");
@@ -74,7 +77,13 @@ Side greet(ControlChannel& control, const Options& options, const Side& own) {
     throw PeerError(EINVAL, "the options differ from those of {}: {}; give both ends the same",
                     control.peer(), fmt::join(differences, "; "));
   }
-  Side peer{hello.at("link"), hello.at("mtu"), hello.at("tx_depth"), hello.at("rx_depth")};
+  Side peer{hello.at("link"),
+            hello.at("mtu"),
+            hello.at("tx_depth"),
+            hello.at("rx_depth"),
+            hello.value("cancels_writes", false),
+            hello.value("has_timeline", false),
+            hello.value("wants_timeline", false)};
   check_same_fabric(own.link, peer.link, options.is_client());
   if (!std::has_single_bit(peer.largest_mtu) || peer.largest_mtu < wire::kMinPathMtu ||
       peer.tx_depth == 0 || peer.rx_depth == 0)

@@ -19,6 +19,12 @@ struct Side {
   uint32_t largest_mtu;
   uint32_t tx_depth;
   uint32_t rx_depth;
+  // The end can give up the writes that remain when a round's time is over, and can exchange
+  // timelines. An end of the first release can do neither.
+  bool cancels_writes;
+  bool has_timeline;
+  // The end writes a JSON file that has a series over time.
+  bool wants_timeline;
 
   Endpoint::Remote queue_pairs;
   uint64_t target_address;  // The other end writes to this address.
@@ -26,7 +32,7 @@ struct Side {
   uint64_t seed;  // The data of --data_validation is derived from this seed.
 };
 
-// Exchanges the options, and returns the peer's Side with only `link`, the MTU and the depths
+// Exchanges the options, and returns the peer's Side with only the fields before `queue_pairs`
 // filled in. `own` needs only those fields too. Throws unless the two ends have the same `link`,
 // and agree on the options that shape the traffic.
 Side greet(ControlChannel& control, const Options& options, const Side& own);

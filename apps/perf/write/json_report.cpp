@@ -1,4 +1,4 @@
-// Writes the file of --out_json, with perftest's keys and MRC's counters.
+// Writes the file of --out_json, with perftest's keys, MRC's counters and the series over time.
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -24,7 +24,7 @@ Document test_info(const Session& session) {
                 {"Transport_type", "IB"},
                 {"Connection_type", "MRC"},
                 {"Using_SRQ", "OFF"},
-                {"PCIe_relax_order", "ON"},
+                {"PCIe_relax_order", options.strict_order ? "OFF" : "ON"},
                 {"ibv_wr_API", "OFF"},
                 {"TX_depth", options.tx_depth},
                 {"Mtu", session.mtu()},
@@ -51,29 +51,42 @@ Document results(const Options& options, const Figures& row) {
     if (!object.contains(key) && (key != "CPU_util" || options.cpu_utilization))
       object[key] = value;
   }
-  if (!options.output.empty()) {
-    const char* key = options.output == "bandwidth" ? "bw_avg"
-                      : options.output == "latency" ? "avg_lat"
-                                                    : "msgRate_avg";
-    object[key] = row.at(output_key(options));
-  }
+  if (!options.output.empty()) object[output_json_key(options)] = row.at(output_key(options));
   return object;
+}
+
+Document whole_report(const Session& session, const Counters& totals,
+                      const std::vector<Figures>& rows, const std::vector<Interval>& series) {
+  Document sweep = Document::array();
+  for (const Figures& row : rows) sweep.push_back(results(session.options(), row));
+  Document intervals = Document::array();
+  for (const Interval& interval : series) {
+    intervals.push_back({{"end_seconds", interval.end_seconds},
+                         {"gbps", interval.gbps},
+                         {"resends", interval.packets_resent},
+                         {"plane_shares", interval.plane_shares}});
+  }
+  return {{"test_info", test_info(session)},
+          {"results", sweep.back()},
+          {"sweep", sweep},
+          {"mrc", counters_as_json(totals)},
+          {"series", intervals}};
 }
 
 }  // namespace
 
+const char* output_json_key(const Options& options) {
+  if (options.tool == Tool::kLatency) return "avg_lat";
+  return options.output == "bandwidth" ? "bw_avg" : "msgRate_avg";
+}
+
 void write_json_file(const Session& session, const Counters& totals,
-                     const std::vector<Figures>& rows) {
+                     const std::vector<Figures>& rows, const std::vector<Interval>& series) {
   const Options& options = session.options();
   if (!options.json_file) return;
-  Document sweep = Document::array();
-  for (const Figures& row : rows) sweep.push_back(results(options, row));
-  const Document document{{"test_info", test_info(session)},
-                          {"results", sweep.back()},
-                          {"sweep", sweep},
-                          {"mrc", counters_as_json(totals)}};
-  std::ofstream file(*options.json_file);
-  if (!(file << document.dump(2) << std::endl)) {
+  const std::string text = options.plain ? plain_json(session, rows.back())
+                                         : whole_report(session, totals, rows, series).dump(2);
+  if (!(std::ofstream(*options.json_file) << text << std::endl)) {
     throw Error(EIO, "cannot write {}: {}", *options.json_file, errno_text());
   }
 }

@@ -37,30 +37,47 @@ class LatencyRound {
   RoundResult run_client() {
     Distribution latencies;
     const Instant start = now();
-    Instant first = kNever;
-    Instant last = start;
+    const Instant end = round_.timed() ? start + round_.duration : kNever;
+    const Instant from = start + round_.margin;
+    const Instant until = round_.timed() ? end - round_.margin : kNever;
+    // A round trip that is partly in the measured time counts in part, so an outage lowers the
+    // rate.
+    double round_trips = 0;
+    Instant answered = start;
     for (bool more = true; more; ++message_) {
       prepare();
+      if (message_ > 0) pause_until(std::min(next_due(start, answered), end));
       const Instant sent = now();
       post();
       while (!arrived()) wait();
-      const Instant answered = now();
+      answered = now();
       verify();
-      const Duration age = answered - start;
-      more = round_.timed() ? age < round_.duration : message_ + 1 < round_.iterations;
-      const bool in_margin =
-          round_.timed() && (age < round_.margin || age > round_.duration - round_.margin);
-      if (!in_margin || (!more && latencies.count() == 0)) {
+      more = round_.timed() ? answered < end : message_ + 1 < round_.iterations;
+      const Duration measured = std::min(answered, until) - std::max(sent, from);
+      if (measured > 0ns) round_trips += to_seconds(measured) / to_seconds(answered - sent);
+      if (measured > 0ns || (!more && latencies.count() == 0))
         latencies.add(to_seconds(answered - sent) * 1e6 / 2);
-        first = std::min(first, sent);
-        last = answered;
-      }
       session_.attend(answered);
     }
     await_completion();
-    RoundResult result = summarize(latencies, last - first);
+    RoundResult result =
+        summarize(latencies, round_trips / to_seconds(std::min(answered, until) - from));
     session_.send_figures(result.figures);
     return result;
+  }
+
+  // Returns when --rate_limit and --latency_gap let the next message go.
+  Instant next_due(Instant start, Instant answered) const {
+    const uint64_t earlier_bursts = message_ - message_ % options_.burst_size;
+    return std::max(start + from_seconds(static_cast<double>(earlier_bursts) *
+                                         options_.seconds_per_message(round_.size)),
+                    answered + std::chrono::microseconds(options_.latency_gap_us));
+  }
+
+  // The wait keeps polling, because a sleep would add its wake-up to the next round trip.
+  void pause_until(Instant time) {
+    if (options_.rate_limit == 0 && options_.latency_gap_us == 0) return;
+    while (now() < time) wait(0ns);
   }
 
   RoundResult run_server() {
@@ -99,12 +116,13 @@ class LatencyRound {
     if (latencies.count() == 0)
       throw Error(EIO,
                   "no frame came back over the bare link; check the path with mrc doctor --peer");
-    RoundResult result = summarize(latencies, round_.duration - 2 * round_.margin);
+    RoundResult result = summarize(latencies, static_cast<double>(latencies.count()) /
+                                                  to_seconds(round_.duration - 2 * round_.margin));
     session_.send_figures(result.figures);
     return result;
   }
 
-  RoundResult summarize(const Distribution& latencies, Duration elapsed) const {
+  RoundResult summarize(const Distribution& latencies, double per_second) const {
     const std::vector<float> sorted = latencies.sorted();
     const auto count = static_cast<double>(latencies.count());
     return {{{"n_iterations", count},
@@ -115,7 +133,7 @@ class LatencyRound {
              {"t_stdev", latencies.deviation()},
              {"percentile_99", Distribution::percentile(sorted, 0.99)},
              {"percentile_99.9", Distribution::percentile(sorted, 0.999)},
-             {"tps_average", count / to_seconds(elapsed)}},
+             {"tps_average", per_second}},
             options_.unsorted    ? latencies.samples()
             : options_.histogram ? sorted
                                  : std::vector<float>()};
@@ -153,7 +171,6 @@ class LatencyRound {
     session_.endpoint().post(0, write);
     in_flight_ = true;
     session_.end_idling();
-    session_.progress().add_bytes(round_.size);
   }
 
   bool arrived() {
@@ -183,8 +200,8 @@ class LatencyRound {
     while (in_flight_) wait();
   }
 
-  void wait() {
-    const auto completions = session_.endpoint().poll(kLongestSleep);
+  void wait(Duration may_sleep = kLongestSleep) {
+    const auto completions = session_.endpoint().poll(may_sleep);
     for (const ibv_wc& completion : completions) {
       session_.check(completion);
       if (completion.opcode == IBV_WC_RDMA_WRITE) {

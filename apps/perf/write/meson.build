@@ -12,10 +12,8 @@ perf_write_timed_sources = files(
 perf_write_sources = files(
   'handshake.cpp',
   'json_report.cpp',
+  'plain_report.cpp',
   'session_messages.cpp',
   'text_report.cpp',
   'tool.cpp',
 )
-
-write_bw_main = files('write_bw.cpp')
-write_lat_main = files('write_lat.cpp')

@@ -37,14 +37,15 @@ void Progress::update(Instant now) {
   if (shown_ == kNever || now - shown_ < interval_) return;
   const Counters current = endpoint_.counters();
   const Counters change = current - std::exchange(counters_, current);
-  const uint64_t bytes = std::exchange(bytes_, 0) + change.at("bytes_received");
+  const uint64_t bytes =
+      std::exchange(bytes_, 0) + change.at("bytes_acknowledged") + change.at("bytes_received");
   const std::string line = fmt::format(
       " {:6.2f} s  {:7.2f} Gb/s   planes {:5.1f}%   resent {}", to_seconds(now - started_),
       static_cast<double>(bytes) * 8e-9 / to_seconds(now - std::exchange(shown_, now)),
       fmt::join(plane_shares(change, endpoint_.info().planes, options_.sends()), "% "),
       change.at("packets_resent"));
   if (options_.progress) {
-    fmt::print("{}\n", line);
+    fmt::print(options_.plain ? stderr : stdout, "{}\n", line);
   } else {
     fmt::print(stderr, "\r{}\033[K", line);
     on_screen_ = true;

@@ -19,7 +19,7 @@ class Progress {
 
   // Call this at the start of each round. Nothing is shown before the first call.
   void start(Instant now);
-  // Counts bytes that this end has sent. Received bytes are read from the device's counters.
+  // Counts bytes of the bare link. The protocol's bytes are read from the device's counters.
   void add_bytes(uint64_t bytes) { bytes_ += bytes; }
   // Shows a line if an interval has passed since the last one.
   void update(Instant now);

@@ -2,8 +2,11 @@
 // with no transport protocol. Nothing holds the sender back, so the reported rate is the
 // receiver's.
 #include <algorithm>
+#include <cmath>
 #include <span>
+#include <utility>
 
+#include "perf/common/rate_meter.hpp"
 #include "perf/common/statistics.hpp"
 #include "perf/write/rounds.hpp"
 
@@ -24,23 +27,25 @@ Figures measure_bare_link(Session& session, const RoundPlan& round) {
   const CpuMeter cpu;
   const Instant start = now();
   const Instant end = start + round.duration;
-  // This meter counts packets, not messages.
   RateMeter meter(start, start + round.margin, end - round.margin);
+  double moved = 0;
   for (Instant time = start; sends ? time < end : !session.peer_has_figures(); time = now()) {
     const uint64_t bytes = session.endpoint().run_bare_link(sends, buffer, payload, kBareSlice);
-    if (bytes > 0) meter.add(now(), bytes / payload);
+    // This slice has taken whatever was waiting in the rings at its start, so no more than the new
+    // total can have arrived by then.
+    const double before = std::exchange(moved, moved + static_cast<double>(bytes) / round.size);
+    meter.add({time, time, moved, before});
     session.progress().add_bytes(bytes);
     session.attend(time);
   }
+  meter.add({now(), now(), moved, moved});
 
-  const double messages_per_packet = static_cast<double>(payload) / round.size;
-  const double messages = static_cast<double>(meter.messages()) * messages_per_packet;
-  const double seconds = std::max(to_seconds(meter.elapsed()), 1e-9);
-  Figures figures{{"n_iterations", messages},
+  const double messages = meter.delivered();
+  const double seconds = to_seconds(meter.elapsed());
+  Figures figures{{"n_iterations", std::round(messages)},
                   {"seconds", seconds},
                   {"per_second", messages / seconds},
-                  {"peak_per_second",
-                   std::max(meter.peak_per_second() * messages_per_packet, messages / seconds)}};
+                  {"peak_per_second", std::max(meter.peak_per_second(), messages / seconds)}};
   if (!sends) {
     while (session.endpoint().run_bare_link(false, buffer, payload, kBareSlice) > 0)
       session.attend(now());

@@ -30,6 +30,8 @@ struct RoundResult {
   Figures figures;
   // These are the client's latencies in microseconds, if -H or -U lists them.
   std::vector<float> samples;
+  // With -b and --report-both, these are the figures of this end's writes and of the peer's.
+  std::vector<Figures> directions;
 };
 
 RoundResult run_bandwidth(Session& session, const RoundPlan& round);

@@ -7,6 +7,7 @@
 #include <random>
 #include <span>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "perf/common/tcp.hpp"
@@ -24,8 +25,16 @@ size_t padded(uint32_t size) { return (size_t{size} + 63) / 64 * 64; }
 
 Session::Session(const Options& options, Endpoint& endpoint, ControlChannel& control)
     : options_(options), endpoint_(endpoint), control_(control), progress_(options, endpoint) {
-  own_ = {endpoint.info().link, endpoint.largest_mtu(), options.tx_depth, options.rx_depth};
+  own_ = {.link = endpoint.info().link,
+          .largest_mtu = endpoint.largest_mtu(),
+          .tx_depth = options.tx_depth,
+          .rx_depth = options.rx_depth,
+          .cancels_writes = true,
+          // The bare link has no acknowledgements, from which a timeline is made.
+          .has_timeline = !options.raw,
+          .wants_timeline = options.json_file && !options.plain};
   peer_ = greet(control, options, own_);
+  register_buffers();
   connect();
   await_planes();
   barrier();
@@ -65,15 +74,19 @@ size_t Session::offset(size_t qp, uint64_t message, uint32_t size) const {
   return qp * bytes_per_qp_ + (takes_turns ? message % slots(size) * padded(size) : 0);
 }
 
-void Session::connect() {
+void Session::register_buffers() {
   for (const uint32_t size : options_.sizes)
     bytes_per_qp_ = std::max(bytes_per_qp_, slots(size) * padded(size));
   const size_t source_size = options_.sends() ? bytes_per_qp_ * options_.qps : 0;
   const size_t target_size = options_.receives() ? bytes_per_qp_ * options_.qps : 0;
   Buffer::check_room(source_size + target_size);
-  source_.emplace(endpoint_.pd(), source_size, options_.hugepages && source_size > 0);
-  target_.emplace(endpoint_.pd(), target_size, options_.hugepages && target_size > 0);
+  source_.emplace(endpoint_.pd(), source_size, options_.hugepages && source_size > 0,
+                  !options_.strict_order);
+  target_.emplace(endpoint_.pd(), target_size, options_.hugepages && target_size > 0,
+                  !options_.strict_order);
+}
 
+void Session::connect() {
   own_.queue_pairs = endpoint_.identity();
   own_.target_address = reinterpret_cast<uintptr_t>(target_->data());
   own_.target_key = target_->rkey();
@@ -114,18 +127,31 @@ void Session::prove_path(uint32_t size) {
 
 void Session::begin_round() {
   ++round_;
+  if (std::exchange(needs_new_qps_, false)) {
+    endpoint_.destroy_qps();
+    endpoint_.create_qps();
+    connect();
+  }
   barrier();
+  extend_timeline();
   progress_.start(now());
 }
 
 void Session::end_round() {
+  extend_timeline();
   progress_.erase();
   barrier();
+}
+
+void Session::extend_timeline() {
+  const mrc_ext_traffic traffic = endpoint_.traffic();
+  timeline_.add(now(), traffic);
 }
 
 void Session::attend_now(Instant time) {
   next_attention_ = time + kAttentionInterval;
   control_.attend(time);
+  if (round_ > 0) extend_timeline();
   progress_.update(time);
 }
 

@@ -9,10 +9,12 @@
 #include <optional>
 #include <string>
 
+#include "base/non_movable.hpp"
 #include "perf/common/buffer.hpp"
 #include "perf/common/clock.hpp"
 #include "perf/common/control_channel.hpp"
 #include "perf/common/endpoint.hpp"
+#include "perf/common/series.hpp"
 #include "perf/write/handshake.hpp"
 #include "perf/write/progress.hpp"
 
@@ -21,9 +23,11 @@ namespace mrc::perf {
 // The results of one round, under their JSON keys. A round is the run of one message size.
 using Figures = std::map<std::string, double>;
 
-class Session {
+class Session : NonMovable {
  public:
   Session(const Options& options, Endpoint& endpoint, ControlChannel& control);
+  // The QPs go before the buffers, because writes may still be in flight.
+  ~Session() { endpoint_.destroy_qps(); }
 
   const Options& options() const { return options_; }
   Endpoint& endpoint() const { return endpoint_; }
@@ -56,6 +60,9 @@ class Session {
   // Each of these two waits until the peer has made the same call.
   void begin_round();
   void end_round();
+  // Has the next round begin with new QPs, which cancels the writes that this round leaves in
+  // flight. Both ends must call this, and only if the peer has Side::cancels_writes.
+  void cancel_writes() { needs_new_qps_ = true; }
   // An end that has measured sends its figures over TCP, which also tells the other end that its
   // traffic is over. peer_has_figures() sees them only after attend() or idle() has read them,
   // whereas receive_figures() waits for them.
@@ -65,6 +72,9 @@ class Session {
   // Returns the sum of both ends' counters, counted from the end of the set-up. Both ends must call
   // this.
   Counters exchange_totals();
+  // Returns the series over time since the first round began, or an empty one if neither end wants
+  // it or a sender has no timeline. Both ends must call this.
+  std::vector<Interval> exchange_series();
 
   // Keeps the TCP connection alive and shows progress. Throws an Error if the peer has failed or a
   // stop signal has come. `time` is the current time, and calls within 5 ms of the last check do
@@ -86,12 +96,14 @@ class Session {
   }
 
  private:
+  void register_buffers();
   void connect();
   void await_planes();
   // Sends one write of `size` bytes, if this end is a sender, and throws unless the write
   // completes.
   void prove_path(uint32_t size);
   void barrier();
+  void extend_timeline();
   void attend_now(Instant time);
   // Yields the core, unless the loop sleeps on events anyway, and calls attend().
   void rest();
@@ -107,6 +119,8 @@ class Session {
   std::optional<Buffer> source_;
   std::optional<Buffer> target_;
   Counters baseline_;
+  Timeline timeline_;
+  bool needs_new_qps_ = false;
   uint64_t bytes_verified_ = 0;
   uint64_t round_ = 0;
   uint32_t idle_calls_ = 0;

@@ -20,4 +20,20 @@ Counters Session::exchange_totals() {
   return totals;
 }
 
+std::vector<Interval> Session::exchange_series() {
+  std::vector<std::vector<Sample>> timelines{timeline_.samples()};
+  if (!own_.has_timeline || !(own_.wants_timeline || peer_.wants_timeline)) return {};
+  if (peer_.has_timeline) {
+    constexpr double kLongestRunSeconds = 1e10;
+    const auto& theirs = timelines.emplace_back(
+        control_.exchange("timeline", timeline_.samples()).get<std::vector<Sample>>());
+    if (theirs.empty() || theirs.size() > Timeline::kMostSamples ||
+        theirs.back()[kSeconds] > kLongestRunSeconds)
+      control_.refuse_stranger();
+  } else if (options_.receives()) {
+    return {};
+  }
+  return series_of(timelines, endpoint_.info().planes);
+}
+
 }  // namespace mrc::perf

@@ -14,11 +14,16 @@ namespace {
 
 constexpr double kShortRunSeconds = 0.01;
 
-void print_rule() { fmt::print("{:-<87}\n", ""); }
-
 template <typename T>
-void print_setting(std::string_view label, const T& value) {
-  fmt::print(" {:<16}: {}\n", label, value);
+void print_setting(std::string_view label, const T& value, std::FILE* stream = stdout) {
+  fmt::print(stream, " {:<16}: {}\n", label, value);
+}
+
+// Returns a function like print_setting(), for the lines that perftest does not have.
+auto printer_of_own_lines(const Options& options) {
+  return [stream = options.plain ? stderr : stdout](std::string_view label, const auto& value) {
+    print_setting(label, value, stream);
+  };
 }
 
 void print_address(const char* whose, const Side& side) {
@@ -34,12 +39,13 @@ void print_address(const char* whose, const Side& side) {
 }
 
 void print_fabric(const Session& session) {
+  const auto print_line = printer_of_own_lines(session.options());
   const mrc_ext_device_info& info = session.endpoint().info();
-  print_setting("Addresses",
-                fmt::format("{} here, {} there", session.own().queue_pairs.address.to_string(),
-                            session.peer().queue_pairs.address.to_string()));
-  print_setting("Routing", fmt::format("{}, {} EVs", info.routing, info.evs));
-  if (info.engines > 1) print_setting("Engines", info.engines);
+  print_line("Addresses",
+             fmt::format("{} here, {} there", session.own().queue_pairs.address.to_string(),
+                         session.peer().queue_pairs.address.to_string()));
+  print_line("Routing", fmt::format("{}, {} EVs", info.routing, info.evs));
+  if (info.engines > 1) print_line("Engines", info.engines);
   size_t number = 0;
   for (const mrc_ext_plane_info& plane : session.endpoint().planes()) {
     const bool is_memif = std::string_view(plane.driver) == "net_memif";
@@ -47,20 +53,10 @@ void print_fabric(const Session& session) {
                                   ? fmt::format("{:g} Gb/s", plane.speed_mbps / 1e3)
                               : is_memif ? "shared memory"
                                          : "unknown";
-    print_setting(fmt::format("Plane {}", number++),
-                  fmt::format("{}, driver {}, speed {}, MTU {}{}", plane.device, plane.driver,
-                              speed, plane.mtu, plane.link_up != 0 ? "" : ", NO LINK"));
+    print_line(fmt::format("Plane {}", number++),
+               fmt::format("{}, driver {}, speed {}, MTU {}{}", plane.device, plane.driver, speed,
+                           plane.mtu, plane.link_up != 0 ? "" : ", NO LINK"));
   }
-}
-
-std::string headings(const Options& options) {
-  if (options.tool == Tool::kBandwidth) {
-    return fmt::format(" #bytes     #iterations    BW peak[{0}]    BW average[{0}]   MsgRate[Mpps]",
-                       options.gigabits ? "Gb/sec" : "MiB/sec");
-  }
-  if (options.timed()) return " #bytes        #iterations       t_avg[usec]    tps average";
-  return " #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]    "
-         "t_stdev[usec]   99% percentile[usec]   99.9% percentile[usec]";
 }
 
 std::string columns(const Options& options, uint32_t size, const Figures& row) {
@@ -84,10 +80,11 @@ std::string columns(const Options& options, uint32_t size, const Figures& row) {
 }
 
 void print_notes(const Options& options, const std::vector<Figures>& rows) {
+  const auto print_line = printer_of_own_lines(options);
   if (options.tool == Tool::kLatency) {
     if (!options.timed()) return;
     for (const Figures& row : rows) {
-      print_setting(
+      print_line(
           fmt::format("{:.0f} B [usec]", row.at("MsgSize")),
           fmt::format(
               "min {:.2f}, median {:.2f}, 99% {:.2f}, 99.9% {:.2f}, max {:.2f}, stdev {:.2f}",
@@ -98,13 +95,15 @@ void print_notes(const Options& options, const std::vector<Figures>& rows) {
                  rows.begin(), rows.end(),
                  [](const Figures& row) { return row.at("seconds") < kShortRunSeconds; });
              count > 0) {
-    print_setting(
+    print_line(
         "Short runs",
         fmt::format("{} under 10 ms, too short to trust or to have a peak; raise -n", count));
   }
 }
 
 }  // namespace
+
+void print_rule() { fmt::print("{:-<87}\n", ""); }
 
 std::string title_of(const Options& options) {
   if (options.raw)
@@ -115,14 +114,34 @@ std::string title_of(const Options& options) {
                      options.tool == Tool::kBandwidth ? "BW" : "Latency");
 }
 
+std::string headings_of(const Options& options) {
+  if (options.tool == Tool::kBandwidth) {
+    return fmt::format(" #bytes     #iterations    BW peak[{0}]    BW average[{0}]   MsgRate[Mpps]",
+                       options.gigabits ? "Gb/sec" : "MiB/sec");
+  }
+  if (options.timed()) return " #bytes        #iterations       t_avg[usec]    tps average";
+  return " #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]    "
+         "t_stdev[usec]   99% percentile[usec]   99.9% percentile[usec]";
+}
+
 const char* output_key(const Options& options) {
   if (options.tool == Tool::kLatency) return "t_avg";
   return options.output == "bandwidth" ? "BW_average" : "MsgRate";
 }
 
+void print_waiting(const Options& options) {
+  if (!options.output.empty()) return;
+  if (options.plain) return print_plain_waiting();
+  fmt::print("Waiting for a client on TCP port {}\n", options.port);
+}
+
 void print_header(const Session& session) {
   const Options& options = session.options();
   if (!options.output.empty()) return;
+  if (options.plain) {
+    print_fabric(session);
+    return print_plain_header(session);
+  }
   print_rule();
   fmt::print("{:20}{}\n", "", title_of(options));
   print_setting("Dual-port",
@@ -144,21 +163,32 @@ void print_header(const Session& session) {
   print_address("local", session.own());
   print_address("remote", session.peer());
   print_rule();
-  fmt::print("{}{}\n", headings(options), options.cpu_utilization ? "    CPU_Util[%]" : "");
+  fmt::print("{}{}\n", headings_of(options), options.cpu_utilization ? "    CPU_Util[%]" : "");
 }
 
 void print_row(const Options& options, uint32_t size, const RoundResult& result) {
+  if (options.plain) return print_plain_row(options, size, result);
   if (!options.output.empty()) return fmt::print("{:f}\n", result.figures.at(output_key(options)));
   if (!result.samples.empty()) fmt::print("#, usec\n");
   for (size_t i = 0; i < result.samples.size(); ++i)
     fmt::print("{}, {:.3f}\n", i + 1, result.samples[i]);
-  std::string line = columns(options, size, result.figures);
-  if (options.cpu_utilization) line += fmt::format("    {:.2f}", result.figures.at("CPU_util"));
-  fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+  const auto print_columns = [&](const Figures& row, const char* label) {
+    std::string line = columns(options, size, row);
+    if (options.cpu_utilization) line += fmt::format("    {:.2f}", row.at("CPU_util"));
+    fmt::print("{}{}\n", line.substr(0, line.find_last_not_of(' ') + 1), label);
+  };
+  print_columns(result.figures, "");
+  for (size_t end = 0; end < result.directions.size(); ++end)
+    print_columns(result.directions[end], end == 0 ? "  (from here)" : "  (from the peer)");
+}
+
+void print_end_of_table(const Options& options) {
+  if (options.output.empty()) print_rule();
 }
 
 void print_totals(const Session& session, const Counters& totals,
                   const std::vector<Figures>& rows) {
+  const auto print_line = printer_of_own_lines(session.options());
   const Options& options = session.options();
   if (!options.output.empty()) return;
   const auto share_of = [&](const char* part, const char* whole) {
@@ -166,32 +196,34 @@ void print_totals(const Session& session, const Counters& totals,
                        100.0 * static_cast<double>(totals.at(part)) /
                            static_cast<double>(std::max<uint64_t>(totals.at(whole), 1)));
   };
-  print_rule();
-  print_setting("Data packets", fmt::format("{} from both ends, on {} EVs",
-                                            totals.at("packets_sent"), totals.at("evs_used")));
-  print_setting(
+  print_line("Data packets", fmt::format("{} from both ends, on {} EVs", totals.at("packets_sent"),
+                                         totals.at("evs_used")));
+  print_line(
       "Plane shares",
       fmt::format("{:.1f}%",
                   fmt::join(plane_shares(totals, session.endpoint().info().planes, true), "%  ")));
   if (options.raw) {
-    print_setting("Arrived", share_of("packets_received", "packets_sent"));
+    print_line("Arrived", share_of("packets_received", "packets_sent"));
   } else {
-    print_setting("Resent", share_of("packets_resent", "packets_sent"));
-    print_setting("Out of order", share_of("packets_out_of_order", "packets_received"));
+    print_line("Resent", share_of("packets_resent", "packets_sent"));
+    print_line("Out of order", share_of("packets_out_of_order", "packets_received"));
   }
   if (totals.contains("engine1.packets_sent"))
-    print_setting("Handed over", fmt::format("{} frames", totals.at("frames_handed_over")));
-  print_setting("NIC counters", describe_nic_counters(totals));
+    print_line("Handed over", fmt::format("{} frames", totals.at("frames_handed_over")));
+  // Scripts search perftest's stderr too for the word "error".
+  if (const std::string nics = describe_nic_counters(totals);
+      !options.plain || nics != describe_nic_counters({}))
+    print_line("NIC counters", nics);
   std::vector<std::string> drops;
   for (const auto& [name, count] : totals) {
     if (name.starts_with("drop.") && count > 0)
       drops.push_back(fmt::format("{} {}", name.substr(5), count));
   }
-  if (!drops.empty()) print_setting("Frames dropped", fmt::format("{}", fmt::join(drops, ", ")));
+  if (!drops.empty()) print_line("Frames dropped", fmt::format("{}", fmt::join(drops, ", ")));
   if (options.validate)
-    print_setting("Data validation", fmt::format("passed, {} bytes", totals.at("bytes_verified")));
+    print_line("Data validation", fmt::format("passed, {} bytes", totals.at("bytes_verified")));
   print_notes(options, rows);
-  print_rule();
+  if (!options.plain) print_rule();
 }
 
 }  // namespace mrc::perf

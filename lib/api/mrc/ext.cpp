@@ -65,6 +65,26 @@ MRC_EXPORT int mrc_ext_query_counters(ibv_context* context, mrc_ext_counter* cou
   });
 }
 
+MRC_EXPORT int mrc_ext_query_traffic(ibv_context* context, mrc_ext_traffic* traffic, size_t size) {
+  using mrc::transport::PlaneCounters;
+  return or_minus_one(__func__, [&] {
+    mrc::runtime::Device& device = started_device(context);
+    mrc_ext_traffic sum{};
+    static_assert(std::size(sum.packets_sent) == mrc::path::kMaxPlanes);
+    for (mrc::runtime::EngineSlot& slot : device.engines()) {
+      const auto held = device.lock(slot);
+      const mrc::transport::Counters& counters = slot.shared().counters;
+      sum.bytes_sent += counters.total(&PlaneCounters::bytes_sent) - counters.bytes_resent;
+      sum.bytes_acknowledged += counters.bytes_acknowledged;
+      sum.bytes_received += counters.total(&PlaneCounters::bytes_received);
+      sum.packets_resent += counters.packets_resent;
+      for (size_t plane = 0; plane < counters.planes.size(); ++plane)
+        sum.packets_sent[plane] += counters.planes[plane].packets_sent;
+    }
+    copy_out(sum, traffic, size);
+  });
+}
+
 MRC_EXPORT int mrc_ext_get_async_fd(mrc_context* context, int* fd) {
   return or_minus_one(__func__,
                       [&] { required(fd, "fd") = required(context, "context").event_fd(); });

@@ -21,7 +21,7 @@ static_assert(kDropNames.size() == static_cast<size_t>(transport::Drop::kCount))
 
 using transport::Counters;
 
-constexpr std::array<std::pair<const char*, uint64_t Counters::*>, 23> kTotals{{
+constexpr std::array<std::pair<const char*, uint64_t Counters::*>, 25> kTotals{{
     {"packets_resent", &Counters::packets_resent},
     {"packets_out_of_order", &Counters::packets_out_of_order},
     {"trims", &Counters::trims},
@@ -45,6 +45,8 @@ constexpr std::array<std::pair<const char*, uint64_t Counters::*>, 23> kTotals{{
     {"frame_pool_empty", &Counters::frame_pool_empty},
     {"frames_handed_over", &Counters::frames_handed_over},
     {"hand_over_full", &Counters::hand_over_full},
+    {"bytes_resent", &Counters::bytes_resent},
+    {"bytes_acknowledged", &Counters::bytes_acknowledged},
 }};
 
 constexpr std::array<std::pair<const char*, uint64_t PlaneCounters::*>, 6> kByPlane{{

@@ -91,6 +91,7 @@ Packetizer::Outcome Packetizer::send(const PacketSpec& spec, const path::Ev& ev,
   ++ev.load.packets_sent;
   if (spec.resend) {
     ++counters.packets_resent;
+    counters.bytes_resent += payload;
     ++packets_resent_;
   }
   counters.evs_used[ev.index] = true;

@@ -52,6 +52,9 @@ class Packetizer {
   // Returns whether every element of the request's gather list lies in the region of its lkey.
   // send() checks only the elements that its one packet reads.
   bool readable(uint64_t request) const;
+  uint32_t payload_size(const SendRequest& request, PacketNumber packet) const {
+    return std::min(path_mtu_, request.length - offset_of(request, packet));
+  }
   // Returns the size that congestion control counts for the packet, which includes headers.
   uint16_t nominal_size(const SendRequest& request, PacketNumber packet) const {
     const size_t datagram = sizeof(wire::UdpHeader) + sizeof(wire::Bth) +
@@ -70,9 +73,6 @@ class Packetizer {
 
   uint32_t offset_of(const SendRequest& request, PacketNumber packet) const {
     return static_cast<uint32_t>(packet - request.first_packet) * path_mtu_;
-  }
-  uint32_t payload_size(const SendRequest& request, PacketNumber packet) const {
-    return std::min(path_mtu_, request.length - offset_of(request, packet));
   }
   // Returns the size of the headers after the BTH, plus the payload without padding.
   size_t body_size(const SendRequest& request, PacketNumber packet) const {

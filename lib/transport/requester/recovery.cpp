@@ -101,6 +101,7 @@ inline void Recovery::deliver(PacketNumber number, Instant now, Deliveries& deli
     deliveries.planes.insert(packet.plane);
   }
   deliveries.any = true;
+  counters_.bytes_acknowledged += packet.payload;
   ++delivered_beyond_;
   packets_.mark_delivered(number);
 }

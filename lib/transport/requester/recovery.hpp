@@ -91,8 +91,8 @@ class Recovery : NonMovable {
 
   // Records the next new packet. `request` is its request's index in the send queue, and `size` is
   // its Packetizer::nominal_size().
-  void on_sent(uint64_t request, uint16_t size, const path::Ev& ev, Instant now) {
-    packets_.add(request, size, ev, now);
+  void on_sent(uint64_t request, uint16_t size, uint16_t payload, const path::Ev& ev, Instant now) {
+    packets_.add(request, size, payload, ev, now);
     path_control_.on_sent(packets_[packets_.end() - 1]);
   }
   void on_resent(PacketNumber number, const path::Ev& ev, Instant now);

@@ -135,6 +135,7 @@ bool Requester::send_new(path::PlaneSet planes, bool last_of_turn, Instant now) 
 
   const bool last = packet + 1 == request.end_packet;
   const uint16_t size = packetizer_.nominal_size(request, packet);
+  const auto payload = static_cast<uint16_t>(packetizer_.payload_size(request, packet));
   const uint32_t immediates = immediates_in_flight_ + (first && request.has_immediate ? 1 : 0);
   const path::Ev& ev = evs().next(planes);
   // The packet asks for an acknowledgement if no other packet may follow it soon.
@@ -147,7 +148,7 @@ bool Requester::send_new(path::PlaneSet planes, bool last_of_turn, Instant now) 
   if (!emit({index, packet, false, goes_idle}, ev, now)) return false;
 
   if (recovery_.packets().empty()) on_progress(now);
-  recovery_.on_sent(index, size, ev, now);
+  recovery_.on_sent(index, size, payload, ev, now);
   immediates_in_flight_ = immediates;
   if (last) ++sending_;
   return true;

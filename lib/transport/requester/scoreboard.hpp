@@ -41,6 +41,8 @@ struct SentPacket {
   State state;
   // The packet has been sent more than once.
   bool resent;
+  // This is the size without headers or padding.
+  uint16_t payload;
 };
 
 class Scoreboard {
@@ -75,9 +77,10 @@ class Scoreboard {
   }
 
   // Records a new packet in flight, with the number end().
-  void add(uint64_t request, uint16_t size, const path::Ev& ev, Instant now) {
-    (*this)[end_] = {now,      static_cast<uint32_t>(request), 0,    size, kNone, kNone, ev.index,
-                     ev.plane, SentPacket::State::kInFlight,   false};
+  void add(uint64_t request, uint16_t size, uint16_t payload, const path::Ev& ev, Instant now) {
+    (*this)[end_] = {
+        now,      static_cast<uint32_t>(request), 0,     size,   kNone, kNone, ev.index,
+        ev.plane, SentPacket::State::kInFlight,   false, payload};
     link(end_++);
   }
 

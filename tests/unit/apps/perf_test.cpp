@@ -42,6 +42,30 @@ TEST_CASE("command lines are read as perftest reads them, but for its quirks") {
   CHECK_FALSE(parsed({}, Tool::kLatency).is_client());
 }
 
+TEST_CASE("numbers are read as C reads them, and as octal only with --plain") {
+  const Options options =
+      parsed({"--tclass=0x60", "-s", "0x10K", "-D", "0xA", "-n", "+0X1f", "-i", "0x1", "-m0x400"});
+  CHECK(options.traffic_class == 0x60);
+  CHECK(options.sizes == std::vector{16U << 10});
+  CHECK(options.duration == 10s);
+  CHECK(options.iterations == 31);
+  CHECK(options.mtu == 1024);
+  CHECK(parsed({"-n", "010", "--plain"}).iterations == 8);
+  CHECK(parsed({"-n", "0108", "--plain"}).iterations == 108);
+  CHECK(parsed({"-D", "0.5", "--plain"}).duration == 500ms);
+  for (const char* bad : {"0x", "0x1g", "-1", "0xffffffffffffffffff"})
+    CHECK(mentions(complaint_of([&] { parsed({"-n", bad}); }), "--iters"));
+}
+
+TEST_CASE("an abbreviation means a common flag before a rare one") {
+  CHECK(parsed({"--use_h"}).hugepages);
+  CHECK(parsed({"--bu", "1M"}).buffer_size == 1 << 20);
+  CHECK(parsed({"--bur", "5"}).burst_size == 5);
+  CHECK(parsed({"--report-hist"}, Tool::kLatency).histogram);
+  CHECK(parsed({"--rate_limit=10"}, Tool::kLatency).rate_limit == 10);
+  CHECK(mentions(complaint_of([] { parsed({"--limit", "1"}); }), "--limit_bw or --limit_msgrate"));
+}
+
 TEST_CASE("a rate limit is in the unit that is asked for") {
   const auto per_second = [](const char* unit) {
     return 1 / parsed({"--rate_limit", "8", "--rate_units", unit}).seconds_per_message(1000);
@@ -68,16 +92,6 @@ TEST_CASE("validation finds a stale, a moved and a flipped byte") {
   const size_t at = GENERATE(0, 517, 1002);
   bytes[at] ^= 0x10;
   CHECK(mentions(complaint_of([&] { pattern.verify(bytes); }), fmt::format("byte {} of", at)));
-}
-
-TEST_CASE("a rate leaves out the margins, and its peak is the best window") {
-  RateMeter meter(Instant(0s), Instant(1s), Instant(3s));
-  for (Duration time = 1ms; time <= 4s; time += 1ms) {
-    meter.add(Instant(time), time < 900ms ? 50 : time > 2s && time <= 2100ms ? 12 : 2);
-  }
-  CHECK(meter.messages() == 5000);
-  CHECK(meter.elapsed() == 2s);
-  CHECK(std::abs(meter.peak_per_second() - 12000) < 1e-6);
 }
 
 TEST_CASE("latency statistics keep every sample's weight in bounded memory") {
