@@ -11,6 +11,7 @@ objects_sources = files(
   'ev_event_queue.cpp',
   'event_descriptor.cpp',
   'memory.cpp',
+  'opcode_names.cpp',
   'qp.cpp',
   'send_batch.cpp',
 )

@@ -6,6 +6,7 @@
 #include "control/server/service.hpp"
 #include "objects/boundary.hpp"
 #include "objects/limits.hpp"
+#include "objects/opcode_names.hpp"
 
 namespace mrc::api {
 namespace {
@@ -16,10 +17,8 @@ constexpr size_t kBusyPipeline = 8;
 
 void check_request(const Qp::Request& request) {
   constexpr uint64_t kWrites = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
-  if (const uint64_t others = request.operations.value_or(0) & ~kWrites; others != 0) {
-    throw Error(EOPNOTSUPP, "send_ops_flags has {:#x}, but MRC has only WRITE and WRITE_WITH_IMM",
-                others);
-  }
+  if (const uint64_t others = request.operations.value_or(0) & ~kWrites; others != 0)
+    throw unsupported_send_ops(others);
   if (request.send_cq.ev_events() != nullptr || request.receive_cq.ev_events() != nullptr) {
     throw Error(EINVAL, "a CQ of EV events takes no completions; give the QP an ordinary CQ");
   }
@@ -171,10 +170,7 @@ int Qp::post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) noexcep
     while (next != nullptr && (error = self.qp_.post_send(*next, now.value_or(kLongAgo))) == 0)
       next = next->next;
     self.after_posting(now);
-    if (error == EOPNOTSUPP) {
-      throw Error(error, "opcode {} is not supported; MRC has only WRITE and WRITE_WITH_IMM",
-                  static_cast<int>(next->opcode));
-    }
+    if (error == EOPNOTSUPP) throw unsupported_opcode(next->opcode);
     return error;
   });
 }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "objects/boundary.hpp"
+#include "objects/opcode_names.hpp"
 #include "objects/qp.hpp"
 
 namespace mrc::api {
@@ -43,24 +44,28 @@ void SendBatch::install(ibv_qp_ex& qp) {
     self->wr_set_inline_data_list(self, 1, &buffer);
   };
 
-  const auto refuse = [](ibv_qp_ex* self, auto... /*arguments*/) {
-    batch_of(self).fail(EOPNOTSUPP);
+  qp.wr_atomic_cmp_swp = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_atomic_cmp_swp"); };
+  qp.wr_atomic_fetch_add = [](ibv_qp_ex* self, auto...) {
+    refuse(self, "ibv_wr_atomic_fetch_add");
   };
-  qp.wr_atomic_cmp_swp = refuse;
-  qp.wr_atomic_fetch_add = refuse;
-  qp.wr_atomic_write = refuse;
-  qp.wr_bind_mw = refuse;
-  qp.wr_local_inv = refuse;
-  qp.wr_rdma_read = refuse;
-  qp.wr_send = refuse;
-  qp.wr_send_imm = refuse;
-  qp.wr_send_inv = refuse;
-  qp.wr_send_tso = refuse;
-  qp.wr_set_ud_addr = refuse;
-  qp.wr_set_xrc_srqn = refuse;
+  qp.wr_atomic_write = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_atomic_write"); };
+  qp.wr_bind_mw = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_bind_mw"); };
+  qp.wr_local_inv = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_local_inv"); };
+  qp.wr_rdma_read = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_rdma_read"); };
+  qp.wr_send = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_send"); };
+  qp.wr_send_imm = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_send_imm"); };
+  qp.wr_send_inv = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_send_inv"); };
+  qp.wr_send_tso = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_send_tso"); };
+  qp.wr_set_ud_addr = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_set_ud_addr"); };
+  qp.wr_set_xrc_srqn = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_set_xrc_srqn"); };
 #ifdef MRC_VERBS_HAVE_FLUSH
-  qp.wr_flush = refuse;
+  qp.wr_flush = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_flush"); };
 #endif
+}
+
+void SendBatch::refuse(ibv_qp_ex* qp, const char* call) noexcept {
+  batch_of(qp).fail(
+      or_errno_on_data_path("ibv_wr_complete", [&] { throw unsupported_operation(call); }));
 }
 
 void SendBatch::start(ibv_qp_ex& qp) {

@@ -30,6 +30,8 @@ class SendBatch : NonMovable {
   void set_inline(std::span<const ibv_data_buf> buffers, size_t limit) noexcept;
   // Records `error` unless an earlier error is recorded. An `error` of 0 has no effect.
   void fail(int error) { error_ = error_ != 0 ? error_ : error; }
+  // Logs that the ibv_wr_* function named `call` is not supported, and records EOPNOTSUPP.
+  static void refuse(ibv_qp_ex* qp, const char* call) noexcept;
   // Calls `step` on the last request. Records EINVAL if there is no request, or it already has
   // data.
   template <typename Step>

@@ -1,4 +1,6 @@
 // The ibv_wr_* calls and extended CQs.
+#include <mrc_ext.h>
+
 #include <array>
 #include <cstring>
 #include <functional>
@@ -76,6 +78,7 @@ TEST_CASE("a batch with a fault in it, or one that is aborted, posts nothing") {
     return ibv_wr_complete(b.extended);
   };
   CHECK(outcome([&] { ibv_wr_send(b.extended); }) == EOPNOTSUPP);
+  CHECK(mentions(mrc_ext_last_error(), "ibv_wr_send is not supported"));
   CHECK(outcome([&] { ibv_wr_rdma_read(b.extended, 0, 0); }) == EOPNOTSUPP);
   CHECK(outcome([&] { ibv_wr_atomic_fetch_add(b.extended, 0, 0, 1); }) == EOPNOTSUPP);
   CHECK(outcome([&] { ibv_wr_set_sge(b.extended, 0, 0, 8); }) == EINVAL);

@@ -182,6 +182,7 @@ TEST_CASE("bad arguments are refused by name") {
   init.send_ops_flags = IBV_QP_EX_WITH_SEND;
   CHECK(mrc_create_qp(p.context.get(), &init) == nullptr);
   CHECK(errno == EOPNOTSUPP);
+  CHECK(mentions(mrc_ext_last_error(), "send_ops_flags asks for SEND, but"));
   init = {};
   CHECK(mrc_create_qp(p.context.get(), &init) == nullptr);
   CHECK(errno == EINVAL);

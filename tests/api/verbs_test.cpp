@@ -1,5 +1,7 @@
 // The same objects through the plain verbs calls.
 
+#include <mrc_ext.h>
+
 #include <array>
 #include <utility>
 #include <vector>
@@ -146,9 +148,17 @@ TEST_CASE("a region that is registered again has its new range, rights and domai
 
 TEST_CASE("what MRC lacks is refused as unsupported") {
   Loopback loop;
-  for (const ibv_wr_opcode opcode : {IBV_WR_SEND, IBV_WR_SEND_WITH_IMM, IBV_WR_RDMA_READ,
-                                     IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WR_LOCAL_INV, IBV_WR_BIND_MW}) {
+  for (const auto& [opcode, name] :
+       {std::pair{IBV_WR_SEND, "IBV_WR_SEND is"},
+        {IBV_WR_SEND_WITH_IMM, "IBV_WR_SEND_WITH_IMM is"},
+        {IBV_WR_RDMA_READ, "IBV_WR_RDMA_READ is"},
+        {IBV_WR_ATOMIC_CMP_AND_SWP, "IBV_WR_ATOMIC_CMP_AND_SWP is"},
+        {IBV_WR_LOCAL_INV, "IBV_WR_LOCAL_INV is"},
+        {IBV_WR_BIND_MW, "IBV_WR_BIND_MW is"},
+        {IBV_WR_ATOMIC_WRITE, "IBV_WR_ATOMIC_WRITE is"},
+        {static_cast<ibv_wr_opcode>(12), "the unknown opcode 12 is"}}) {
     CHECK(loop.post(loop.write(8, opcode)) == EOPNOTSUPP);
+    CHECK(mentions(mrc_ext_last_error(), name));
   }
   const auto unsupported = [](const void* made) {
     return made == nullptr && std::exchange(errno, 0) == EOPNOTSUPP;
