@@ -1,5 +1,5 @@
 // Escapes text from a peer, a file or another process, so that the text is safe to print on a
-// terminal.
+// terminal. The result is ASCII, and so fits a table's columns. base/escape.hpp is for prose.
 #pragma once
 
 #include <fmt/format.h>

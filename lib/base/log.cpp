@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/environment.hpp"
+#include "base/escape.hpp"
 #include "base/thread.hpp"
 
 namespace mrc::log {
@@ -22,7 +23,8 @@ namespace {
 class StderrSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
   void sink_it_(const spdlog::details::log_msg& message) override {
     const std::string line =
-        fmt::format("mrc: {}: {}\n", spdlog::level::to_string_view(message.level), message.payload);
+        fmt::format("mrc: {}: {}\n", spdlog::level::to_string_view(message.level),
+                    escape_controls({message.payload.data(), message.payload.size()}));
     const NoCancellation no_cancellation;
     std::fwrite(line.data(), 1, line.size(), stderr);
     std::fflush(stderr);

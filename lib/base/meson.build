@@ -3,6 +3,7 @@ may_use = []
 
 base_sources = files(
   'error.cpp',
+  'escape.cpp',
   'files.cpp',
   'fork.cpp',
   'log.cpp',
