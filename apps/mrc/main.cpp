@@ -1,12 +1,17 @@
 // The `mrc` command. Each subcommand has a folder of its own, with its flags and its code. The exit
 // status is 0 on success, 2 for bad usage or a bad config, and 1 for any other failure.
 #include <cstdio>
+#include <sstream>
 #include <string_view>
 
 #include "base/error.hpp"
+#include "base/escape.hpp"
+#include "common/output.hpp"
 #include "mrc/ctl/ctl.hpp"
 #include "mrc/decode/decode.hpp"
 #include "mrc/doctor/doctor.hpp"
+#include "mrc/help/help.hpp"
+#include "mrc/help/plain_formatter.hpp"
 #include "mrc/init/init.hpp"
 #include "mrc/map/map.hpp"
 #include "mrc/plan/plan.hpp"
@@ -21,6 +26,7 @@ namespace {
 
 int dispatch(int argc, char** argv) {
   CLI::App app("Tools for an MRC device and its fabric.", "mrc");
+  use_plain_help(app);
   app.set_version_flag("-V,--version", MRC_VERSION);
   const int ours = end_of_our_arguments(argc, argv);
 
@@ -36,11 +42,15 @@ int dispatch(int argc, char** argv) {
   add_stat(app, chosen);
   add_ctl(app, chosen);
   add_map(app, chosen);
+  add_help(app, chosen);
 
   try {
     app.parse(ours > 2 && std::string_view(argv[ours - 1]) == "--" ? ours - 1 : ours, argv);
   } catch (const CLI::Success& done) {
-    return app.exit(done);
+    std::ostringstream text;
+    app.exit(done, text);
+    fmt::print("{}", text.str());
+    return 0;
   } catch (const CLI::ParseError& error) {
     throw Error(EINVAL, "{}; see --help", error.what());
   }
@@ -48,17 +58,34 @@ int dispatch(int argc, char** argv) {
   throw Error(EINVAL, "name a subcommand; see --help");
 }
 
+int run_with_checked_output(int argc, char** argv) {
+  reserve_standard_descriptors();
+  try {
+    const int status = dispatch(argc, argv);
+    flush_output();
+    return status;
+  } catch (const std::system_error& error) {
+    // fmt::print() throws this when a write fails, and does not say which file it was.
+    if (std::ferror(stdout) == 0) throw;
+    throw Error(EIO, "cannot write the output: {}", error.code().message());
+  }
+}
+
+void complain(const std::exception& error) {
+  std::fprintf(stderr, "mrc: %s\n", escape_controls(error.what()).c_str());
+}
+
 }  // namespace
 }  // namespace mrc::cli
 
 int main(int argc, char** argv) {
   try {
-    return mrc::cli::dispatch(argc, argv);
+    return mrc::cli::run_with_checked_output(argc, argv);
   } catch (const mrc::Error& error) {
-    std::fprintf(stderr, "mrc: %s\n", error.what());
+    mrc::cli::complain(error);
     return error.code() == EINVAL ? 2 : 1;
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "mrc: %s\n", error.what());
+    mrc::cli::complain(error);
     return 1;
   }
 }

@@ -8,12 +8,15 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
+#include "base/escape.hpp"
 #include "base/files.hpp"
 #include "base/network_interface.hpp"
 #include "base/random.hpp"
 #include "base/units.hpp"
+#include "common/output.hpp"
 #include "config/device_config.hpp"
 #include "host/pci_device.hpp"
+#include "mrc/shared/generated_config.hpp"
 #include "mrc/shared/quoting.hpp"
 
 namespace mrc::cli {
@@ -53,6 +56,10 @@ std::string port_section(const std::string& port, const InitOptions& options) {
 }  // namespace
 
 int init(const InitOptions& options) {
+  if (options.ports.size() > path::kMaxPlanes) {
+    throw Error(EINVAL, "a device has at most {} planes, so name at most that many ports",
+                path::kMaxPlanes);
+  }
   const std::string address =
       options.address.empty() ? unique_address(options.ports.at(0)) : options.address;
   std::string text = fmt::format(
@@ -60,7 +67,11 @@ int init(const InitOptions& options) {
       "[device]\naddress = {}\nrouting = {}\n",
       in_quotes(address), in_quotes(options.routing));
   for (const std::string& port : options.ports) text += port_section(port, options);
-  config::parse_device_config(text, "the new config");
+  parse_generated_config(text, {{"device", "each port"},
+                                {"address", "--address"},
+                                {"routing", "--routing"},
+                                {"mtu", "--mtu"},
+                                {"vlan", "--vlan"}});
 
   std::string path =
       options.output.empty() ? environment("MRC_CONFIG").value_or("default") : options.output;
@@ -74,12 +85,14 @@ int init(const InitOptions& options) {
                 path);
   }
   try {
-    replace_file(std::filesystem::absolute(path), text);
+    replace_output_file(std::filesystem::absolute(path), text);
   } catch (const Error& error) {
-    throw Error(EIO, "{}; run as root, or pass --config FILE", error.what());
+    throw Error(EIO, "{}; pass --config FILE for another place{}", error.what(),
+                geteuid() == 0 ? "" : ", or run as root");
   }
-  fmt::print("Wrote {}, with the address {}. Next: mrc doctor{}\n", path, address,
-             path == config::kSystemConfig ? "" : " --config " + path);
+  const std::string shown = escape_controls(path);
+  fmt::print("Wrote {}, with the address {}. Next: mrc doctor{}\n", shown, escape_controls(address),
+             path == config::kSystemConfig ? "" : " --config " + shown);
   return 0;
 }
 

@@ -10,12 +10,13 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/units.hpp"
+#include "common/output.hpp"
 #include "common/stop_signal.hpp"
 #include "control/client/controller.hpp"
 #include "control/model/policy.hpp"
 #include "mrc/map/report.hpp"
+#include "mrc/shared/other_devices.hpp"
 #include "mrc/shared/port_owner.hpp"
 #include "sim/simulation.hpp"
 
@@ -178,8 +179,8 @@ class Reporter {
     } else {
       print_if_changed(map);
     }
-    std::fflush(stdout);
-    if (!options_.report.empty()) replace_file(options_.report, map.page());
+    flush_output();
+    if (!options_.report.empty()) replace_output_file(options_.report, map.page());
     if (denying_on_) deny_faults(map, *denying_on_);
     return map.findings.empty();
   }
@@ -206,6 +207,8 @@ class Reporter {
 }  // namespace
 
 int map_fabric(const MapOptions& options) {
+  if (options.deny || (options.merged.empty() && options.simulated.empty()))
+    mention_other_devices();
   Reporter reporter(options);
   if (!options.merged.empty()) return reporter.report(merged_survey(options.merged)) ? 0 : 1;
   if (!options.simulated.empty()) return reporter.report(simulated_survey(options)) ? 0 : 1;

@@ -1,5 +1,5 @@
 # mrc plan: sizes a fabric, and writes its hosts' and switches' configs.
-may_use = ['apps/mrc/shared', 'lib/base', 'lib/config', 'lib/fabric']
+may_use = ['apps/common', 'apps/mrc/shared', 'lib/base', 'lib/config', 'lib/fabric']
 
 mrc_plan_sources = files(
   'host_config.cpp',

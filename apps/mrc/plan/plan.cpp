@@ -16,7 +16,7 @@
 
 #include "base/checked_json.hpp"
 #include "base/error.hpp"
-#include "base/files.hpp"
+#include "common/output.hpp"
 #include "fabric/forwarding.hpp"
 #include "mrc/plan/host_config.hpp"
 #include "mrc/plan/switch_plan.hpp"
@@ -200,13 +200,13 @@ class ConfigMaker {
   void write_all(const std::filesystem::path& directory) const {
     const fabric::Topology& topology = fabric_.topology;
     for (uint32_t host = 0; host < topology.hosts; ++host)
-      replace_file(directory / fmt::format("h{}.toml", host), for_host(host));
+      replace_output_file(directory / fmt::format("h{}.toml", host), for_host(host));
     if (!has_switch_configs()) return;
     const char* ending = std::array{".conf", ".json", ".sh"}.at(static_cast<size_t>(format_));
     for (path::Plane plane = 0; plane < topology.planes; ++plane) {
       for (const Tier tier : kSwitchTiers) {
         for (fabric::Node node{tier, plane, 0}; node.index < topology.count(tier); ++node.index)
-          replace_file(directory / (node.name() + ending), for_switch(node));
+          replace_output_file(directory / (node.name() + ending), for_switch(node));
       }
     }
   }

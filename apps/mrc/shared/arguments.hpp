@@ -49,8 +49,8 @@ CLI::Option* add_time(CLI::App& command, const std::string& name, Time& time, co
 
 // Adds --config. The flag sets MRC_CONFIG, which libmrc reads in this process and in any program
 // that this process starts. The word "default" in place of a file selects the default device.
-inline void add_config_option(CLI::App& command) {
-  command
+inline CLI::Option* add_config_option(CLI::App& command) {
+  return command
       .add_option_function<std::string>(
           "--config",
           [](const std::string& path) {

@@ -9,8 +9,21 @@
 
 namespace mrc::cli {
 
-PortOwner::PortOwner(const control::Target& target) {
-  if (!target.link) channel_ = find_owner(target);
+namespace {
+
+std::optional<control::ControlSocket> find_other_end(const control::Target& target,
+                                                     const wire::IpAddress& peer) {
+  for (const control::Json& end : control::ask_owners(target.name(), {{"do", "identify"}})) {
+    const auto address = wire::IpAddress::parse(end.at("address").get<std::string>());
+    if (address != peer) return find_owner(target, address);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+PortOwner::PortOwner(const control::Target& target, const std::optional<wire::IpAddress>& peer) {
+  channel_ = target.link && peer ? find_other_end(target, *peer) : find_owner(target);
   if (channel_) return;
 
   mrc_ext_log_failed_calls(0);
@@ -22,7 +35,7 @@ PortOwner::PortOwner(const control::Target& target) {
   ibv_gid own{};
   if (!verbs_ || mrc_ext_query_device(verbs_.get(), &info, sizeof info) != 0 ||
       ibv_query_gid(verbs_.get(), 1, 0, &own) != 0) {
-    throw Error(EIO, "{}", mrc_ext_last_error());
+    throw Error(errno == EBUSY ? EBUSY : EIO, "{}", mrc_ext_last_error());
   }
   channel_ = find_owner(target, std::bit_cast<wire::IpAddress>(own));
   if (!channel_)

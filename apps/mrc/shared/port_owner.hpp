@@ -12,13 +12,15 @@
 namespace mrc::cli {
 
 // If no process has the ports, the constructor starts them in this process, and connects to this
-// process's own socket. The default device (mrc0 without a config file) is the exception: each
-// process on it has its own ports, so there the constructor always starts ports.
+// process's own socket.
 class PortOwner {
  public:
-  // `target` must be this process's configured device, control::Target::current(). Throws an Error
-  // if the ports cannot be started.
-  explicit PortOwner(const control::Target& target);
+  // `target` must be this process's configured device, control::Target::current(). The default
+  // device (mrc0 without a config file) has a process at each end, and the end with the address
+  // `peer` is not chosen, because it cannot probe itself. Throws an Error if the ports cannot be
+  // started. Its code is EBUSY if other processes hold them but have not started them.
+  explicit PortOwner(const control::Target& target,
+                     const std::optional<wire::IpAddress>& peer = {});
 
   // Returns the id of the process that has the ports, which may be this process.
   pid_t process() const { return channel_->peer().pid; }

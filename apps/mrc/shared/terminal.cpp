@@ -1,6 +1,6 @@
 #include "mrc/shared/terminal.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "base/environment.hpp"
+#include "common/output.hpp"
 
 namespace mrc::cli {
 
@@ -25,6 +26,13 @@ std::string aligned(const std::vector<std::vector<std::string>>& rows, size_t le
     text.erase(text.find_last_not_of(' ') + 1) += '\n';
   }
   return text;
+}
+
+std::string first_few(const std::vector<std::string>& items) {
+  constexpr size_t kMost = 8;
+  if (items.size() <= kMost) return fmt::format("{}", fmt::join(items, ", "));
+  return fmt::format("{} and {} more", fmt::join(items.begin(), items.begin() + kMost, ", "),
+                     items.size() - kMost);
 }
 
 LiveView::LiveView()
@@ -53,7 +61,7 @@ void LiveView::show(std::string_view page) const {
     }
     fmt::print("{}\033[J{}", screen, page.empty() ? "" : "(more in a taller window)");
   }
-  std::fflush(stdout);
+  flush_output();
 }
 
 }  // namespace mrc::cli

@@ -14,6 +14,9 @@ namespace mrc::cli {
 // many cells as any other row. The first `left` columns are aligned left, and the others right.
 std::string aligned(const std::vector<std::vector<std::string>>& rows, size_t left);
 
+// Joins the items with commas. Of a long list, it gives the first few and counts the rest.
+std::string first_few(const std::vector<std::string>& items);
+
 // Shows one page of text after another on stdout. On a terminal each page replaces the last and is
 // cut to fit the window, and the destructor restores the screen. Otherwise the pages follow each
 // other.

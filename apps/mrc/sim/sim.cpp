@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/error.hpp"
+#include "base/escape.hpp"
 #include "mrc/sim/report.hpp"
 #include "sim/simulation.hpp"
 
@@ -22,10 +23,12 @@ int simulate(const SimOptions& options) {
   const SimResult result = simulation.result();
 
   if (options.json) {
-    fmt::print("{}\n", result.dump(-1, ' ', false, SimResult::error_handler_t::replace));
+    fmt::print("{}\n", escape_controls_in_json(
+                           result.dump(-1, ' ', false, SimResult::error_handler_t::replace)));
   } else {
-    fmt::print("{} (simulated)\n", scenario.title);
-    for (const auto& [label, text] : summary_of(result)) fmt::print("  {:12} {}\n", label, text);
+    fmt::print("{} (simulated)\n", escape_controls(scenario.title));
+    for (const auto& [label, text] : summary_of(result))
+      fmt::print("  {:12} {}\n", label, escape_controls(text));
   }
   if (!options.report.empty() &&
       !(std::ofstream(options.report) << page_of(result) << std::flush)) {

@@ -5,9 +5,10 @@
 namespace mrc::cli {
 
 void add_stat(CLI::App& app, Action& chosen) {
-  const auto [command, options] = add_action(
-      app, "stat", "Show the counters of the processes on the device", chosen, show_status);
-  add_config_option(command);
+  const auto [command, options] =
+      add_action(app, "stat", "Show the counters of running processes", chosen, show_status);
+  add_config_option(command)->each(
+      [&named = options.names_device](const std::string&) { named = true; });
   command.add_flag("-w,--watch", options.watch, "Refresh the counters until interrupted");
   add_time(command, "-i,--interval", options.interval,
            "The time over which rates are measured (default: 1s)");

@@ -6,10 +6,11 @@
 #include <map>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
-#include "common/printable.hpp"
+#include "base/escape.hpp"
+#include "common/output.hpp"
 #include "common/stop_signal.hpp"
 #include "control/client/controller.hpp"
+#include "mrc/shared/other_devices.hpp"
 #include "mrc/shared/terminal.hpp"
 #include "mrc/stat/views.hpp"
 
@@ -20,14 +21,16 @@ using control::Json;
 using Statuses = std::vector<Json>;
 
 Statuses take_statuses(const StatOptions& options, const std::optional<std::string>& device) {
+  const Json request{{"do", "status"}, {"most_qps", options.most_qps}};
   Statuses statuses;
   try {
-    statuses = control::ask_owners(device, {{"do", "status"}, {"most_qps", options.most_qps}},
-                                   options.process);
+    statuses = control::ask_owners(device, request, options.process);
   } catch (const Error& error) {
     if (!options.watch) throw;
-    fmt::print(stderr, "mrc: {}\n", printable(error.what()));
+    fmt::print(stderr, "mrc: {}\n", escape_controls(error.what()));
   }
+  if (device && !options.names_device && !config_file_is_named())
+    std::ranges::move(ask_other_devices(*device, request), std::back_inserter(statuses));
   std::ranges::sort(statuses, {}, [](const Json& status) { return status.at("pid").get<int>(); });
   return statuses;
 }
@@ -95,12 +98,13 @@ int show_status(const StatOptions& options) {
   if (options.watch && !options.json && !options.prometheus && options.output.empty())
     view.emplace();
   const auto show = [&] {
-    std::string page = status_page(statuses, options);
+    // Even the names of the counters come from other processes.
+    std::string page = escape_controls_in_lines(status_page(statuses, options));
     if (page.empty() && !options.prometheus) page = nobody_there(options, device) + "\n";
     if (view) return view->show(page);
-    if (!options.output.empty()) return replace_file(options.output, page);
+    if (!options.output.empty()) return replace_output_file(options.output, page);
     fmt::print("{}", page);
-    std::fflush(stdout);
+    flush_output();
   };
 
   // Prometheus works out its own rates, so its output need not wait for a second sample.

@@ -19,8 +19,11 @@ struct StatOptions {
   bool watch = false;
   // The text lists every EV, and not only those that lose packets or are out of use.
   bool evs = false;
-  // Normally only the processes of the configured device are shown. `all_devices` shows those of
-  // every device, and `process` shows the one with that process id, whichever device it uses.
+  // Normally the processes of the selected device are shown, and those that have a config file of
+  // their own (see shared/other_devices.hpp). `names_device` says that --config was given, which
+  // leaves out the latter. `all_devices` shows those of every device, and `process` shows the one
+  // with that process id, whichever device it uses.
+  bool names_device = false;
   bool all_devices = false;
   std::optional<int> process;
   // Only this many of each process's busiest QPs are listed.

@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "mrc/plan/links.hpp"
+#include "mrc/shared/generated_config.hpp"
 #include "mrc/shared/quoting.hpp"
 #include "runtime/driver.hpp"
 #include "wire/neighbour.hpp"
@@ -31,7 +32,8 @@ std::unique_ptr<engine::Nic> open_attachments(
     const std::string text = fmt::format("device.address = \"fd00::1\"\nport = [{{device = {}}}]",
                                          in_quotes(each.device));
     config.ports.push_back(
-        config::parse_device_config(text, "--port " + each.host.name()).ports.at(0));
+        parse_generated_config(text, {{"device", "--port: the device of " + each.host.name()}})
+            .ports.at(0));
   }
   return runtime::open_nic(
       {config, kMostInside + kMostWaiting * attachments.size(), [] { return false; }},

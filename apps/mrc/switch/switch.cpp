@@ -16,7 +16,9 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/escape.hpp"
 #include "base/unique_fd.hpp"
+#include "common/output.hpp"
 #include "common/stop_signal.hpp"
 #include "mrc/plan/host_config.hpp"
 #include "mrc/switch/live_switch.hpp"
@@ -169,8 +171,8 @@ int run_switch(const SwitchOptions& options) {
   // ports.
   static auto* const live = new LiveSwitch(file.fabric, attachments);
   for (const fabric::Fault& fault : faults) live->network().schedule(fault, clock_time());
-  std::setvbuf(stdout, nullptr, _IOLBF, 0);
   fmt::print("Ready, with {} ports. Commands: {}\n", attachments.size(), kCommands);
+  flush_output();
 
   CommandLines commands;
   for (Instant now = clock_time(), busy = now, listened = now; !asked_to_stop();
@@ -186,8 +188,9 @@ int run_switch(const SwitchOptions& options) {
     listened = now;
     const auto line = commands.next();
     if (line && config::trimmed(*line) == "quit") break;
-    if (line && !config::trimmed(*line).empty())
-      fmt::print("{}\n", obey(*line, topology, live->network()));
+    if (!line || config::trimmed(*line).empty()) continue;
+    fmt::print("{}\n", escape_controls(obey(*line, topology, live->network())));
+    flush_output();
   }
   return 0;
 }

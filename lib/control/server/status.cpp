@@ -198,10 +198,14 @@ std::string switches_above(const config::DeviceConfig& device, const path::EvNam
 }
 
 Json identity_of(const Target& target) {
-  return {{"pid", getpid()},
-          {"program", first_line_of("/proc/self/comm").value_or("")},
-          {"device", target.name()},
-          {"address", target.config.transport.address.to_string()}};
+  Json identity{{"pid", getpid()},
+                {"program", first_line_of("/proc/self/comm").value_or("")},
+                {"device", target.name()},
+                {"address", target.config.transport.address.to_string()}};
+  std::error_code ignored;
+  if (const auto file = config::config_path(); file && !target.link)
+    identity["config"] = std::filesystem::absolute(*file, ignored).string();
+  return identity;
 }
 
 Json status_of(runtime::Device& device, const Target& target, size_t most_qps) {

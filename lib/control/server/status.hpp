@@ -10,7 +10,7 @@
 
 namespace mrc::control {
 
-// Returns this process's pid and program name, and its device's name and address.
+// Returns this process's pid and program name, and its device's name, address and config file.
 Json identity_of(const Target& target);
 // Returns the full report. Of the QPs, it lists only the `most_qps` that have moved the most bytes.
 Json status_of(runtime::Device& device, const Target& target, size_t most_qps);
