@@ -62,9 +62,16 @@ int deny(const std::vector<std::string>& names, bool force);
 int allow(const std::vector<std::string>& names, bool all);
 // Takes the port of a plane, such as "p1", out of service, or puts it back if `up` is set.
 int set_port(const std::string& plane, bool up, bool force);
-// Prints a line whenever a QP gives up an EV or takes it back, until `duration` is over or a stop
-// signal comes.
-int follow_events(bool json, std::optional<Duration> duration);
+
+struct EventOptions {
+  // Either of these prints every event of every QP. Otherwise a burst of events makes one line.
+  bool json = false;
+  bool each_ev = false;
+  std::optional<Duration> duration;
+};
+// Reports when QPs give up EVs or take them back, until the duration is over or a stop signal
+// comes.
+int follow_events(const EventOptions& options);
 
 // Adds `mrc ctl` to `app`. Parsing sets `chosen` if the command line names this subcommand.
 void add_ctl(CLI::App& app, Action& chosen);

@@ -4,6 +4,7 @@
 
 #include "mrc/ctl/ctl.hpp"
 #include "mrc/shared/arguments.hpp"
+#include "mrc/shared/other_devices.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -93,7 +94,6 @@ struct CtlOptions {
   std::string plane;
   uint64_t id = 0;
   std::vector<std::string> names;
-  std::optional<Duration> duration;
 };
 
 void add_path_commands(CLI::App& ctl, Action& chosen) {
@@ -134,6 +134,14 @@ void add_ctl(CLI::App& app, Action& chosen) {
   ctl.require_subcommand(1);
   ctl.fallthrough();
   add_config_option(ctl);
+  // This runs after the callback of ctl's own subcommand, which has set `chosen`.
+  ctl.callback([&ctl, &chosen] {
+    if (ctl.got_subcommand("help")) return;
+    chosen = [action = chosen] {
+      mention_other_devices();
+      return action();
+    };
+  });
   {
     const auto [command, options] = add_action<CtlOptions>(
         ctl, "show", "Print the profiles, the denied paths and the ports that are down", chosen,
@@ -152,10 +160,11 @@ void add_ctl(CLI::App& app, Action& chosen) {
         ->transform(CLI::IsMember({"format", "ev", "cc"}, CLI::ignore_case));
     command.add_option("id", options.id, "The profile's id")->required()->transform(digits_only());
   }
-  const auto [command, options] = add_action<CtlOptions>(
-      ctl, "events", "Print an event whenever QPs give up an EV or take it back", chosen,
-      [](const CtlOptions& given) { return follow_events(given.json, given.duration); });
-  command.add_flag("--json", options.json, "Print one JSON object per event");
+  const auto [command, options] =
+      add_action(ctl, "events", "Print a line whenever QPs give up paths or take them back", chosen,
+                 follow_events);
+  command.add_flag("--each-ev", options.each_ev, "Print a line for each EV of each QP, at once");
+  command.add_flag("--json", options.json, "Print a JSON object for each EV of each QP, at once");
   add_time(command, "-D,--duration", options.duration, "Stop after this time");
 }
 

@@ -5,6 +5,8 @@ may_use = [
 ]
 
 mrc_ctl_sources = files(
+  'event_summary.cpp',
+  'events.cpp',
   'paths.cpp',
   'profiles.cpp',
   'show.cpp',

@@ -1,15 +1,9 @@
-// mrc ctl deny, allow, port and events: these keep traffic off paths, take ports out of service,
-// and report when a QP gives up an EV or takes it back.
-#include <fmt/chrono.h>
-#include <nlohmann/json.hpp>
-
+// mrc ctl deny, allow and port: these keep traffic off paths, and take ports out of service.
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "common/printable.hpp"
-#include "common/stop_signal.hpp"
 #include "control/client/controller.hpp"
 #include "control/model/policy.hpp"
-#include "control/server/status.hpp"
 #include "mrc/ctl/ctl.hpp"
 
 namespace mrc::cli {
@@ -20,30 +14,6 @@ void keep_a_plane(const control::State& state, const control::Target& target, bo
   throw Error(
       EINVAL,
       "this change would leave this node no plane, so nothing is changed; --force does it anyway");
-}
-
-void print_event(const control::EventFollower::ReceivedEvent& heard, const control::Target& target,
-                 bool json) {
-  const control::EvEvent& event = heard.event;
-  const auto since_epoch = std::chrono::system_clock::now().time_since_epoch() -
-                           (std::chrono::steady_clock::now() - event.time);
-  const std::string time =
-      fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(since_epoch / 1s), since_epoch / 1ms % 1000);
-  const std::string via = control::switches_above(target.config, event.ev);
-  const char* state = event.good ? "good" : "assumed_bad";
-  if (json) {
-    fmt::print("{}\n", control::text_of({{"time", time},
-                                         {"pid", heard.process},
-                                         {"profile", control::id_or_null(event.profile)},
-                                         {"ev", event.ev.to_string()},
-                                         {"via", via},
-                                         {"state", state}}));
-  } else {
-    fmt::print("{}  pid {}  {}{}{}  {}\n", time, heard.process, event.ev.to_string(),
-               via.empty() ? "" : " via " + via,
-               event.profile ? fmt::format(" in profile {}", *event.profile) : "", state);
-  }
-  std::fflush(stdout);
 }
 
 }  // namespace
@@ -98,18 +68,6 @@ int set_port(const std::string& plane, bool up, bool force) {
     keep_a_plane(state, target, force);
   });
   fmt::print("the port of p{} is {}\n", *number, up ? "up" : "down");
-  return 0;
-}
-
-int follow_events(bool json, std::optional<Duration> duration) {
-  const auto target = control::Target::current();
-  catch_stop_signals();
-  const Instant end = duration ? std::chrono::steady_clock::now() + *duration : kNever;
-  control::EventFollower follower(target);
-  fmt::print(stderr, "Following the EVs of {}\n", target.name());
-  while (!asked_to_stop() && std::chrono::steady_clock::now() < end) {
-    for (const auto& heard : follower.listen()) print_event(heard, target, json);
-  }
   return 0;
 }
 

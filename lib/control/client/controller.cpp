@@ -130,8 +130,25 @@ std::set<path::EvName> assumed_bad(const Target& target, uint64_t profile) {
 EventFollower::EventFollower(const Target& target)
     : device_(target.name()), since_(std::chrono::steady_clock::now()) {}
 
+void EventFollower::connect(Source& source, const std::filesystem::path& path) {
+  constexpr Duration kBetweenAttempts = 250ms;
+  const Instant now = std::chrono::steady_clock::now();
+  if (source.channel || now < source.next_attempt) return;
+  source.next_attempt = now + kBetweenAttempts;
+  try {
+    auto channel = ControlSocket::open(path);
+    if (channel)
+      channel->send({{"do", "events"}, {"since", source.since.time_since_epoch().count()}});
+    source.channel = std::move(channel);
+  } catch (const Error&) {
+    return;  // A later call tries this socket again.
+  }
+}
+
 void EventFollower::receive_events(Source& source, std::vector<ReceivedEvent>& received) {
-  for (Json list; !(list = source.channel.receive(0ns)).is_null();) {
+  for (Json list; source.channel && !(list = source.channel->receive(0ns)).is_null();) {
+    // An owner that has too many callers sends an error in place of a list.
+    if (!list.is_array()) return source.channel.reset();
     for (const Json& each : list) {
       const EvEvent event{Instant(Duration(each.at("time").get<int64_t>())),
                           each.at("profile").is_null()
@@ -141,9 +158,10 @@ void EventFollower::receive_events(Source& source, std::vector<ReceivedEvent>& r
                           each.at("good"),
                           each.at("wanted"),
                           each.at("wanted_before")};
-      received.push_back({event, source.channel.peer().pid,
+      received.push_back({event, source.channel->peer().pid,
                           event.wanted_before - source.next_wanted.value_or(event.wanted_before)});
       source.next_wanted = event.wanted_before + (event.wanted ? 1 : 0);
+      source.since = std::max(source.since, event.time + 1ns);
     }
   }
 }
@@ -152,31 +170,22 @@ std::vector<EventFollower::ReceivedEvent> EventFollower::listen() {
   constexpr int kMillisecondsBetweenSearches = 50;
   const auto paths = find_sockets(device_);
   std::erase_if(sources_, [&](const auto& known) {
-    return !known.second && std::ranges::count(paths, known.first) == 0;
+    return !known.second.channel && std::ranges::count(paths, known.first) == 0;
   });
+  for (const auto& path : paths)
+    connect(sources_.try_emplace(path, Source{.since = since_}).first->second, path);
   std::vector<pollfd> waits;
-  for (const auto& path : paths) {
-    if (sources_.contains(path)) continue;
-    try {
-      auto channel = ControlSocket::open(path);
-      if (!channel) continue;
-      channel->send({{"do", "events"}, {"since", since_.time_since_epoch().count()}});
-      sources_[path] = Source{std::move(*channel)};
-    } catch (const Error&) {
-      continue;  // The next call tries this socket again.
-    }
-  }
   for (const auto& [path, source] : sources_) {
-    if (source) waits.push_back({source->channel.fd(), POLLIN, 0});
+    if (source.channel) waits.push_back({source.channel->fd(), POLLIN, 0});
   }
   poll(waits.data(), waits.size(), kMillisecondsBetweenSearches);
 
   std::vector<ReceivedEvent> received;
   for (auto& [path, source] : sources_) {
     try {
-      if (source) receive_events(*source, received);
+      receive_events(source, received);
     } catch (const std::exception&) {
-      source.reset();
+      source.channel.reset();
     }
   }
   return received;

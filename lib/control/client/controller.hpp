@@ -67,23 +67,29 @@ class EventFollower {
 
   explicit EventFollower(const Target& target);
   // Returns the events that have arrived, after waiting at most 50 ms for one. Call this in a loop,
-  // because each call also connects to any new owners.
+  // because each call also connects to any new owners, and tries again those that have refused or
+  // dropped the connection.
   std::vector<ReceivedEvent> listen();
 
  private:
+  // One owner. Its record outlives a connection, so that the next one resumes where that ended.
   struct Source {
-    ControlSocket channel;
+    std::optional<ControlSocket> channel;
+    // Events from this time on have not been received yet.
+    Instant since;
+    // While there is no connection, the next attempt is due at this time.
+    Instant next_attempt = kLongAgo;
     // The next event has this EvEvent::wanted_before, unless events are lost.
     std::optional<uint64_t> next_wanted;
   };
 
+  static void connect(Source& source, const std::filesystem::path& path);
   static void receive_events(Source& source, std::vector<ReceivedEvent>& received);
 
   std::string device_;
   Instant since_;
-  // The key is an owner's socket path. The value is empty once the connection has failed, so that
-  // the socket is not tried again.
-  std::map<std::filesystem::path, std::optional<Source>> sources_;
+  // The key is an owner's socket path.
+  std::map<std::filesystem::path, Source> sources_;
 };
 
 }  // namespace mrc::control

@@ -134,7 +134,13 @@ Json ControlSocket::receive(Duration timeout) {
 }
 
 Json ControlSocket::call(const Json& request, Duration timeout) {
-  send(request);
+  try {
+    send(request);
+  } catch (const Error& error) {
+    // A process with too many callers says so and hangs up, perhaps before the request is sent. If
+    // it has left no such reply, receive() throws the same error.
+    if (error.code() != ECONNRESET) throw;
+  }
   Json answer = receive(timeout);
   if (answer.is_null()) throw Error(EIO, "process {} does not answer; is it stopped?", peer_.pid);
   if (answer.contains("error"))
