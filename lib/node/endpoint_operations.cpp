@@ -209,8 +209,10 @@ bool EndpointOperations::send_request(const EndpointRequest& request, path::Remo
                    : peer.data_class(false);
   path::Ev ev = request.outer_headers ? path::Ev{request.path, request.plane}
                                       : peer.evs().next_on(request.plane);
-  // A path check avoids denied paths, because such a path may be dead and carries no data.
-  if (request.checks_path) {
+  if (request.ev_index) {
+    ev = peer.profile().all()[*request.ev_index];
+  } else if (request.checks_path) {
+    // A path check avoids denied paths, because such a path may be dead and carries no data.
     if (const path::Ev& allowed = peer.next_allowed(request.plane, ev); allowed.plane == ev.plane)
       ev = allowed;
   }

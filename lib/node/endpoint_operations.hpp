@@ -40,6 +40,9 @@ class EndpointOperations {
     // This makes an EV probe a path check, whose response is as long as the request. The check
     // travels in the padding, so `padded_to_payload` must be set too.
     bool checks_path = false;
+    // If this is set, the request takes that EV of the config file's profile for the peer. The EV
+    // must exist, and lie on `plane`.
+    std::optional<path::EvIndex> ev_index;
   };
   // What the response to a path check says about the responder, which is the node that answered.
   struct PeerInfo {

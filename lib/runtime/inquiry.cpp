@@ -39,6 +39,11 @@ void settle_next_hop(Device& device, const wire::IpAddress& peer, path::Plane pl
   inquire(device, {&probe, 1}, kTimeout);
 }
 
+const path::EvProfile& configured_profile(const transport::EngineShared& shared,
+                                          const wire::IpAddress& peer) {
+  return shared.configured_evs()[static_cast<size_t>(shared.reach_of(peer))];
+}
+
 }  // namespace
 
 std::vector<EndpointResponse> inquire(Device& device, std::span<const EndpointRequest> requests,
@@ -120,25 +125,50 @@ PlaneCheck try_plane(Device& device, const std::optional<wire::IpAddress>& peer,
   }
 }
 
+std::vector<PathToPeer> list_paths(Device& device, const wire::IpAddress& peer, uint32_t plane) {
+  const auto held = device.lock();
+  check_probe_arguments(device.config(), peer, plane, 0);
+  const transport::EngineShared& shared = device.engines().node_engine().shared();
+  const path::EvProfile& profile = configured_profile(shared, peer);
+  if (!profile.has_distinct_paths() || !profile.names_its_evs()) return {};
+  const path::PathsToPeer allowed{profile, shared.policy().denylist,
+                                  path::Location::of(shared.settings.address),
+                                  path::Location::of(peer)};
+  std::vector<PathToPeer> paths;
+  for (const path::Ev& ev : profile.all()) {
+    if (ev.plane == plane && allowed.allows(ev)) paths.push_back({ev.index, profile.name_of(ev)});
+  }
+  return paths;
+}
+
 PathCheck check_path(Device& device, const wire::IpAddress& peer, uint32_t plane, uint32_t payload,
-                     uint32_t probes, Duration timeout) {
+                     uint32_t probes, std::span<const path::EvIndex> evs, Duration timeout) {
   // The probes are paced, so that they overflow no queue by themselves.
   constexpr Duration kGap = 200us;
   constexpr uint32_t kMostProbes = 1000;
   check_probe_arguments(device.config(), peer, plane, payload);
   check_limit("probes", probes, 1, kMostProbes);
-  const std::vector<EndpointRequest> requests(probes, {.to = peer,
-                                                       .plane = static_cast<path::Plane>(plane),
-                                                       .padded_to_payload = payload,
-                                                       .checks_path = true});
+  if (!evs.empty() && evs.size() != probes)
+    throw Error(EINVAL, "{} probes need as many EVs, not {}", probes, evs.size());
+  std::vector<EndpointRequest> requests(probes, {.to = peer,
+                                                 .plane = static_cast<path::Plane>(plane),
+                                                 .padded_to_payload = payload,
+                                                 .checks_path = true});
   auto held = device.lock();
   transport::EngineShared& shared = device.engines().node_engine().shared();
+  const auto known = configured_profile(shared, peer).all();
+  for (size_t probe = 0; probe < evs.size(); ++probe) {
+    if (evs[probe] >= known.size() || known[evs[probe]].plane != plane)
+      throw Error(EINVAL, "plane {} has no EV with the index {}", plane, evs[probe]);
+    requests[probe].ev_index = evs[probe];
+  }
   const transport::Directory::Hold node(shared.directory, shared.settings, peer);
   const Unlocked meanwhile(held);
   settle_next_hop(device, peer, requests[0].plane);
   PathCheck check;
   for (const EndpointResponse& response : inquire(device, requests, timeout, kGap)) {
     ++check.answered;
+    if (!evs.empty()) check.answered_evs.insert(evs[response.request_index]);
     check.peer = response.peer;
   }
   return check;

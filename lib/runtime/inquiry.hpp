@@ -5,6 +5,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -42,9 +43,22 @@ struct PlaneCheck {
 PlaneCheck try_plane(Device& device, const std::optional<wire::IpAddress>& peer, uint32_t plane,
                      uint32_t payload, Duration timeout);
 
+struct PathToPeer {
+  // check_path() knows the EV by this index.
+  path::EvIndex index;
+  path::EvName name;
+};
+
+// Lists the EVs of the config file that QPs may use on this plane to reach the peer, with the
+// backups and without the denied EVs. The list is empty if all those EVs take the same path. The
+// preconditions are those of inquire().
+std::vector<PathToPeer> list_paths(Device& device, const wire::IpAddress& peer, uint32_t plane);
+
 struct PathCheck {
   // This many probes drew a response.
   uint32_t answered = 0;
+  // If the caller chose the EVs, these drew a response.
+  std::set<path::EvIndex> answered_evs;
   // This holds the peer's own settings, such as its path MTU, if its responses carried them. Only a
   // peer that sends its settings also pads its responses, and so tests the MTU of the way back.
   std::optional<transport::EndpointOperations::PeerInfo> peer;
@@ -53,8 +67,9 @@ struct PathCheck {
 // Measures loss between this node and a peer on one plane. The function sends `probes` EV probes (1
 // to 1000), 200 us or more apart, each on an EV of the plane, and resends none. Each probe is
 // padded as for try_plane(), and asks for a response of the same length. `timeout` must allow for
-// sending them all. The preconditions are those of inquire().
+// sending them all. `evs` is either empty, or gives each probe's EV as list_paths() numbers them.
+// The preconditions are those of inquire().
 PathCheck check_path(Device& device, const wire::IpAddress& peer, uint32_t plane, uint32_t payload,
-                     uint32_t probes, Duration timeout);
+                     uint32_t probes, std::span<const path::EvIndex> evs, Duration timeout);
 
 }  // namespace mrc::runtime

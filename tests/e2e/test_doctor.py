@@ -2,7 +2,9 @@
 import re
 
 import pytest
+from live_fabric import Switch
 from network import join
+from operations import administrator
 
 
 def complaints(net, status):
@@ -81,11 +83,12 @@ def test_a_plane_that_drops_only_large_frames_is_named_with_its_mtu(
 
 
 def test_a_plane_with_a_small_mtu_on_some_paths(net):
-    join(net, "bridge")
+    join(net, "bridge", device="evs = 16")
     drop(net, "b0", "meta length > 1500 udp sport & 1 == 0")
     [line] = complaints(net, 1)
     assert "plane 0: fd00::1 does not answer 0 of 200 small frames" in line
     assert "every path has an MTU of 4188" in line
+    assert re.search(r"none of that size passes on \d+ of \d+ paths: p0/0x\w+[02468ace],", line)
 
 
 @pytest.mark.parametrize("one_in, status, verdict", [(5, 1, "FAIL"), (150, 0, "WARN")])
@@ -129,3 +132,55 @@ def test_a_router_that_joins_the_planes(net):
     join(net, "router")
     [line] = complaints(net, 0)
     assert "plane 1: fd00::1 receives it on its plane 0" in line
+
+
+def test_a_dead_path_of_a_planned_fabric_is_named(lab):
+    administrator(lab)
+    switch = Switch(lab)
+    lab.tool("bw", "--config h0.toml --bind_source_ip 127.0.0.1").await_output("Waiting")
+    peer = re.search(r'address = "(.*)"', (lab.directory / "h0.toml").read_text())[1]
+    doctor = ("doctor", "--config", "h2.toml", "--peer", peer)
+    switch.command("silent p1.t0.0-t1.1")
+    [line] = re.findall("^FAIL.*", lab.mrc(*doctor, status=1), re.M)
+    assert re.search(r"plane 1: .* on 1 of 2 paths: p1/0x\w{8} via p1.t1.1$", line)
+    lab.mrc("ctl", "deny", "p1.t1.1", "--config", "h2.toml")
+    lab.mrc(*doctor)
+
+
+def test_the_evs_of_a_dead_ecmp_path_are_named(net):
+    join(net, "bridge", device="evs = 16")
+    drop(net, "b1", "udp dport 4971 udp sport & 1 == 0")
+    [line] = complaints(net, 1)
+    evs = re.findall(r"p(\d)/(0x\w+)", line)
+    assert evs and all(plane == "1" and int(ev, 16) % 2 == 0 for plane, ev in evs)
+
+
+def test_the_doctor_beside_a_job_on_the_default_device(lab):
+    ends = lab.pair("bw", "-D 150 --rate_limit 0.1")
+    ends[1].await_output("#bytes")
+    output = lab.mrc("doctor")
+    assert output.count(" is up") == 4 and "0 warnings, 0 failures" in output
+    for end in (1, 2):
+        assert lab.mrc("doctor", "--peer", f"fd00:6d:7263::{end}").count("pass both ways") == 4
+    assert [end.popen.poll() for end in ends] == [None, None]
+
+
+def test_the_doctor_takes_the_free_end_only_to_probe_the_other(lab):
+    server = lab.tool("bw", "--bind_source_ip 127.0.0.1")
+    server.await_output("Waiting")
+    assert f"process {server.popen.pid} has them" in lab.mrc("doctor")
+    assert lab.mrc("doctor", "--peer", "fd00:6d:7263::1").count("pass both ways") == 4
+
+
+def test_the_doctor_beside_programs_that_have_no_qp_yet(lab):
+    for _ in range(2):
+        lab.start("/usr/bin/python3", "-c", f"""import ctypes, time
+mrc = ctypes.CDLL("{lab.programs}/libmrc.so")
+mrc.ibv_get_device_list.restype = ctypes.POINTER(ctypes.c_void_p)
+mrc.ibv_open_device.restype = ctypes.c_void_p
+devices = mrc.ibv_get_device_list(ctypes.byref(count := ctypes.c_int()))
+context = mrc.ibv_open_device(ctypes.c_void_p(devices[count.value - 1]))
+mrc.ibv_alloc_pd(ctypes.c_void_p(context))
+print("ready", flush=True)
+time.sleep(150)""").await_output("ready")
+    assert "hold both ends" in lab.mrc("doctor")

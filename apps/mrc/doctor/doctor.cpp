@@ -5,14 +5,16 @@
 #include <array>
 #include <fstream>
 #include <optional>
-#include <sstream>
 #include <string>
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/escape.hpp"
 #include "base/files.hpp"
+#include "common/output.hpp"
 #include "host/pci_device.hpp"
 #include "mrc/doctor/live_checks.hpp"
+#include "mrc/shared/other_devices.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -26,8 +28,10 @@ class Examination {
     for (const host::Finding& finding : findings) {
       const auto verdict = static_cast<size_t>(finding.verdict);
       ++counts_.at(verdict);
-      say(fmt::format("{:4}  {:11}  {}\n", kLabels.at(verdict), finding.subject, finding.text));
-      if (!finding.remedy.empty()) say(fmt::format("{:19}-> {}\n", "", finding.remedy));
+      say(fmt::format("{:4}  {:11}  {}\n", kLabels.at(verdict), finding.subject,
+                      escape_controls(finding.text)));
+      if (!finding.remedy.empty())
+        say(fmt::format("{:19}-> {}\n", "", escape_controls(finding.remedy)));
     }
   }
   void sum_up() {
@@ -39,7 +43,7 @@ class Examination {
  private:
   void say(const std::string& line) {
     fmt::print("{}", line);
-    std::fflush(stdout);
+    flush_output();
     text_ += line;
   }
 
@@ -111,18 +115,15 @@ int doctor(const DoctorOptions& options) {
                 "--peer: '{}' is not an IP address; give the `address` of the peer's config",
                 options.peer);
   }
+  mention_other_devices();
   Examination examination;
   const int status = examine(examination, peer);
   examination.sum_up();
   if (options.report) {
     const std::string path = options.report->empty() ? "mrc-report.txt" : *options.report;
-    std::ofstream file(path);
-    file << "== Host\n"
-         << describe_host() << "\n== Config\n"
-         << config_text() << "\n== Checks\n"
-         << examination.text();
-    if (!file.flush()) throw Error(EIO, "cannot write {}: {}", path, errno_text());
-    fmt::print("Wrote {}\n", path);
+    write_output_file(path, fmt::format("== Host\n{}\n== Config\n{}\n== Checks\n{}",
+                                        describe_host(), config_text(), examination.text()));
+    fmt::print("Wrote {}\n", escape_controls(path));
   }
   return status;
 }

@@ -22,9 +22,14 @@ class RunningPorts {
 
   std::vector<Finding> check() {
     try {
-      owner_.emplace(control::Target::current());
+      owner_.emplace(control::Target::current(), peer_);
     } catch (const Error& error) {
-      fail("DPDK", "the ports do not start", error.what());
+      // A process claims an end of the default link some time before its first QP starts the ports.
+      if (error.code() == EBUSY && !config::config_path() && !peer_) {
+        pass("ports", "other processes hold both ends of the link, and have no QP yet");
+      } else {
+        fail("DPDK", "the ports do not start", error.what());
+      }
       return std::move(findings_);
     }
     if (owner_->process() != getpid())

@@ -4,10 +4,14 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
+#include <set>
 #include <string>
 #include <utility>
 
 #include "base/error.hpp"
+#include "mrc/doctor/path_probes.hpp"
+#include "mrc/shared/terminal.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -15,7 +19,7 @@ namespace {
 using control::Json;
 using Verdict = host::Finding::Verdict;
 
-// Each probe takes a random EV. This many probes cover nearly all of a plane's 32 to 64 EVs.
+// This many probes of each size are sent, or one for each EV if the plane has more EVs.
 constexpr uint32_t kProbes = 200;
 // Up to this many lost probes are a warning. More are a failure.
 constexpr uint32_t kMostLost = 4;
@@ -25,26 +29,36 @@ constexpr Duration kEchoTimeout = 1500ms;
 constexpr uint32_t kSearchProbes = 8;
 constexpr Duration kSearchTimeout = 250ms;
 
-// What came back from a run of probes of one size.
-struct Echoes {
-  uint32_t lost;
-  Json peer;  // It is null unless the peer described itself, and so answered at full length.
-};
+Echoes echo_on_every_path(PathProbes& probes, uint32_t payload) {
+  return probes.echo(payload, std::max<uint32_t>(kProbes, probes.paths().size()), kEchoTimeout);
+}
+
+std::vector<std::string> switches_on(const std::vector<ProbedPath>& paths) {
+  std::set<std::string> names;
+  for (const ProbedPath& path : paths) names.insert(path.via);
+  return {names.begin(), names.end()};
+}
+
+std::string describe_paths(const std::vector<ProbedPath>& paths, size_t total) {
+  std::vector<std::string> names;
+  names.reserve(paths.size());
+  for (const ProbedPath& path : paths)
+    names.push_back(path.via.empty() ? path.ev : path.ev + " via " + path.via);
+  std::ranges::sort(names);
+  return fmt::format("{} of {} paths: {}", paths.size(), total, first_few(names));
+}
 
 class PeerChecks {
  public:
   PeerChecks(PortOwner& owner, const config::DeviceConfig& config, const wire::IpAddress& peer,
              uint32_t plane)
-      : owner_(owner), config_(config), peer_(peer), plane_(plane) {}
+      : probes_(owner, peer, plane), config_(config), peer_(peer), plane_(plane) {}
 
   std::vector<host::Finding> run();
 
  private:
-  // Sends the control request `verb`, about this peer and plane, to the process that has the ports.
-  Json ask(const char* verb, uint32_t payload, Json request);
-  Echoes echo(uint32_t payload, uint32_t probes, Duration timeout);
-
   bool check_reachable();
+  Echoes set_dead_paths_aside(const Echoes& small);
   bool check_settings(const Json& peer);
   void check_full_frames(const Echoes& small);
   void report_mtu(uint32_t payload);
@@ -52,7 +66,7 @@ class PeerChecks {
   void add(Verdict verdict, const std::string& text, std::string remedy = "",
            const char* subject = "peer");
 
-  PortOwner& owner_;
+  PathProbes probes_;
   const config::DeviceConfig& config_;
   const wire::IpAddress peer_;
   const uint32_t plane_;
@@ -62,7 +76,7 @@ class PeerChecks {
 
 std::vector<host::Finding> PeerChecks::run() {
   if (check_reachable()) {
-    const Echoes small = echo(0, kProbes, kEchoTimeout);
+    const Echoes small = set_dead_paths_aside(echo_on_every_path(probes_, 0));
     if (small.peer.is_null() || check_settings(small.peer)) check_full_frames(small);
   }
   return std::move(findings_);
@@ -75,30 +89,8 @@ void PeerChecks::add(Verdict verdict, const std::string& text, std::string remed
                        std::move(remedy)});
 }
 
-Json PeerChecks::ask(const char* verb, uint32_t payload, Json request) {
-  request.update(
-      {{"do", verb}, {"peer", peer_.to_string()}, {"plane", plane_}, {"payload", payload}});
-  try {
-    return owner_.call(request);
-  } catch (const Error& error) {
-    throw Error(error.code(), "--peer: {}", error.what());
-  }
-}
-
-Echoes PeerChecks::echo(uint32_t payload, uint32_t probes, Duration timeout) {
-  try {
-    const Json echoes =
-        ask("check-path", payload, {{"probes", probes}, {"timeout_ms", timeout / 1ms}});
-    return {probes - echoes.at("answered").get<uint32_t>(), echoes.value("peer", Json())};
-  } catch (const Error& error) {
-    // A process of an earlier release has the ports, and refuses the request in one of these ways.
-    if (error.code() != EOPNOTSUPP && error.code() != EPERM) throw;
-    return {ask("try-plane", payload, Json::object()).at("answered") == true ? 0 : probes, {}};
-  }
-}
-
 bool PeerChecks::check_reachable() {
-  const Json plane_check = ask("try-plane", 0, Json::object());
+  const Json plane_check = probes_.try_plane(0);
   next_hop_ = plane_check.at("next_hop");
   const std::string start_peer =
       "run mrc_write_bw there meanwhile, as only a running device answers";
@@ -115,9 +107,31 @@ bool PeerChecks::check_reachable() {
   return findings_.empty();
 }
 
+// Reports the dead paths, and leaves them out of the later checks, so that their losses are not
+// reported twice. Returns the echoes of small frames on the paths that remain.
+Echoes PeerChecks::set_dead_paths_aside(const Echoes& small) {
+  if (small.lost == small.sent) return small;
+  const auto dead = probes_.confirm_silent(small.silent, 0, kEchoTimeout);
+  if (dead.empty()) return small;
+  PathProbes living = probes_.without(dead);
+  Echoes rest = echo_on_every_path(living, 0);
+  // On a plane that loses most frames, some paths stay silent by chance.
+  const double loss = static_cast<double>(rest.lost) / rest.sent;
+  if (std::pow(loss, PathProbes::kProbesToConfirm) * probes_.paths().size() > 0.01) return small;
+  add(Verdict::kFailure, "does not answer on " + describe_paths(dead, probes_.paths().size()),
+      dead[0].via.empty()
+          ? "check the links between the plane's switches, and each of their routes to both hosts"
+          : fmt::format("check {}, and the links there; mrc map names the one at fault, and mrc "
+                        "ctl deny keeps traffic off it",
+                        first_few(switches_on(dead))));
+  probes_ = std::move(living);
+  return rest;
+}
+
 // Checks the settings that must agree at both ends. If they differ, probes still pass, but a QP's
 // packets do not.
 bool PeerChecks::check_settings(const Json& peer) {
+  const size_t before = findings_.size();
   if (const uint16_t p_key = peer.at("p_key");
       !wire::p_keys_match(config_.transport.p_key, p_key)) {
     add(Verdict::kFailure,
@@ -134,19 +148,21 @@ bool PeerChecks::check_settings(const Json& peer) {
     add(Verdict::kFailure, "has no next hop for data to this host",
         "give its port the next_hop of a gateway that answers; mrc doctor there checks that");
   }
-  return findings_.empty();
+  return findings_.size() == before;
 }
 
 void PeerChecks::check_full_frames(const Echoes& small) {
   const uint32_t ours = config_.largest_path_mtu();
   const uint32_t theirs = small.peer.is_null() ? ours : small.peer.at("path_mtu").get<uint32_t>();
   const uint32_t payload = std::min(ours, theirs);
-  const Echoes full = echo(payload, kProbes, kEchoTimeout);
-  if (full.lost == kProbes && small.lost < kProbes / 2) return report_mtu(payload);
+  const Echoes full = echo_on_every_path(probes_, payload);
+  if (full.lost == full.sent && small.lost < small.sent / 2) return report_mtu(payload);
   if (full.lost > 0 || small.lost > 0) report_loss(small, full, payload);
 
-  if (full.peer.is_null() && full.lost < kProbes) {
-    add(Verdict::kWarning, "receives full frames, but it is not shown that they come back",
+  if (full.peer.is_null() && full.lost < full.sent) {
+    add(Verdict::kWarning,
+        fmt::format("receives full frames, but it is not shown that they come back{}",
+                    probes_.paths().empty() ? ", or that every path works" : ""),
         "upgrade mrc at both ends, or also run mrc doctor --peer there");
   }
   if (theirs < ours) {
@@ -173,10 +189,11 @@ void PeerChecks::report_mtu(uint32_t payload) {
   uint32_t passes = 0;
   for (uint32_t fails = payload; fails - passes > 4;) {
     const uint32_t middle = (passes + fails) / 8 * 4;
-    (echo(middle, kSearchProbes, kSearchTimeout).lost < kSearchProbes ? passes : fails) = middle;
+    (probes_.echo(middle, kSearchProbes, kSearchTimeout).lost < kSearchProbes ? passes : fails) =
+        middle;
   }
   // A plain probe gets a small response, and so tells the two directions apart.
-  const bool arrives = ask("try-plane", payload, Json::object()).at("answered") == true;
+  const bool arrives = probes_.try_plane(payload).at("answered") == true;
   add(Verdict::kFailure,
       fmt::format("answers small frames, but not IP packets of {} bytes: the MTU {} is about {}",
                   payload + headers, arrives ? "on the way back" : "of the path", passes + headers),
@@ -189,9 +206,14 @@ void PeerChecks::report_mtu(uint32_t payload) {
 void PeerChecks::report_loss(const Echoes& small, const Echoes& full, uint32_t payload) {
   const uint32_t size = payload + config_.header_bytes();
   const bool is_by_size = small.lost == 0 && full.lost > kMostLost;
+  const auto narrow = is_by_size ? probes_.confirm_silent(full.silent, payload, kEchoTimeout)
+                                 : std::vector<ProbedPath>();
   add(std::max(small.lost, full.lost) > kMostLost ? Verdict::kFailure : Verdict::kWarning,
-      fmt::format("does not answer {} of {} small frames, and {} of {} IP packets of {} bytes",
-                  small.lost, kProbes, full.lost, kProbes, size),
+      fmt::format("does not answer {} of {} small frames, and {} of {} IP packets of {} bytes{}",
+                  small.lost, small.sent, full.lost, full.sent, size,
+                  narrow.empty() ? ""
+                                 : "; none of that size passes on " +
+                                       describe_paths(narrow, probes_.paths().size())),
       fmt::format(
           "{}look for errors and drops in the counters of the plane's NICs and switches; "
           "in a planned fabric, mrc map names the link",

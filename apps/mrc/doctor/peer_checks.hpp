@@ -1,6 +1,6 @@
-// The checks of `mrc doctor --peer`: whether a plane carries full-size frames to a running peer and
-// back, and whether the two ends' settings agree. A plane is one of the fabric's independent
-// networks, and each host has one port on each plane.
+// The checks of `mrc doctor --peer`: whether each path of a plane carries full-size frames to a
+// running peer and back, and whether the two ends' settings agree. A plane is one of the fabric's
+// independent networks, and each host has one port on each plane.
 #pragma once
 
 #include <vector>

@@ -60,6 +60,7 @@ class ControlSession : NonMovable {
       return stream_events(Instant(Duration(request.at("since").get<int64_t>())));
     if (verb == "await-links") return await_links();
     if (verb == "try-plane") return try_plane(request);
+    if (verb == "list-paths") return list_paths(request);
     if (verb == "check-path") return check_path(request);
     if (verb == "start-map") return start_map(request);
     if (verb == "take-map") return take_map(request.at("least_pairs"));
@@ -126,12 +127,24 @@ class ControlSession : NonMovable {
             {"answered", plane_check.round_trip > 0ns}};
   }
 
+  Json list_paths(const Json& request) {
+    Json paths = Json::array();
+    for (const runtime::PathToPeer& path : runtime::list_paths(
+             device_, parsed<wire::IpAddress>(request.at("peer")), request.at("plane"))) {
+      paths.push_back({{"index", path.index},
+                       {"ev", path.name.to_string()},
+                       {"via", switches_above(owner_.target.config, path.name)}});
+    }
+    return {{"paths", paths}};
+  }
+
   Json check_path(const Json& request) {
+    const auto evs = request.value("evs", std::vector<path::EvIndex>());
     const runtime::PathCheck check = runtime::check_path(
         device_, parsed<wire::IpAddress>(request.at("peer")), request.at("plane"),
-        request.at("payload"), request.at("probes"),
+        request.at("payload"), request.at("probes"), evs,
         std::min<Duration>(request.at("timeout_ms").get<uint32_t>() * 1ms, kPlaneCheckTimeout));
-    Json answer{{"answered", check.answered}};
+    Json answer{{"answered", check.answered}, {"answered_evs", check.answered_evs}};
     if (const auto& peer = check.peer) {
       answer["peer"] = {{"planes", peer->planes},
                         {"plane", peer->plane},
