@@ -36,6 +36,11 @@ def administrator(lab):
         pytest.skip("this user has no CAP_NET_ADMIN, and cannot make a namespace")
 
 
+def own_address(lab):
+    """Returns an address that no other test uses, since controllers find a device by address."""
+    return "fd00::" + ":".join(re.findall("....", lab.environment["MRC_LINK"]))
+
+
 def status_of(lab, process, launcher=()):
     """Returns what mrc stat reports of the process, or None until the process has its ports."""
     reader = lab.start(*launcher, BUILD / "mrc", "stat", "--json", "-i", "200ms",

@@ -13,8 +13,8 @@ import independent_decoder as independent
 import pytest
 from conftest import BUILD, FULL, ROOT, SEED
 from live_fabric import Switch
-from operations import (ENDLESS, WITHOUT_RIGHTS, administrator, await_status, finish, sender_of,
-                        status_of)
+from operations import (ENDLESS, WITHOUT_RIGHTS, administrator, await_status, finish,
+                        own_address, sender_of, status_of)
 
 
 def stored(lab):
@@ -23,11 +23,6 @@ def stored(lab):
 
 def state_file(lab):
     return lab.directory / "state" / f"link-{lab.environment['MRC_LINK']}.json"
-
-
-def own_address(lab):
-    """Returns an address that no other test uses, since controllers find a device by address."""
-    return "fd00::" + ":".join(re.findall("....", lab.environment["MRC_LINK"]))
 
 
 def test_denying_a_t1_empties_it_and_allowing_it_fills_it(lab):

@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 from conftest import BUILD, FULL
-from operations import await_status, sender_of
+from operations import await_status, own_address, sender_of
 
 AWKWARD = 'a"b\\\x1b[1m\n\udcff'
 
@@ -127,3 +127,27 @@ caller.connect(glob.glob("/dev/shm/mrc-0/ctl.*.{server.popen.pid}")[0])
 caller.settimeout(30)
 print(caller.recv(100))""")
     assert (asker.wait(), asker.output) == (0, "b''\n")
+
+
+def test_a_job_with_its_own_config_is_shown_and_pointed_out(lab):
+    address = own_address(lab)
+    config = lab.memif_config("server", address)
+    job = lab.tool("bw", f"{config} --bind_source_ip 127.0.0.1")
+    await_status(lab, job, lambda status: True)
+
+    def shown(*flags):
+        output = lab.mrc("stat", "-i", "1ms", "--json", *flags)
+        return {process["pid"] for process in json.loads(output)["processes"]}
+
+    assert job.popen.pid in shown()
+    assert "no process" in lab.mrc("stat", "--config", "default", status=1)
+    assert str(job.popen.pid) not in re.findall(
+        r'pid="(\d+)"', lab.mrc("stat", "--prometheus", MRC_LINK=lab.environment["MRC_LINK"] + "b"))
+    for command, status in (("ctl deny p1", 0), ("doctor", 0), ("map", 2)):
+        assert f"select that with {config}\n" in lab.mrc(*command.split(), status=status)
+
+    beside = lab.start(BUILD / "mrc_write_bw", "-p", lab.port, "--bind_source_ip", "127.0.0.2")
+    await_status(lab, beside, lambda status: True)
+    assert {job.popen.pid, beside.popen.pid} <= shown()
+    assert shown(*config.split()) == {job.popen.pid}
+    assert "select that" not in lab.mrc("ctl", "show")
