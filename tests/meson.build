@@ -18,6 +18,7 @@ property_tests = static_library('property_tests',
 
 unit_tests = executable('unit_tests',
   'unit/apps/perf_test.cpp',
+  'unit/apps/rate_meter_test.cpp',
   'unit/base/units_test.cpp',
   'unit/config/config_test.cpp',
   'unit/congestion/nscc_test.cpp',

@@ -15,6 +15,7 @@
 #include "mrc/init/init.hpp"
 #include "mrc/map/map.hpp"
 #include "mrc/plan/plan.hpp"
+#include "mrc/report/report.hpp"
 #include "mrc/run/run.hpp"
 #include "mrc/shared/arguments.hpp"
 #include "mrc/sim/sim.hpp"
@@ -42,6 +43,7 @@ int dispatch(int argc, char** argv) {
   add_stat(app, chosen);
   add_ctl(app, chosen);
   add_map(app, chosen);
+  add_report(app, chosen);
   add_help(app, chosen);
 
   try {

@@ -6,7 +6,7 @@ from conftest import FULL, SEED
 
 PLANES = 4
 # The wrapper counts these bytes for each frame, beside its payload.
-OVERHEAD = 174
+OVERHEAD = 166
 
 
 def payload_share(size):
@@ -41,7 +41,7 @@ def test_the_average_is_the_truth_and_no_rate_exceeds_the_link(lab, mix):
     # A busy host leaves the link idle at times, so only --full holds the average from below.
     ratio = results["BW_average"] / (link * payload_share(size) * alive)
     print(flags, faults, ratio)
-    assert (0.95 if FULL else 0) < ratio < 1.05
+    assert (0.95 if FULL else 0.1) < ratio < 1.05
 
 
 def test_the_series_shows_a_dead_plane_and_adds_up_to_the_run(lab):

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
+
+#include "base/escape.hpp"
 
 namespace mrc::cli::html {
 namespace {
@@ -17,15 +18,23 @@ svg { width: 100% } svg text { font-size: 12px; fill: #566 } .legend { font-size
 .row { display: flex; margin: 3px 0; font-size: 13px } .row b { flex: 0 0 11em; font-weight: 400 }
 .row div { display: flex; flex-wrap: wrap; gap: 2px }
 .row i { width: 15px; height: 15px; box-sizing: border-box } .row i.flagged { border: 3px solid #e8710a }
+.alerts { background: #fdf0e6; border-left: 4px solid #e8710a; margin: .5em 0; padding: .6em 1em .6em 2em }
+.grid { font-size: 13px; font-variant-numeric: tabular-nums } .grid th { font-weight: 400; padding: .35em .5em; vertical-align: middle }
+.grid tr:first-child th, .grid td { text-align: center } .grid td { padding: .35em .5em; min-width: 2em }
+.grid td.flagged { outline: 3px solid #e8710a; outline-offset: -3px; font-weight: 600 }
 )";
 
-// Readers with any kind of colour blindness can tell these colours apart.
-constexpr std::array kColours{"#0072b2", "#e69f00", "#009e73", "#cc79a7",
-                              "#56b4e9", "#d55e00", "#7a7a7a", "#000000"};
+// Returns the CSS that gives a heat map's cell its shade.
+std::string shading_of(const Cell& cell) {
+  return fmt::format("background:hsl(205 75% {:.0f}%);",
+                     93 - 68 * std::clamp(cell.shade, 0.0, 1.0));
+}
+
+}  // namespace
 
 std::string escaped(const std::string& text) {
   std::string safe;
-  for (const char letter : text) {
+  for (const char letter : escape_controls_in_lines(text)) {
     const bool special =
         letter == '<' || letter == '>' || letter == '&' || letter == '"' || letter == '\'';
     safe += special ? fmt::format("&#{};", int{letter}) : std::string(1, letter);
@@ -33,24 +42,23 @@ std::string escaped(const std::string& text) {
   return safe;
 }
 
-// Returns the step between an axis's ticks: 1, 2 or 5 times a power of ten, chosen so that the
-// range has at most six steps.
-double tick_for(double range) {
-  const double power = std::pow(10, std::floor(std::log10(range / 6)));
-  for (const double factor : {1, 2, 5}) {
-    if (range / (factor * power) <= 6) return factor * power;
-  }
-  return 10 * power;
-}
-
-}  // namespace
-
 std::string page(const std::string& title, const std::string& body) {
   return fmt::format(
       "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><meta name=\"viewport\" "
       "content=\"width=device-width\">"
       "<title>{0}</title><style>{1}</style></head>\n<body><h1>{0}</h1>\n{2}\n</body></html>\n",
       escaped(title), kStyle, body);
+}
+
+std::string heading(const std::string& text) { return fmt::format("<h2>{}</h2>\n", escaped(text)); }
+
+std::string paragraph(const std::string& text) { return fmt::format("<p>{}</p>\n", escaped(text)); }
+
+std::string alerts(const std::vector<std::string>& sentences) {
+  std::string text = R"(<ul class="alerts">)";
+  for (const std::string& sentence : sentences)
+    text += fmt::format("<li>{}</li>\n", escaped(sentence));
+  return text + "</ul>";
 }
 
 std::string table(const std::vector<std::pair<std::string, std::string>>& rows) {
@@ -63,59 +71,26 @@ std::string table(const std::vector<std::pair<std::string, std::string>>& rows) 
 std::string cell_row(const std::string& label, const std::vector<Cell>& cells) {
   std::string text = fmt::format(R"(<div class="row"><b>{}</b><div>)", escaped(label));
   for (const Cell& cell : cells) {
-    text += fmt::format(R"(<i{} style="background:hsl(205 75% {:.0f}%);" title="{}"></i>)",
-                        cell.flagged ? R"( class="flagged")" : "",
-                        93 - 68 * std::clamp(cell.shade, 0.0, 1.0), escaped(cell.tip));
+    text +=
+        fmt::format(R"(<i{} style="{}" title="{}"></i>)", cell.flagged ? R"( class="flagged")" : "",
+                    shading_of(cell), escaped(cell.tip));
   }
   return text + "</div></div>\n";
 }
 
-std::string Chart::render() const {
-  constexpr double kLeft = 56;
-  constexpr double kRight = 880;
-  constexpr double kTop = 24;
-  constexpr double kBottom = 260;
-  Point most{1e-6, 1e-6};
-  for (const auto& [name, points] : lines_) {
-    for (const Point& point : points) most = {std::max(most.x, point.x), std::max(most.y, point.y)};
+std::string grid(const std::vector<std::string>& columns, const std::vector<GridRow>& rows) {
+  std::string text = R"(<table class="grid"><tr><td></td>)";
+  for (const std::string& column : columns) text += fmt::format("<th>{}</th>", escaped(column));
+  for (const auto& [label, cells] : rows) {
+    text += fmt::format("</tr>\n<tr><th>{}</th>", escaped(label));
+    for (const std::optional<Cell>& cell : cells) {
+      text += !cell ? "<td></td>"
+                    : fmt::format(R"(<td{} style="{}{}">{}</td>)",
+                                  cell->flagged ? R"( class="flagged")" : "", shading_of(*cell),
+                                  cell->shade > 0.6 ? "color:#fff" : "", escaped(cell->tip));
+    }
   }
-  const Point tick{tick_for(most.x), tick_for(most.y)};
-  most.y = std::ceil(most.y / tick.y) * tick.y;
-  const auto x_of = [&](double x) { return kLeft + (kRight - kLeft) * std::min(x / most.x, 1.0); };
-  const auto y_of = [&](double y) { return kBottom - (kBottom - kTop) * y / most.y; };
-
-  std::string svg = fmt::format(
-      R"(<svg viewBox="0 0 900 300" role="img"><text x="0" y="12">{}</text><text x="{}" y="296" text-anchor="end">{}</text>)",
-      escaped(y_label_), kRight, escaped(x_label_));
-  for (size_t i = 0; i < bands_.size(); ++i) {
-    const auto& [name, span] = bands_[i];
-    svg += fmt::format(
-        R"(<rect x="{0:.1f}" y="{1}" width="{2:.1f}" height="{3}" fill="#e8710a" opacity=".09"/>)"
-        R"(<path d="M{0:.1f} {1}v{3}" stroke="#e8710a"/><text x="{0:.1f}" dx="5" y="{4}">{5}</text>)",
-        x_of(span.x), kTop, std::max(x_of(span.y) - x_of(span.x), 0.0), kBottom - kTop,
-        kBottom - 8 - 15.0 * static_cast<double>(i % 12), escaped(name));
-  }
-  for (int i = 0; i * tick.y <= most.y * 1.001; ++i) {
-    svg += fmt::format(
-        R"(<path d="M{0} {1:.1f}H{2}" stroke="#dde"/><text x="{0}" dx="-6" y="{1:.1f}" dy="4" text-anchor="end">{3:g}</text>)",
-        kLeft, y_of(i * tick.y), kRight, i * tick.y);
-  }
-  for (int i = 0; i * tick.x <= most.x; ++i) {
-    svg += fmt::format(R"(<text x="{:.1f}" y="278" text-anchor="middle">{:g}</text>)",
-                       x_of(i * tick.x), i * tick.x);
-  }
-  std::string legend;
-  for (size_t i = 0; i < lines_.size(); ++i) {
-    const char* colour = kColours[i % kColours.size()];
-    svg += fmt::format(R"(<polyline fill="none" stroke="{}" stroke-width="1.6" points=")", colour);
-    for (const Point& point : lines_[i].second)
-      svg += fmt::format("{:.1f},{:.1f} ", x_of(point.x), y_of(point.y));
-    svg += fmt::format("\"><title>{}</title></polyline>\n", escaped(lines_[i].first));
-    legend += fmt::format(R"(<span><b style="color:{}">━</b> {}</span> )", colour,
-                          escaped(lines_[i].first));
-  }
-  const bool has_legend = lines_.size() > 1 && lines_.size() <= kColours.size();
-  return svg + "</svg>" + (has_legend ? R"(<div class="legend">)" + legend + "</div>" : "");
+  return text + "</tr></table>\n";
 }
 
 std::string Tiers::render() const {

@@ -1,6 +1,7 @@
-// Builds the HTML reports of `mrc sim` and `mrc map`: pages, tables, charts and drawings of a
-// fabric. A page is self-contained, with no script and nothing to fetch. All text that is passed in
-// is escaped, except the `body` of page(), which is HTML that the other functions made.
+// Builds the HTML of `mrc sim`, `mrc map` and `mrc report`: pages, tables, heat maps and drawings
+// of a fabric. chart.hpp has the charts. A page is self-contained, with no script and nothing to
+// fetch. All text that is passed in is escaped, except the `body` of page(), which is HTML that the
+// other functions made.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +13,14 @@
 
 namespace mrc::cli::html {
 
+// Returns the text in a form that is safe in an element or in a quoted attribute.
+std::string escaped(const std::string& text);
+
 std::string page(const std::string& title, const std::string& body);
+std::string heading(const std::string& text);
+std::string paragraph(const std::string& text);
+// Returns a list that stands out from the page.
+std::string alerts(const std::vector<std::string>& sentences);
 // Each row is a label and its value.
 std::string table(const std::vector<std::pair<std::string, std::string>>& rows);
 
@@ -24,32 +32,12 @@ struct Cell {
 };
 std::string cell_row(const std::string& label, const std::vector<Cell>& cells);
 
-struct Point {
-  double x;
-  double y;
+// A heat map as a table, in which each cell shows its `tip`. A row may have gaps.
+struct GridRow {
+  std::string label;
+  std::vector<std::optional<Cell>> cells;
 };
-
-// A line chart whose two axes start at 0. A band shades and names a range of the x axis.
-class Chart {
- public:
-  Chart(std::string x_label, std::string y_label)
-      : x_label_(std::move(x_label)), y_label_(std::move(y_label)) {}
-
-  void add_line(std::string name, std::vector<Point> points) {
-    lines_.emplace_back(std::move(name), std::move(points));
-  }
-  void add_band(std::string name, double from, double to) {
-    bands_.emplace_back(std::move(name), Point{from, to});
-  }
-  std::string render() const;
-
- private:
-  std::string x_label_;
-  std::string y_label_;
-  std::vector<std::pair<std::string, std::vector<Point>>> lines_;
-  // A band's Point holds the start of its range in `x`, and the end in `y`.
-  std::vector<std::pair<std::string, Point>> bands_;
-};
+std::string grid(const std::vector<std::string>& columns, const std::vector<GridRow>& rows);
 
 // The tooltip and the highlighting of a node (a host or switch) or a link in the Tiers drawing
 // below.

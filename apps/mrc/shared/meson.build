@@ -2,6 +2,7 @@
 may_use = ['apps/common', 'lib/base', 'lib/config', 'lib/control/client', 'lib/control/model']
 
 mrc_shared_sources = files(
+  'chart.cpp',
   'generated_config.cpp',
   'html.cpp',
   'other_devices.cpp',

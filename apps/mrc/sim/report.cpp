@@ -8,6 +8,7 @@
 #include <map>
 #include <numeric>
 
+#include "mrc/shared/chart.hpp"
 #include "mrc/shared/html.hpp"
 
 namespace mrc::cli {
@@ -37,7 +38,7 @@ std::string fault_text(const SimResult& fault) {
 std::string goodput_chart(const SimResult& result, bool by_flow) {
   const double duration = result.at("duration_us");
   const double unit = duration < 2e3 ? 1 : 1e3;
-  html::Chart chart(unit == 1 ? "µs" : "ms", "Gb/s of payload");
+  html::Chart chart({unit == 1 ? "µs" : "ms"}, {"Gb/s of payload"});
   const auto add = [&](const SimResult& rates, const std::string& name) {
     std::vector<html::Point> points;
     for (const SimResult& rate : rates) {
@@ -45,7 +46,7 @@ std::string goodput_chart(const SimResult& result, bool by_flow) {
           {(static_cast<double>(points.size()) + 0.5) * result.at("sample_us").get<double>() / unit,
            rate});
     }
-    chart.add_line(name, points);
+    chart.add_line({name, points});
   };
   if (!by_flow) add(result.at("gbps"), "all flows");
   for (const SimResult& flow : result.at("flows")) {
@@ -62,14 +63,14 @@ std::string goodput_chart(const SimResult& result, bool by_flow) {
 }
 
 std::string completion_chart(const std::vector<double>& times) {
-  html::Chart chart("µs", "% of flows complete");
+  html::Chart chart({"µs"}, {"% of flows complete"});
   std::vector<html::Point> points{{0, 0}};
   for (size_t done = 0; done < times.size(); ++done) {
     for (const size_t count : {done, done + 1})
       points.push_back(
           {times[done], 100.0 * static_cast<double>(count) / static_cast<double>(times.size())});
   }
-  chart.add_line("flows", points);
+  chart.add_line({"flows", points});
   return chart.render();
 }
 
