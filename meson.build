@@ -43,6 +43,8 @@ toml = dependency('tomlplusplus', include_type: 'system')
 json = dependency('nlohmann_json', include_type: 'system')
 cli11 = dependency('CLI11', include_type: 'system')
 pcap = dependency('libpcap', include_type: 'system')
+zlib = declare_dependency(
+  dependencies: dependency('zlib', include_type: 'system'), compile_args: '-DZLIB_CONST')
 ibverbs = dependency('libibverbs', include_type: 'system')
 dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')
 
@@ -154,7 +156,7 @@ tools = [
     ],
     override_options: lightly_optimised,
     link_whole: cli_flags,
-    dependencies: [mrc, sim, common, pcap], install: true, install_rpath: installed_rpath),
+    dependencies: [mrc, sim, common, pcap, zlib], install: true, install_rpath: installed_rpath),
 ]
 alias_target('tools', tools, dpdk_driver, standin, provider)
 

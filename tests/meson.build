@@ -113,6 +113,7 @@ executable('soak', 'soak/lane.cpp', 'soak/main.cpp',
 
 libfuzzer = get_option('libfuzzer') ? ['-DMRC_LIBFUZZER', '-fsanitize=fuzzer'] : []
 executable('fuzz',
+  'fuzz/captures.cpp',
   'fuzz/files.cpp',
   'fuzz/frames.cpp',
   'fuzz/main.cpp',
@@ -125,7 +126,7 @@ executable('fuzz',
   include_directories: include_directories('.'),
   cpp_args: libfuzzer,
   link_args: libfuzzer,
-  dependencies: [sim, perf, mrc, pcap],
+  dependencies: [sim, perf, mrc, pcap, zlib],
   build_by_default: false,
 )
 

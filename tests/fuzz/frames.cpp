@@ -1,37 +1,38 @@
-// Frames on their own: to the parser, the decoders and a switch; to a node; and in a capture.
+// Frames on their own: to the parser, the decoder and a switch; and to a node.
+#include <pcap/dlt.h>
+
 #include <algorithm>
-#include <array>
+#include <tuple>
 
 #include "fabric/forwarding.hpp"
 #include "fuzz/targets.hpp"
-#include "mrc/decode/decode.hpp"
-#include "mrc/decode/describe.hpp"
+#include "mrc/decode/dissect.hpp"
 #include "support/connection.hpp"
 #include "wire/neighbour.hpp"
 
 namespace mrc::fuzz {
 namespace {
 
-// A frame of each kind that two nodes send, in each encapsulation.
-std::vector<std::string> recorded_frames() {
-  std::vector<std::string> frames;
-  for (const int variant : {0, 1, 2, 3}) {
-    test::TestFabric fabric{.planes = 1, .ipv4 = variant % 2 == 1, .discovery = true};
-    fabric.routing = {.mode = variant < 2 ? path::RoutingMode::kEcmp : path::RoutingMode::kSrv6};
-    fabric.routing.srh = variant == 3;
-    test::Connection c({.mtu = IBV_MTU_256, .memory = 1024}, fabric);
-    c.bed.tamper = [&](test::Flight& flight) { frames.emplace_back(text_of(flight.bytes)); };
-    c.a.post(c.a.write_to(c.b, 0, 600));
-    expect(c.complete(1), "the seeds' write completes");
+// `mrc decode` has a parser of its own, which must not disagree with the device's.
+void compare_parsers(Input input) {
+  wire::Packet device;
+  const wire::ParseResult result = wire::parse(input, {}, device);
+  const cli::DecodedFrame frame = cli::dissect({DLT_EN10MB, input, input.size()}, {});
+  if (result == wire::ParseResult::kOk) {
+    const auto parts = [](const wire::Packet& p) {
+      return std::tuple(p.ethernet, p.vlan, p.outer, p.srh, p.ipv4, p.ipv6, p.udp, p.bth, p.meth,
+                        p.tseth, p.reth, p.immediate, p.payload.size(), p.icrc, p.trim,
+                        p.congested);
+    };
+    expect(frame.verdict == cli::Verdict::kOk && parts(frame.packet) == parts(device),
+           "the decoder sees what the device sees");
+  } else if (device.bth != nullptr) {
+    expect(frame.verdict != cli::Verdict::kOk, "the decoder faults what the device faults");
   }
-  return frames;
 }
 
 void read_frame(Input input) {
-  cli::DecodedFrame frame{};
-  frame.result = wire::parse(input, {}, frame.packet);
-  describe(frame);
-  describe_as_json(frame);
+  compare_parsers(input);
 
   static const fabric::Fabric kFabric =
       fabric::parse_fabric("[fabric]\nkind = 'three-tier'\nradix = 4");
@@ -84,28 +85,23 @@ void answer_neighbour(Input input) {
   }
 }
 
-std::vector<std::string> captures() {
-  std::string file("\xD4\xC3\xB2\xA1\2\0\4\0\0\0\0\0\0\0\0\0\xFF\xFF\0\0\1\0\0\0", 24);
-  std::vector<std::string> files;
-  for (const std::string& frame : recorded_frames()) {
-    const auto size = static_cast<uint32_t>(frame.size());
-    const std::array<uint32_t, 4> record{1, 2, size, size};
-    files.emplace_back(file)
-        .append(reinterpret_cast<const char*>(&record), sizeof record)
-        .append(frame);
-  }
-  return files;
-}
-
-void decode_capture(Input input) {
-  const MemoryFile file(input);
-  cli::decode({file.path(), input.size() % 2 == 0});
-}
-
 }  // namespace
+
+std::vector<std::string> recorded_frames() {
+  std::vector<std::string> frames;
+  for (const int variant : {0, 1, 2, 3}) {
+    test::TestFabric fabric{.planes = 1, .ipv4 = variant % 2 == 1, .discovery = true};
+    fabric.routing = {.mode = variant < 2 ? path::RoutingMode::kEcmp : path::RoutingMode::kSrv6};
+    fabric.routing.srh = variant == 3;
+    test::Connection c({.mtu = IBV_MTU_256, .memory = 1024}, fabric);
+    c.bed.tamper = [&](test::Flight& flight) { frames.emplace_back(text_of(flight.bytes)); };
+    c.a.post(c.a.write_to(c.b, 0, 600));
+    expect(c.complete(1), "the seeds' write completes");
+  }
+  return frames;
+}
 
 const FuzzTarget kFrame{"frame", read_frame, recorded_frames};
 const FuzzTarget kNeighbour{"neighbour", answer_neighbour, recorded_frames};
-const FuzzTarget kCapture{"capture", decode_capture, captures};
 
 }  // namespace mrc::fuzz

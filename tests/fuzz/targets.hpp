@@ -20,8 +20,11 @@ struct FuzzTarget {
   std::vector<std::string> (*seeds)();
 };
 
-extern const FuzzTarget kFrame, kNeighbour, kCapture, kQp, kExchange, kControl, kConfig, kState,
-    kSurvey;
+extern const FuzzTarget kFrame, kNeighbour, kCapture, kPcapng, kTunnel, kQp, kExchange, kControl,
+    kConfig, kState, kSurvey;
+
+// Returns a frame of each kind that two nodes send, in each encapsulation.
+std::vector<std::string> recorded_frames();
 
 // Aborts unless it holds.
 void expect(bool holds, const char* what);

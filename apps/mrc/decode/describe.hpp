@@ -1,21 +1,16 @@
-// Turns a parsed frame into a line of text or a JSON object, for `mrc decode`. A frame that failed
-// to parse is described as far as its headers were read.
+// Turns a decoded frame into a line of text or a JSON object, for `mrc decode`. A frame that is cut
+// or invalid is described as far as its headers go.
 #pragma once
 
 #include <string>
 
-#include "wire/packet.hpp"
+#include "mrc/decode/decoded_frame.hpp"
 
 namespace mrc::cli {
-
-struct DecodedFrame {
-  wire::ParseResult result;
-  wire::Packet packet;  // The packet points into the frame's bytes, which must outlive it.
-};
 
 std::string describe(const DecodedFrame& frame);
 std::string describe_as_json(const DecodedFrame& frame);
 
-const char* to_string(wire::ParseResult result);
+const char* to_string(Verdict verdict);
 
 }  // namespace mrc::cli

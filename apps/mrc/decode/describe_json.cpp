@@ -3,6 +3,9 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include <array>
+
 #include "base/checked_json.hpp"
 #include "mrc/decode/describe.hpp"
 
@@ -154,21 +157,35 @@ Document fields(const Eeth& h) {
   return {{"op", h.operation()}, {"tx_timestamp", h.timestamp.get()}};
 }
 
-void add_body(const Packet& packet, Document& object) {
-  switch (packet.bth->opcode) {
-    case Opcode::kAck: object["aeth"] = fields(packet.control<Aeth>()); break;
-    case Opcode::kNack: object["neth"] = fields(packet.control<Neth>()); break;
-    case Opcode::kProbe: object["peth"] = fields(packet.control<Peth>()); break;
-    case Opcode::kEndpointRequest: object["erth"] = fields(packet.control<Erth>()); break;
-    case Opcode::kEndpointResponse: object["eeth"] = fields(packet.control<Eeth>()); break;
-    case Opcode::kSack:
-      object["seth"] = fields(packet.control<Sack>().seth);
-      object["cc_state"] = fields(packet.control<Sack>().cc);
-      break;
-    default:
-      if (is_write(packet.bth->opcode)) object["payload_hex"] = hex(packet.payload);
+Document fields(const Layer::Fields& named) {
+  Document object = Document::object();
+  for (const auto& [name, value] : named) object[name] = value;
+  return object;
+}
+
+// Lists the headers in front of the BTH that have no key of their own in the frame's object.
+Document other_layers(const DecodedFrame& frame) {
+  const Packet& packet = frame.packet;
+  const std::array<const void*, 7> keyed{packet.ethernet, packet.vlan, packet.outer, packet.srh,
+                                         packet.ipv4,     packet.ipv6, packet.udp};
+  Document list = Document::array();
+  for (const Layer& layer : frame.layers) {
+    const auto add = [&](const auto& header) {
+      Document object{{"header", layer.name}};
+      object.update(fields(header));
+      list.push_back(std::move(object));
+    };
+    std::visit(
+        [&]<typename Header>(const Header& header) {
+          if constexpr (!std::is_pointer_v<Header>) {
+            add(header);
+          } else if (std::ranges::count(keyed, header) == 0) {
+            add(*header);
+          }
+        },
+        layer.header);
   }
-  object["icrc_hex"] = hex({packet.icrc, kIcrcSize});
+  return list;
 }
 
 }  // namespace
@@ -179,6 +196,7 @@ std::string describe_as_json(const DecodedFrame& frame) {
   const auto add = [&](const char* key, const auto* header) {
     if (header != nullptr) object[key] = fields(*header);
   };
+  if (Document list = other_layers(frame); !list.empty()) object["encapsulation"] = std::move(list);
   add("eth", packet.ethernet);
   add("vlan", packet.vlan);
   add("outer_ipv6", packet.outer);
@@ -191,10 +209,20 @@ std::string describe_as_json(const DecodedFrame& frame) {
   add("tseth", packet.tseth);
   add("reth", packet.reth);
   add("immdt", packet.immediate);
-  const bool whole = frame.result == ParseResult::kOk && packet.trim == Trim::kNone;
-  if (whole) add_body(packet, object);
-  if (frame.result != ParseResult::kOk) object["error"] = to_string(frame.result);
-  object["icrc_ok"] = whole ? Document(packet.icrc_ok()) : Document(nullptr);
+  add("aeth", frame.aeth);
+  add("seth", frame.seth);
+  add("cc_state", frame.cc_state);
+  add("neth", frame.neth);
+  add("peth", frame.peth);
+  add("erth", frame.erth);
+  add("eeth", frame.eeth);
+  if (packet.icrc != nullptr) {
+    if (is_write(packet.bth->opcode)) object["payload_hex"] = hex(packet.payload);
+    object["icrc_hex"] = hex({packet.icrc, kIcrcSize});
+  }
+  if (frame.verdict != Verdict::kOk) object["error"] = to_string(frame.verdict);
+  object["icrc_ok"] = frame.can_check_icrc() ? Document(packet.icrc_ok()) : Document(nullptr);
+  if (!frame.why_unchecked.empty()) object["icrc_unchecked"] = frame.why_unchecked;
   return object.dump();
 }
 

@@ -56,73 +56,96 @@ const char* name_of(EndpointOperation operation) {
   return operation == EndpointOperation::kEvProbe ? "EV_PROBE" : "RESERVED";
 }
 
-std::string write_details(const Packet& packet) {
-  std::string text = fmt::format(" msn {} va {:#x} rkey {:#x} bytes {}/{}", packet.meth->msn.get(),
-                                 packet.reth->address.get(), packet.reth->key.get(),
-                                 packet.payload.size(), packet.reth->message_length.get());
+std::string write_details(const DecodedFrame& frame) {
+  const Packet& packet = frame.packet;
+  std::string text = fmt::format(" msn {}", packet.meth->msn.get());
+  if (packet.reth == nullptr) return text;
+  text += fmt::format(" va {:#x} rkey {:#x}", packet.reth->address.get(), packet.reth->key.get());
+  if (has_immediate(packet.bth->opcode) && packet.immediate == nullptr) return text;
+  text += fmt::format(" bytes {}/{}", frame.payload_size, packet.reth->message_length.get());
   if (packet.immediate != nullptr) text += fmt::format(" imm {:#x}", packet.immediate->value.get());
   return text;
 }
 
-std::string sack_details(const Sack& sack) {
-  const Seth& seth = sack.seth;
-  return fmt::format(" cack {} {} bitmap {:#x} from {} ooo {}{}", seth.cack_psn().value(),
+std::string sack_details(const Seth& seth, const CcState* cc) {
+  return fmt::format(" cack {} {} bitmap {:#x} from {}{}{}", seth.cack_psn().value(),
                      seth.answers_probe()
                          ? fmt::format("probe {}", seth.trigger.get())
                          : fmt::format("for {}", (seth.cack_psn() + seth.trigger_offset()).value()),
                      seth.bitmap.get(), (seth.cack_psn() + seth.sack_offset()).value(),
-                     sack.cc.out_of_order_count(),
+                     cc != nullptr ? fmt::format(" ooo {}", cc->out_of_order_count()) : "",
                      seth.mark() != PathMark::kNone ? " skip-path" : "");
 }
 
-std::string details(const Packet& packet) {
-  if (packet.trim != Trim::kNone) return "";
-  if (is_write(packet.bth->opcode)) return write_details(packet);
-  switch (packet.bth->opcode) {
-    case Opcode::kAck: {
-      const auto& aeth = packet.control<Aeth>();
-      return fmt::format(" msn {}{}", aeth.msn.get(),
-                         aeth.is_ack() ? "" : " NAK " + name_of(aeth.syndrome));
-    }
-    case Opcode::kSack: return sack_details(packet.control<Sack>());
-    case Opcode::kNack: return " " + name_of(packet.control<Neth>().reason);
-    case Opcode::kProbe: return fmt::format(" id {}", packet.control<Peth>().probe_id.get());
-    case Opcode::kEndpointRequest:
-      return fmt::format(" {} ports {:#x}", name_of(packet.control<Erth>().operation()),
-                         packet.control<Erth>().port_status.get());
-    case Opcode::kEndpointResponse:
-      return fmt::format(" {}", name_of(packet.control<Eeth>().operation()));
-    default: return "";
+std::string details(const DecodedFrame& frame) {
+  if (frame.packet.trim != Trim::kNone) return "";
+  if (frame.packet.meth != nullptr) return write_details(frame);
+  if (frame.aeth != nullptr) {
+    return fmt::format(" msn {}{}", frame.aeth->msn.get(),
+                       frame.aeth->is_ack() ? "" : " NAK " + name_of(frame.aeth->syndrome));
   }
+  if (frame.seth != nullptr) return sack_details(*frame.seth, frame.cc_state);
+  if (frame.neth != nullptr) return " " + name_of(frame.neth->reason);
+  if (frame.peth != nullptr) return fmt::format(" id {}", frame.peth->probe_id.get());
+  if (frame.erth != nullptr) {
+    return fmt::format(" {} ports {:#x}", name_of(frame.erth->operation()),
+                       frame.erth->port_status.get());
+  }
+  return frame.eeth != nullptr ? fmt::format(" {}", name_of(frame.eeth->operation())) : "";
+}
+
+// Returns the innermost addresses that were captured, or an empty string.
+std::string addresses_of(const Packet& packet) {
+  const auto from_to = [](const auto& source, const auto& destination) {
+    return fmt::format("{} > {}", source.to_string(), destination.to_string());
+  };
+  if (packet.ipv4 != nullptr || packet.ipv6 != nullptr) {
+    return from_to(packet.source(), packet.destination()) +
+           (packet.outer != nullptr ? " via " + packet.outer->destination.to_string() : "");
+  }
+  if (packet.outer != nullptr) return from_to(packet.outer->source, packet.outer->destination);
+  if (packet.ethernet == nullptr) return "";
+  return from_to(packet.ethernet->source, packet.ethernet->destination);
+}
+
+std::string transport_summary(const DecodedFrame& frame) {
+  const Packet& packet = frame.packet;
+  if (packet.udp == nullptr) return "";
+  std::string text = fmt::format(" ev {:#010x}", packet.entropy().joined(EntropyOrder::kLabelHigh));
+  if (packet.bth == nullptr) return text;
+  text += fmt::format(" {} qp {:#08x} psn {}{}", name_of(packet.bth->opcode),
+                      packet.bth->destination_qp.get(), packet.bth->psn().value(), details(frame));
+  for (const auto& [holds, label] :
+       {std::pair{packet.bth->ack_requested(), " [ack requested]"},
+        std::pair{packet.bth->retransmitted(), " [resent]"}, std::pair{packet.congested, " [CE]"},
+        std::pair{packet.in_transit(), " [in transit]"},
+        std::pair{packet.trim != Trim::kNone, " [trimmed]"},
+        std::pair{frame.can_check_icrc() && !packet.icrc_ok(), " [BAD iCRC]"}}) {
+    if (holds) text += label;
+  }
+  return text;
 }
 
 }  // namespace
 
-const char* to_string(ParseResult result) {
-  constexpr std::array kNames{"ok", "not MRC", "truncated", "malformed"};
-  return kNames.at(static_cast<size_t>(result));
+const char* to_string(Verdict verdict) {
+  constexpr std::array kNames{"ok",        "not MRC",  "truncated",
+                              "malformed", "fragment", "unknown link type"};
+  return kNames.at(static_cast<size_t>(verdict));
 }
 
 std::string describe(const DecodedFrame& frame) {
-  const Packet& packet = frame.packet;
-  if (packet.bth == nullptr) return to_string(frame.result);
-  std::string text =
-      fmt::format("{} > {}", packet.source().to_string(), packet.destination().to_string());
-  if (packet.outer != nullptr) text += " via " + packet.outer->destination.to_string();
-  text += fmt::format(
-      " ev {:#010x} {} qp {:#08x} psn {}", packet.entropy().joined(EntropyOrder::kLabelHigh),
-      name_of(packet.bth->opcode), packet.bth->destination_qp.get(), packet.bth->psn().value());
-  if (frame.result != ParseResult::kOk)
-    return fmt::format("{} [{}]", text, to_string(frame.result));
-  text += details(packet);
-  const bool trimmed = packet.trim != Trim::kNone;
-  for (const auto& [holds, label] :
-       {std::pair{packet.bth->ack_requested(), " [ack requested]"},
-        std::pair{packet.bth->retransmitted(), " [resent]"}, std::pair{packet.congested, " [CE]"},
-        std::pair{packet.in_transit(), " [in transit]"}, std::pair{trimmed, " [trimmed]"},
-        std::pair{!trimmed && !packet.icrc_ok(), " [BAD iCRC]"}}) {
-    if (holds) text += label;
+  if (frame.verdict == Verdict::kNotMrc) return to_string(frame.verdict);
+  std::string text = addresses_of(frame.packet) + transport_summary(frame);
+  if (text.empty()) {
+    text = to_string(frame.verdict);
+  } else if (frame.verdict != Verdict::kOk) {
+    text += fmt::format(" [{}]", to_string(frame.verdict));
   }
+  for (const Tunnel& tunnel : frame.tunnels) {
+    text += fmt::format(" [{} from {}]", tunnel.name, tunnel.source.to_string());
+  }
+  if (!frame.why_unchecked.empty()) text += " [iCRC not checked: " + frame.why_unchecked + "]";
   return text;
 }
 

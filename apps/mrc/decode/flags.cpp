@@ -7,7 +7,10 @@ namespace mrc::cli {
 void add_decode(CLI::App& app, Action& chosen) {
   const auto [command, options] = add_action(
       app, "decode", "Print the MRC frames of a capture, one line for each", chosen, decode);
-  command.add_option("file", options.file, "A pcap or pcapng file, or - for standard input")
+  command
+      .add_option(
+          "file", options.file,
+          "A pcap or pcapng file, which may be compressed with gzip, or - for standard input")
       ->required();
   command.add_flag("--json", options.json, "Print one JSON object per frame, with every field");
   command.add_option("--udp-port", options.dialect.udp_port,
