@@ -2,7 +2,7 @@
 local mrc = Proto("mrc", "Multipath Reliable Connection")
 
 local MRC_PORT, ROCE_PORT = 4971, 4791
-local ICRC_SIZE = 4
+local UDP_HEADER_SIZE, ICRC_SIZE = 8, 4
 
 mrc.prefs.dscp_trimmed = Pref.uint("Trimmed DSCP", 47, "Of a packet that a switch has trimmed")
 mrc.prefs.dscp_trimmed_last_hop =
@@ -133,15 +133,52 @@ local too_short = ProtoExpert.new("mrc.too_short", "The packet ends within its h
                                   expert.group.MALFORMED, expert.severity.ERROR)
 local unsupported = ProtoExpert.new("mrc.unsupported", "MRC 1.0 has no such opcode",
                                     expert.group.PROTOCOL, expert.severity.WARN)
-mrc.experts = { too_short, unsupported }
+local cut = ProtoExpert.new("mrc.cut", "The capture ends before the packet's iCRC",
+                            expert.group.UNDECODED, expert.severity.NOTE)
+mrc.experts = { too_short, unsupported, cut }
 
-local dscp_fields = { Field.new("ipv6.tclass.dscp"), Field.new("ip.dsfield.dscp") }
+local ipv4_dscp, ipv6_dscp = Field.new("ip.dsfield.dscp"), Field.new("ipv6.tclass.dscp")
+local udp_length = Field.new("udp.length")
+local tunnel_fields =
+  { udp_length, Field.new("eth.type"), Field.new("gre.proto"), Field.new("mpls.label") }
 
--- Switches mark the outermost header alone, and IPv4 never carries IPv6 here.
+-- A frame has a field once for each header that holds it. This returns the innermost one.
+local function innermost(field)
+  local all = { field() }
+  return all[#all]
+end
+
+local function tunnel_lies_between(outer, inner)
+  for _, field in ipairs(tunnel_fields) do
+    for _, found in ipairs({ field() }) do
+      if found.offset > outer.offset and found.offset < inner.offset then return true end
+    end
+  end
+  return false
+end
+
+-- A switch that trims marks SRv6's outer header if there is one, and else the packet's own. The
+-- DSCP of a tunnel or a mirror session around the packet does not count.
 local function is_trimmed()
-  local outermost = dscp_fields[1]() or dscp_fields[2]()
-  return outermost ~= nil and (outermost.value == mrc.prefs.dscp_trimmed or
-                               outermost.value == mrc.prefs.dscp_trimmed_last_hop)
+  local ipv6 = { ipv6_dscp() }
+  local marked = innermost(ipv4_dscp)
+  if #ipv6 > 0 and (not marked or ipv6[#ipv6].offset > marked.offset) then
+    marked = table.remove(ipv6)
+  end
+  if not marked then return false end
+  local outer = ipv6[#ipv6]
+  if outer and not tunnel_lies_between(outer, marked) then marked = outer end
+  return marked.value == mrc.prefs.dscp_trimmed or marked.value == mrc.prefs.dscp_trimmed_last_hop
+end
+
+-- A snap length leaves the packet's true size in the capture. A mirror port that truncates does
+-- not, and then only the UDP length tells. A NACK may carry another packet's UDP length.
+local function is_cut(buffer)
+  if buffer:len() < buffer:reported_len() then return true end
+  local length = innermost(udp_length)
+  if not length or length.value <= UDP_HEADER_SIZE + buffer:len() then return false end
+  return buffer(0, 1):uint() ~= 0xDD or
+         buffer:len() < HEADERS.bth[2] + HEADERS.neth[2] + ICRC_SIZE
 end
 
 local function is_write(opcode) return opcode >= 0xC6 and opcode <= 0xCB end
@@ -204,7 +241,12 @@ function mrc.dissector(buffer, packet, root)
       offset = offset and add_header(tree, buffer, offset, key)
     end
   end
-  if trimmed or buffer:len() < buffer:reported_len() then return buffer:len() end
+  if trimmed then return buffer:len() end
+  if is_cut(buffer) then
+    tree:add_proto_expert_info(cut)
+    packet.cols.info:append(" [truncated]")
+    return buffer:len()
+  end
 
   local icrc_at = buffer:len() - ICRC_SIZE
   if not offset or offset > icrc_at then
@@ -221,3 +263,21 @@ end
 
 udp_ports:add(MRC_PORT, mrc)
 udp_ports:add(ROCE_PORT, mrc)
+
+-- A Mellanox switch mirrors frames in GRE, behind a header that Wireshark does not know.
+local MELLANOX_GRE_PROTOCOL, MELLANOX_HEADER_SIZE = 0x8949, 22
+local mirror = Proto("mrc_mellanox_mirror", "Mellanox mirror header")
+local ethernet = Dissector.get("eth_withoutfcs")
+
+function mirror.dissector(buffer, packet, root)
+  if buffer:len() <= MELLANOX_HEADER_SIZE then return 0 end
+  root:add(mirror, buffer(0, MELLANOX_HEADER_SIZE))
+  -- Wireshark raises an error if the mirrored frame is cut, and has already marked the frame.
+  pcall(ethernet.call, ethernet, buffer(MELLANOX_HEADER_SIZE):tvb(), packet, root)
+  return buffer:len()
+end
+
+local gre_protocols = DissectorTable.get("gre.proto")
+if not gre_protocols:get_dissector(MELLANOX_GRE_PROTOCOL) then
+  gre_protocols:add(MELLANOX_GRE_PROTOCOL, mirror)
+end
