@@ -64,6 +64,13 @@ int mrc_ext_query_plane(struct ibv_context* context, uint32_t plane,
 int mrc_ext_query_counters(struct ibv_context* context, struct mrc_ext_counter* counters,
                            int* count);
 
+struct mrc_ext_qp_info {
+  /* The QP has accepted this much payload since it was connected. No packet counts twice. */
+  uint64_t bytes_received;
+};
+
+int mrc_ext_query_qp(struct mrc_qp* qp, struct mrc_ext_qp_info* info, size_t size);
+
 struct mrc_ext_probe_result {
   uint64_t round_trip_ns; /* This is 0 if the peer did not answer. */
   uint8_t has_next_hop;
@@ -77,6 +84,21 @@ struct mrc_ext_probe_result {
  */
 int mrc_ext_probe_plane(struct ibv_context* context, const union ibv_gid* peer, uint32_t plane,
                         uint32_t payload, uint32_t timeout_ms, struct mrc_ext_probe_result* result);
+
+struct mrc_ext_probe {
+  union ibv_gid peer;
+  uint32_t plane;
+  uint32_t payload;       /* The probe is as long as a write of this many bytes. */
+  uint64_t round_trip_ns; /* The call sets this, to 0 if no answer came. */
+};
+
+/*
+ * Sends 1 to 4096 EV probes back to back, each once and on a random EV of its plane, and waits
+ * until all are answered or the time is up. The answers are small. A probe waits for its next hop,
+ * which the device remembers between calls only while a QP is connected to that peer.
+ */
+int mrc_ext_probe_burst(struct ibv_context* context, struct mrc_ext_probe* probes, size_t count,
+                        uint32_t timeout_ms);
 
 /*
  * For `microseconds`, sends frames to a connected QP's peer, or receives them, with no protocol.

@@ -17,6 +17,7 @@ property_tests = static_library('property_tests',
 )
 
 unit_tests = executable('unit_tests',
+  'unit/apps/mesh_test.cpp',
   'unit/apps/perf_test.cpp',
   'unit/base/units_test.cpp',
   'unit/config/config_test.cpp',

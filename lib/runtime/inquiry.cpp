@@ -79,6 +79,12 @@ std::vector<EndpointResponse> inquire(Device& device, std::span<const EndpointRe
   }
 }
 
+EndpointRequest padded_probe(Device& device, const wire::IpAddress& peer, uint32_t plane,
+                             uint32_t payload) {
+  check_probe_arguments(device.config(), peer, plane, payload);
+  return {.to = peer, .plane = static_cast<path::Plane>(plane), .padded_to_payload = payload};
+}
+
 bool gateway_is_known(Device& device, path::Plane plane) {
   return device.engines().node_engine().engine().agent().neighbours().gateway(plane).has_value();
 }

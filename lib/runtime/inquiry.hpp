@@ -23,6 +23,11 @@ using EndpointResponse = transport::EndpointOperations::EndpointResponse;
 std::vector<EndpointResponse> inquire(Device& device, std::span<const EndpointRequest> requests,
                                       Duration timeout, Duration gap = {});
 
+// Returns a request for inquire(): an EV probe that is as long as a write of `payload` bytes.
+// Throws EINVAL if the device cannot send that probe. The device must have started.
+EndpointRequest padded_probe(Device& device, const wire::IpAddress& peer, uint32_t plane,
+                             uint32_t payload);
+
 // Returns whether the plane's gateway has answered ARP or neighbour discovery, so that its MAC
 // address is known. The result is false on a plane without a gateway. The caller holds the device's
 // lock.

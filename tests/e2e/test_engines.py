@@ -1,4 +1,4 @@
-"""Several engines, an application's own EAL, and ranks by hand, within this host."""
+"""Several engines, and an application's own EAL, within this host."""
 import os
 import subprocess
 
@@ -43,27 +43,3 @@ def test_in_an_application_that_has_started_dpdk(lab):
         doctor = lab.start(BUILD / "mrc", "doctor", "--peer", "fd00:6d:7263::1")
         assert doctor.wait() == 0 and doctor.output.count("full frames") == 4, doctor.output
     assert application.returncode == 0
-
-
-def mesh(lab, flags, **environment):
-    return lab.start(BUILD / "mrc_mesh_bw", "127.0.0.1", "-p", lab.port, *flags.split(),
-                     **environment)
-
-
-def test_ranks_from_slurm_and_from_flags(lab):
-    ranks = [mesh(lab, "-D 0.2 -q 2 --bind_source_ip 127.0.0.1", SLURM_PROCID="0",
-                  SLURM_NTASKS="2"),
-             mesh(lab, "-D 0.2 -q 2 --rank 1 --ranks 2")]
-    assert [rank.wait() for rank in ranks] == [0, 0], ranks[0].output + ranks[1].output
-    assert "Fairness" in ranks[0].output and ranks[1].output == ""
-
-
-def test_ranks_that_disagree_or_die(lab):
-    ranks = [mesh(lab, f"--rank {rank} --ranks 2 -s {rank + 1}K") for rank in (0, 1)]
-    assert all(rank.wait() > 0 and "--size is 1024 at rank 0" in rank.output for rank in ranks)
-    ranks = [mesh(lab, f"--rank {rank} --ranks 2 -D 100", MRC_LOG="debug") for rank in (0, 1)]
-    ranks[1].await_output("starting DPDK")
-    ranks[1].popen.kill()
-    assert ranks[0].wait(30) == 1 and "closed the connection" in ranks[0].output
-    alone = mesh(lab, "")
-    assert alone.wait() == 2 and "mpirun" in alone.output

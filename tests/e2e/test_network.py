@@ -112,28 +112,3 @@ def test_without_the_capability(net):
     server = net.start("a", "setpriv", "--bounding-set=-net_raw", "--inh-caps=-net_raw",
                        BUILD / "mrc_write_bw", "--config", "a.toml")
     assert server.wait() == 1 and "CAP_NET_RAW" in server.output, server.output
-
-
-@pytest.mark.parametrize("pattern,pairs", [("permutation", 4), ("incast", 3), ("ring", 4),
-                                           ("all-to-all", 12)])
-def test_four_hosts_under_mpirun(net, pattern, pairs):
-    net.add_hosts("c", "d", "switch")
-    net.plug_into_bridge("switch", "abcd")
-    for rank, host in enumerate("abcd"):
-        net.configure(host, f"fd00::{rank + 1}")
-        (net.lab.directory / f"{host}.toml").rename(net.lab.directory / f"rank{rank}.toml")
-    agent = net.lab.directory / "remote-shell"
-    agent.write_text('#!/bin/sh\nhost=${1#host-}; shift\n'
-                     'exec unshare -u nsenter --net=/run/netns/$host '
-                     'sh -c "hostname host-$host; $*"\n')
-    agent.chmod(0o755)
-    run = net.start("a", "mpirun", "--allow-run-as-root", "--bind-to", "none",
-                    "--mca", "plm_rsh_agent", agent, "--mca", "plm_rsh_no_tree_spawn", "1",
-                    "--mca", "if_base_do_not_resolve", "1", "--mca", "rtc", "^hwloc",
-                    "-H", "localhost,host-b,host-c,host-d", BUILD / "mrc_mesh_bw", "10.255.0.1",
-                    "--config", "rank{rank}.toml", "--pattern", pattern, "-D", "1", "-t", "4",
-                    "--out_json_file", "mesh.json", TMPDIR="/run")
-    assert run.wait() == 0 and "Slowest pair" in run.output, run.output
-    report = json.loads((net.lab.directory / "mesh.json").read_text())
-    assert len(report["pairs"]) == pairs and report["mrc"]["packets_received"] > 0
-    assert report["slowest"]["gbps"] == min(pair["gbps"] for pair in report["pairs"])

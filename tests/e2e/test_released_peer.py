@@ -30,7 +30,7 @@ def released():
         run("meson", "setup", "-Dtests=false", source / "build", source)
     # The build gives way to the polling programs of other tests.
     run("nice", "-n", "19", "ninja", "-C", source / "build", "-j", "2",
-        "mrc_write_bw", "libmrc-dpdk.so")
+        "mrc_write_bw", "mrc_mesh_bw", "libmrc-dpdk.so")
     return source / "build"
 
 
@@ -47,3 +47,15 @@ def test_a_verified_transfer_with_the_released_peer(lab, released, sender, flags
     totals = json.loads((lab.directory / "perftest_out.json").read_text())["mrc"]
     assert totals["bytes_verified"] >= 500 * int(flags.split()[1])
     assert totals["packets_resent"] > 0 or not fault
+
+
+@pytest.mark.parametrize("released_rank", [0, 1])
+def test_a_mesh_with_a_released_rank(lab, released, released_rank):
+    ranks = [lab.start(*([released / "mrc_mesh_bw"] if rank == released_rank else
+                         [BUILD / "mrc_mesh_bw", "--check"]),
+                       "127.0.0.1", "--bind_source_ip", "127.0.0.1", "-p", lab.port, "-D", "0.5",
+                       "--rank", rank, "--ranks", "2", "--out_json_file", "mesh.json")
+             for rank in (0, 1)]
+    assert [rank.wait() for rank in ranks] == [0, 0], ranks[0].output + ranks[1].output
+    assert json.loads((lab.directory / "mesh.json").read_text())["slowest"]["gbps"] > 0
+    assert ("Not examined" in ranks[0].output) == (released_rank == 1)

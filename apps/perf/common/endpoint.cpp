@@ -149,6 +149,12 @@ void Endpoint::await_next_hops(const wire::IpAddress& peer,
   }
 }
 
+void Endpoint::probe(std::span<mrc_ext_probe> burst, Duration timeout) const {
+  check(mrc_ext_probe_burst(verbs_.get(), burst.data(), burst.size(),
+                            static_cast<uint32_t>(timeout / 1ms)) == 0,
+        "probe the planes");
+}
+
 uint64_t Endpoint::run_bare_link(bool send, std::span<uint8_t> buffer, uint32_t payload,
                                  Duration time) {
   uint64_t bytes = 0;
@@ -227,6 +233,18 @@ void Endpoint::post_receive(size_t qp) {
   if (const int error = mrc_post_recv(qps_[qp].get(), &request, &refused); error != 0) {
     throw Error(EIO, "cannot post a receive: {}", errno_text(error));
   }
+}
+
+uint64_t Endpoint::bytes_received(size_t qp) const {
+  mrc_ext_qp_info info{};
+  check(mrc_ext_query_qp(qps_[qp].get(), &info, sizeof info) == 0, "query a QP");
+  return info.bytes_received;
+}
+
+void Endpoint::abandon(size_t qp) {
+  ibv_qp_attr attr{};
+  attr.qp_state = IBV_QPS_ERR;
+  check(mrc_modify_qp(qps_[qp].get(), &attr, IBV_QP_STATE, nullptr, 0) == 0, "stop a QP");
 }
 
 std::span<const ibv_wc> Endpoint::poll_once() {

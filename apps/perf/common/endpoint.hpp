@@ -56,6 +56,9 @@ class Endpoint {
   // Waits up to a second until each plane with a link has resolved its next hop to the peer.
   // Running out of time is not an error. `meanwhile` is as for await_planes().
   void await_next_hops(const wire::IpAddress& peer, const std::function<void()>& meanwhile) const;
+  // Sends the probes back to back, and fills in their round trips. The call returns when all are
+  // answered or `timeout` has passed.
+  void probe(std::span<mrc_ext_probe> burst, Duration timeout) const;
   // Sends or receives frames with no transport protocol (--raw) for `time`, each with `payload`
   // bytes of `buffer`. Returns the payload bytes that moved. This function and the next need the
   // first QP to be connected, because they use its headers.
@@ -70,6 +73,10 @@ class Endpoint {
   void post(size_t qp, ibv_send_wr& first);
   // Posts a receive for one immediate. The completion's wr_id is the QP's index.
   void post_receive(size_t qp);
+  // Returns the payload that the QP has accepted, including that of unfinished messages.
+  uint64_t bytes_received(size_t qp) const;
+  // Moves the QP to the error state, in which it sends no more and flushes its writes.
+  void abandon(size_t qp);
   // Returns completions, including failed ones. The span stays valid until the next call. With
   // --events, the call may sleep for up to `may_sleep` if the CQ is empty.
   std::span<const ibv_wc> poll(Duration may_sleep = 0ns);

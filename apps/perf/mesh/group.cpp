@@ -10,7 +10,7 @@
 #include "perf/common/clock.hpp"
 #include "perf/common/tcp.hpp"
 
-namespace mrc::perf {
+namespace mrc::perf::mesh {
 namespace {
 
 // A launcher may be slow to start many ranks, and a rank may be slow to register much memory.
@@ -69,7 +69,14 @@ void Group::admit_others() {
 }
 
 Json Group::gather(std::string_view kind, const Json& own) {
-  if (options_.rank != 0) return channels_[0].exchange(kind, own, kLongestWaitForRanks);
+  return broadcast(kind, collect(kind, own));
+}
+
+Json Group::collect(std::string_view kind, const Json& own) {
+  if (options_.rank != 0) {
+    channels_[0].send(kind, own);
+    return nullptr;
+  }
   while (!std::all_of(channels_.begin(), channels_.end(),
                       [](const auto& each) { return each.has_message(); })) {
     wait_for(-1, 0, 1ms);
@@ -77,8 +84,13 @@ Json Group::gather(std::string_view kind, const Json& own) {
   }
   Json all = Json::array({own});
   for (size_t i = 0; i < channels_.size(); ++i) all[ranks_[i]] = channels_[i].receive(kind);
-  for (ControlChannel& channel : channels_) channel.send(kind, all);
   return all;
+}
+
+Json Group::broadcast(std::string_view kind, const Json& from_first) {
+  if (options_.rank != 0) return channels_[0].receive(kind, kLongestWaitForRanks);
+  for (ControlChannel& channel : channels_) channel.send(kind, from_first);
+  return from_first;
 }
 
 void Group::attend() {
@@ -89,4 +101,4 @@ void Group::tell_failure(const Error& error) noexcept {
   for (ControlChannel& channel : channels_) channel.tell_failure(error);
 }
 
-}  // namespace mrc::perf
+}  // namespace mrc::perf::mesh

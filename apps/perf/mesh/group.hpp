@@ -9,7 +9,7 @@
 #include "perf/common/control_channel.hpp"
 #include "perf/mesh/plan.hpp"
 
-namespace mrc::perf {
+namespace mrc::perf::mesh {
 
 class Group {
  public:
@@ -22,6 +22,10 @@ class Group {
   // Works like MPI's allgather: every rank must call it, and each gets an array, indexed by rank,
   // of what all the ranks passed. `kind` names the step, and must be the same at every rank.
   Json gather(std::string_view kind, const Json& own);
+  // Works like MPI's gather: only rank 0 gets the array, and any other rank gets null at once.
+  Json collect(std::string_view kind, const Json& own);
+  // Works like MPI's broadcast: every rank gets what rank 0 passed.
+  Json broadcast(std::string_view kind, const Json& from_first);
   // Keeps the connections alive, and never waits. Throws if a rank has failed or gone, or if a stop
   // signal has come.
   void attend();
@@ -37,4 +41,4 @@ class Group {
   std::vector<uint32_t> ranks_;  // At rank 0, this holds the rank at the other end of each channel.
 };
 
-}  // namespace mrc::perf
+}  // namespace mrc::perf::mesh

@@ -9,7 +9,7 @@
 
 #include "perf/common/options.hpp"
 
-namespace mrc::perf {
+namespace mrc::perf::mesh {
 
 struct MeshOptions {
   // These are the options that mrc_mesh_bw shares with mrc_write_bw. Here `host` is rank 0's host,
@@ -22,6 +22,9 @@ struct MeshOptions {
   uint32_t ranks = 0;
   // The seed chooses the permutation.
   uint64_t seed = 1;
+  // With `check`, any finding fails the run. A host under `least_gbps` is a finding.
+  bool check = false;
+  double least_gbps = 0;
 };
 
 // Returns nothing after printing the help or the version. Throws an Error with EINVAL on bad usage.
@@ -35,7 +38,4 @@ struct RankPair {
 // Returns the pairs of the chosen pattern, in the same order at every rank.
 std::vector<RankPair> pairs_of(const MeshOptions& options);
 
-// Returns Jain's fairness index: 1 if all n rates are equal, and 1/n if only one is not zero.
-double fairness(const std::vector<double>& rates);
-
-}  // namespace mrc::perf
+}  // namespace mrc::perf::mesh

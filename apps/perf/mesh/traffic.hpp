@@ -1,7 +1,7 @@
 // The timed loop of mrc_mesh_bw. It keeps every sending QP's queue full for the duration, and
-// counts the writes that complete between the margins, which are the first and last quarters of the
-// run. The loop has its own source file so that only the loop, and not the set-up and the report,
-// is compiled at full optimisation.
+// measures between the margins, which are the first and last quarters of the run. The loop has its
+// own source file so that only the loop, and not the set-up and the report, is compiled at full
+// optimisation.
 #pragma once
 
 #include <span>
@@ -11,7 +11,7 @@
 #include "perf/common/endpoint.hpp"
 #include "perf/mesh/group.hpp"
 
-namespace mrc::perf {
+namespace mrc::perf::mesh {
 
 // The writes from one rank (a process of the run) to another, as this rank sees them. This rank is
 // the sender if `sends` is set, and otherwise the receiver.
@@ -25,13 +25,22 @@ struct MeshFlow {
   // A flow that sends writes every message to this address, with this rkey.
   uint64_t remote_address = 0;
   uint32_t remote_key = 0;
-  uint64_t measured = 0;  // This many writes completed between the margins.
+  // A receiver of the first release always checks its buffer, so it must be given a whole write.
+  bool needs_whole_write = false;
+
+  // This is the rate between the margins. A receiver counts every packet's payload as it arrives,
+  // whereas a sender can count only whole writes.
+  double gbps = 0;
+  // A flow that sends has completed this many writes in all. `status` is that of its first failure.
+  uint64_t completed = 0;
+  ibv_wc_status status = IBV_WC_SUCCESS;
 };
 
-// Runs the loop, and fills in `measured` for each flow that sends. Each flow has
-// options.endpoint.qps consecutive QPs of `endpoint`, in the order of `flows`, and those QPs must
-// be connected. Throws an Error if a write or another rank fails.
-void write_flows(const MeshOptions& options, Endpoint& endpoint, const Buffer& source,
-                 std::span<MeshFlow> flows, Group& group);
+// Runs the loop, fills in the flows' results, and returns the device's counts between the margins.
+// Each flow has options.endpoint.qps consecutive QPs of `endpoint`, in the order of `flows`, and
+// those QPs must be connected. Writes that are unfinished soon after the end are abandoned. Throws
+// an Error if another rank fails.
+Counters write_flows(const MeshOptions& options, Endpoint& endpoint, const Buffer& source,
+                     std::span<MeshFlow> flows, Group& group);
 
-}  // namespace mrc::perf
+}  // namespace mrc::perf::mesh

@@ -1,4 +1,4 @@
-// The functions of mrc_ext.h that report the device's planes, counters and last error.
+// The functions of mrc_ext.h that report the device's planes, QPs, counters and last error.
 #include <mrc_ext.h>
 
 #include <algorithm>
@@ -62,6 +62,14 @@ MRC_EXPORT int mrc_ext_query_counters(ibv_context* context, mrc_ext_counter* cou
       name.copy(next++->name, sizeof counters->name - 1);
     }
     return 0;
+  });
+}
+
+MRC_EXPORT int mrc_ext_query_qp(mrc_qp* qp, mrc_ext_qp_info* info, size_t size) {
+  return or_minus_one(__func__, [&] {
+    const Qp& queried = object(qp);
+    const auto held = queried.owner().device().lock(queried.slot());
+    copy_out({queried.protocol().status().bytes_received}, info, size);
   });
 }
 

@@ -5,7 +5,6 @@
 #include "perf/common/options.hpp"
 #include "perf/common/pattern.hpp"
 #include "perf/common/statistics.hpp"
-#include "perf/mesh/plan.hpp"
 #include "perf/write/credit.hpp"
 #include "support/catch.hpp"
 
@@ -94,24 +93,4 @@ TEST_CASE("latency statistics keep every sample's weight in bounded memory") {
   for (int value = 0; value < 3'000'000; ++value) many.add(value);
   CHECK(many.samples().size() == 1 << 20);
   CHECK(std::abs(Distribution::percentile(many.sorted(), 0.5) - 1.5e6) < 1e4);
-}
-
-TEST_CASE("each mesh pattern has its pairs") {
-  const auto degrees = [](const char* pattern, uint64_t shuffle) {
-    std::vector<std::pair<int, int>> out_and_in(5);
-    for (const auto& pair : perf::pairs_of({.pattern = pattern, .ranks = 5, .seed = shuffle})) {
-      REQUIRE(pair.from != pair.to);
-      ++out_and_in[pair.from].first;
-      ++out_and_in[pair.to].second;
-    }
-    return out_and_in;
-  };
-  using Degrees = std::vector<std::pair<int, int>>;
-  for (uint64_t shuffle = 0; shuffle < 20; ++shuffle)
-    CHECK(degrees("permutation", shuffle) == Degrees(5, {1, 1}));
-  CHECK(degrees("ring", 0) == Degrees(5, {1, 1}));
-  CHECK(degrees("all-to-all", 0) == Degrees(5, {4, 4}));
-  CHECK(degrees("incast", 0) == Degrees{{0, 4}, {1, 0}, {1, 0}, {1, 0}, {1, 0}});
-  CHECK(perf::fairness({3, 3, 3}) == 1);
-  CHECK(perf::fairness({8, 0, 0, 0}) == 0.25);
 }

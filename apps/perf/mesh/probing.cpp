@@ -1,0 +1,217 @@
+#include "perf/mesh/probing.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace mrc::perf::mesh {
+namespace {
+
+// Each try sends this many single probes of each size, and waits twice as long as the last try.
+constexpr uint32_t kProbesPerTry = 3;
+constexpr Duration kFirstTryTimeout = 25ms;
+constexpr Duration kLongestTryTimeout = 400ms;
+// A plane is given up after this many tries in which the peer answered on some plane, which shows
+// that the peer was running. A peer that answers on no plane gets kMostTries.
+constexpr uint32_t kTriesOfLivePeer = 6;
+constexpr uint32_t kMostTries = 11;
+
+// This many bursts find a loss of 0.5% nearly every time.
+constexpr uint32_t kBursts = 32;
+constexpr Duration kBurstTimeout = 100ms;
+// A plane leaves the bursts once it has held them up too often. A burst with an answer missing
+// costs two points, and one that lags by kCostlyLag costs one.
+constexpr uint32_t kMostCost = 12;
+constexpr Duration kCostlyLag = 20ms;
+// After a burst that was cut short, a slow port gets this long to empty its queue.
+constexpr Duration kDrainTimeout = 500ms;
+// The host handles the planes one after another, so the last plane always lags a little.
+constexpr Duration kHarmlessLag = 100us;
+
+// What became of one plane's part of a burst.
+struct BurstPart {
+  explicit BurstPart(std::span<const mrc_ext_probe> probes) {
+    for (uint32_t index = 0; index < probes.size(); ++index) {
+      if (probes[index].round_trip_ns == 0) continue;
+      gaps = index - answers++;
+      time = std::max(time, Duration(probes[index].round_trip_ns));
+    }
+  }
+
+  uint32_t missing() const { return kBurstLength - answers; }
+  bool is_nearly_whole() const { return missing() <= kBurstLength / 8; }
+  // A slow port delays or drops the end of a burst, whereas a bad link loses probes anywhere.
+  bool is_cut_short() const { return missing() >= 4 && gaps <= missing() / 5; }
+  bool lags_by(Duration lag) const {
+    return best_time != Duration::max() && time - best_time > lag;
+  }
+  bool is_late() const {
+    return is_cut_short() || (time / 2 > best_time && lags_by(best_time + kHarmlessLag));
+  }
+
+  uint32_t answers = 0;
+  // This many probes have no answer although a later probe has one.
+  uint32_t gaps = 0;
+  // This is the longest round trip.
+  Duration time{};
+  // This is the least `time` of the burst's nearly whole parts.
+  Duration best_time = Duration::max();
+};
+
+struct ProbedPath {
+  PathEvidence evidence;
+  std::vector<BurstPart> parts;
+  uint32_t cost = 0;
+};
+
+struct ProbedPeer {
+  void add_probes(std::vector<mrc_ext_probe>& burst, const ProbedPath& path, uint32_t count,
+                  bool large) const {
+    burst.insert(burst.end(), count,
+                 {target.address, path.evidence.plane, large ? target.path_mtu : 0, 0});
+  }
+  bool needs_another_try() const {
+    return live_tries < kTriesOfLivePeer && std::ranges::any_of(paths, [](const ProbedPath& path) {
+             return path.evidence.large_answered == 0;
+           });
+  }
+
+  ProbeTarget target;
+  std::vector<ProbedPath> paths;
+  uint32_t live_tries = 0;
+};
+
+// Sends single probes to all the peers together, so that dead planes cost one wait in all.
+void try_planes(std::span<ProbedPeer> peers, Duration timeout, const SendProbes& send) {
+  std::vector<mrc_ext_probe> probes;
+  std::vector<ProbedPeer*> tried;
+  for (ProbedPeer& peer : peers) {
+    if (!peer.needs_another_try()) continue;
+    tried.push_back(&peer);
+    for (const ProbedPath& path : peer.paths) {
+      peer.add_probes(probes, path, kProbesPerTry, false);
+      if (path.evidence.large_answered == 0) peer.add_probes(probes, path, kProbesPerTry, true);
+    }
+  }
+  if (probes.empty()) return;
+  send(probes, timeout);
+
+  auto next = probes.begin();
+  const auto take_answers = [&] {
+    next += kProbesPerTry;
+    return static_cast<uint32_t>(std::count_if(
+        next - kProbesPerTry, next, [](const auto& probe) { return probe.round_trip_ns != 0; }));
+  };
+  for (ProbedPeer* peer : tried) {
+    bool is_live = false;
+    for (ProbedPath& path : peer->paths) {
+      PathEvidence& evidence = path.evidence;
+      const uint32_t answers = take_answers();
+      is_live = is_live || answers > 0;
+      evidence.small_answered += answers;
+      // Before the first answer, the next hop may have been unknown or the peer asleep.
+      if (evidence.small_answered > 0) evidence.small_sent += kProbesPerTry;
+      if (evidence.large_answered == 0) evidence.large_answered = take_answers();
+    }
+    peer->live_tries += is_live ? 1 : 0;
+  }
+}
+
+void send_burst(ProbedPeer& peer, const SendProbes& send) {
+  std::vector<ProbedPath*> paths;
+  std::vector<mrc_ext_probe> probes;
+  for (ProbedPath& path : peer.paths) {
+    if (path.evidence.large_answered == 0 || path.cost >= kMostCost) continue;
+    paths.push_back(&path);
+    peer.add_probes(probes, path, kBurstLength, true);
+  }
+  if (paths.empty()) return;
+  send(probes, kBurstTimeout);
+
+  Duration best_time = Duration::max();
+  bool any_whole = false;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    const BurstPart& part =
+        paths[i]->parts.emplace_back(std::span(probes).subspan(i * kBurstLength, kBurstLength));
+    if (part.is_nearly_whole()) best_time = std::min(best_time, part.time);
+    any_whole = any_whole || part.missing() == 0;
+  }
+  std::vector<mrc_ext_probe> drain;
+  for (ProbedPath* path : paths) {
+    BurstPart& part = path->parts.back();
+    part.best_time = best_time;
+    // Answers that are missing only at the end may be late, unless another plane's all came.
+    if (part.gaps > 0 || (any_whole && part.missing() > 0)) {
+      ++path->evidence.lossy_bursts;
+      path->evidence.lost += part.missing();
+    }
+    path->cost += part.missing() > 0 ? 2 : part.lags_by(kCostlyLag) ? 1 : 0;
+    if (part.is_cut_short()) peer.add_probes(drain, *path, 1, false);
+  }
+  if (!drain.empty()) send(drain, kDrainTimeout);
+}
+
+uint32_t whole_microseconds(Duration time) {
+  return time == Duration::max() ? 0 : static_cast<uint32_t>((time + 999ns) / 1us);
+}
+
+void summarise_bursts(std::span<BurstPart> parts, PathEvidence& evidence) {
+  if (parts.empty()) return;
+  evidence.bursts = static_cast<uint32_t>(parts.size());
+  // A shaper's full bucket lets the first bursts through at any speed.
+  parts =
+      parts.last(std::min(parts.size(), std::max<size_t>(kBurstsToCompare, parts.size() * 3 / 4)));
+  Duration least = Duration::max();
+  for (const BurstPart& part : parts) {
+    if (part.is_nearly_whole()) least = std::min(least, part.time);
+  }
+  evidence.least_us = whole_microseconds(least);
+
+  std::ranges::sort(parts, {}, &BurstPart::best_time);
+  const std::span compared =
+      parts.first(std::min(parts.size(), std::max<size_t>(kBurstsToCompare, parts.size() / 2)));
+  evidence.compared = static_cast<uint32_t>(compared.size());
+  evidence.late = static_cast<uint32_t>(std::ranges::count_if(compared, &BurstPart::is_late));
+  const auto median = [&](auto member) {
+    std::ranges::sort(compared, {}, member);
+    return compared[compared.size() / 2].*member;
+  };
+  evidence.usual_answers = median(&BurstPart::answers);
+  evidence.usual_us = whole_microseconds(median(&BurstPart::time));
+  evidence.best_plane_us = whole_microseconds(median(&BurstPart::best_time));
+}
+
+}  // namespace
+
+std::vector<uint32_t> probed_ranks(uint32_t rank, uint32_t ranks) {
+  const uint32_t far = std::max(ranks / 3, 2U);
+  std::set<uint32_t> peers;
+  for (const uint32_t step : {1U, far, ranks - far, ranks - 1}) peers.insert((rank + step) % ranks);
+  peers.erase(rank);
+  return {peers.begin(), peers.end()};
+}
+
+std::vector<PathEvidence> probe_paths(std::span<const ProbeTarget> targets, uint32_t header_bytes,
+                                      const SendProbes& send) {
+  std::vector<ProbedPeer> peers;
+  for (const ProbeTarget& target : targets) {
+    peers.push_back({target});
+    for (uint32_t plane = 0; plane < target.planes; ++plane)
+      peers.back().paths.push_back({{target.rank, plane, target.path_mtu + header_bytes}});
+  }
+  for (uint32_t tries = 0; tries < kMostTries; ++tries)
+    try_planes(peers, std::min(kFirstTryTimeout * (1 << tries), kLongestTryTimeout), send);
+  for (uint32_t burst = 0; burst < kBursts; ++burst) {
+    for (ProbedPeer& peer : peers) send_burst(peer, send);
+  }
+
+  std::vector<PathEvidence> all;
+  for (ProbedPeer& peer : peers) {
+    for (ProbedPath& path : peer.paths) {
+      summarise_bursts(path.parts, path.evidence);
+      all.push_back(path.evidence);
+    }
+  }
+  return all;
+}
+
+}  // namespace mrc::perf::mesh
