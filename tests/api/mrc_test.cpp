@@ -191,3 +191,16 @@ TEST_CASE("bad arguments are refused by name") {
   CHECK(mrc_post_send(nullptr, nullptr, nullptr) == EINVAL);
   CHECK(mrc_destroy_qp(nullptr) == EINVAL);
 }
+
+TEST_CASE("a burst of probes is refused if it is empty or names no other node") {
+  MrcPair p;
+  mrc_ext_probe probe{};
+  REQUIRE(ibv_query_gid(p.verbs.get(), 1, 0, &probe.peer) == 0);
+  CHECK(mrc_ext_probe_burst(p.verbs.get(), &probe, 0, 1) == -1);
+  CHECK(mentions(mrc_ext_last_error(), "count is 0"));
+  CHECK(mrc_ext_probe_burst(p.verbs.get(), &probe, 1, 1) == -1);
+  CHECK(mentions(mrc_ext_last_error(), "own address"));
+  probe.plane = 8;
+  CHECK(mrc_ext_probe_burst(p.verbs.get(), &probe, 1, 1) == -1);
+  CHECK(mentions(mrc_ext_last_error(), "plane is 8"));
+}

@@ -40,19 +40,26 @@ def build_cluster(net, hosts="abcd", shared_switch=False):
         net.configure(host, f"fd00::{rank + 1}")
 
 
-def examine(net, flags="", hosts="abcd", faults=None):
-    """Runs a check, and returns its findings as (rank, plane, symptom), and rank 0's output."""
-    ranks = [net.start(host, BUILD / "mrc_mesh_bw", "10.255.0.1",
-                       "--rank", rank, "--ranks", len(hosts), "--config", f"{host}.toml",
-                       "-D", "0.4", "--check", "--out_json_file", "mesh.json", *flags.split(),
-                       MRC_FAULT=(faults or {}).get(host, ""))
-             for rank, host in enumerate(hosts)]
+def start_check(net, flags="", hosts="abcd", faults=None, seconds=0.4):
+    return [net.start(host, BUILD / "mrc_mesh_bw", "10.255.0.1", "--rank", rank,
+                      "--ranks", len(hosts), "--config", f"{host}.toml", "-D", seconds, "--check",
+                      "--out_json_file", "mesh.json", *flags.split(),
+                      MRC_FAULT=(faults or {}).get(host, ""))
+            for rank, host in enumerate(hosts)]
+
+
+def examine(net, *arguments, **options):
+    return verdict_of(net, start_check(net, *arguments, **options))
+
+
+def verdict_of(net, ranks):
+    """Returns the findings as (rank, plane, symptom), and rank 0's output."""
     statuses = [rank.wait() for rank in ranks]
     output = ranks[0].output
     assert "Verdict" in output, "".join(rank.output for rank in ranks)
     report = report_of(net.lab)
     findings = [(each["rank"], each["plane"], each["symptom"]) for each in report["findings"]]
-    assert statuses == [1 if findings else 0] * len(hosts), output
+    assert statuses == [1 if findings else 0] * len(ranks), output
     assert all(each["text"] in output for each in report["findings"])
     assert [(host["rank"], plane, each["state"]) for host in report["hosts"]
             for plane, each in enumerate(host["planes"]) if each["state"] != "ok"] == [
@@ -67,8 +74,8 @@ def shape(port, rate):
 def drop(direction, port, share=""):
     """The switch drops frames that come in by the port ("iif") or leave by it ("oif")."""
     return ("nft add table bridge faults;"
-            "nft add chain bridge faults all '{ type filter hook forward priority 0; }';"
-            f"nft add rule bridge faults all {direction}name {port} {share} drop")
+            "nft add chain bridge faults ports '{ type filter hook forward priority 0; }';"
+            f"nft add rule bridge faults ports {direction}name {port} {share} drop")
 
 
 ONE_PERCENT = "numgen inc mod 100 == 0"
@@ -121,7 +128,7 @@ def test_help_and_bad_flags_are_in_plain_words(lab):
     shown = mesh(lab, "--help")
     assert shown.wait() == 0 and "--limit_bw" in shown.output
     assert not re.search(r"UINT|INT in|FLOAT|TEXT|Needs", shown.output), shown.output
-    for flags, words in [("-p 0", "whole number from 1 to 65535"), ("-D nan", "number from 0.01"),
+    for flags, words in [("-q 0", "whole number from 1 to 64"), ("-D nan", "number from 0.01"),
                          ("--pattern star", "ring"), ("-m 1500", "1024"), ("--rank 1", "both")]:
         refused = mesh(lab, flags)
         assert refused.wait() == 2 and words in refused.output, refused.output
@@ -129,10 +136,10 @@ def test_help_and_bad_flags_are_in_plain_words(lab):
 
 def test_large_messages_neither_inflate_the_rate_nor_prolong_the_run(lab):
     """The writes that are posted would take eleven minutes."""
-    ranks = two_ranks(lab, "-D 1 -s 64M -q 16 --fault rate=100M")
+    ranks = two_ranks(lab, "-D 1 -s 32M -q 32 -t 128 --fault rate=400M")
     assert [rank.wait() for rank in ranks] == [0, 0], ranks[0].output
     for host in report_of(lab)["hosts"]:
-        assert 0 < host["gbps"] <= 0.4
+        assert 0 < host["gbps"] <= 4 * 0.4
         assert sum(plane["gbps"] for plane in host["planes"]) == pytest.approx(host["gbps"])
     assert "in 0 of 2 pairs' buffers" in ranks[0].output
 
@@ -160,11 +167,12 @@ def test_a_healthy_cluster_is_accepted(net):
 
 @pytest.mark.parametrize("shared_switch", [False, full_only(True)])
 @pytest.mark.parametrize("where, script, expected", [
-    ("switch", f"ip link set c1 down; {shape('a0', '50mbit')}", [(0, 0, "slow"), (2, 1, "down")]),
-    ("switch", f"{drop('iif', 'b0')}; {drop('oif', 'd1', ONE_PERCENT)}",
-     [(1, 0, "silent"), (3, 1, "lossy")]),
-    ("switch", "ip link set a1 mtu 1500; ip -n c link set p0 mtu 4000",
-     [(0, 1, "mtu"), (2, 0, "mtu")]),
+    ("switch", f"{shape('a0', '10mbit')}; ip link set c1 down; ip link set d0 mtu 1500",
+     [(0, 0, "slow"), (2, 1, "down"), (3, 0, "mtu")]),
+    ("switch",
+     f"{drop('iif', 'b0')}; ip -n c link set p0 mtu 4000; {drop('oif', 'd1', ONE_PERCENT)}",
+     [(1, 0, "silent"), (2, 0, "mtu"), (3, 1, "lossy")]),
+    full_only("switch", "ip link set a1 mtu 1500", [(0, 1, "mtu")]),
     full_only("switch", "ip link set c1 nomaster", [(2, 1, "silent")]),
     full_only("switch", drop("oif", "a0"), [(0, 0, "silent")]),
     full_only("switch", drop("iif", "a1", ONE_PERCENT), [(0, 1, "lossy")]),
@@ -173,8 +181,8 @@ def test_a_healthy_cluster_is_accepted(net):
     full_only("switch", "ip link set a0 down; ip link set a1 down",
               [(0, 0, "down"), (0, 1, "down")]),
     full_only("b", shape("p1", "10mbit"), [(1, 1, "slow")]),
-    full_only("b", shape("p0", "200mbit"), [(1, 0, "slow")]),
-    full_only("b", f"{shape('p0', '50mbit')}; {shape('p1', '50mbit')}",
+    full_only("b", shape("p0", "50mbit"), [(1, 0, "slow")]),
+    full_only("b", f"{shape('p0', '20mbit')}; {shape('p1', '20mbit')}",
               [(1, 0, "slow"), (1, 1, "slow")]),
     full_only("d", "ip link set p1 mtu 1500", [(3, 1, "mtu")]),
 ], ids=lambda value: "+".join(f"{rank}.{plane}-{symptom}" for rank, plane, symptom in value)
@@ -189,8 +197,8 @@ def test_faulty_ports_are_named_and_none_of_their_peers(net, where, script, expe
 
 @pytest.mark.skipif(not FULL, reason="part of --full")
 @pytest.mark.parametrize("pattern, fault, symptom", [
-    ("permutation", "rate=100M", "slow"), ("incast", "rate=10M", "slow"),
-    ("ring", "rate=1G,queue=4", "slow"), ("all-to-all", "delay=20ms", "slow"),
+    ("permutation", "rate=50M", "slow"), ("incast", "rate=10M", "slow"),
+    ("ring", "rate=1G,queue=4", "slow"), ("all-to-all", "delay=50ms", "slow"),
     ("incast", "loss=1%", "lossy"), ("ring", "corrupt=30%", "lossy"),
     ("all-to-all", "down=0s..", "silent")])
 def test_an_injected_fault_is_named_among_three_hosts(net, pattern, fault, symptom):
@@ -214,3 +222,21 @@ def test_a_dead_plane_is_blamed_on_no_one_host(net):
     findings, output = examine(net)
     assert findings == [(rank, 1, "silent") for rank in range(4)], output
     assert len(re.findall("^Finding .* between all hosts", output, re.M)) == 1
+
+
+@pytest.mark.skipif(not FULL, reason="part of --full")
+def test_a_host_whose_writes_run_out_of_retries_is_named(net):
+    build_cluster(net)
+    findings, output = examine(net, faults={"a": "down=200ms.."}, seconds=6)
+    assert findings == [(0, 0, "silent"), (0, 1, "silent")], output
+    assert report_of(net.lab)["hosts"][0]["gbps"] == 0
+
+
+@pytest.mark.skipif(not FULL, reason="part of --full")
+def test_a_cable_that_is_out_for_part_of_the_run_is_named(net):
+    build_cluster(net, "abc")
+    ranks = start_check(net, hosts="abc", seconds=8)
+    net.shell("""until [ $(ip -j -s link show b1 | grep -oP '"rx":{"bytes":\\K\\d+') -gt 999999 ]
+        do sleep 0.05; done; ip link set b1 down; sleep 1; ip link set b1 up""", "switch")
+    findings, output = verdict_of(net, ranks)
+    assert findings == [(1, 1, "flapping")], output

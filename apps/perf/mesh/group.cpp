@@ -93,6 +93,11 @@ Json Group::broadcast(std::string_view kind, const Json& from_first) {
   return from_first;
 }
 
+void Group::barrier(std::string_view kind) {
+  collect(kind, nullptr);
+  broadcast(kind, nullptr);
+}
+
 void Group::attend() {
   for (ControlChannel& channel : channels_) channel.attend(now(), kLongestWaitForRanks);
 }

@@ -26,6 +26,8 @@ class Group {
   Json collect(std::string_view kind, const Json& own);
   // Works like MPI's broadcast: every rank gets what rank 0 passed.
   Json broadcast(std::string_view kind, const Json& from_first);
+  // Returns when every rank has called it.
+  void barrier(std::string_view kind);
   // Keeps the connections alive, and never waits. Throws if a rank has failed or gone, or if a stop
   // signal has come.
   void attend();

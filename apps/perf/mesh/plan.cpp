@@ -113,14 +113,18 @@ void add_verdict_flags(CLI::App& app, MeshOptions& options) {
       ->type_name("FILE");
 }
 
-void settle_mesh(MeshOptions& options, const std::string& size_text, double seconds) {
-  Options& endpoint = options.endpoint;
+void check_choices(const MeshOptions& options) {
+  const Options& endpoint = options.endpoint;
   if (std::ranges::find(kPatterns, options.pattern) == kPatterns.end()) {
     throw Error(EINVAL, "--pattern: '{}' is not one of {}", options.pattern,
                 fmt::join(kPatterns, ", "));
   }
   if (endpoint.mtu != 0 && !std::has_single_bit(endpoint.mtu))
     throw Error(EINVAL, "--mtu: {} is not one of 256, 512, 1024, 2048 and 4096", endpoint.mtu);
+}
+
+void settle_mesh(MeshOptions& options, const std::string& size_text, double seconds) {
+  Options& endpoint = options.endpoint;
   options.check = options.check || options.least_gbps > 0;
   if (options.ranks < 2 || options.ranks > kMostRanks || options.rank >= options.ranks) {
     throw Error(EINVAL, "this is rank {} of {}; a run takes 2 to {} ranks, counted from 0",
@@ -174,6 +178,7 @@ std::optional<MeshOptions> parse_mesh_options(int argc, const char* const* argv)
   } catch (const CLI::ParseError& error) {
     throw Error(EINVAL, "{}; see --help", error.what());
   }
+  check_choices(options);
   if (rank->count() != ranks->count())
     throw Error(EINVAL, "give both --rank and --ranks, or neither under mpirun or srun");
   if (rank->count() == 0) take_rank_from_launcher(options);

@@ -15,17 +15,15 @@ constexpr Duration kLongestTryTimeout = 400ms;
 constexpr uint32_t kTriesOfLivePeer = 6;
 constexpr uint32_t kMostTries = 11;
 
-// This many bursts find a loss of 0.5% nearly every time.
+// kBursts find a loss of 0.5% nearly every time. A plane that seems late gets kMostBursts, because
+// on a busy host only a few bursts are undisturbed.
 constexpr uint32_t kBursts = 32;
+constexpr uint32_t kMostBursts = 96;
 constexpr Duration kBurstTimeout = 100ms;
-// A plane leaves the bursts once it has held them up too often. A burst with an answer missing
-// costs two points, and one that lags by kCostlyLag costs one.
-constexpr uint32_t kMostCost = 12;
-constexpr Duration kCostlyLag = 20ms;
 // After a burst that was cut short, a slow port gets this long to empty its queue.
 constexpr Duration kDrainTimeout = 500ms;
-// The host handles the planes one after another, so the last plane always lags a little.
-constexpr Duration kHarmlessLag = 100us;
+// A plane leaves the bursts once it has been very late in this many in a row.
+constexpr uint32_t kVeryLateInARow = 8;
 
 // What became of one plane's part of a burst.
 struct BurstPart {
@@ -41,11 +39,11 @@ struct BurstPart {
   bool is_nearly_whole() const { return missing() <= kBurstLength / 8; }
   // A slow port delays or drops the end of a burst, whereas a bad link loses probes anywhere.
   bool is_cut_short() const { return missing() >= 4 && gaps <= missing() / 5; }
-  bool lags_by(Duration lag) const {
-    return best_time != Duration::max() && time - best_time > lag;
-  }
-  bool is_late() const {
-    return is_cut_short() || (time / 2 > best_time && lags_by(best_time + kHarmlessLag));
+  // The host handles the planes one after another, so the last plane always lags a little.
+  bool is_late() const { return is_cut_short() || (time - 200us) * 2 / 3 > best_time; }
+  // A busy host seldom delays one plane by this much.
+  bool is_very_late() const {
+    return is_cut_short() || (time - 1ms) / 4 > best_time || (time - 20ms) / 2 > best_time;
   }
 
   uint32_t answers = 0;
@@ -58,9 +56,15 @@ struct BurstPart {
 };
 
 struct ProbedPath {
+  // A plane that is clearly faulty leaves the bursts, because it holds each of them up.
+  bool has_left() const {
+    return incomplete_bursts >= kBurstsToCompare || very_late_in_a_row >= kVeryLateInARow;
+  }
+
   PathEvidence evidence;
   std::vector<BurstPart> parts;
-  uint32_t cost = 0;
+  uint32_t incomplete_bursts = 0;
+  uint32_t very_late_in_a_row = 0;
 };
 
 struct ProbedPeer {
@@ -120,7 +124,7 @@ void send_burst(ProbedPeer& peer, const SendProbes& send) {
   std::vector<ProbedPath*> paths;
   std::vector<mrc_ext_probe> probes;
   for (ProbedPath& path : peer.paths) {
-    if (path.evidence.large_answered == 0 || path.cost >= kMostCost) continue;
+    if (path.evidence.large_answered == 0 || path.has_left()) continue;
     paths.push_back(&path);
     peer.add_probes(probes, path, kBurstLength, true);
   }
@@ -144,7 +148,8 @@ void send_burst(ProbedPeer& peer, const SendProbes& send) {
       ++path->evidence.lossy_bursts;
       path->evidence.lost += part.missing();
     }
-    path->cost += part.missing() > 0 ? 2 : part.lags_by(kCostlyLag) ? 1 : 0;
+    path->incomplete_bursts += part.missing() > 0 ? 1 : 0;
+    path->very_late_in_a_row = part.is_very_late() ? path->very_late_in_a_row + 1 : 0;
     if (part.is_cut_short()) peer.add_probes(drain, *path, 1, false);
   }
   if (!drain.empty()) send(drain, kDrainTimeout);
@@ -154,23 +159,26 @@ uint32_t whole_microseconds(Duration time) {
   return time == Duration::max() ? 0 : static_cast<uint32_t>((time + 999ns) / 1us);
 }
 
-void summarise_bursts(std::span<BurstPart> parts, PathEvidence& evidence) {
-  if (parts.empty()) return;
-  evidence.bursts = static_cast<uint32_t>(parts.size());
+void summarise_bursts(ProbedPath& path) {
+  if (path.parts.empty()) return;
+  PathEvidence& evidence = path.evidence;
+  evidence.bursts = static_cast<uint32_t>(path.parts.size());
   // A shaper's full bucket lets the first bursts through at any speed.
-  parts =
-      parts.last(std::min(parts.size(), std::max<size_t>(kBurstsToCompare, parts.size() * 3 / 4)));
+  const size_t kept = path.has_left() ? kBurstsToCompare : evidence.bursts * 3 / 4;
+  std::vector<BurstPart> compared(path.parts.end() - static_cast<ptrdiff_t>(kept),
+                                  path.parts.end());
   Duration least = Duration::max();
-  for (const BurstPart& part : parts) {
+  for (const BurstPart& part : compared) {
     if (part.is_nearly_whole()) least = std::min(least, part.time);
   }
   evidence.least_us = whole_microseconds(least);
 
-  std::ranges::sort(parts, {}, &BurstPart::best_time);
-  const std::span compared =
-      parts.first(std::min(parts.size(), std::max<size_t>(kBurstsToCompare, parts.size() / 2)));
-  evidence.compared = static_cast<uint32_t>(compared.size());
-  evidence.late = static_cast<uint32_t>(std::ranges::count_if(compared, &BurstPart::is_late));
+  // A plane that has left has too few bursts to pick from, so it is held to the stricter test.
+  evidence.compared = std::max(kBurstsToCompare, static_cast<uint32_t>(kept / 6));
+  std::ranges::sort(compared, {}, &BurstPart::best_time);
+  compared.erase(compared.begin() + evidence.compared, compared.end());
+  evidence.late = static_cast<uint32_t>(std::ranges::count_if(
+      compared, path.has_left() ? &BurstPart::is_very_late : &BurstPart::is_late));
   const auto median = [&](auto member) {
     std::ranges::sort(compared, {}, member);
     return compared[compared.size() / 2].*member;
@@ -178,6 +186,25 @@ void summarise_bursts(std::span<BurstPart> parts, PathEvidence& evidence) {
   evidence.usual_answers = median(&BurstPart::answers);
   evidence.usual_us = whole_microseconds(median(&BurstPart::time));
   evidence.best_plane_us = whole_microseconds(median(&BurstPart::best_time));
+}
+
+bool needs_more_bursts(const ProbedPath& path) {
+  if (path.parts.empty() || path.has_left()) return false;
+  if (2 * path.evidence.late >= kBurstsToCompare) return true;
+  // Long bursts are the doing of a link if their times are steady, and may else be the scheduler's.
+  const Duration steady = path.evidence.least_us * 1us * 5 / 4;
+  return path.evidence.least_us > kLongBurstUs &&
+         std::ranges::count_if(
+             path.parts, [&](const BurstPart& part) { return part.time > steady; }) > kBursts / 2;
+}
+
+// A peer's bursts follow each other closely, so that a shaper's bucket cannot fill between them.
+void send_bursts(ProbedPeer& peer, const SendProbes& send) {
+  for (const uint32_t count : {kBursts, kMostBursts - kBursts}) {
+    for (uint32_t burst = 0; burst < count; ++burst) send_burst(peer, send);
+    std::ranges::for_each(peer.paths, summarise_bursts);
+    if (std::ranges::none_of(peer.paths, needs_more_bursts)) return;
+  }
 }
 
 }  // namespace
@@ -191,7 +218,7 @@ std::vector<uint32_t> probed_ranks(uint32_t rank, uint32_t ranks) {
 }
 
 std::vector<PathEvidence> probe_paths(std::span<const ProbeTarget> targets, uint32_t header_bytes,
-                                      const SendProbes& send) {
+                                      const SendProbes& send, const TakeTurn& take_turn) {
   std::vector<ProbedPeer> peers;
   for (const ProbeTarget& target : targets) {
     peers.push_back({target});
@@ -200,16 +227,13 @@ std::vector<PathEvidence> probe_paths(std::span<const ProbeTarget> targets, uint
   }
   for (uint32_t tries = 0; tries < kMostTries; ++tries)
     try_planes(peers, std::min(kFirstTryTimeout * (1 << tries), kLongestTryTimeout), send);
-  for (uint32_t burst = 0; burst < kBursts; ++burst) {
-    for (ProbedPeer& peer : peers) send_burst(peer, send);
-  }
+  take_turn([&] {
+    for (ProbedPeer& peer : peers) send_bursts(peer, send);
+  });
 
   std::vector<PathEvidence> all;
-  for (ProbedPeer& peer : peers) {
-    for (ProbedPath& path : peer.paths) {
-      summarise_bursts(path.parts, path.evidence);
-      all.push_back(path.evidence);
-    }
+  for (const ProbedPeer& peer : peers) {
+    for (const ProbedPath& path : peer.paths) all.push_back(path.evidence);
   }
   return all;
 }

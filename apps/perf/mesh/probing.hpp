@@ -20,8 +20,10 @@ namespace mrc::perf::mesh {
 
 // A burst has this many probes on each plane.
 constexpr uint32_t kBurstLength = 64;
-// Fewer bursts than this say nothing about a plane's speed.
+// A plane's speed is judged by at least this many bursts.
 constexpr uint32_t kBurstsToCompare = 6;
+// A path whose fastest burst takes less than this is never called slower than other hosts' paths.
+constexpr uint32_t kLongBurstUs = 10'000;
 
 // Returns the ranks that `rank` probes: at most four, so that a rank's work does not grow with the
 // cluster. Two are next to it, and so likely on its switch, and two are far away. Each of them
@@ -39,9 +41,12 @@ struct ProbeTarget {
 // Acts like Endpoint::probe().
 using SendProbes = std::function<void(std::span<mrc_ext_probe> burst, Duration timeout)>;
 
+// Calls `work` once, at a time when few other ranks do theirs.
+using TakeTurn = std::function<void(const std::function<void()>& work)>;
+
 // Returns the evidence on every plane to every target. The number of calls of `send` is bounded.
 // `header_bytes` is what an IP packet has beside its payload.
 std::vector<PathEvidence> probe_paths(std::span<const ProbeTarget> targets, uint32_t header_bytes,
-                                      const SendProbes& send);
+                                      const SendProbes& send, const TakeTurn& take_turn);
 
 }  // namespace mrc::perf::mesh

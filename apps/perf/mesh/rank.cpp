@@ -7,6 +7,7 @@
 #include <array>
 #include <bit>
 #include <climits>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -71,11 +72,12 @@ class MeshRank {
     evidence.counters = endpoint_.counters() - before;
 
     // No rank writes any more, so the probes meet empty queues.
-    evidence.paths = probe_paths(targets_, endpoint_.info().header_bytes,
-                                 [&](std::span<mrc_ext_probe> burst, Duration timeout) {
-                                   group_.attend();
-                                   endpoint_.probe(burst, timeout);
-                                 });
+    const auto send = [&](std::span<mrc_ext_probe> burst, Duration timeout) {
+      group_.attend();
+      endpoint_.probe(burst, timeout);
+    };
+    evidence.paths = probe_paths(targets_, endpoint_.info().header_bytes, send,
+                                 [&](const auto& work) { take_turn(work); });
     const Counters since = endpoint_.counters() - before;
     for (const mrc_ext_plane_info& port : endpoint_.planes()) {
       const size_t plane = evidence.ports.size();
@@ -100,6 +102,16 @@ class MeshRank {
       endpoint_.await_planes([&] { group_.attend(); });
     } catch (const Error& error) {
       if (error.code() != ENETDOWN) throw;
+    }
+  }
+
+  // Neighbouring ranks take turns, so that their bursts seldom meet at a port or on a shared core.
+  void take_turn(const std::function<void()>& work) {
+    constexpr uint32_t kTurns = 4;
+    if (!all_ranks_judge_) return work();
+    for (uint32_t turn = 0; turn < kTurns; ++turn) {
+      group_.barrier("turn");
+      if (turn == options_.rank % kTurns) work();
     }
   }
 
@@ -219,7 +231,7 @@ class MeshRank {
 };
 
 // Judges the cluster by every rank's results, and prints the report at rank 0. Returns what each
-// rank needs for its exit status: the first finding and the first failed pair, if there are any.
+// rank needs for its exit status: whether the cluster is rejected, and the first failed pair.
 Json conclude(const MeshOptions& options, const std::vector<RankPair>& pairs, const Json& results) {
   std::vector<RankEvidence> ranks;
   for (uint32_t rank = 0; rank < options.ranks; ++rank)
@@ -229,8 +241,7 @@ Json conclude(const MeshOptions& options, const std::vector<RankPair>& pairs, co
       judge(ranks, rates, options.endpoint.duration - 2 * options.endpoint.margin);
   if (options.rank == 0) report(options, ranks, rates, findings);
 
-  Json outcome = Json::object();
-  if (!findings.empty()) outcome["finding"] = findings[0].text;
+  Json outcome{{"rejected", !findings.empty()}};
   const auto failed =
       std::ranges::find_if(rates.pairs, [](const PairRate& pair) { return !pair.failure.empty(); });
   if (failed != rates.pairs.end()) {
@@ -263,10 +274,8 @@ void run_mesh(const MeshOptions& options) {
     group.tell_failure(error);
     throw;
   }
-  if (options.check && outcome.contains("finding")) {
-    throw Error(EIO, "the cluster is rejected. {}",
-                printable(outcome.at("finding").get<std::string>()));
-  }
+  if (options.check && outcome.at("rejected").get<bool>())
+    throw Error(EIO, "the cluster is rejected; see the findings of rank 0");
   if (outcome.contains("failure")) {
     throw Error(EIO, "{}; see the findings of rank 0",
                 printable(outcome.at("failure").get<std::string>()));

@@ -12,11 +12,10 @@ constexpr uint32_t kBurstsToClear = 16;
 // One overflow or one stall can spoil a burst, so a lossy path has to spoil this many.
 constexpr uint32_t kLossyBursts = 4;
 // A host that is slow on every plane has no better plane to compare with. Its fastest burst must
-// then take this much longer than the cluster's, which is more than a busy host adds to every one.
+// then take this many times as long as a good path's, and kLongBurstUs more.
 constexpr uint64_t kSlowFactor = 4;
-constexpr uint64_t kSlowMarginUs = 10'000;
 
-std::optional<bool> is_silent(const PathEvidence& path, uint32_t /*fastest_us*/) {
+std::optional<bool> is_silent(const PathEvidence& path, uint32_t /*good_us*/) {
   return path.small_answered + path.large_answered == 0;
 }
 
@@ -27,7 +26,7 @@ bool loses_most_small_probes(const PathEvidence& path) {
   return 3 * uint64_t{path.small_answered} < 2 * uint64_t{path.small_sent};
 }
 
-std::optional<bool> has_small_mtu(const PathEvidence& path, uint32_t /*fastest_us*/) {
+std::optional<bool> has_small_mtu(const PathEvidence& path, uint32_t /*good_us*/) {
   if (path.large_answered > 0) return false;
   if (path.small_answered == 0 || loses_most_small_probes(path)) return std::nullopt;
   return true;
@@ -37,15 +36,13 @@ std::string describe_mtu(const PathEvidence& path) {
   return fmt::format("small probes passed, and IP packets of {} bytes did not", path.packet_size);
 }
 
-bool is_mostly_late(const PathEvidence& path) {
-  return 6 * uint64_t{path.late} >= 5 * uint64_t{path.compared};
-}
+bool is_mostly_late(const PathEvidence& path) { return path.late >= path.compared - 1; }
 
-std::optional<bool> is_slow(const PathEvidence& path, uint32_t fastest_us) {
+std::optional<bool> is_slow(const PathEvidence& path, uint32_t good_us) {
   if (path.compared < kBurstsToCompare) return std::nullopt;
-  const uint64_t limit = kSlowFactor * fastest_us + kSlowMarginUs;
+  const uint64_t limit = kSlowFactor * good_us + kLongBurstUs;
   if (is_mostly_late(path) || (path.bursts >= kBurstsToClear && path.least_us > limit)) return true;
-  if (3 * uint64_t{path.late} <= path.compared && path.least_us <= limit / 2) return false;
+  if (path.late <= path.compared / 6 && path.least_us <= limit / 2) return false;
   return std::nullopt;
 }
 
@@ -62,7 +59,7 @@ std::string describe_slowness(const PathEvidence& path) {
              : time + ", far longer than between other hosts";
 }
 
-std::optional<bool> is_lossy(const PathEvidence& path, uint32_t /*fastest_us*/) {
+std::optional<bool> is_lossy(const PathEvidence& path, uint32_t /*good_us*/) {
   if (path.lossy_bursts >= kLossyBursts) return true;
   if (path.large_answered == 0 && loses_most_small_probes(path)) return true;
   if (path.lossy_bursts <= 1 && path.bursts >= kBurstsToClear) return false;

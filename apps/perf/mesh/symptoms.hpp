@@ -17,8 +17,8 @@ struct PathSymptom {
   const char* predicate;
   const char* remedy;
   // Returns whether the path has the symptom, or nothing if the evidence leaves that in doubt.
-  // `fastest_us` is the least time of a burst anywhere in the cluster.
-  std::optional<bool> (*test)(const PathEvidence& path, uint32_t fastest_us);
+  // `good_us` is the lower quartile of `least_us` over the cluster's paths.
+  std::optional<bool> (*test)(const PathEvidence& path, uint32_t good_us);
   // Says what the probes of a path with the symptom met.
   std::string (*describe)(const PathEvidence& path);
 };

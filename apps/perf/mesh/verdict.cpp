@@ -23,13 +23,16 @@ constexpr const char* kAmbiguity =
 class Judge {
  public:
   Judge(std::span<const RankEvidence> ranks, const Rates& rates) : ranks_(ranks), rates_(rates) {
+    std::vector<uint32_t> times;
     for (const RankEvidence& rank : ranks) {
       for (const PortEvidence& port : rank.ports)
         largest_path_mtu_ = std::max(largest_path_mtu_, port.path_mtu);
       for (const PathEvidence& path : rank.paths) {
-        if (path.least_us > 0) fastest_us_ = std::min(fastest_us_, path.least_us);
+        if (path.least_us > 0) times.push_back(path.least_us);
       }
     }
+    std::ranges::sort(times);
+    if (!times.empty()) good_us_ = times[times.size() / 4];
   }
 
   std::vector<Finding> run(Duration window) {
@@ -120,7 +123,7 @@ class Judge {
     std::vector<const PathEvidence*> evidence;
     for (uint32_t rank = 0; rank < ranks_.size(); ++rank) {
       for (const PathEvidence& path : ranks_[rank].paths) {
-        const auto faulty = path.plane == plane ? symptom.test(path, fastest_us_) : std::nullopt;
+        const auto faulty = path.plane == plane ? symptom.test(path, good_us_) : std::nullopt;
         if (!faulty) continue;
         tested.push_back({rank, path.peer, *faulty});
         evidence.push_back(&path);
@@ -195,7 +198,7 @@ class Judge {
   std::span<const RankEvidence> ranks_;
   const Rates& rates_;
   uint32_t largest_path_mtu_ = 0;
-  uint32_t fastest_us_ = UINT32_MAX;
+  uint32_t good_us_ = 0;
   std::vector<Finding> findings_;
 };
 

@@ -90,7 +90,8 @@ class ModelCluster {
       targets.push_back({peer, {.global = {0, peer}}, static_cast<uint32_t>(planes), 4096});
     }
     hosts[rank].paths = mesh::probe_paths(
-        targets, 92, [&](auto burst, Duration timeout) { carry(rank, burst, timeout); });
+        targets, 92, [&](auto burst, Duration timeout) { carry(rank, burst, timeout); },
+        [](const auto& work) { work(); });
   }
 
   // A stall begins at any probe, and delays that probe and all later ones.
