@@ -66,7 +66,7 @@ class Process {
                    "an MR");
     Identity own{{}, reinterpret_cast<uintptr_t>(memory_.data()), region_->rkey};
     require_zero(ibv_query_gid(context_, 1, 0, &own.gid), "ibv_query_gid");
-    peer_ = swap(own);
+    peer_ = exchange_with_peer(own);
   }
 
   const ibv_gid& peer_gid() const { return peer_.gid; }
@@ -81,7 +81,7 @@ class Process {
   // Both processes call this at the same point, and each gets one end of a connection.
   ibv_qp* make_pair(ibv_cq* cq, uint32_t depth) {
     ibv_qp* qp = make_qp(cq, depth);
-    connect(qp, peer_.gid, swap(qp->qp_num));
+    connect(qp, peer_.gid, exchange_with_peer(qp->qp_num));
     return qp;
   }
   static void connect(ibv_qp* qp, const ibv_gid& gid, uint32_t qpn);
@@ -89,7 +89,7 @@ class Process {
   // Waits for the other process, and returns whether this process is the sender. The receiver then
   // polls `cq` until the sender has ended.
   bool start(ibv_cq* cq) const {
-    swap(0);
+    exchange_with_peer(0);
     ibv_wc completion{};
     for (char byte = 0; !sends_ && recv(socket_, &byte, 1, MSG_DONTWAIT) < 0;) {
       for (int i = 0; i < 1000; ++i) ibv_poll_cq(cq, 1, &completion);
@@ -125,7 +125,7 @@ class Process {
   };
 
   template <typename T>
-  T swap(T value) const {
+  T exchange_with_peer(T value) const {
     if (send(socket_, &value, sizeof value, MSG_NOSIGNAL) != sizeof value ||
         recv(socket_, &value, sizeof value, 0) != sizeof value) {
       throw Error(EIO, "the other process is gone");

@@ -30,7 +30,8 @@ class BlockPool : NonMovable {
     bool operator==(const Allocator&) const = default;
 
     T* allocate(size_t /*one*/) {
-      static_assert(sizeof(T) <= sizeof(Block) && alignof(T) <= alignof(Block));
+      static_assert(sizeof(T) <= sizeof(Block));
+      static_assert(alignof(T) <= alignof(Block));
       return reinterpret_cast<T*>(pool->take());
     }
     void deallocate(T* node, size_t /*one*/) { pool->give_back(reinterpret_cast<Block*>(node)); }

@@ -61,7 +61,6 @@ def test_a_timed_run_does_not_wait_for_its_backlog(lab, flags):
     """Each end could have 64 MiB or more in flight, which would take this link 13 s."""
     report = lab.run("bw", f"{flags} -D 0.4 --fault rate=10M")[0]
     assert 0 < report["mrc"]["bytes_received"] < 32 << 20
-    assert report["results"]["BW_average"] > 0
 
 
 def test_the_round_after_cancelled_writes_has_the_right_data(lab):

@@ -59,3 +59,16 @@ def test_a_mesh_with_a_released_rank(lab, released, released_rank):
     assert [rank.wait() for rank in ranks] == [0, 0], ranks[0].output + ranks[1].output
     assert json.loads((lab.directory / "mesh.json").read_text())["slowest"]["gbps"] > 0
     assert ("Not examined" in ranks[0].output) == (released_rank == 1)
+
+
+@pytest.mark.parametrize("flags", ["-s 1M -q 4", "-s 1M -q 4 -b --data_validation"])
+@pytest.mark.parametrize("client_build", ["released", "today"])
+def test_a_timed_run_with_the_released_peer(lab, released, client_build, flags):
+    """The link is slow enough that today's ends would cancel their last writes."""
+    flags += " -D 0.2 -t 2 --fault rate=30M"
+    lab.programs = BUILD if client_build == "released" else released
+    server = lab.tool("bw", f"{flags} --bind_source_ip 127.0.0.1")
+    lab.programs = released if client_build == "released" else BUILD
+    client = lab.tool("bw", f"{flags} --out_json 127.0.0.1")
+    assert [server.wait(), client.wait()] == [0, 0], server.output + client.output
+    assert json.loads((lab.directory / "perftest_out.json").read_text())["mrc"]["packets_sent"]

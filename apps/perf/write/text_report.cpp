@@ -220,8 +220,12 @@ void print_totals(const Session& session, const Counters& totals,
       drops.push_back(fmt::format("{} {}", name.substr(5), count));
   }
   if (!drops.empty()) print_line("Frames dropped", fmt::format("{}", fmt::join(drops, ", ")));
-  if (options.validate)
-    print_line("Data validation", fmt::format("passed, {} bytes", totals.at("bytes_verified")));
+  if (options.validate) {
+    const uint64_t bytes = totals.at("bytes_verified");
+    print_line("Data validation", bytes > 0 || options.sizes.back() == 0
+                                      ? fmt::format("passed, {} bytes", bytes)
+                                      : "no message arrived whole in that time; raise -D");
+  }
   print_notes(options, rows);
   if (!options.plain) print_rule();
 }
