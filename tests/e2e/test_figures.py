@@ -25,6 +25,8 @@ def test_the_average_is_the_truth_and_no_rate_exceeds_the_link(lab, mix):
     choose = random.Random(f"{SEED} {mix}")
     size = choose.choice([4096, 20000, 65536, 1 << 20, 8 << 20])
     qps, depth = choose.choice([1, 4, 16]), choose.choice([64, 128, 1000])
+    # The truth is known only while the link is full, which takes some hundred packets in flight.
+    depth = max(depth, (1 << 20) // size // qps)
     megabits = choose.choice([50, 100, 200])
     flags = f"-s {size} -q {qps} -t {depth} -Q 1 -D 3 -f 0.5 --report_gbits"
     faults, alive = f"--fault rate={megabits}M", 1.0
@@ -61,6 +63,7 @@ def test_a_timed_run_does_not_wait_for_its_backlog(lab, flags):
     """Each end could have 64 MiB or more in flight, which would take this link 13 s."""
     report = lab.run("bw", f"{flags} -D 0.4 --fault rate=10M")[0]
     assert 0 < report["mrc"]["bytes_received"] < 32 << 20
+    assert report["results"]["BW_average"] > 0
 
 
 def test_the_round_after_cancelled_writes_has_the_right_data(lab):

@@ -44,7 +44,7 @@ def run_pair(lab, name, command):
 
 
 @pytest.mark.parametrize("tool, flags", [
-    ("bw", "-n 200"), ("bw", "-n 200 -q 3 -l 2 -Q 2 -b --report-both"), ("bw", "-a -n 5"),
+    ("bw", "-n 200"), ("bw", "-s 64 -q 3 -l 2 -Q 2 -b --report-both"), ("bw", "-a -n 5"),
     ("bw", "-n 200 --output bandwidth"), ("lat", "-n 20"), ("lat", "-n 20 -H")])
 def test_the_output_has_the_shape_of_perftests(lab, tool, flags):
     theirs = run_pair(lab, "theirs", [BUILD / "mrc", "run", f"ib_write_{tool}", "-d", "mrc0",

@@ -48,12 +48,11 @@ Duration RateMeter::elapsed() const {
   return std::max<Duration>(std::min(until_, last_.ended) - from_, 1ns);
 }
 
-double RateMeter::delivered() const {
-  const double acknowledged = delivered_by_end_ - delivered_before_;
-  if (until_ == kNever || whole_.per_second() == 0) return acknowledged;
-  // Some of what was acknowledged in the measured time may have arrived before it. On a slow link
-  // that could lift the average above any rate that the link has been seen to carry.
-  return std::min(acknowledged, whole_.per_second() * to_seconds(elapsed()));
+double RateMeter::delivered(double proven_elsewhere) const {
+  const double counted = delivered_by_end_ - delivered_before_;
+  const double proven = std::max(proven_per_second(), proven_elsewhere);
+  if (until_ == kNever || proven == 0) return counted;
+  return std::min(counted, proven * to_seconds(elapsed()));
 }
 
 }  // namespace mrc::perf

@@ -19,7 +19,8 @@ namespace mrc::perf {
 struct Reading {
   Instant began;
   Instant ended;
-  // This total leaves out resends. The link can have delivered no more than this.
+  // This total leaves out resends. The link can have delivered no more than this. A receiver does
+  // not know the total, and gives infinity.
   double sent = 0;
   // The link has delivered at least this much.
   double delivered = 0;
@@ -49,8 +50,12 @@ class RateMeter {
   void add(const Reading& reading);
 
   const Reading& last() const { return last_; }
-  // Returns how much was delivered in the measured time, outages included.
-  double delivered() const;
+  // Returns how much was delivered in the measured time, outages included. A total that was read
+  // late could lift that above the link's rate. The result is therefore held to the best rate that
+  // is proven, by this meter or by `proven_elsewhere` per second.
+  double delivered(double proven_elsewhere = 0) const;
+  // Returns the peak of the whole transfer.
+  double proven_per_second() const { return whole_.per_second(); }
   Duration elapsed() const;
   // Returns the peak within the measured time, which may be 0 or below the average.
   double peak_per_second() const { return measured_.per_second(); }

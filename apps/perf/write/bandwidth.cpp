@@ -51,14 +51,19 @@ class BandwidthRound {
 
   // Returns the figures of each direction, with this end's first.
   std::vector<Figures> run() {
-    session_.begin_round();
+    const auto [earliest, baseline] = session_.begin_round();
+    baseline_ = baseline;
     const CpuMeter cpu;
+    const Instant start = now();
+    // ACKs come late or get lost, so the receiver's count gives the truer average of a timed round.
+    const bool receiver_counts = round_.timed() && round_.size > 0 && session_.peer().revision > 0;
+    if (receiver_counts && options_.receives())
+      arrivals_.emplace(earliest, start + round_.margin, start + round_.duration - round_.margin);
+
     std::vector<Figures> directions;
-    if (options_.sends()) session_.send_figures(directions.emplace_back(send()));
-    if (options_.receives()) {
-      while (!session_.peer_has_figures()) take_completions(kLongestSleep);
-      directions.push_back(session_.receive_figures());
-    }
+    if (options_.sends()) session_.send_figures(directions.emplace_back(send(start)));
+    if (options_.receives()) directions.push_back(receive());
+    if (receiver_counts && options_.sends()) directions.front() = session_.receive_figures();
     bool cancelled = false;
     for (Figures& figures : directions) {
       figures["CPU_util"] = cpu.percent();
@@ -97,9 +102,25 @@ class BandwidthRound {
     return options_.validate ? std::min(slots, receiver.rx_depth) : receiver.rx_depth;
   }
 
-  Figures send() {
-    baseline_ = session_.endpoint().traffic();
-    const Instant start = now();
+  // Returns the figures of the peer's writes. If this end has counted them, the peer is told.
+  Figures receive() {
+    while (!session_.peer_has_figures()) {
+      take_completions(kLongestSleep);
+      if (arrivals_ && now() - arrivals_->last().ended >= kReadingInterval) read_arrivals();
+    }
+    Figures figures = session_.receive_figures();
+    if (!arrivals_) return figures;
+    read_arrivals();
+    const double rate =
+        arrivals_->delivered(figures.at("proven_per_second")) / to_seconds(arrivals_->elapsed());
+    figures["n_iterations"] = std::round(rate * figures.at("seconds"));
+    figures["per_second"] = rate;
+    figures["peak_per_second"] = std::max(figures.at("peak_per_second"), rate);
+    session_.send_figures(figures);
+    return figures;
+  }
+
+  Figures send(Instant start) {
     const Instant end = round_.timed() ? start + round_.duration : kNever;
     RateMeter meter(start, start + round_.margin, round_.timed() ? end - round_.margin : kNever);
     const double interval = options_.seconds_per_message(round_.size);
@@ -139,7 +160,8 @@ class BandwidthRound {
     Figures figures{{"n_iterations", std::round(messages)},
                     {"seconds", seconds},
                     {"per_second", messages / seconds},
-                    {"peak_per_second", std::max(meter.peak_per_second(), messages / seconds)}};
+                    {"peak_per_second", std::max(meter.peak_per_second(), messages / seconds)},
+                    {"proven_per_second", meter.proven_per_second()}};
     if (!drained) figures["cancelled"] = 1;
     return figures;
   }
@@ -157,7 +179,7 @@ class BandwidthRound {
       if (time - meter.last().ended < kReadingInterval) continue;
       meter.add(read());
       if (time - kLongestOverrun > end && meter.last().delivered > delivered_by_end &&
-          session_.peer().cancels_writes)
+          session_.peer().revision > 0)
         return false;
     }
     meter.add(read());
@@ -165,7 +187,9 @@ class BandwidthRound {
   }
 
   // Returns this round's totals in messages. A message that has partly arrived counts in part.
-  Reading read() const {
+  // With -b, the arrivals are read at the same time.
+  Reading read() {
+    if (arrivals_) read_arrivals();
     const Instant began = now();
     if (round_.size == 0)
       return {began, began, static_cast<double>(posted_), static_cast<double>(completed_)};
@@ -174,6 +198,12 @@ class BandwidthRound {
             static_cast<double>(traffic.bytes_sent - baseline_.bytes_sent) / round_.size,
             static_cast<double>(traffic.bytes_acknowledged - baseline_.bytes_acknowledged) /
                 round_.size};
+  }
+
+  void read_arrivals() {
+    const Instant began = now();
+    const uint64_t bytes = session_.endpoint().traffic().bytes_received - baseline_.bytes_received;
+    arrivals_->add({began, now(), HUGE_VAL, static_cast<double>(bytes) / round_.size});
   }
 
   // Posts to the QPs in turn, and no more than `most` messages in all. Returns whether it posted
@@ -346,6 +376,7 @@ class BandwidthRound {
   std::vector<ibv_send_wr> writes_;
   std::vector<ibv_sge> pieces_;
   mrc_ext_traffic baseline_{};
+  std::optional<RateMeter> arrivals_;
   Ring<size_t> open_flows_;  // These QPs may have room to post.
   uint64_t posted_ = 0;
   uint64_t completed_ = 0;

@@ -62,8 +62,7 @@ Side greet(ControlChannel& control, const Options& options, const Side& own) {
                                                 {"mtu", own.largest_mtu},
                                                 {"tx_depth", own.tx_depth},
                                                 {"rx_depth", own.rx_depth},
-                                                {"cancels_writes", own.cancels_writes},
-                                                {"has_timeline", own.has_timeline},
+                                                {"revision", own.revision},
                                                 {"wants_timeline", own.wants_timeline}});
   std::vector<std::string> differences;
   for (const auto& item : terms.items()) {
@@ -81,8 +80,7 @@ Side greet(ControlChannel& control, const Options& options, const Side& own) {
             hello.at("mtu"),
             hello.at("tx_depth"),
             hello.at("rx_depth"),
-            hello.value("cancels_writes", false),
-            hello.value("has_timeline", false),
+            hello.value("revision", 0U),
             hello.value("wants_timeline", false)};
   check_same_fabric(own.link, peer.link, options.is_client());
   if (!std::has_single_bit(peer.largest_mtu) || peer.largest_mtu < wire::kMinPathMtu ||

@@ -19,10 +19,9 @@ struct Side {
   uint32_t largest_mtu;
   uint32_t tx_depth;
   uint32_t rx_depth;
-  // The end can give up the writes that remain when a round's time is over, and can exchange
-  // timelines. An end of the first release can do neither.
-  bool cancels_writes;
-  bool has_timeline;
+  // The first release sends no revision, which counts as 0. From revision 1 on, an end counts what
+  // arrives in a timed round, can cancel the writes that outlast the round, and has a timeline.
+  uint32_t revision;
   // The end writes a JSON file that has a series over time.
   bool wants_timeline;
 

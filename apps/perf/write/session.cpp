@@ -29,10 +29,9 @@ Session::Session(const Options& options, Endpoint& endpoint, ControlChannel& con
           .largest_mtu = endpoint.largest_mtu(),
           .tx_depth = options.tx_depth,
           .rx_depth = options.rx_depth,
-          .cancels_writes = true,
+          .revision = 1,
           // The bare link has no acknowledgements, from which a timeline is made.
-          .has_timeline = !options.raw,
-          .wants_timeline = options.json_file && !options.plain};
+          .wants_timeline = options.json_file && !options.plain && !options.raw};
   peer_ = greet(control, options, own_);
   register_buffers();
   connect();
@@ -125,16 +124,18 @@ void Session::prove_path(uint32_t size) {
   check(completions[0]);
 }
 
-void Session::begin_round() {
+Session::RoundStart Session::begin_round() {
   ++round_;
   if (std::exchange(needs_new_qps_, false)) {
     endpoint_.destroy_qps();
     endpoint_.create_qps();
     connect();
   }
+  const RoundStart start{now(), endpoint_.traffic()};
   barrier();
   extend_timeline();
   progress_.start(now());
+  return start;
 }
 
 void Session::end_round() {

@@ -57,11 +57,16 @@ class Session : NonMovable {
   // Adds to the bytes that the report shows as checked by --data_validation.
   void count_verified(uint64_t bytes) { bytes_verified_ += bytes; }
 
+  // A time before either end could send in a round, and the device's totals at that time.
+  struct RoundStart {
+    Instant time;
+    mrc_ext_traffic traffic;
+  };
   // Each of these two waits until the peer has made the same call.
-  void begin_round();
+  RoundStart begin_round();
   void end_round();
   // Has the next round begin with new QPs, which cancels the writes that this round leaves in
-  // flight. Both ends must call this, and only if the peer has Side::cancels_writes.
+  // flight. Both ends must call this, and only if the peer's Side::revision allows it.
   void cancel_writes() { needs_new_qps_ = true; }
   // An end that has measured sends its figures over TCP, which also tells the other end that its
   // traffic is over. peer_has_figures() sees them only after attend() or idle() has read them,

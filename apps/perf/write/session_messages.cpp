@@ -22,8 +22,8 @@ Counters Session::exchange_totals() {
 
 std::vector<Interval> Session::exchange_series() {
   std::vector<std::vector<Sample>> timelines{timeline_.samples()};
-  if (!own_.has_timeline || !(own_.wants_timeline || peer_.wants_timeline)) return {};
-  if (peer_.has_timeline) {
+  if (!own_.wants_timeline && !peer_.wants_timeline) return {};
+  if (peer_.revision > 0) {
     constexpr double kLongestRunSeconds = 1e10;
     const auto& theirs = timelines.emplace_back(
         control_.exchange("timeline", timeline_.samples()).get<std::vector<Sample>>());
