@@ -53,6 +53,8 @@ struct BurstPart {
   Duration time{};
   // This is the least `time` of the burst's nearly whole parts.
   Duration best_time = Duration::max();
+  // Some plane of the burst had all its probes answered.
+  bool any_whole = false;
 };
 
 struct ProbedPath {
@@ -143,11 +145,7 @@ void send_burst(ProbedPeer& peer, const SendProbes& send) {
   for (ProbedPath* path : paths) {
     BurstPart& part = path->parts.back();
     part.best_time = best_time;
-    // Answers that are missing only at the end may be late, unless another plane's all came.
-    if (part.gaps > 0 || (any_whole && part.missing() > 0)) {
-      ++path->evidence.lossy_bursts;
-      path->evidence.lost += part.missing();
-    }
+    part.any_whole = any_whole;
     path->incomplete_bursts += part.missing() > 0 ? 1 : 0;
     path->very_late_in_a_row = part.is_very_late() ? path->very_late_in_a_row + 1 : 0;
     if (part.is_cut_short()) peer.add_probes(drain, *path, 1, false);
@@ -159,10 +157,27 @@ uint32_t whole_microseconds(Duration time) {
   return time == Duration::max() ? 0 : static_cast<uint32_t>((time + 999ns) / 1us);
 }
 
+void count_losses(std::span<const BurstPart> parts, PathEvidence& evidence) {
+  // A policer with a large bucket drops only the ends of some bursts. A host that stalls between
+  // two planes does the same, but far less often.
+  const auto falls_short = [](const BurstPart& part) {
+    return part.any_whole && part.missing() > 0;
+  };
+  const bool is_policed =
+      parts.size() <= kBursts && std::ranges::count_if(parts, falls_short) >= kBurstsToCompare;
+  evidence.lossy_bursts = evidence.lost = 0;
+  for (const BurstPart& part : parts) {
+    if (part.gaps == 0 && !(is_policed && falls_short(part))) continue;
+    ++evidence.lossy_bursts;
+    evidence.lost += part.missing();
+  }
+}
+
 void summarise_bursts(ProbedPath& path) {
   if (path.parts.empty()) return;
   PathEvidence& evidence = path.evidence;
   evidence.bursts = static_cast<uint32_t>(path.parts.size());
+  count_losses(path.parts, evidence);
   // A shaper's full bucket lets the first bursts through at any speed.
   const size_t kept = path.has_left() ? kBurstsToCompare : evidence.bursts * 3 / 4;
   std::vector<BurstPart> compared(path.parts.end() - static_cast<ptrdiff_t>(kept),

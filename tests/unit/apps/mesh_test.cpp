@@ -146,7 +146,8 @@ TEST_CASE("each mesh pattern has its pairs") {
 
 TEST_CASE("a healthy cluster has no finding, however its hosts stall") {
   ModelCluster cluster(GENERATE(2U, 4U));
-  for (int run = 0; run < (full_run() ? 200 : 5); ++run) REQUIRE(cluster.verdict().empty());
+  for (int run = 0; run < (full_run() ? 200 : 5); ++run)
+    REQUIRE(cluster.verdict() == std::string());
 }
 
 TEST_CASE("a faulty port is named, and none of its peers") {
