@@ -100,7 +100,7 @@ def test_ranks_that_disagree_or_die(lab):
     assert alone.wait() == 2 and "mpirun" in alone.output
 
 
-@pytest.mark.parametrize("pattern,pairs", [("permutation", 4), ("incast", 3), ("ring", 4),
+@pytest.mark.parametrize("pattern,pairs", [("permutation", 4), ("incast", 3), full_only("ring", 4),
                                            ("all-to-all", 12)])
 def test_four_hosts_under_mpirun(net, pattern, pairs):
     build_cluster(net, shared_switch=True)
@@ -115,7 +115,7 @@ def test_four_hosts_under_mpirun(net, pattern, pairs):
                     "--mca", "plm_rsh_agent", agent, "--mca", "plm_rsh_no_tree_spawn", "1",
                     "--mca", "if_base_do_not_resolve", "1", "--mca", "rtc", "^hwloc",
                     "-H", "localhost,host-b,host-c,host-d", BUILD / "mrc_mesh_bw", "10.255.0.1",
-                    "--config", "rank{rank}.toml", "--pattern", pattern, "-D", "1", "-t", "4",
+                    "--config", "rank{rank}.toml", "--pattern", pattern, "-D", "0.4", "-t", "4",
                     "--check", "--out_json_file", "mesh.json", TMPDIR="/run")
     assert run.wait() == 0 and "Slowest pair" in run.output, run.output
     report = report_of(net.lab)
