@@ -2,6 +2,7 @@
 // descheduled.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <map>
@@ -146,8 +147,11 @@ TEST_CASE("each mesh pattern has its pairs") {
 
 TEST_CASE("a healthy cluster has no finding, however its hosts stall") {
   ModelCluster cluster(GENERATE(2U, 4U));
-  for (int run = 0; run < (full_run() ? 200 : 5); ++run)
-    REQUIRE(cluster.verdict() == std::string());
+  for (int run = 0; run < (full_run() ? 200 : 5); ++run) {
+    const std::string findings = cluster.verdict();
+    CAPTURE(findings);
+    REQUIRE(findings.empty());
+  }
 }
 
 TEST_CASE("a faulty port is named, and none of its peers") {
@@ -240,4 +244,15 @@ TEST_CASE("a host's rate is what it wrote, split by the planes' payload") {
   const mesh::Rates rates = mesh::rates_of(cluster.pairs, cluster.hosts);
   CHECK(rates.hosts[0].gbps() == 20);
   CHECK(rates.hosts[1].planes == std::vector{7.5, 2.5});
+}
+
+TEST_CASE("another rank's evidence is escaped, and may name only ranks that exist") {
+  const auto message = mesh::to_message({.name = "h\033[2J",
+                                         .ports = {{.device = "p\n"}},
+                                         .paths = {{.peer = 3}},
+                                         .plane_bytes = {0}});
+  const mesh::RankEvidence read = mesh::evidence_from(message, 4);
+  CHECK(read.name == "h\\x1b[2J");
+  CHECK(read.ports.at(0).device == "p\\x0a");
+  CHECK(mentions(complaint_of([&] { mesh::evidence_from(message, 3); }), "do not exist"));
 }
