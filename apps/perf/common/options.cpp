@@ -111,7 +111,7 @@ class OptionParser {
 
   // Adds a flag of which only one value can work here.
   void only(const char* names, const char* value, const char* reason) {
-    const auto check = [=, this](const std::string& text) {
+    const auto check = [=](const std::string& text) {
       if (CLI::detail::to_lower(in_decimal(text, true)) == CLI::detail::to_lower(value)) return;
       throw Error(EINVAL, "{} must be {}, not '{}': {}", names, value, printable(text), reason);
     };
