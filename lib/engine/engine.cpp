@@ -136,8 +136,7 @@ bool Engine::send_posted(Instant now) {
   last_pass_ = now;
   touched_.each([](ScheduledQp& qp) { qp.turns_.update(); });
   const bool sent = serve_ready(now) && flush(now);
-  touched_.each([](ScheduledQp& qp) { qp.protocol_.flush_acks(); });
-  const bool acknowledged = flush(now);
+  const bool acknowledged = send_acks(now);
   settle_touched(now);
   return acknowledged || sent;
 }
@@ -146,14 +145,22 @@ bool Engine::send_now(Instant now) {
   last_pass_ = now;
   // Acknowledgements leave first, so that the peer's window does not wait while payloads are
   // copied.
-  touched_.each([](ScheduledQp& qp) {
-    qp.protocol_.flush_acks();
-    qp.turns_.update();
-  });
-  bool sent = flush(now);
+  bool sent = send_acks(now);
+  touched_.each([](ScheduledQp& qp) { qp.turns_.update(); });
   if (serve_ready(now)) sent |= flush(now);
   settle_touched(now);
   return sent;
+}
+
+// Thousands of QPs may owe an acknowledgement at once, which is more than the outbox holds.
+bool Engine::send_acks(Instant now) {
+  bool sent = false;
+  size_t qps = 0;
+  touched_.each([&](ScheduledQp& qp) {
+    qp.protocol_.flush_acks();
+    if (++qps % kSendBurst == 0) sent |= flush(now);
+  });
+  return flush(now) || sent;
 }
 
 Instant Engine::deadline() const {

@@ -134,6 +134,8 @@ class Engine : NonMovable {
   path::PlaneSet links() const;
   // Tells the outbox and the NodeAgent about the ports that have gone up or down.
   void apply_link_changes();
+  // Sends the acknowledgements that the touched QPs owe. Returns whether any frame left.
+  bool send_acks(Instant now);
   // Handles a burst from each port and from the loopback queue. Returns the longest burst's size.
   size_t receive(Instant now);
   // Moves the frames that this engine sent to its own device into `frames`, and returns how many.

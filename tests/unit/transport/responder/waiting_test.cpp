@@ -63,6 +63,24 @@ TEST_CASE("QPs wait for receives without failing, flooding or slowing an ordered
   }
 }
 
+TEST_CASE("no acknowledgement is dropped when hundreds of QPs get their receives at once") {
+  Testbed bed({.planes = 1});
+  Crowd waiting(bed, 400, kPlain);
+  for (QpPair& pair : waiting) {
+    ibv_send_wr write = pair.a.write_to(pair.b, 0, 8);
+    write.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+    REQUIRE(pair.a.post(write) == 0);
+  }
+  bed.run_for(20ms);
+  for (QpPair& pair : waiting) pair.b.post_receives(1);
+  bed.run_for(100us);
+  CHECK(bed.node(1).counters().dropped(Drop::kNoTransmitRoom) == 0);
+  for (QpPair& pair : waiting) {
+    pair.a.poll();
+    REQUIRE(pair.a.sent.size() == 1);
+  }
+}
+
 TEST_CASE("a QP has room of its own, whatever the other QPs hold") {
   Testbed bed({.deferred_capacity = GENERATE(0U, 512U)});
   Crowd stuck(bed, 30, kPlain);
