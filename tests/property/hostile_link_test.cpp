@@ -211,3 +211,9 @@ TEST_CASE("the invariants hold on every schedule of a hostile link", "[property]
     REQUIRE_NOTHROW(Schedule(mix(seed()) + number).run());
   }
 }
+
+// In this schedule the two prompt planes lose every large frame, the other three are avoided for
+// their delay, and NACKs keep the resends too few for the losses to tell.
+TEST_CASE("a QP that is stuck on its prompt planes resends on the late ones") {
+  REQUIRE_NOTHROW(Schedule(mix(1) + 18215).run());
+}

@@ -156,9 +156,13 @@ bool Requester::send_new(path::PlaneSet planes, bool last_of_turn, Instant now) 
 
 [[gnu::noinline]] bool Requester::resend(PacketNumber packet, Instant now) {
   const SentPacket& record = recovery_.packets()[packet];
-  const path::Ev& ev = evs().next(usable_planes()
-                                      .preferably_without(recovery_.path_control().planes().sick())
-                                      .preferably_without(path::PlaneSet::only(record.plane)));
+  // The planes in use may answer every probe and yet lose all large packets, so a QP that is stuck
+  // tries the other planes too.
+  const path::PlaneSet planes =
+      retries_.is_stuck(now)
+          ? peer_.open_planes() & ev_set().planes()
+          : usable_planes().preferably_without(recovery_.path_control().planes().sick());
+  const path::Ev& ev = evs().next(planes.preferably_without(path::PlaneSet::only(record.plane)));
   if (emit({request_of(packet), packet, true, true}, ev, now)) {
     recovery_.on_resent(packet, ev, now);
     timed_out_ = false;

@@ -53,6 +53,11 @@ class RetryTimer {
   // Returns when to call on_timeout(). This is kNever until on_progress() starts the timer.
   Instant deadline() const { return deadline_; }
 
+  // Returns whether the QP has been retrying without progress for a good part of its time to fail.
+  bool is_stuck(Instant now) const {
+    return retries_ > 0 && now - last_progress_ > RetryPolicy::kLeastVerbsTimeToFail / 8;
+  }
+
   // Restarts the timer, and gives back all retries.
   void on_progress(Instant now) {
     retries_ = 0;
