@@ -136,7 +136,7 @@ TEST_CASE("many QPs fill a long path") {
   CHECK((bed.node(1).counters().messages_received - before) * kBulk > 22'000'000);
 }
 
-TEST_CASE("many QPs do not flood a slow path") {
+TEST_CASE("many QPs do not flood a slow path", "[huge]") {
   const uint32_t size = GENERATE(16 << 10, 32 << 10);
   Testbed bed({.planes = 1});
   Random random(seed());

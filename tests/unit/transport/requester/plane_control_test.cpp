@@ -67,7 +67,7 @@ std::vector<Sickness> sicknesses() {
 
 }  // namespace
 
-TEST_CASE("a sick plane costs little more than a dead one") {
+TEST_CASE("a sick plane costs little more than a dead one", "[huge]") {
   const auto load = GENERATE(Stream::Load{64 << 10, 128}, Stream::Load{4 << 10, 128});
   const auto goodput = [&](const TestLink& link, bool both_ways, Duration healthy_for) {
     Planes s(10);
@@ -91,7 +91,7 @@ TEST_CASE("a sick plane costs little more than a dead one") {
   }
 }
 
-TEST_CASE("a sick plane does not slow a QP that sends one write at a time") {
+TEST_CASE("a sick plane does not slow a QP that sends one write at a time", "[huge]") {
   const auto goodput = [](const TestLink& link, bool on_the_way_back) {
     Planes s(10);
     s.load = {4 << 10, 1};
@@ -107,7 +107,8 @@ TEST_CASE("a sick plane does not slow a QP that sends one write at a time") {
   }
 }
 
-TEST_CASE("a sick plane's symptom is reported once, and the plane is taken back when it recovers") {
+TEST_CASE("a sick plane's symptom is reported once, and the plane is taken back when it recovers",
+          "[huge]") {
   const Sickness sickness = GENERATE(Sickness{"dead", {.loss = 1}, Kind::kSilent},
                                      Sickness{"slow", {.gbps = 0.01}, Kind::kSlow},
                                      Sickness{"late", {.delay = 20ms}, Kind::kSlow},
@@ -142,7 +143,7 @@ TEST_CASE("one short outage of a plane is not reported") {
   CHECK(s.reports.empty());
 }
 
-TEST_CASE("planes of unequal but useful speed are all used") {
+TEST_CASE("planes of unequal but useful speed are all used", "[huge]") {
   const double gbps = GENERATE(5.0, 2.5, 1.0);
   const size_t queue = GENERATE(512, 16);
   const double equal = Planes(10).run(20ms);
@@ -155,7 +156,7 @@ TEST_CASE("planes of unequal but useful speed are all used") {
   CHECK(static_cast<double>(s.sent_on(kSick) - before) > 0.75 * equal * 16 * gbps / 40);
 }
 
-TEST_CASE("equal planes carry equal shares under loss that they all have") {
+TEST_CASE("equal planes carry equal shares under loss that they all have", "[huge]") {
   const double loss = GENERATE(0.01, 0.05);
   Planes s(10);
   for (TestLink& link : s.forward) link.loss = loss;
@@ -166,7 +167,7 @@ TEST_CASE("equal planes carry equal shares under loss that they all have") {
   CHECK(s.reports.empty());
 }
 
-TEST_CASE("a sick plane carries the data once it is the best that is left") {
+TEST_CASE("a sick plane carries the data once it is the best that is left", "[huge]") {
   const TestLink sick = GENERATE(TestLink{.delay = 20ms}, TestLink{.loss = 0.6});
   const TestLink worse = GENERATE(TestLink{.loss = 1}, TestLink{.largest_frame = 1514});
   CAPTURE(sick.loss, worse.loss);
@@ -187,7 +188,8 @@ TEST_CASE("a late plane is taken back, however many probes overtake its answers"
   CHECK(s.run(500ms) >= 2);
 }
 
-TEST_CASE("a path that is late or loses large packets is left, although its plane is well") {
+TEST_CASE("a path that is late or loses large packets is left, although its plane is well",
+          "[huge]") {
   const bool is_late = GENERATE(false, true);
   const auto run = [&](bool sick) {
     Stream s({.mtu = IBV_MTU_4096}, {.planes = 2,
