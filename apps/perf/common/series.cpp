@@ -87,7 +87,8 @@ std::vector<Interval> series_of(std::span<const std::vector<Sample>> timelines, 
   const double length = interval_for(run_seconds);
   std::vector<Interval> series;
   Sample earlier = totals_at(0, smoothed);
-  for (double begin = 0; begin < run_seconds; begin = series.back().end_seconds) {
+  double begin = 0;
+  while (begin < run_seconds) {
     const double end = std::min(static_cast<double>(series.size() + 1) * length, run_seconds);
     const Sample later = totals_at(end, smoothed);
     std::vector<double> shares(planes);
@@ -101,6 +102,7 @@ std::vector<Interval> series_of(std::span<const std::vector<Sample>> timelines, 
                                             std::llround(earlier[kPacketsResent])),
                       std::move(shares)});
     earlier = later;
+    begin = end;
   }
   return series;
 }
