@@ -4,7 +4,7 @@ import re
 import pytest
 from conftest import FULL, SEED
 from network import join
-from operations import UNTIL_STOPPED, await_status, stop_transfer
+from operations import UNTIL_STOPPED, await_shares, await_status, stop_transfer
 
 
 @pytest.mark.parametrize("fault", ["rate=1G,queue=4", "rate=1G,queue=1", "rate=200M,queue=8"])
@@ -49,6 +49,9 @@ def test_many_qps_on_healthy_planes_report_no_sick_plane(lab):
 
 
 def test_equal_planes_carry_equal_shares_under_loss(lab):
-    totals = lab.run("bw", "-n 20000 --data_validation --fault loss=1%")[0]["mrc"]
-    sent = [plane["packets_sent"] for plane in totals["planes"]]
-    assert min(sent) > 0.9 * max(sent)
+    ends = lab.pair("bw", f"{UNTIL_STOPPED} --progress 200ms --fault loss=1%")
+    # A process that loses its core in mid-burst makes some planes late, and they are then spared
+    # for a while. The shares must become even again, also after the first round.
+    ends[1].await_that(lambda output: output.count("\n 65536 ") >= 2)
+    await_shares(ends[1], lambda shares: min(shares) > 0.9 * max(shares))
+    assert stop_transfer(lab, ends)["packets_resent"] > 0
