@@ -18,6 +18,9 @@ constexpr double kAfterRepeatedLoss = 0.75;
 // At a full queue, a delivery adds this much times the root of the window. Small windows thus grow
 // faster for their size, which evens out the senders' shares.
 constexpr double kFairIncrease = 0.02;
+// That increase is at most this share of the window. Otherwise a few deliveries would undo a tiny
+// window's cut, and a thousand senders would keep losing a quarter of their packets.
+constexpr double kMostFairGrowth = 0.04;
 // At an empty queue, the window grows by this share for each window of packets.
 constexpr double kIdleIncrease = 0.6;
 // That growth fades to nothing as the queueing delay reaches this share of NSCC's target.
@@ -38,7 +41,8 @@ void Pacer::on_delivery(Duration delay, Duration target, bool marked) {
   const double idleness =
       std::clamp(1 - to_seconds(delay) / (kBusy * to_seconds(target)), 0.0, 1.0);
   const double up_to_one = std::min(window_, 1.0);
-  window_ += kFairIncrease * std::sqrt(up_to_one) + kIdleIncrease * idleness * idleness * up_to_one;
+  window_ += std::min(kFairIncrease * std::sqrt(up_to_one), kMostFairGrowth * up_to_one) +
+             kIdleIncrease * idleness * idleness * up_to_one;
   if (window_ >= kWindowForNscc) {
     *this = {};
   } else if (is_waiting() && last_send_ > last_decrease_) {
