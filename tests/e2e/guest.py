@@ -2,6 +2,7 @@
 
 It has no disk and no network. The host's root is its own, read-only, and /run is writable.
 """
+import contextlib
 import functools
 import os
 import re
@@ -90,7 +91,8 @@ class Guest:
             *(["-device", "intel-iommu,intremap=on,caching-mode=on"] if iommu else []),
             "-kernel", next(kernel.glob("boot/vmlinuz-*")),
             "-initrd", make_initramfs(kernel, directory),
-            "-append", "console=ttyS0 loglevel=1 intel_iommu=on iommu=pt panic=-1",
+            "-append", "console=ttyS0 loglevel=1 intel_iommu=on iommu=pt panic=-1 "
+            "sysrq_always_enabled",
             "-virtfs",
             "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
             *devices], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
@@ -108,9 +110,20 @@ class Guest:
         while not (found := re.search(pattern, text)):
             ready = select.select([self.qemu.stdout], [], [], max(0, deadline - time.monotonic()))
             chunk = ready[0] and self.qemu.stdout.read(65536)
-            assert chunk, f"the guest fell silent after:\n{text}"
+            assert chunk, f"the guest fell silent after:\n{text}\n{self.stacks()}"
             text += chunk.decode(errors="replace")
         return found
+
+    def stacks(self):
+        """Returns the kernel's stacks of all tasks, and ends the guest, whose shell is stuck."""
+        text = b""
+        with contextlib.suppress(OSError):
+            self.monitor.sendall(b"sendkey alt-sysrq-8\nsendkey alt-sysrq-t\n")
+            while len(text) < 1 << 20 and select.select([self.qemu.stdout], [], [], 10)[0] and (
+                    chunk := self.qemu.stdout.read(65536)):
+                text += chunk
+        self.qemu.terminate()
+        return text.decode(errors="replace")
 
     def run(self, script, status=0):
         """Runs shell commands that must end with that status, and returns what they print."""
