@@ -111,6 +111,17 @@ def test_a_third_process_is_refused_but_can_query(lab):
     assert info.wait() == 0 and "PORT_ACTIVE" in info.output
 
 
+@pytest.mark.skipif(not FULL, reason="it waits for 11 s, so it is part of --full")
+def test_a_client_waits_for_a_server_that_is_slow_to_start(lab):
+    server = lab.tool("bw", "-n 5 --bind_source_ip 127.0.0.1")
+    server.await_output("Waiting")
+    server.popen.send_signal(signal.SIGSTOP)
+    client = lab.tool("bw", "-n 5 127.0.0.1")
+    time.sleep(11)
+    server.popen.send_signal(signal.SIGCONT)
+    assert [server.wait(), client.wait()] == [0, 0], server.output + client.output
+
+
 def test_ctrl_c_ends_a_client_that_waits_for_a_silent_server(lab):
     lab.reservation.listen()
     lab.reservation.settimeout(30)

@@ -56,14 +56,19 @@ void check_same_fabric(const std::string& own_link, const std::string& peer_link
 }  // namespace
 
 Side greet(ControlChannel& control, const Options& options, const Side& own) {
+  // A server listens before it opens its device, and a NIC's driver may take long to start.
+  constexpr Duration kLongestStart = 60s;
   const Json terms = options_to_match(options);
-  const Json hello = control.exchange("hello", {{"options", terms},
-                                                {"link", own.link},
-                                                {"mtu", own.largest_mtu},
-                                                {"tx_depth", own.tx_depth},
-                                                {"rx_depth", own.rx_depth},
-                                                {"revision", own.revision},
-                                                {"wants_timeline", own.wants_timeline}});
+  const Json hello =
+      control.exchange("hello",
+                       {{"options", terms},
+                        {"link", own.link},
+                        {"mtu", own.largest_mtu},
+                        {"tx_depth", own.tx_depth},
+                        {"rx_depth", own.rx_depth},
+                        {"revision", own.revision},
+                        {"wants_timeline", own.wants_timeline}},
+                       options.is_client() ? kLongestStart : ControlChannel::kLongestSilence);
   std::vector<std::string> differences;
   for (const auto& item : terms.items()) {
     const std::string theirs = hello.at("options").value(item.key(), "unknown");
