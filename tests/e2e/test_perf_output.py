@@ -83,6 +83,7 @@ def test_a_run_without_end_prints_rows_until_interrupted(lab, tool, stopped, num
 @pytest.mark.parametrize("flags", ["-D 100", "--run_infinitely -D 0.1 --limit_bw 1e9"])
 def test_an_interrupted_run_fails_if_it_has_an_end_or_misses_its_limit(lab, flags):
     ends = lab.pair("bw", flags)
-    ends[1].await_output("\n 65536 " if "limit" in flags else "#bytes")
+    for end in ends:
+        end.await_output("\n 65536 " if "limit" in flags else "#bytes")
     ends[1].popen.send_signal(signal.SIGINT)
     assert [end.wait() for end in ends] == [1, 1]
