@@ -260,7 +260,7 @@ class OptionParser {
     only("--force-link", "Ethernet", "MRC runs on Ethernet");
     flag(
         "--use_ooo,--no_enhanced_reorder,--disable_dynamic_polling,--disable_numa,"
-        "--data_validation_debug",
+        "--data_validation_debug,--no_ddp",
         ignored_flag_, "");
     if (options_.tool == Tool::kLatency) number("--cqe_poll", options_.poll_batch, 1, 1024, "");
   }
