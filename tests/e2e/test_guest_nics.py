@@ -142,16 +142,18 @@ def test_a_virtual_function_outlasts_its_physical_functions_restart(servers):
         pytest.skip("only a virtual function has a physical function")
     servers.init()
     tool = "mrc_write_bw --data_validation --run_infinitely -u 20 --progress 250ms"
-    moving = r"planes 100.0%"
+    # A plane's share counts resends too, so only the rate shows that data arrives.
+    moving = "[1-9][0-9.]* Gb/s"
     servers.serve(tool)
     servers.run(f"MRC_CONFIG=b.toml timeout 250 {tool} 127.0.0.1 >b.log 2>&1 & client=$!")
     try:
         servers.await_new("b.log", moving)
         servers.run(f"ip link set {servers.parents[0]} down")
-        servers.await_new("b.log", "planes +0.0%")
+        servers.await_new("b.log", " 0.00 Gb/s")
         servers.run(f"ip link set {servers.parents[0]} up")
+        servers.run("timeout 100 sh -c 'until grep -q been.reset a.log; do sleep 0.1; done' || "
+                    "{ cat a.log b.log; false; }")
         servers.await_new("b.log", moving)
-        assert "has been reset" in servers.run("cat a.log")
     finally:
         servers.run("kill $client $server; wait")
 
