@@ -78,9 +78,16 @@ def make_initramfs(kernel, directory):
     return directory / "initramfs.cpio"
 
 
+class EmulatorFroze(Exception):
+    """QEMU runs, but the guest's kernel does not even answer SysRq."""
+
+
 class Guest:
+    LONGEST_COMMAND = 300
+
     def __init__(self, directory, *devices, iommu=True):
         kernel = unpacked_kernel()
+        self.is_frozen = False
         self.monitor = socket.socket(socket.AF_UNIX)
         self.monitor.settimeout(60)
         self.qemu = subprocess.Popen([
@@ -110,7 +117,12 @@ class Guest:
         while not (found := re.search(pattern, text)):
             ready = select.select([self.qemu.stdout], [], [], max(0, deadline - time.monotonic()))
             chunk = ready[0] and self.qemu.stdout.read(65536)
-            assert chunk, f"the guest fell silent after:\n{text}\n{self.stacks()}"
+            assert chunk or not ready[0], f"the guest ended after:\n{text}"
+            if not chunk:
+                stacks = self.stacks()
+                assert not stacks, f"the guest fell silent after:\n{text}\n{stacks}"
+                self.is_frozen = True
+                raise EmulatorFroze(text)
             text += chunk.decode(errors="replace")
         return found
 
@@ -127,8 +139,10 @@ class Guest:
 
     def run(self, script, status=0):
         """Runs shell commands that must end with that status, and returns what they print."""
+        if self.is_frozen:
+            raise EmulatorFroze(script)
         self.qemu.stdin.write(f'{{ {script}\n}} 2>&1 </dev/null; echo "@status $?."\n'.encode())
-        found = self.read_until(r"@status (\d+)\.", 300)
+        found = self.read_until(r"@status (\d+)\.", self.LONGEST_COMMAND)
         output = found.string[:found.start()]
         assert int(found[1]) == status, f"{script}\n{output}"
         return output

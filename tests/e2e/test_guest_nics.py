@@ -2,11 +2,15 @@
 
 Two NICs of a model share a hub, which is their cable. Hosts a and b are two configs in one guest.
 """
+import functools
+import pathlib
 import re
+import tempfile
+import warnings
 
 import pytest
 from conftest import FULL
-from guest import Guest
+from guest import EmulatorFroze, Guest
 
 pytestmark = pytest.mark.skipif(not FULL, reason="boots a guest; part of --full")
 
@@ -33,9 +37,19 @@ class Servers:
             devices += ["-device", f"pcie-root-port,id=slot{number},slot={number},chassis={number}",
                         "-netdev", f"hubport,id=cable{number},hubid=0", "-device",
                         f"{device},id=nic{number},bus=slot{number},netdev=cable{number},romfile="]
-        self.guest = Guest(directory, *devices, iommu=iommu)
+        self.make_guest = lambda: Guest(pathlib.Path(tempfile.mkdtemp(dir=directory)), *devices,
+                                        iommu=iommu)
+        self.boot()
+
+    def boot(self):
+        self.guest = self.make_guest()
         self.run = self.guest.run
         self.ports = ["0000:01:00.0", "0000:02:00.0"]
+
+    def set_up(self):
+        if self.driver.endswith("_vf"):
+            self.use_virtual_functions()
+        self.follow_the_doctor()
 
     def use_virtual_functions(self):
         """The kernel keeps the physical functions, and does not trust the virtual ones."""
@@ -81,12 +95,25 @@ class Servers:
 def servers(request, tmp_path_factory):
     made = Servers(tmp_path_factory.mktemp("guest"), request.param)
     try:
-        if made.driver.endswith("_vf"):
-            made.use_virtual_functions()
-        made.follow_the_doctor()
+        made.set_up()
         yield made
     finally:
         made.guest.close()
+
+
+def again_if_the_emulator_freezes(test):
+    """A guest at times freezes whole while a NIC is opened or closed. The cause is not known."""
+    @functools.wraps(test)
+    def run(servers, **parameters):
+        try:
+            test(servers, **parameters)
+        except EmulatorFroze as failure:
+            warnings.warn(f"the test runs again in a new guest; the first froze after:\n{failure}")
+            servers.guest.close()
+            servers.boot()
+            servers.set_up()
+            test(servers, **parameters)
+    return run
 
 
 def path_mtu(output):
@@ -106,6 +133,7 @@ def run_perftest(servers):
 
 # This comes first, so that perftest's query is the first that the ports ever get.
 @pytest.mark.parametrize("family", FAMILIES)
+@again_if_the_emulator_freezes
 def test_perftest(servers, family):
     servers.init(FAMILIES[family])
     output = run_perftest(servers)
@@ -114,6 +142,7 @@ def test_perftest(servers, family):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+@again_if_the_emulator_freezes
 def test_the_doctor_and_a_verified_transfer(servers, family):
     peer = servers.init(FAMILIES[family])
     servers.serve("mrc_write_bw --data_validation")
@@ -126,17 +155,20 @@ def test_the_doctor_and_a_verified_transfer(servers, family):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+@again_if_the_emulator_freezes
 def test_latency(servers, family):
     servers.init(FAMILIES[family])
     output = servers.pair("mrc_write_lat")
     assert re.search(r" 2 +1000 +\d", output), output
 
 
+@again_if_the_emulator_freezes
 def test_a_vlan(servers):
     servers.init(["--vlan 7"] * 2)
     assert "Data validation : passed" in servers.pair("mrc_write_bw --data_validation -n 100")
 
 
+@again_if_the_emulator_freezes
 def test_a_virtual_function_outlasts_its_physical_functions_restart(servers):
     if not servers.driver.endswith("_vf"):
         pytest.skip("only a virtual function has a physical function")
