@@ -22,6 +22,9 @@ def test_a_run_waits_for_a_plane_whose_neighbour_answers_late(net):
 @pytest.mark.parametrize("topology", ["back to back", "bridge", "router"])
 def test_verified_transfer(net, topology, family, mtu, path_mtu):
     join(net, topology, family, mtu)
+    totals = net.transfer("-n 300")
+    assert (totals["bytes_verified"], totals["mtu"]) == (300 * 65536, path_mtu)
+
     ends = net.start_transfer(f"{UNTIL_STOPPED} --progress 50ms")
     # A busy kernel may hold one link's frames back, and the QP then rightly prefers the other link
     # for a while. The shares of a short transfer therefore need not be even.
@@ -29,8 +32,6 @@ def test_verified_transfer(net, topology, family, mtu, path_mtu):
     if topology != "router":
         await_shares(ends[0], lambda shares: min(shares) > 40)
     stop_transfer(net.lab, ends)
-    report = json.loads((net.lab.directory / "perftest_out.json").read_text())
-    assert report["test_info"]["Mtu"] == path_mtu
 
 
 def test_srv6_with_vlan_tags_through_a_bridge(net):
