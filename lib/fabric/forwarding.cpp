@@ -139,10 +139,12 @@ std::vector<Node> trace(const Fabric& fabric, Node sender, const wire::IpAddress
   return nodes;
 }
 
-void mark_congested(wire::Ipv6Header& header) {
-  if (header.traffic_class().ecn() == wire::Ecn::kNotCapable) return;
+bool mark_congested(wire::Ipv6Header& header) {
+  const wire::Ecn ecn = header.traffic_class().ecn();
+  if (ecn == wire::Ecn::kNotCapable || ecn == wire::Ecn::kCongested) return false;
   header.set_flow(wire::TrafficClass::of(header.traffic_class().dscp(), wire::Ecn::kCongested),
                   header.flow_label());
+  return true;
 }
 
 void trim(wire::Frame& frame, wire::Ipv6Header& header, uint8_t dscp) {

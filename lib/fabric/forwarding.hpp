@@ -45,8 +45,9 @@ std::optional<Egress> forward(const Fabric& fabric, Node at, wire::Ipv6Header& h
 // address, the result is the one path that a packet with no entropy would take.
 std::vector<Node> trace(const Fabric& fabric, Node sender, const wire::IpAddress& destination);
 
-// Sets the ECN field to CE, unless the packet is not ECN-capable.
-void mark_congested(wire::Ipv6Header& header);
+// Sets the ECN field to CE, unless the packet is not ECN-capable. Returns whether that changed the
+// field.
+bool mark_congested(wire::Ipv6Header& header);
 // Cuts the frame down to its first 160 bytes, which hold all its headers, and gives it `dscp`,
 // which marks it as trimmed. `header` must be the frame's ipv6_header_of().
 void trim(wire::Frame& frame, wire::Ipv6Header& header, uint8_t dscp);

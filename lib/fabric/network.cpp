@@ -133,8 +133,7 @@ void Network::drain(uint32_t number, Instant now) {
         random_.chance(
             (static_cast<double>(link.queued_bytes[which]) / link.speed - queues.ecn_from) /
             (queues.ecn_to - queues.ecn_from))) {
-      mark_congested(*ipv6_header_of(frame));
-      ++link.load.marked;
+      link.load.marked += mark_congested(*ipv6_header_of(frame)) ? 1 : 0;
     }
     link.load.bytes += size;
     link.load.data_packets += frame.size > kLongestWithoutPayload ? 1 : 0;

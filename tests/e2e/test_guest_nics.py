@@ -82,9 +82,12 @@ class Servers:
         return self.run(f"""MRC_CONFIG=b.toml timeout 250 {command} 127.0.0.1 && wait $server ||
             {{ cat a.log; kill $server; wait $server; false; }}""")
 
+    def await_line(self, log, pattern, first_line=1):
+        self.run(f"""timeout 100 sh -c "until tail -n +{first_line} {log} | grep -qE '{pattern}'; do
+            sleep 0.1; done" || {{ cat a.log b.log; false; }}""")
+
     def await_new(self, log, pattern):
-        self.run(f"""seen=$(wc -l <{log}); timeout 100 sh -c "until tail -n +$((seen + 1)) {log} |
-            grep -qE '{pattern}'; do sleep 0.1; done" || {{ cat a.log b.log; false; }}""")
+        self.await_line(log, pattern, f"$(($(wc -l <{log}) + 1))")
 
     def pair(self, command):
         self.serve(command)
@@ -146,7 +149,7 @@ def test_perftest(servers, family):
 def test_the_doctor_and_a_verified_transfer(servers, family):
     peer = servers.init(FAMILIES[family])
     servers.serve("mrc_write_bw --data_validation")
-    servers.run("timeout 100 sh -c 'until grep -q Waiting a.log; do sleep 0.1; done'")
+    servers.await_line("a.log", "Waiting")
     findings = servers.run(f"timeout 200 mrc doctor --config b.toml --peer {peer} || "
                            "{ kill $server; false; }")
     output = servers.connect("mrc_write_bw --data_validation")
@@ -183,8 +186,7 @@ def test_a_virtual_function_outlasts_its_physical_functions_restart(servers):
         servers.run(f"ip link set {servers.parents[0]} down")
         servers.await_new("b.log", " 0.00 Gb/s")
         servers.run(f"ip link set {servers.parents[0]} up")
-        servers.run("timeout 100 sh -c 'until grep -q been.reset a.log; do sleep 0.1; done' || "
-                    "{ cat a.log b.log; false; }")
+        servers.await_line("a.log", "been reset")
         servers.await_new("b.log", moving)
     finally:
         servers.run("kill $client $server; wait")

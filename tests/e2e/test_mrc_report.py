@@ -94,6 +94,7 @@ GOOD = {"test_info": {"test": "T"}, "results": {"MsgSize": 8, "BW_average": 1, "
     ({"flows": []}, "from mrc sim"), ({**GOOD, "results": {"bw_avg": 1}}, "without --output"),
     ({**GOOD, "results": {"MsgSize": 8}}, "'BW_average' not found"),
     ({**GOOD, "results": {**GOOD["results"], "BW_average": 1e308}}, "BW_average is not a number"),
+    ({**GOOD, "test_info": {"test": "T", "Number_of_qps": "4"}}, "Number_of_qps is not a number"),
     ({**mesh(4), "pairs": [{"from": -1, "to": 0, "gbps": 1}]}, "whole number")],
     ids=lambda value: str(value)[:20])
 def test_a_bad_file_is_named_and_the_old_page_stays(lab, content, cause):

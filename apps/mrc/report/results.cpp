@@ -87,7 +87,7 @@ void read_sizes(const ResultJson& document, Results& results) {
   if (!last.contains("MsgSize"))
     throw Error(EINVAL, "it has no message size; run the test again without --output");
   results.kind = last.contains("t_avg") ? Results::Kind::kLatency : Results::Kind::kBandwidth;
-  const uint32_t qps = info.value("Number_of_qps", 1U);
+  const double qps = info.contains("Number_of_qps") ? figure_at(info, "Number_of_qps") : 1;
   results.description =
       fmt::format("{}, {} QP{}", info.at("test").get<std::string>(), qps, qps == 1 ? "" : "s");
   if (info.contains("Mtu")) results.description += fmt::format(", MTU {}", figure_at(info, "Mtu"));

@@ -57,3 +57,12 @@ TEST_CASE("where a carrier ends, the SRH gives the next, if it is all there") {
   CHECK(packet.srh.segments_left == 0);
   CHECK(packet.header.hop_limit == 8);
 }
+
+TEST_CASE("an ECN mark counts only on a packet that can take it and does not have it") {
+  wire::Ipv6Header header{};
+  CHECK_FALSE(fabric::mark_congested(header));
+  header.set_flow(wire::TrafficClass::of(0, wire::Ecn::kCapable), 0);
+  CHECK(fabric::mark_congested(header));
+  CHECK(header.traffic_class().ecn() == wire::Ecn::kCongested);
+  CHECK_FALSE(fabric::mark_congested(header));
+}
