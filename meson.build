@@ -164,8 +164,8 @@ if get_option('tests')
   subdir('tests')
   benchmarks = []
   foreach name, needs : {
-    'core_distance': [threads], 'crowd': [mrc, perf], 'hand_over': [core], 'packet_cost': [sim],
-    'silence': [mrc, perf],
+    'bare_memif': [base, dpdk], 'bare_ring': [base], 'beside_nic': [core], 'core_distance': [threads],
+    'crowd': [mrc, perf], 'hand_over': [core], 'idle': [mrc, perf], 'packet_cost': [sim],
   }
     benchmarks += executable(name, 'bench' / name + '.cpp', dependencies: needs,
       include_directories: include_directories('tests'), build_by_default: false)

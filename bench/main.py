@@ -11,9 +11,9 @@ from typing import Sequence
 
 from . import veth
 from .pair import BUILD, CORES, ROOT, Figures, SampleFailed, core_distance
-from .results import Samples, as_text, bare_link_faults, judge_all, plot
+from .results import Samples, as_text, judge_all, plot
 from .subjects import Subject
-from .table import GROUPS, ONLY_WHEN_NAMED, SOUND_BARE_LINK, Row
+from .table import GROUPS, ONLY_WHEN_NAMED, Row
 
 FAR_NANOSECONDS = 150
 
@@ -30,8 +30,6 @@ def mode_of(subject: Subject, figures: Figures, most_stolen: float) -> str:
 
 def subjects_of(rows: Sequence[Row]) -> list[Subject]:
     subjects = [subject for row in rows for subject in (row.yardstick, row.subject)]
-    if any(row.against_bare_memif for row in rows):
-        subjects += [row.yardstick for row, _ in SOUND_BARE_LINK]
     return list(dict.fromkeys(filter(None, subjects)))
 
 
@@ -99,22 +97,19 @@ def main() -> None:
     options.output.mkdir(parents=True, exist_ok=True)
     models = re.findall(r"model name\s*: (.*)", pathlib.Path("/proc/cpuinfo").read_text())
     host = {"cpu": models[0] if models else platform.machine(), "kernel": platform.release(),
-            **(veth.peer_versions() if "veth" in options.groups else {})}
+            **(veth.peer_versions() if {"veth", "ucx"} & set(options.groups) else {})}
 
     rows = [row for name in options.groups for row in GROUPS[name]]
     samples, failures = take_samples(subjects_of(rows), options)
     results = judge_all(rows, samples)
-    faults = bare_link_faults(samples) if any(result.void for result in results) else []
     (options.output / "bench.json").write_text(json.dumps(
-        {"host": host, "seconds": options.seconds, "void_because": faults, "failed": failures,
+        {"host": host, "seconds": options.seconds, "failed": failures,
          "results": [dataclasses.asdict(result) for result in results], "samples": samples},
         indent=1))
 
-    print("Over memif, which is shared memory, or over veth. Not over a NIC.")
+    print("Over shared memory or veth. Not over a NIC.")
     print(", ".join(f"{name} {value}" for name, value in host.items()))
     print(as_text(results), end="\n\n")
-    for fault in faults:
-        print(f"Ratios to the bare link are void: {fault}.")
     for row in rows:
         if not any(result.title == row.title for result in results):
             print(f"No samples to compare for '{row.title}'; take more --rounds.")

@@ -6,7 +6,7 @@ import statistics
 from typing import Optional, Sequence
 
 from .pair import Figures
-from .table import SOUND_BARE_LINK, UNITS, Row
+from .table import UNITS, Row
 
 MODES = ("near", "far", "any")
 
@@ -28,25 +28,10 @@ class Result:
     interval: Optional[tuple[float, float]] = None  # This is the ratio's 90% confidence interval.
     target: Optional[str] = None
     met: Optional[bool] = None
-    void: bool = False
 
 
 def values_of(samples: Samples, command: str, mode: str, key: str) -> list[float]:
     return [figures[key] for figures in samples.get(command, {}).get(mode, [])]
-
-
-def bare_link_faults(samples: Samples) -> list[str]:
-    """Returns the reasons, if any, why this run's ratios to the bare link prove nothing."""
-    faults = []
-    for row, least in SOUND_BARE_LINK:
-        assert row.yardstick
-        values = values_of(samples, row.yardstick.command, "near", row.key)
-        if not values:
-            faults.append(f"'{row.yardstick.command}' has no sample with the cores near")
-        elif (median := statistics.median(values)) < least:
-            faults.append(f"'{row.yardstick.command}' gave {median:.3g} {UNITS[row.key]}, "
-                          f"short of {least}")
-    return faults
 
 
 def interval_of(values: Sequence[float], others: Sequence[float]) -> Optional[tuple[float, float]]:
@@ -67,7 +52,7 @@ def judge(row: Row, mode: str, samples: Samples) -> Optional[Result]:
                     UNITS.get(row.key, ""), len(values))
     figure = result.value
     if row.yardstick:
-        others = values_of(samples, row.yardstick.command, mode, row.yardstick_key or row.key)
+        others = values_of(samples, row.yardstick.command, mode, row.key)
         if not others or statistics.median(others) == 0:
             return None
         result.against, result.yardstick = row.yardstick.command, statistics.median(others)
@@ -78,7 +63,6 @@ def judge(row: Row, mode: str, samples: Samples) -> Optional[Result]:
         result.target, result.met = f">= {row.least}", figure >= row.least
     if row.most is not None:
         result.target, result.met = f"<= {row.most}", figure <= row.most
-    result.void = row.against_bare_memif and bool(bare_link_faults(samples))
     return result
 
 
@@ -98,8 +82,7 @@ def as_text(results: Sequence[Result]) -> str:
                 compared += f"  {result.interval[0]:4.2f}..{result.interval[1]:4.2f}"
             verdict = {None: "", True: "met", False: "MISSED"}[result.met]
             lines.append(f"  {result.title:50} {result.value:7.4g} {result.unit:4} {compared:27} "
-                         f"{result.samples:8}  {result.target or '':8} {verdict}"
-                         f"{' (void)' if result.void else ''}".rstrip())
+                         f"{result.samples:8}  {result.target or '':8} {verdict}".rstrip())
     return "\n".join(lines)
 
 
@@ -110,7 +93,6 @@ def plot(rows: Sequence[Row], results: Sequence[Result], path: pathlib.Path) -> 
     ratios = [result for result in results if result.ratio]
     shown = [row for row in rows if any(result.title == row.title for result in ratios)]
     places = {row.title: place for place, row in enumerate(shown)}
-    void = {result.title for result in ratios if result.void}
     figure = Figure(figsize=(10, 1.6 + 0.28 * len(shown)), layout="constrained")
     axes = figure.subplots()
     for mode, marker in (("near", "o"), ("far", "s")):
@@ -129,7 +111,7 @@ def plot(rows: Sequence[Row], results: Sequence[Result], path: pathlib.Path) -> 
                      label=f"target: at {bound}")
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:.2g}")
-    axes.set_yticks(range(len(shown)), [title + " (void)" * (title in void) for title in places])
+    axes.set_yticks(range(len(shown)), list(places))
     axes.invert_yaxis()
     axes.grid(alpha=0.3)
     axes.set_xlabel("Ratio of medians to the yardstick; over shared memory or veth, not a NIC")

@@ -1,4 +1,4 @@
-"""The programs that are measured over shared memory (memif) within this host.
+"""The programs that are measured over shared memory within this host.
 
 A subject is one such program. Its `measure` takes a sample's length in seconds.
 """
@@ -70,7 +70,7 @@ def watched(command: str, interval: str) -> Subject:
 
 
 def configured(command: str, planes: int = 4, routing: str = "srv6", keys: str = "") -> Subject:
-    """Measures a command on a device like the default, but for its planes, routing and keys."""
+    """Measures a command on a device of memif ports, with these planes, routing and keys."""
     def measure(seconds: float) -> Figures:
         with tempfile.TemporaryDirectory() as directory:
             flags = []
@@ -83,7 +83,7 @@ def configured(command: str, planes: int = 4, routing: str = "srv6", keys: str =
                               for plane in range(planes)))
                 flags.append(["--config", str(path)])
             return run_tool(command.split(), seconds, flags[0], flags[1])
-    return Subject(f"{command} ({', '.join(filter(None, (f'{planes} planes', routing, keys)))})",
+    return Subject(f"{command} ({', '.join(filter(None, (f'{planes} memif', routing, keys)))})",
                    measure)
 
 
@@ -106,6 +106,11 @@ def helper(name: str, *arguments: str, crosses_cores: bool = True) -> Subject:
         figures: Figures = json.loads(run_helper(name, *arguments))
         return figures
     return Subject(" ".join((name, *arguments)), measure, crosses_cores, most_rounds=5)
+
+
+def bare(name: str, mode: str) -> Subject:
+    """Measures a yardstick of two processes, which has as many rounds as the tools."""
+    return dataclasses.replace(helper(name, mode, *CORES), most_rounds=Subject.most_rounds)
 
 
 def memory_per_qp(routing: str) -> Subject:

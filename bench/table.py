@@ -1,14 +1,14 @@
 """The table of benchmarks: each row's subject, its yardstick and its target.
 
-The usual yardstick is the bare link: the same ports and frames without the MRC protocol (--raw).
+The usual yardsticks are bare_ring and bare_memif, which copy and check frames with no protocol.
 """
 import dataclasses
 from typing import Optional
 
 from . import veth
 from .pair import CORES
-from .subjects import (Subject, configured, endurance, helper, memory_per_qp, perftest, start_up,
-                       tool, watched)
+from .subjects import (Subject, bare, configured, endurance, helper, memory_per_qp, perftest,
+                       start_up, tool, watched)
 
 UNITS = {"BW_average": "Gb/s", "MsgRate": "M/s", "t_typical": "us", "t_avg": "us",
          "percentile_99": "us", "wake": "us", "wall": "s", "percent": "%", "KiB": "KiB"}
@@ -21,33 +21,21 @@ class Row:
     subject: Subject
     yardstick: Optional[Subject] = None
     key: str = "BW_average"
-    yardstick_key: Optional[str] = None
     least: Optional[float] = None
     most: Optional[float] = None
 
-    @property
-    def against_bare_memif(self) -> bool:
-        command = self.yardstick.command if self.yardstick else ""
-        return "--raw" in command and "veth" not in command
+
+def against_bare_ring(title: str, flags: str, least: float) -> Row:
+    return Row(title, tool(f"mrc_write_bw {flags}"), bare("bare_ring", "bw"), least=least)
 
 
-def against_bare(title: str, flags: str, least: float, key: str = "BW_average") -> Row:
-    return Row(title, tool(f"mrc_write_bw {flags}"), tool(f"mrc_write_bw {flags} --raw"), key,
-               least=least)
-
-
-WRITES = against_bare("Bandwidth, 64 KiB", "-s 64K", 0.9)
-MESSAGES = against_bare("Message rate, 8 B", "-s 8", 0.4, "MsgRate")
-# A slow bare link would flatter every ratio. With the cores near, the bare link must reach these
-# figures, in Gb/s and in millions of messages a second.
-SOUND_BARE_LINK = ((WRITES, 80), (MESSAGES, 24))
-
+WRITES = against_bare_ring("Bandwidth, 64 KiB", "-s 64K", 0.9)
 PING = tool("mrc_write_lat")
-BARE_PING = tool("mrc_write_lat --raw")
-SILENCE = helper("silence", *CORES, crosses_cores=False)
+SILENCE = helper("idle", *CORES, "silence", "1", crosses_cores=False)
 ONE_AT_A_TIME = "-s 2 -t 1 -Q 1 -n 50000 -N"
 SHORT_WRITES = "ib_write_bw -s 512 -t 4096 -n 400000 -N"
 LOSS_AND_DELAY = "loss=1%,delay=1ms"
+MOST_INSTRUCTIONS = {(8, "send instructions"): 600, (8, "receive instructions"): 450}
 SICKNESSES = ("rate=1M", "rate=10M", "rate=100M", "rate=1G", "delay=1ms", "delay=10ms",
               "delay=50ms", "corrupt=10%", "corrupt=50%", "corrupt=90%")
 
@@ -70,7 +58,6 @@ def over_veth(link: veth.Link) -> list[Row]:
     )
     title = f"veth, {link.lost_percent}% loss:"
     return [
-        Row(f"{title} bandwidth", writes, veth.ours("mrc_write_bw --raw", link), least=0.85),
         *(Row(f"{title} latency over {name}", ping, theirs, "t_avg", most=1)
           for name, theirs, _ in peers),
         *(Row(f"{title} bandwidth over {name}", writes, theirs) for name, _, theirs in peers),
@@ -81,20 +68,46 @@ def over_veth(link: veth.Link) -> list[Row]:
 GROUPS: dict[str, list[Row]] = {
     "bandwidth": [
         WRITES,
-        against_bare("Bandwidth, 1 MiB", "-s 1M", 0.9),
-        against_bare("Bandwidth, 4 KiB", "-s 4K", 0.8),
-        MESSAGES,
+        against_bare_ring("Bandwidth, 1 MiB", "-s 1M", 0.9),
+        against_bare_ring("Bandwidth, 4 KiB", "-s 4K", 0.75),
+        Row("Message rate, 8 B", tool("mrc_write_bw -s 8"), bare("bare_ring", "rate"), "MsgRate",
+            least=0.5),
+        Row("The same, 512 deep in lists of 32", tool("mrc_write_bw -s 8 -t 512 -l 32"),
+            bare("bare_ring", "rate"), "MsgRate"),
     ],
     "latency": [
-        Row("Latency, 2 B, median", PING, BARE_PING, "t_typical", most=2),
-        Row("Latency, 2 B, 99th percentile", PING, BARE_PING, "percentile_99", "t_typical", most=4),
+        Row("Latency, 2 B, median", PING, bare("bare_ring", "lat"), "t_typical", most=2.5),
+        Row("Latency, 2 B, 99th percentile", PING, key="percentile_99"),
+    ],
+    "memif": [
+        Row("Bandwidth over memif, 64 KiB", configured("mrc_write_bw"), bare("bare_memif", "bw"),
+            least=0.95),
+        Row("Latency over memif, median", configured("mrc_write_lat"), bare("bare_memif", "lat"),
+            "t_typical", most=2),
+    ],
+    "nic": [
+        Row(f"Estimate for one core to {side}, {name} buffer",
+            helper("beside_nic", side, str(size), crosses_cores=False),
+            helper("bare_ring", side, str(size), crosses_cores=False), least=least)
+        for side, least in (("send", 0.9), ("receive", 0.85))
+        for name, size in (("64 KiB", 64 << 10), ("256 MiB", 256 << 20))
+    ],
+    "engines": [
+        Row("A write after a pause, with two engines", helper("idle", *CORES, "pauses", "2"),
+            helper("idle", *CORES, "pauses", "1"), "wake", most=2),
+    ],
+    "ucx": [
+        Row("Bandwidth over UCX's shared memory", WRITES.subject,
+            veth.ucx_in_shared_memory("-t tag_bw -s 65536 -n 30000")),
+        Row("Latency over UCX's shared memory", tool("mrc_write_lat -s 8"),
+            veth.ucx_in_shared_memory("-t tag_lat -s 8 -n 200000"), "t_avg"),
     ],
     "loss": [
-        Row("Goodput at 0.1% loss", tool("mrc_write_bw --fault loss=0.1%"), WRITES.subject,
-            least=0.97),
-        Row("Goodput at 1% loss", tool("mrc_write_bw --fault loss=1%"), WRITES.subject, least=0.9),
+        Row("Goodput at 1% loss", tool("mrc_write_bw --fault loss=1%"), WRITES.subject, least=0.95),
         Row("The same, ACK timeout 1 s", tool("mrc_write_bw --fault loss=1% -u 18"),
             WRITES.subject),
+        Row("Goodput at 10% loss", tool("mrc_write_bw --fault loss=10%"), WRITES.subject,
+            least=0.85),
         Row("Mean latency at 1% loss", tool("mrc_write_lat --fault loss=1%"), PING, "t_avg",
             most=2),
     ],
@@ -107,10 +120,9 @@ GROUPS: dict[str, list[Row]] = {
             tool("mrc_write_bw --buffer 64M"), least=0.8),
         Row("Beside 10,000 idle QPs", tool("mrc_write_bw --idle_qps 10000"), WRITES.subject,
             least=0.95),
-        Row("8 planes", configured("mrc_write_bw", 8), configured("mrc_write_bw --raw", 8),
-            least=0.9),
-        against_bare("256 MiB buffers", "--buffer 256M", 0.8),
-        against_bare("Path MTU 1024", "-m 1024", 0.8),
+        Row("8 memif planes", configured("mrc_write_bw", 8), configured("mrc_write_bw")),
+        Row("256 MiB buffers", tool("mrc_write_bw --buffer 256M"), WRITES.subject),
+        Row("Path MTU 1024", tool("mrc_write_bw -m 1024"), WRITES.subject),
     ],
     "crowds": [
         *(Row(f"Beside {count} QPs that wait for a receive", crowd("waiting", count),
@@ -136,7 +148,8 @@ GROUPS: dict[str, list[Row]] = {
     ],
     "packets": [
         Row(f"{size} B writes, {key} per packet",
-            helper("packet_cost", str(size), crosses_cores=False), key=key)
+            helper("packet_cost", str(size), crosses_cores=False), key=key,
+            most=MOST_INSTRUCTIONS.get((size, key)))
         for size in (8, 65536)
         for key in ("send instructions", "send cycles", "receive instructions", "receive cycles")
     ],

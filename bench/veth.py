@@ -112,13 +112,22 @@ def ours(command: str, link: Link) -> Subject:
     return Subject(link.label(command), measure)
 
 
+def run_ucx(flags: str, settings: Sequence[str], client_host: int) -> Figures:
+    words = ["env", *settings, str(ucx_directory() / "ucx_perftest"), "-p", unused_port()]
+    client = [*hosts()[client_host], *words, SERVER, *flags.split(), "-w", "20", "-f"]
+    row = last_row(run_pair([*hosts()[0], *words], client, HEAD_START, 15)[1].output)
+    return {"t_avg": float(row[3]), "BW_average": float(row[5]) * 8 * 2**20 / 1e9}
+
+
 def ucx(flags: str, link: Link) -> Subject:
-    def measure(_seconds: float) -> Figures:
-        words = ["env", "UCX_TLS=tcp", f"UCX_NET_DEVICES={link.name}",
-                 str(ucx_directory() / "ucx_perftest"), "-p", unused_port()]
-        row = last_row(run_peers(words, [*words, SERVER, *flags.split(), "-w", "20", "-f"]))
-        return {"t_avg": float(row[3]), "BW_average": float(row[5]) * 8 * 2**20 / 1e9}
-    return Subject(link.label(f"ucx_perftest {flags}"), measure)
+    return Subject(link.label(f"ucx_perftest {flags}"),
+                   lambda _: run_ucx(flags, ["UCX_TLS=tcp", f"UCX_NET_DEVICES={link.name}"], 1))
+
+
+def ucx_in_shared_memory(flags: str) -> Subject:
+    """Both ends run in the server's namespace, where UCX can find no interface of the host."""
+    return Subject(f"ucx_perftest {flags} (shared memory)",
+                   lambda _: run_ucx(flags, ["UCX_TLS=sm"], 0))
 
 
 def libfabric(flags: str, link: Link) -> Subject:

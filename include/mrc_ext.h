@@ -28,7 +28,7 @@ enum { MRC_EXT_QP_CAP_NO_FLOW_CONTROL = 1 << 30 };
 struct mrc_ext_device_info {
   const char* routing; /* This is "ecmp", "structured" or "srv6". */
   /*
-   * Both ends of one default (shared-memory) link have the same string. It is "" for a device that
+   * All ends of one default (shared-memory) link have the same string. It is "" for a device that
    * has a config file.
    */
   const char* link;

@@ -1,9 +1,10 @@
 # Each folder's meson.build lists its sources, and in `may_use` the folders whose headers it may
 # include, which scripts/check-layers enforces. This file groups the folders into libraries.
 foreach folder : [
-  'base', 'wire', 'topology', 'path', 'congestion', 'queues', 'link', 'transport', 'node', 'engine',
-  'config', 'host', 'ports', 'runtime', 'control/model', 'mapper', 'control/server',
-  'control/client', 'objects', 'api/mrc', 'api/verbs', 'fabric', 'sim',
+  'base', 'wire/crc', 'wire', 'topology', 'path', 'congestion', 'queues', 'link', 'transport',
+  'node', 'engine', 'config', 'host', 'ports', 'ports/ring', 'runtime/runner', 'runtime',
+  'control/model', 'mapper', 'control/server', 'control/client', 'objects', 'api/mrc', 'api/verbs',
+  'fabric', 'sim',
 ]
   subdir(folder)
 endforeach
@@ -25,9 +26,12 @@ base = declare_dependency(
 # inlined, without the long links of LTO.
 data_path = static_library('data_path',
   congestion_sources, engine_sources, path_sources, queues_sources, link_sources, node_sources,
-  transport_sources, requester_sources, responder_sources, wire_sources, bare_link_sources,
+  transport_sources, requester_sources, responder_sources, wire_sources, crc_sources,
+  bare_link_sources,
   dependencies: base,
-  # Its loops run once or twice; vectorising them only adds a prologue.
+  # Its loops run once or twice; vectorising them only adds a prologue. Vectors of neighbouring
+  # fields go through the stack, where their loads stall.
+  cpp_args: '-fno-tree-slp-vectorize',
   override_options: ['unity=on', 'unity_size=100'] + (is_optimised ? ['optimization=2'] : []),
 )
 
@@ -39,7 +43,7 @@ set_up = static_library('set_up', topology_sources, config_sources, host_sources
 
 core = declare_dependency(
   link_with: static_library('core',
-    doorbell_sources, ports_sources, runtime_sources,
+    doorbell_sources, ports_sources, ring_sources, runner_sources, runtime_sources,
     link_with: [data_path, set_up],
     dependencies: [base, dl],
   ),

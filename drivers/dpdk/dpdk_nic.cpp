@@ -34,7 +34,7 @@ class DpdkNic final : public engine::Nic {
     InterruptGate* gate = nullptr;
     if (std::any_of(configs.begin(), configs.end(), is_memif)) {
       gate = &InterruptGate::install();
-      memifs_.emplace(*gate, request.peer_present);
+      memifs_.emplace(*gate, request.expects_peers);
     }
     std::vector<PhysicalPort*> monitored;
     for (const config::PortConfig& config : configs) {

@@ -26,7 +26,7 @@ bool MemifKeeper::maintain(Instant now, const std::function<void()>& stop_engine
     frames += state.port->frames_received();
   }
   const bool silent = std::exchange(frames_seen_, frames) == frames;
-  const bool peer_gone = (silent || any_down) && !peer_present_();
+  const bool peer_gone = (silent || any_down) && !expects_peers_;
   const bool connecting = any_down && !peer_gone;
   // While frames arrive the peer is alive, so its control socket need not be served.
   if (!silent) listen_at_ = now + kSilenceBeforeListening;

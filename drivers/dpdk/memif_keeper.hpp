@@ -12,10 +12,10 @@ namespace mrc::dpdk {
 
 class MemifKeeper {
  public:
-  // `peer_present` returns false if the process at the other end is known to be absent. The keeper
-  // opens `gate` whenever DPDK's interrupt thread must run to make or break a connection.
-  MemifKeeper(InterruptGate& gate, std::function<bool()> peer_present)
-      : gate_(gate), peer_present_(std::move(peer_present)) {}
+  // `expects_peers` is as in runtime::NicRequest. The keeper opens `gate` whenever DPDK's interrupt
+  // thread must run to make or break a connection.
+  MemifKeeper(InterruptGate& gate, bool expects_peers)
+      : gate_(gate), expects_peers_(expects_peers) {}
 
   void add(VirtualPort& port, const config::PortConfig& config);
   // Call this regularly. `stop_engines` is as for engine::Nic::maintain(), and is not called while
@@ -35,7 +35,7 @@ class MemifKeeper {
   static void reconnect(PortState& state, Instant now);
 
   InterruptGate& gate_;
-  std::function<bool()> peer_present_;
+  bool expects_peers_;
   std::vector<PortState> ports_;
   // The ports had received this many frames at the last call. No change means a silent peer.
   uint64_t frames_seen_ = 0;

@@ -228,7 +228,7 @@ std::optional<std::string> config_path() {
 
 DeviceConfig current_device_config() {
   const auto path = config_path();
-  DeviceConfig config = path ? read_device_config(*path) : local_device_config("", 0);
+  DeviceConfig config = path ? read_device_config(*path) : local_device_config(0);
   if (const auto text = environment("MRC_CORES")) {
     const auto cores = parse_cores(*text);
     if (!cores)

@@ -1,6 +1,6 @@
 // The configuration of the device, and the functions that find and read its TOML file. The device
 // has one port for each plane, that is, for each independent network. Without a file, a process
-// gets the default device, whose ports lead to another process on the same host.
+// gets the default device, whose ports lead to other processes on the same host.
 // docs/configuration.md lists the keys.
 #pragma once
 
@@ -18,8 +18,8 @@ namespace mrc::config {
 
 struct PortConfig {
   // DPDK drives a PCI port, a packet socket serves a kernel interface, and a virtual port is a DPDK
-  // vdev such as memif.
-  enum class Kind : uint8_t { kPci, kKernelInterface, kVirtual };
+  // vdev such as memif. Only the default device has ring ports.
+  enum class Kind : uint8_t { kPci, kKernelInterface, kVirtual, kRing };
 
   // The largest IP packet that a frame buffer holds behind the 18 bytes of a tagged Ethernet
   // header.
@@ -84,20 +84,22 @@ DeviceConfig read_device_config(const std::string& path);
 DeviceConfig parse_device_config(std::string_view text, const std::string& name);
 
 // Returns the configuration that config_path() selects, with `cores` replaced by the environment
-// variable MRC_CORES if that is set. For the default device, the address and the ports' sockets in
-// the result are placeholders. They depend on which end of the link this process gets, and
-// local_device_config() gives the real ones.
+// variable MRC_CORES if that is set. For the default device, the address in the result is a
+// placeholder. It depends on which end of the link this process gets, and local_device_config()
+// gives the real one.
 DeviceConfig current_device_config();
 
-// The default device is one end of a link within this host. The link joins two processes, with one
-// memif (shared-memory) port for each of this many planes.
+// The default device is one end of a link within this host, over rings in shared memory. The link
+// joins up to kLocalEnds processes, each with a port on kLocalPlanes planes.
+constexpr unsigned kLocalEnds = 64;
 constexpr path::Plane kLocalPlanes = 4;
 // Returns MRC_LINK, or else "default". Processes with the same name share a link.
 std::string local_link_name();
-// Returns the path of a plane's memif socket. `link_path` is the prefix of all the link's files.
-std::string local_socket(const std::string& link_path, path::Plane plane);
-// Returns the default device's configuration for one end of the link. `node` is 0 for the end that
-// listens on the memif sockets, and 1 for the end that connects. `link_path` is as above.
-DeviceConfig local_device_config(const std::string& link_path, unsigned node);
+// Returns the default device's configuration for one end of the link, counted from 0.
+DeviceConfig local_device_config(unsigned end);
+// Returns the MAC address of an end's port. local_end_of() is the inverse, and returns kLocalEnds
+// or more for an address that is no end's.
+wire::MacAddress local_mac(unsigned end, path::Plane plane);
+inline unsigned local_end_of(const wire::MacAddress& mac) { return mac.bytes[4] - 1U; }
 
 }  // namespace mrc::config

@@ -1,5 +1,5 @@
-// The configuration of the default device, which needs no NIC and no config file. Two processes on
-// one host form a link, with a shared-memory (memif) port for each plane.
+// The configuration of the default device, which needs no NIC and no config file. Processes on one
+// host form a link, with a shared-memory port for each plane.
 #include <algorithm>
 #include <string>
 
@@ -10,14 +10,24 @@
 namespace mrc::config {
 namespace {
 
-constexpr size_t kLongestLinkName = 64;  // A socket's whole path must fit in 107 bytes.
-constexpr int kLog2RingSize = 8;
+constexpr size_t kLongestLinkName = 64;  // The paths of `mrc switch`'s sockets hold the name.
 
-wire::MacAddress local_mac(unsigned node, path::Plane plane) {
-  return {{0x02, 'm', 'r', 'c', static_cast<uint8_t>(node + 1), plane}};
+wire::IpAddress local_address(unsigned end) {
+  wire::IpAddress address{{0xFD, 0x00, 0x00, 'm', 'r', 'c'}};
+  address.bytes.back() = static_cast<uint8_t>(end + 1);
+  return address;
+}
+
+wire::MacAddress mac_of_peer(const wire::IpAddress& peer, path::Plane plane) {
+  const unsigned end = peer.bytes.back() - 1U;
+  return local_mac(end < kLocalEnds && peer == local_address(end) ? end : kLocalEnds, plane);
 }
 
 }  // namespace
+
+wire::MacAddress local_mac(unsigned end, path::Plane plane) {
+  return {{0x02, 'm', 'r', 'c', static_cast<uint8_t>(end + 1), plane}};
+}
 
 std::string local_link_name() {
   std::string name = environment("MRC_LINK").value_or("default");
@@ -33,24 +43,18 @@ std::string local_link_name() {
   return name;
 }
 
-std::string local_socket(const std::string& link_path, path::Plane plane) {
-  return fmt::format("{}.{}", link_path, plane);
-}
-
-DeviceConfig local_device_config(const std::string& link_path, unsigned node) {
+DeviceConfig local_device_config(unsigned end) {
   DeviceConfig config;
-  config.transport.address = {{0xFD, 0x00, 0x00, 'm', 'r', 'c'}};
-  config.transport.address.bytes.back() = static_cast<uint8_t>(node + 1);
-  // The link's two ends share a controller, so their EVs must match.
+  config.transport.address = local_address(end);
+  // The link's ends share a controller, so their EVs must match.
   config.transport.ev_seed = 0;
   config.transport.routing.mode = path::RoutingMode::kSrv6;
+  // Neighbour discovery would broadcast, and so make every end map every other end's memory.
+  config.transport.mac_of_peer = mac_of_peer;
   for (path::Plane plane = 0; plane < kLocalPlanes; ++plane) {
     PortConfig& port = config.ports.emplace_back();
-    port.device =
-        fmt::format("net_memif_mrc{},role={},socket={},socket-abstract=no,rsize={},mac={}", plane,
-                    node == 0 ? "server" : "client", local_socket(link_path, plane), kLog2RingSize,
-                    local_mac(node, plane).to_string());
-    port.next_hop = local_mac(1 - node, plane);
+    port.kind = PortConfig::Kind::kRing;
+    port.device = fmt::format("ring{}", plane);
   }
   return config;
 }

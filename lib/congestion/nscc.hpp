@@ -109,6 +109,10 @@ class Nscc {
   bool has_room(uint32_t after_sending = 0) const {
     return in_flight_ + after_sending < room_below_;
   }
+  // Returns how many packets of `size` bytes can be sent with has_room() staying true.
+  size_t room_for(uint32_t size) const {
+    return has_room() ? (room_below_ - 1 - in_flight_) / size : 0;
+  }
   uint32_t window() const { return static_cast<uint32_t>(window_); }
   // Returns whether the window allows only one packet.
   bool is_least() const { return window_ < 2 * packet_; }

@@ -25,15 +25,20 @@ class PlaneLimits {
   bool has_room_for_one_only(path::Plane plane) const {
     return planes_[plane].in_flight + 1 >= planes_[plane].limit;
   }
+  // Returns how many packets the plane can take without becoming full.
+  size_t room_below_limit(path::Plane plane) const {
+    return has_room_for_one_only(plane) ? 0 : planes_[plane].limit - planes_[plane].in_flight - 1;
+  }
   Instant last_cut(path::Plane plane) const { return planes_[plane].last_cut; }
   uint32_t in_flight(path::Plane plane) const { return planes_[plane].in_flight; }
   // Returns the running count of the packets sent on the plane, which wraps.
   uint32_t sent(path::Plane plane) const { return planes_[plane].sent; }
 
-  void on_sent(path::Plane plane) {
+  void on_sent(path::Plane plane, uint32_t packets = 1) {
     State& state = planes_[plane];
-    ++state.sent;
-    if (++state.in_flight < state.limit) return;
+    state.sent += packets;
+    state.in_flight += packets;
+    if (state.in_flight < state.limit) return;
     full_.insert(plane);
     state.reached = true;
   }
@@ -45,6 +50,13 @@ class PlaneLimits {
     if (++state.left_in_round >= std::max(state.limit, state.doubles ? 0 : kShortestRound))
       end_round(plane);
     full_.set(plane, state.in_flight >= state.limit);
+  }
+  void on_left_network(path::Plane plane, uint32_t packets) {
+    if (planes_[plane].limit == kUnlimited) {
+      planes_[plane].in_flight -= packets;
+    } else {
+      for (; packets > 0; --packets) on_left_network(plane);
+    }
   }
 
   // Handles a congestion signal, such as an ECN mark or a trim, on `plane`, whose smoothed round

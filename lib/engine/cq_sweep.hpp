@@ -20,8 +20,7 @@ class CqSweep {
 
   // Returns whether this poll runs the engine. `counters` are the engine's.
   bool take_run(Mark& mark, const transport::Counters& counters) {
-    const uint64_t payload = counters.total(&transport::PlaneCounters::bytes_sent) +
-                             counters.total(&transport::PlaneCounters::bytes_received);
+    const uint64_t payload = counters.data_bytes;
     if (std::exchange(mark, runs_) != runs_ && payload - spent_ >= kBytesPerLook) {
       spent_ += kBytesPerLook;
       return false;

@@ -24,8 +24,10 @@ class alignas(128) Doorbell {
   // Wakes the thread if it is asleep. Make the new work visible before calling this.
   void ring() {
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    ring_under_lock();
+    ring_after_fence();
   }
+  // Acts like ring(), for a caller that has made the fence itself.
+  void ring_after_fence() { ring_under_lock(); }
   // Acts like ring(), but saves the fence. The caller must hold the lock under which the sleeping
   // thread checks for work, and that lock then orders the two threads.
   void ring_under_lock() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <utility>
@@ -19,13 +20,10 @@ using transport::Settings;
 constexpr Duration kRetryWhenStalled = 20us;
 // A QP that has no path tries again after as long as it has already waited, up to this time.
 constexpr Duration kLongestRetryWithoutPath = 100ms;
-constexpr unsigned kMostPollsWithoutTimers = 16;
+constexpr unsigned kMostBurstsWithoutTimers = 16;
+constexpr unsigned kMostControlBursts = 4;
 
 constexpr size_t kMostReceived = Engine::kReceiveBurst * (path::kMaxPlanes + 1);
-
-void prefetch_headers(const wire::Frame& frame) {
-  for (const size_t offset : {0, 64, 128}) __builtin_prefetch(frame.data + offset);
-}
 
 }  // namespace
 
@@ -62,6 +60,11 @@ int ScheduledQp::post_send(const ibv_send_wr& request, Instant now) {
   return protocol_.post_send(request, now);
 }
 
+[[gnu::flatten]] int ScheduledQp::post_list(const ibv_send_wr*& next, Instant now) {
+  registration_.engine.touch(*this);
+  return protocol_.post_list(next, now);
+}
+
 int ScheduledQp::post_all(std::span<const ibv_send_wr> requests, Instant now) {
   registration_.engine.touch(*this);
   return protocol_.post_all(requests, now);
@@ -82,7 +85,8 @@ Engine::Engine(transport::EngineShared& shared, wire::FramePool& pool, std::vect
       is_only_engine_(exchange.engines() == 1),
       qps_(shared.random.next()),
       scheduler_(shared.settings),
-      loopback_scheduler_(shared.settings) {
+      loopback_scheduler_(shared.settings),
+      private_frame_(pool.receives_in_place() ? wire::kFrameCapacity : 0) {
   shared_.outbox.set_link(Outbox::kLoopback, true);
   if (index == 0) agent_.emplace(shared);
 }
@@ -95,16 +99,15 @@ void Engine::set_policy(transport::Policy policy) {
   });
 }
 
-path::PlaneSet Engine::links() const {
-  path::PlaneSet up = path::PlaneSet::only(Outbox::kLoopback);
-  for (size_t plane = 0; plane < ports_.size(); ++plane) {
-    if (ports_[plane]->link().load(std::memory_order_relaxed))
-      up.insert(static_cast<path::Plane>(plane));
-  }
-  return up - shared_.policy().disabled_ports;
+inline path::PlaneSet Engine::links() const {
+  unsigned up = 0;
+  for (size_t plane = ports_.size(); plane-- > 0;)
+    up = 2 * up + (ports_[plane]->link().load(std::memory_order_relaxed) ? 1 : 0);
+  return (path::PlaneSet::of_mask(up) | path::PlaneSet::only(Outbox::kLoopback)) -
+         shared_.policy().disabled_ports;
 }
 
-void Engine::apply_link_changes() {
+[[gnu::noinline]] void Engine::apply_link_changes() {
   const path::PlaneSet up = links();
   for (path::Plane plane = 0; up != shared_.outbox.linked(); ++plane) {
     if (up.contains(plane) == shared_.outbox.link_up(plane)) continue;
@@ -120,16 +123,25 @@ bool Engine::poll(Instant now) {
 }
 
 bool Engine::receive_and_run_timers(Instant now) {
-  apply_link_changes();
-  size_t deepest = is_only_engine_ ? 0 : receive_lent(now);
-  if (is_only_engine_ || make_room_to_lend()) deepest = std::max(deepest, receive(now));
+  if (links() != shared_.outbox.linked()) apply_link_changes();
+  shared_.clear_receive_backlog();
+  // A burst of packets to many QPs draws twice as many acknowledgements, so a backlog of those is
+  // read before more is sent.
+  const uint64_t packets = data_packets();
+  size_t deepest = 0;
+  unsigned bursts = 0;
+  do {
+    ++bursts;
+    deepest = is_only_engine_ ? 0 : receive_lent(now);
+    if (is_only_engine_ || make_room_to_lend()) deepest = std::max(deepest, receive(now));
+  } while (deepest >= kReceiveBurst && data_packets() == packets && bursts < kMostControlBursts);
   // Timers wait while frames are backed up, because the acknowledgement that a timer is waiting for
   // may be among those frames. The wait is bounded, so that a flood cannot stop the timers.
-  if (deepest < kReceiveBurst || ++polls_without_timers_ == kMostPollsWithoutTimers) {
-    polls_without_timers_ = 0;
-    run_timers(now);
+  if (deepest < kReceiveBurst || (bursts_without_timers_ += bursts) >= kMostBurstsWithoutTimers) {
+    bursts_without_timers_ = 0;
+    if (timers_.earliest() <= now || (agent_ && agent_->deadline() <= now)) run_timers(now);
   }
-  return deepest > 0;
+  return deepest > 0 || bursts > 1;
 }
 
 bool Engine::send_posted(Instant now) {
@@ -143,6 +155,10 @@ bool Engine::send_posted(Instant now) {
 
 bool Engine::send_now(Instant now) {
   last_pass_ = now;
+  return (!touched_.empty() || any_ready() || !shared_.outbox.occupied().empty()) && send_all(now);
+}
+
+[[gnu::noinline]] bool Engine::send_all(Instant now) {
   // Acknowledgements leave first, so that the peer's window does not wait while payloads are
   // copied.
   bool sent = send_acks(now);
@@ -160,7 +176,7 @@ bool Engine::send_acks(Instant now) {
     qp.protocol_.flush_acks();
     if (++qps % kSendBurst == 0) sent |= flush(now);
   });
-  return flush(now) || sent;
+  return (!shared_.outbox.occupied().empty() && flush(now)) || sent;
 }
 
 Instant Engine::deadline() const {
@@ -178,45 +194,45 @@ Instant Engine::deadline() const {
   return backlog ? std::min(due, last_pass_ + kRetryWhenStalled) : due;
 }
 
-size_t Engine::receive(Instant now) {
+[[gnu::flatten]] size_t Engine::receive(Instant now) {
   std::array<wire::Frame, kMostReceived> frames;
-  std::array<size_t, path::kMaxPlanes + 1> starts;
-  const size_t planes = ports_.size();
   size_t count = 0;
   size_t longest = 0;
-  shared_.set_receive_backlog(0);
-  for (size_t plane = 0; plane < planes; ++plane) {
-    starts[plane] = count;
-    const size_t got = ports_[plane]->receive(std::span(frames).subspan(count, kReceiveBurst), now);
-    if (got > 0 && shared_.policy().disabled_ports.contains(static_cast<path::Plane>(plane)))
-        [[unlikely]] {
-      shared_.counters.drop(Drop::kLinkDown, got);
-      pool_.release(std::span(frames).subspan(count, got));
-      continue;
+  path::Plane plane = 0;
+  for (Port* const port : ports_) {
+    const std::span room(frames.data() + count, kReceiveBurst);
+    const std::span burst = room.first(port->receive(room, now));
+    if (!burst.empty() && shared_.policy().disabled_ports.contains(plane)) [[unlikely]] {
+      shared_.counters.drop(Drop::kLinkDown, burst.size());
+      pool_.release(burst);
+    } else if (!burst.empty()) {
+      for (const wire::Frame& frame : burst) wire::prefetch_headers(frame.data);
+      merger_.add(plane, burst);
+      count += burst.size();
+      if (burst.size() == kReceiveBurst) shared_.raise_receive_backlog(port->backlog());
+      longest = std::max(longest, burst.size());
     }
-    count += got;
-    if (got == kReceiveBurst)
-      shared_.set_receive_backlog(std::max(shared_.receive_backlog(), ports_[plane]->backlog()));
-    longest = std::max(longest, got);
+    ++plane;
   }
-  starts[planes] = count;
+  const size_t from_ports = count;
   count += receive_loopback(std::span(frames).subspan(count));
   if (count == 0) return 0;
 
-  const auto take = [&](wire::Frame& frame, path::Plane plane) {
-    if (is_only_engine_ || !lend(frame, plane)) return dispatch(frame, plane, now);
+  merger_.merge([&](wire::Frame& frame, path::Plane arrival, bool follows, const uint8_t* next) {
+    if (follows && run_.take(frame, arrival, next)) return;
+    run_.end();
+    next_frame_ = next;
+    if (is_only_engine_ || !lend(frame, arrival)) return take_in(frame, arrival, now);
     frame.data = nullptr;
-  };
-  // The sender used the planes in turn, so reading them in turn undoes most of the reordering.
-  for (size_t round = 0; round < longest; ++round) {
-    for (size_t plane = 0; plane < planes; ++plane) {
-      const size_t i = starts[plane] + round;
-      if (i >= starts[plane + 1]) continue;
-      if (i + 1 < starts[plane + 1]) prefetch_headers(frames[i + 1]);
-      take(frames[i], static_cast<path::Plane>(plane));
+  });
+  run_.end();
+  for (size_t i = from_ports; i < count; ++i) {
+    if (is_only_engine_ || !lend(frames[i], 0)) {
+      dispatch(frames[i], 0, now);
+    } else {
+      frames[i].data = nullptr;
     }
   }
-  for (size_t i = starts[planes]; i < count; ++i) take(frames[i], 0);
 
   wire::Frame* kept = frames.data() + count;
   if (!is_only_engine_) {
@@ -225,7 +241,7 @@ size_t Engine::receive(Instant now) {
                           [](const wire::Frame& frame) { return frame.data == nullptr; });
   }
   pool_.release({frames.data(), kept});
-  return std::max(longest, count - starts[planes]);
+  return std::max(longest, count - from_ports);
 }
 
 size_t Engine::receive_loopback(std::span<wire::Frame> frames) {
@@ -240,7 +256,7 @@ size_t Engine::receive_loopback(std::span<wire::Frame> frames) {
 size_t Engine::receive_lent(Instant now) {
   size_t longest = 0;
   for (unsigned from = 0; from < exchange_.engines(); ++from) {
-    shared_.set_receive_backlog(static_cast<uint8_t>(
+    shared_.raise_receive_backlog(static_cast<uint8_t>(
         std::min<size_t>(exchange_.ring(from, index_).unread() * 4 / HandOverRing::kCapacity, 3)));
     const auto read = [&](const HandOverRing::Entry& lent) {
       dispatch(lent.frame, lent.plane, now);
@@ -267,7 +283,7 @@ bool Engine::make_room_to_lend() {
 
 // Lends the frame to the engine that owns its QP, or to the first engine if the frame is not MRC.
 // Returns false if the owner is this engine. Only the frame's headers are read.
-bool Engine::lend(const wire::Frame& frame, path::Plane plane) {
+[[gnu::noinline]] bool Engine::lend(const wire::Frame& frame, path::Plane plane) {
   wire::Packet packet;
   const bool is_mrc =
       wire::parse(frame.bytes(), shared_.settings.dialect, packet) == wire::ParseResult::kOk;
@@ -278,7 +294,7 @@ bool Engine::lend(const wire::Frame& frame, path::Plane plane) {
   return true;
 }
 
-void Engine::publish_lent() {
+[[gnu::noinline]] void Engine::publish_lent() {
   for (unsigned to = 0; to < exchange_.engines(); ++to) {
     if (exchange_.ring(index_, to).publish()) exchange_.doorbell(to).ring();
   }
@@ -291,35 +307,72 @@ std::optional<Drop> Engine::reason_to_drop(const wire::Packet& packet, path::Pla
       (packet.vlan != nullptr ? packet.vlan->id() : 0) != settings.links[plane].vlan) {
     return Drop::kWrongDestination;
   }
-  if (packet.trim == wire::Trim::kNone && !packet.icrc_ok(shared_.next_placement_hint()))
-    return Drop::kBadIcrc;
-  if (packet.bth->version() != 0) return Drop::kBadVersion;
-  if (!wire::in_mrc_space(packet.bth->opcode)) return Drop::kNotMrc;
   return std::nullopt;
 }
 
-[[gnu::noinline, gnu::flatten]] void Engine::dispatch(const wire::Frame& frame, path::Plane plane,
-                                                      Instant now) {
+[[gnu::noinline, gnu::flatten]] void Engine::take_in(const wire::Frame& frame, path::Plane plane,
+                                                     Instant now) {
+  wire::HeaderPredictor& predictor = predictors_[plane];
+  const wire::Packet* packet = predictor.match(frame);
+  if (packet == nullptr) return parse_and_dispatch(frame, plane, now);
+  if (ScheduledQp* qp = deliver(*packet, plane, now))
+    run_.offer(predictor, frame, plane, qp->protocol_);
+}
+
+[[gnu::noinline]] void Engine::dispatch(const wire::Frame& frame, path::Plane plane, Instant now) {
+  take_in(frame, plane, now);
+  run_.end();
+}
+
+[[gnu::noinline]] void Engine::parse_and_dispatch(const wire::Frame& frame, path::Plane plane,
+                                                  Instant now) {
+  std::span<const uint8_t> bytes = frame.bytes();
+  if (!private_frame_.empty()) {
+    std::memcpy(private_frame_.data(), bytes.data(), bytes.size());
+    bytes = {private_frame_.data(), bytes.size()};
+  }
   wire::Packet packet;
-  switch (wire::parse(frame.bytes(), shared_.settings.dialect, packet)) {
+  switch (wire::parse(bytes, shared_.settings.dialect, packet)) {
     case wire::ParseResult::kOk: break;
     case wire::ParseResult::kTruncated: return shared_.counters.drop(Drop::kTruncated);
     case wire::ParseResult::kMalformed: return shared_.counters.drop(Drop::kMalformed);
-    case wire::ParseResult::kNotMrc: return agent_->on_other_frame(frame.bytes(), plane, now);
+    case wire::ParseResult::kNotMrc:
+      // Only a frame that changed after it was lent reaches another engine than the first.
+      return agent_ ? agent_->on_other_frame(bytes, plane, now)
+                    : shared_.counters.drop(Drop::kNotMrc);
   }
   if (const auto drop = reason_to_drop(packet, plane)) return shared_.counters.drop(*drop);
+  if (deliver(packet, plane, now) != nullptr && packet.trim == wire::Trim::kNone)
+    predictors_[plane].learn(packet, shared_.settings.dialect);
+}
 
-  const uint32_t qpn = packet.bth->destination_qp.get();
-  if (ScheduledQp* qp = qps_.find(qpn)) {
-    touch(*qp);
-    return qp->protocol_.receive(packet, plane, now);
+inline ScheduledQp* Engine::deliver(const wire::Packet& packet, path::Plane plane, Instant now) {
+  if (packet.trim == wire::Trim::kNone &&
+      !packet.icrc_ok({next_frame_, shared_.next_placement_hint()})) [[unlikely]] {
+    shared_.counters.drop(Drop::kBadIcrc);
+    return nullptr;
   }
-  if (qpn != wire::kEndpointQpn) return shared_.counters.drop(Drop::kUnknownQp);
-  agent_->on_endpoint_packet(packet, plane, now);
+  const uint32_t qpn = packet.bth->destination_qp.get();
+  if (packet.bth->version() != 0) [[unlikely]] {
+    shared_.counters.drop(Drop::kBadVersion);
+  } else if (!wire::in_mrc_space(packet.bth->opcode)) [[unlikely]] {
+    shared_.counters.drop(Drop::kNotMrc);
+  } else if (ScheduledQp* qp = qps_.find(qpn)) [[likely]] {
+    touch(*qp);
+    qp->protocol_.receive(packet, plane, now);
+    return qp;
+  } else if (qpn == wire::kEndpointQpn && agent_) {
+    agent_->on_endpoint_packet(packet, plane, now);
+  } else {
+    shared_.counters.drop(Drop::kUnknownQp);
+  }
+  return nullptr;
 }
 
 void Engine::touch(ScheduledQp& qp) {
-  if (!std::exchange(qp.touched_, true)) touched_.push(qp, qp.link_);
+  if (qp.touched_) return;
+  qp.touched_ = true;
+  touched_.push(qp, qp.link_);
 }
 
 // Another engine may resolve a next hop, so no event tells when a path appears. A QP without a path
@@ -340,7 +393,7 @@ void Engine::settle_touched(Instant now) {
   }
 }
 
-void Engine::run_timers(Instant now) {
+[[gnu::noinline]] void Engine::run_timers(Instant now) {
   if (agent_ && agent_->deadline() <= now) agent_->on_timer(now);
   // The number of timers in one pass is limited, so that the outbox has room for their probes.
   for (size_t fired = 0; fired < kSendBurst && timers_.earliest() <= now; ++fired) {
@@ -352,8 +405,11 @@ void Engine::run_timers(Instant now) {
 }
 
 bool Engine::serve_ready(Instant now) {
-  const size_t sent = serve(scheduler_, path::PlaneSet::first(path::kMaxPlanes), now) +
-                      serve(loopback_scheduler_, path::PlaneSet::only(Outbox::kLoopback), now);
+  size_t sent = 0;
+  if (scheduler_.any_ready())
+    sent += serve(scheduler_, path::PlaneSet::first(path::kMaxPlanes), now);
+  if (loopback_scheduler_.any_ready())
+    sent += serve(loopback_scheduler_, path::PlaneSet::only(Outbox::kLoopback), now);
   stalled_ = sent == 0;
   return sent > 0;
 }
@@ -386,7 +442,7 @@ bool Engine::lacks_path(const transport::QueuePair& qp, path::PlaneSet queues) c
 
 bool Engine::flush(Instant now) {
   Outbox& outbox = shared_.outbox;
-  bool sent = false;
+  path::PlaneSet used;
   // The ports take turns to go first. A port that was always served last would look like a slow
   // plane wherever a burst takes long to send.
   path::PlaneSet left = outbox.occupied() - path::PlaneSet::only(Outbox::kLoopback);
@@ -400,7 +456,7 @@ bool Engine::flush(Instant now) {
     size_t taken = waiting.size();
     if (outbox.link_up(plane)) {
       taken = ports_[plane]->transmit(waiting, now);
-      sent |= taken > 0;
+      used.set(plane, taken > 0);
       shared_.counters.transmit_ring_full += taken < waiting.size() ? 1 : 0;
     } else {
       shared_.counters.drop(Drop::kLinkDown, taken);
@@ -408,7 +464,8 @@ bool Engine::flush(Instant now) {
     }
     outbox.taken(plane, taken);
   }
-  return sent;
+  for (const path::Plane plane : used) ports_[plane]->flush();
+  return !used.empty();
 }
 
 }  // namespace mrc::engine

@@ -13,11 +13,13 @@
 #include <span>
 #include <vector>
 
+#include "engine/burst_merger.hpp"
 #include "engine/cq_sweep.hpp"
 #include "engine/exchange.hpp"
 #include "engine/port.hpp"
 #include "engine/scheduler.hpp"
 #include "engine/timer_heap.hpp"
+#include "engine/write_run.hpp"
 #include "node/node_agent.hpp"
 #include "transport/queue_pair.hpp"
 
@@ -38,6 +40,7 @@ class ScheduledQp : NonMovable {
   // sent before the engine's next poll(), send_now() or send_posted().
   void modify(const transport::QpChange& change);
   int post_send(const ibv_send_wr& request, Instant now);
+  int post_list(const ibv_send_wr*& next, Instant now);
   int post_all(std::span<const ibv_send_wr> requests, Instant now);
   int post_receive(const ibv_recv_wr& request, Instant now);
 
@@ -113,6 +116,8 @@ class Engine : NonMovable {
   // engine of a device has one, so do not call this on the others.
   transport::NodeAgent& agent() { return *agent_; }
   const transport::Counters& counters() const { return shared_.counters; }
+  // Returns how many data packets the engine has sent and received.
+  uint64_t data_packets() const { return shared_.counters.data_packets; }
   // Visits the QPs in `count` slots of the QP table, from slot `first`. A slot may be empty.
   // Returns whether more slots follow. A caller can thus release the engine's lock between pieces
   // of a long walk.
@@ -134,6 +139,8 @@ class Engine : NonMovable {
   path::PlaneSet links() const;
   // Tells the outbox and the NodeAgent about the ports that have gone up or down.
   void apply_link_changes();
+  // Does the work of send_now(), if there is any.
+  bool send_all(Instant now);
   // Sends the acknowledgements that the touched QPs owe. Returns whether any frame left.
   bool send_acks(Instant now);
   // Handles a burst from each port and from the loopback queue. Returns the longest burst's size.
@@ -149,8 +156,15 @@ class Engine : NonMovable {
   bool lend(const wire::Frame& frame, path::Plane plane);
   // Makes the lent frames visible to their engines, and wakes those engines.
   void publish_lent();
+  // Acts like dispatch(), and offers the packet as the start of a run.
+  void take_in(const wire::Frame& frame, path::Plane plane, Instant now);
+  // Handles a frame that the plane's predictor does not know.
+  void parse_and_dispatch(const wire::Frame& frame, path::Plane plane, Instant now);
+  // Returns why a packet is not for this device. A predicted packet has passed these checks.
   std::optional<transport::Drop> reason_to_drop(const wire::Packet& packet,
                                                 path::Plane plane) const;
+  // Checks the iCRC and the BTH, and passes the packet to its QP. Returns that QP, if any.
+  ScheduledQp* deliver(const wire::Packet& packet, path::Plane plane, Instant now);
   // Notes that the QP has changed. The next attempt to send then sends the QP's acknowledgements,
   // and ends with settle_touched(), which arms each such QP's timer and queues its next turn.
   void touch(ScheduledQp& qp);
@@ -181,8 +195,8 @@ class Engine : NonMovable {
   Instant last_pass_ = kLongAgo;
   // This port went first in the last flush() that had several ports to serve.
   path::Plane first_flushed_ = 0;
-  // Counts the successive polls that put off the timers because frames were backed up.
-  unsigned polls_without_timers_ = 0;
+  // Counts the successive bursts that put off the timers because frames were backed up.
+  unsigned bursts_without_timers_ = 0;
   transport::IdTable<ScheduledQp, 24> qps_;
   // These QPs have changed, so their acknowledgements, timers and turns may be out of date.
   transport::LinkedQueue<ScheduledQp> touched_;
@@ -195,6 +209,13 @@ class Engine : NonMovable {
   Scheduler loopback_scheduler_;
   TimerHeap<ScheduledQp> timers_;
   CqSweep sweep_;
+  BurstMerger::Predictors predictors_;
+  BurstMerger merger_{predictors_};
+  WriteRun run_{shared_};
+  // The check of a frame's iCRC prefetches this frame. The address is never dereferenced.
+  const uint8_t* next_frame_ = nullptr;
+  // If the pool receives in place, a frame is copied here before it is parsed.
+  std::vector<uint8_t> private_frame_;
 };
 
 }  // namespace mrc::engine

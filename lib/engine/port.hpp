@@ -28,6 +28,9 @@ class Port : NonMovable {
   // Takes ownership of frames from the start of `frames`, and returns how many. The rest remain the
   // caller's, to offer again later, because the transmit ring is full or the port cannot send now.
   virtual size_t transmit(std::span<wire::Frame> frames, Instant now) = 0;
+  // A port may hold back what transmit() took until this call, which follows the bursts of all the
+  // planes. The default device thus gives its peer those bursts at once.
+  virtual void flush() {}
   // Returns when receive() must next be called, even if no frame arrives. A port that delays frames
   // uses that call to send them.
   virtual Instant deadline() const { return kNever; }

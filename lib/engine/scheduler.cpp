@@ -28,8 +28,9 @@ uint32_t bytes_in_flight_of(const transport::QueuePair& qp) {
 
 }  // namespace
 
-// The limit relies on each turn ending with a request for an acknowledgement. An outbox that holds
-// less than a turn cuts turns short. Only the simulator has such an outbox, and it has no rings.
+// The limit relies on each turn ending with a request for an acknowledgement, unless the QP is
+// alone. An outbox that holds less than a turn cuts turns short. Only the simulator has such an
+// outbox, and it has no rings.
 Scheduler::Scheduler(const transport::Settings& settings)
     : settings_(settings), limits_peers_(settings.send_burst >= kTurn) {}
 
@@ -169,14 +170,15 @@ Scheduler::Turn Scheduler::give_turn(Instant now) {
   if (!small_.empty() && (small_lead_ < kTurn || bulk_.empty())) {
     Member& member = small_.pop();
     member.number_turn();
-    const size_t packets = member.qp_.transmit(kTurn, now);
+    const size_t packets = member.qp_.transmit(kTurn, false, now);
     small_lead_ = std::min(small_lead_ + std::max<size_t>(packets, 1), kTurn);
     return {member.owner_, packets};
   }
   Member& member = next_bulk_qp();
-  const size_t packets = member.qp_.transmit(kTurn, now);
-  small_lead_ -= std::min(small_lead_, std::max<size_t>(packets, 1));
   Group& group = *member.group_;
+  const bool is_alone = !any_ready() && group.waiting.empty() && group.in_flight == member.counted_;
+  const size_t packets = member.qp_.transmit(kTurn, is_alone, now);
+  small_lead_ -= std::min(small_lead_, std::max<size_t>(packets, 1));
   member.number_turn();
   const uint32_t before = member.counted_;
   set_cap(group, member.qp_);

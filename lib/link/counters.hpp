@@ -66,6 +66,10 @@ struct PlaneCounters {
 };
 
 struct Counters {
+  // These two sum the planes' data packets and payload, both sent and received, so that a poll can
+  // tell at once how much it has moved.
+  uint64_t data_packets = 0;
+  uint64_t data_bytes = 0;
   uint64_t packets_resent = 0;
   uint64_t bytes_resent = 0;
   // Counts the payload of each packet once, when an ACK or a SACK first shows that it has arrived.

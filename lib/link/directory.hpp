@@ -71,7 +71,7 @@ class Directory : NonMovable {
       directory.new_entries_.push(entry, entry.status_link);
       for (path::Plane plane = 0; plane < settings.planes(); ++plane) {
         if (settings.has_fixed_next_hop(plane) || address == settings.address) {
-          node().set_next_hop(plane, settings.links[plane].destination);
+          node().set_next_hop(plane, settings.fixed_next_hop(address, plane));
         }
       }
     }

@@ -40,14 +40,15 @@ class EngineShared : NonMovable {
         random(seed),
         outbox(pool, counters, settings.send_burst),
         deferred(deferred_capacity),
+        streaming(placer),
         placer_(placer) {
     Random fixed(settings.ev_seed.value_or(0));
     configured_evs_ = generate_evs(settings, settings.planes(), settings.ev_seed ? fixed : random);
   }
 
-  // These members are public because each has an interface of its own. `memory` and `directory`,
-  // the table of remote nodes, are the same objects for all engines of a device. `memory` changes
-  // only under all the engines' locks, and `directory` needs the first engine's lock.
+  // These members are public because each has an interface of its own. `directory`, the table of
+  // remote nodes, is the same object for all engines of a device, and needs the first engine's
+  // lock.
   const Settings settings;
   const MemoryTable& memory;
   Directory& directory;
@@ -57,6 +58,8 @@ class EngineShared : NonMovable {
   Outbox outbox;
   // Responders take records from here for work that must wait for earlier packets.
   DeferredPool deferred;
+  // Responders place payloads through this if the region exceeds the caches.
+  StreamingPlacer streaming;
 
   // Returns the EVs that the config file describes. A QP uses these EVs unless the policy has an EV
   // profile with the QP's profile id.
@@ -92,7 +95,10 @@ class EngineShared : NonMovable {
   // turn the figure into a window penalty, the field of a selective acknowledgement (SACK) that
   // slows the sender down.
   uint8_t receive_backlog() const { return receive_backlog_; }
-  void set_receive_backlog(uint8_t quarters) { receive_backlog_ = quarters; }
+  void clear_receive_backlog() { receive_backlog_ = 0; }
+  void raise_receive_backlog(uint8_t quarters) {
+    receive_backlog_ = std::max(receive_backlog_, quarters);
+  }
 
   // Returns the function that copies received payloads into the program's memory.
   const Placer& placer() const { return placer_; }

@@ -18,13 +18,7 @@ bool Outbox::restock() {
   return true;
 }
 
-void Outbox::taken(QueueIndex queue, size_t count) {
-  if (count == queues_[queue].size) {
-    queues_[queue].size = 0;
-    occupied_.erase(queue);
-    open_.set(queue, up_.contains(queue));
-    return;
-  }
+void Outbox::keep_rest(QueueIndex queue, size_t count) {
   const std::span<wire::Frame> left = waiting(queue).subspan(count);
   if (count > 0) std::copy(left.begin(), left.end(), queues_[queue].frames.begin());
   queues_[queue].size = left.size();

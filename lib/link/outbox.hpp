@@ -9,6 +9,7 @@
 
 #include <array>
 #include <span>
+#include <utility>
 
 #include "link/counters.hpp"
 #include "topology/plane.hpp"
@@ -33,13 +34,29 @@ class Outbox : NonMovable {
     return stock_[stock_size_ - 1].data;
   }
 
+  // Returns the buffer that buffer_for() is likely to return after the next commit(), or null.
+  const uint8_t* buffer_after_next() const {
+    return stock_size_ >= 2 ? stock_[stock_size_ - 2].data : nullptr;
+  }
+
   // Queues the frame that the caller has built in the buffer from buffer_for().
   void commit(QueueIndex queue, uint32_t frame_size) {
-    Queue& target = queues_[queue];
     const wire::Frame& buffer = stock_[--stock_size_];
-    target.frames[target.size++] = {buffer.data, buffer.handle, frame_size};
+    append(queue, 1)[0] = {buffer.data, buffer.handle, frame_size};
+    if (queues_[queue].size >= data_capacity_) open_.erase(queue);
+  }
+
+  // The next three functions do the same for a run of frames. room_while_open() returns how many
+  // frames an open queue takes without closing. append() must stay within that, and returns the
+  // entries for the caller to fill.
+  size_t room_while_open(QueueIndex queue) const {
+    return data_capacity_ - queues_[queue].size - 1;
+  }
+  bool allocate(std::span<wire::Frame> frames) { return pool_.allocate(frames); }
+  std::span<wire::Frame> append(QueueIndex queue, size_t count) {
+    Queue& target = queues_[queue];
     occupied_.insert(queue);
-    if (target.size >= data_capacity_) open_.erase(queue);
+    return {&target.frames[std::exchange(target.size, target.size + count)], count};
   }
 
   // Returns the queues that accept data packets now. A queue whose link is down is never open.
@@ -53,7 +70,12 @@ class Outbox : NonMovable {
   // Removes the first `count` waiting frames, whose buffers the caller has sent or released. If
   // frames are left, the port is not keeping up, so the queue stays closed to data until a later
   // call empties it.
-  void taken(QueueIndex queue, size_t count);
+  void taken(QueueIndex queue, size_t count) {
+    if (count != queues_[queue].size) return keep_rest(queue, count);
+    queues_[queue].size = 0;
+    occupied_.erase(queue);
+    open_.set(queue, up_.contains(queue));
+  }
   // Records whether the queue's port is up. A disabled port counts as down, and every queue is down
   // at first. linked() returns the queues whose ports are up.
   void set_link(QueueIndex queue, bool up);
@@ -70,6 +92,7 @@ class Outbox : NonMovable {
 
   // Refills `stock_`, the supply of empty buffers. Returns false if the pool has too few.
   bool restock();
+  void keep_rest(QueueIndex queue, size_t count);
 
   wire::FramePool& pool_;
   Counters& counters_;

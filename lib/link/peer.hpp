@@ -101,15 +101,31 @@ class Peer : NonMovable {
   // has no room or the plane has no next hop. A sender of data first checks open_planes().
   template <typename Write>
   bool send(const path::Ev& ev, wire::TrafficClass traffic_class, size_t body_size, Write write) {
-    const Outbox::QueueIndex queue = is_self_ ? Outbox::kLoopback : ev.plane;
-    uint8_t* buffer = shared_.outbox.buffer_for(queue);
-    if (buffer == nullptr || !node_.resolved().contains(ev.plane)) return false;
-    wire::FrameWriter writer(buffer, shared_.settings.links[is_self_ ? 0 : ev.plane], headers_,
-                             ev.bits, traffic_class, body_size);
-    writer.ethernet().destination = node_.next_hop(ev.plane);
-    write(writer);
-    shared_.outbox.commit(queue, writer.finish());
-    return true;
+    return queue_frame(ev, write, [&](uint8_t* buffer, const wire::Link& link) {
+      return wire::FrameWriter(buffer, link, headers_, ev.bits, traffic_class, body_size);
+    });
+  }
+  // Acts like send() for a data packet. Most are as long as the one before, so they have a template
+  // of their own, which keeps its lengths.
+  template <typename Write>
+  bool send_data(const path::Ev& ev, bool resend, size_t body_size, Write write) {
+    return queue_frame(ev, write, [&](uint8_t* buffer, const wire::Link& link) {
+      return wire::FrameWriter(buffer, link, data_headers(resend, body_size), ev.bits);
+    });
+  }
+
+  // The next three functions serve a caller that builds a run of data packets itself. `plane` must
+  // be resolved.
+  const wire::FrameTemplate& data_headers(bool resend, size_t body_size) {
+    data_headers_.fit(data_class(resend), body_size);
+    return data_headers_;
+  }
+  Outbox::QueueIndex queue_of(path::Plane plane) const {
+    return is_self_ ? Outbox::kLoopback : plane;
+  }
+  void write_link_header(path::Plane plane, wire::LinkHeader& header) const {
+    header.size = headers_.write_link(header.bytes.data(), link_of(plane));
+    node_.write_next_hop(plane, header.bytes.data());
   }
 
   // Sends a packet whose body is one `Header`. `fill` is called with the FrameWriter and the
@@ -128,6 +144,25 @@ class Peer : NonMovable {
   }
 
  private:
+  template <typename Write, typename MakeWriter>
+  bool queue_frame(const path::Ev& ev, Write write, MakeWriter make_writer) {
+    const path::Plane plane = ev.plane;
+    const Outbox::QueueIndex queue = queue_of(plane);
+    Outbox& outbox = shared_.outbox;
+    uint8_t* buffer = outbox.buffer_for(queue);
+    if (buffer == nullptr || !node_.resolved().contains(plane)) return false;
+    wire::FrameWriter writer = make_writer(buffer, link_of(plane));
+    node_.write_next_hop(plane, buffer);
+    write(writer);
+    outbox.commit(queue, writer.finish());
+    return true;
+  }
+
+  // The link's destination is not the next hop, which the caller writes over it.
+  const wire::Link& link_of(path::Plane plane) const {
+    return shared_.settings.links[is_self_ ? 0 : plane];
+  }
+
   // Returns the planes on which this peer can be reached through the outbox's `queues`.
   path::PlaneSet planes_among(path::PlaneSet queues) const {
     if (!is_self_) return queues & node_.resolved();
@@ -138,6 +173,7 @@ class Peer : NonMovable {
   const path::Ev* reverse_path(path::Plane plane, wire::Entropy entropy);
 
   wire::FrameTemplate headers_;
+  wire::FrameTemplate data_headers_ = headers_;
   EngineShared& shared_;
   path::RemoteNode& node_;
   Identity identity_;

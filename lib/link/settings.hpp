@@ -54,9 +54,14 @@ struct Settings {
   // the next hop is not fixed, and must be resolved by ARP or neighbour discovery.
   std::vector<wire::Link> links;
   std::array<PortAddresses, path::kMaxPlanes> port_addresses{};
+  // This is set where a peer's MAC addresses follow from its IP address, as on the default device.
+  wire::MacAddress (*mac_of_peer)(const wire::IpAddress& peer, path::Plane plane) = nullptr;
 
   bool has_fixed_next_hop(path::Plane plane) const {
-    return links[plane].destination != wire::MacAddress::broadcast();
+    return mac_of_peer != nullptr || links[plane].destination != wire::MacAddress::broadcast();
+  }
+  wire::MacAddress fixed_next_hop(const wire::IpAddress& peer, path::Plane plane) const {
+    return mac_of_peer != nullptr ? mac_of_peer(peer, plane) : links[plane].destination;
   }
   path::Plane planes() const { return static_cast<path::Plane>(links.size()); }
   // Throws an Error unless this device can send to `peer`.

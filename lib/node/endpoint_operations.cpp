@@ -65,8 +65,9 @@ void EndpointOperations::on_request(const wire::Packet& request, path::Plane pla
   const wire::MacAddress sender =
       checks_path ? gateway.value_or(request.ethernet->source) : request.ethernet->source;
   path::RemoteNode requester_node;
-  requester_node.set_next_hop(
-      plane, settings.has_fixed_next_hop(plane) ? settings.links[plane].destination : sender);
+  requester_node.set_next_hop(plane, settings.has_fixed_next_hop(plane)
+                                         ? settings.fixed_next_hop(request.source(), plane)
+                                         : sender);
   Peer requester(shared_, requester_node, {request.source(), wire::kEndpointQpn});
   if (checks_path) return answer_path_check(request, plane, gateway, requester);
   requester.send_control<wire::Eeth>(

@@ -46,4 +46,6 @@ void log_failures(bool enable) noexcept { logging = enable; }
 
 const char* last_error() noexcept { return last_error_text.data(); }
 
+[[gnu::noinline]] void refuse_null(const char* name) { throw Error(EINVAL, "{} is NULL", name); }
+
 }  // namespace mrc::api

@@ -63,11 +63,13 @@ auto or_null(const char* call, Body body) noexcept {
   return made;
 }
 
+[[noreturn]] void refuse_null(const char* name);
+
 // Dereferences a pointer from the application. Throws EINVAL, citing `name`, if the pointer is
 // null.
 template <typename T>
 T& required(T* pointer, const char* name) {
-  if (pointer == nullptr) throw Error(EINVAL, "{} is NULL", name);
+  if (pointer == nullptr) refuse_null(name);
   return *pointer;
 }
 

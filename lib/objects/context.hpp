@@ -92,8 +92,8 @@ class Context : NonMovable {
   static bool close(Context& context);
 
   // While a hook exists, close() calls its function `end`, which cuts a leftover QP or MR off from
-  // the network. The caller holds the device's lock (the locks of all engines) to construct or
-  // destroy a hook, and `end` runs under that lock.
+  // the network. The caller holds at least the registration lock to construct or destroy a
+  // hook, and `end` runs under the device's lock (the locks of all engines).
   class CloseHook : NonMovable {
    public:
     CloseHook(Context& owner, std::function<void()> end)

@@ -1,5 +1,6 @@
 #include "objects/cq.hpp"
 
+#include <bit>
 #include <mutex>
 #include <utility>
 
@@ -97,8 +98,9 @@ void Cq::set_destroying(bool destroying) {
 }
 
 void Cq::attach_engine(runtime::EngineSlot& slot, bool may_linger) {
-  polled_engine_ = !std::exchange(has_feeder_, true) || polled_engine_ == &slot ? &slot : nullptr;
-  may_linger_ |= may_linger;
+  feeders_ |= uint64_t{1} << owner_.device().engines().index_of(slot);
+  polled_engine_ = std::has_single_bit(feeders_.load()) ? &slot : nullptr;
+  if (may_linger) may_linger_ = true;
 }
 
 void Cq::carry_ev_events(bool has_state) {
@@ -126,27 +128,62 @@ void Cq::on_event(transport::CompletionQueue::Event event) {
   }
 }
 
+template <typename Visit>
+void Cq::each_engine(Visit visit) {
+  for (uint64_t engines = feeders_ | 1; engines != 0; engines &= engines - 1)
+    visit(owner_.device().engines()[std::countr_zero(engines)]);
+}
+
+void Cq::leave_to_background() {
+  each_engine([](runtime::EngineSlot& slot) {
+    const std::lock_guard held(slot.lock());
+    slot.runner().wake_background();
+  });
+}
+
+transport::CompletionQueue::Polled Cq::poll_engine(runtime::EngineSlot& slot,
+                                                   std::span<ibv_wc> completions) {
+  const std::lock_guard held(slot.lock());
+  if (!slot.is_running()) return queue_.poll(completions);
+  runtime::Runner& runner = slot.runner();
+  if (queue_.empty() && slot.engine().should_poll(sweep_mark_)) runner.poll();
+  const auto polled = queue_.poll(completions);
+  if (polled.armed) {
+    runner.wake_background();
+  } else if (polled.drained_a_send_queue && may_linger_.load(std::memory_order_relaxed)) {
+    runner.linger(queue_);
+  }
+  return polled;
+}
+
+// The program is about to sleep on an armed CQ, so the poll of such a CQ leaves the engines alone.
+transport::CompletionQueue::Polled Cq::poll_engines(std::span<ibv_wc> completions) {
+  auto polled = queue_.poll(completions);
+  if (polled.count == 0 && !polled.armed) {
+    each_engine([](runtime::EngineSlot& slot) { slot.runner().assist(); });
+    polled = queue_.poll(completions);
+  }
+  if (polled.drained_a_send_queue && may_linger_) {
+    bool stops_polling = false;
+    each_engine([&](runtime::EngineSlot& slot) {
+      const std::unique_lock held(slot.lock(), std::try_to_lock);
+      stops_polling |= held && slot.runner().expects_no_poll();
+    });
+    if (stops_polling) leave_to_background();
+  }
+  return polled;
+}
+
 int Cq::poll(ibv_cq* cq, int capacity, ibv_wc* completions) noexcept {
   size_t count = 0;
   const int error = or_errno_on_data_path("poll_cq", [&] {
     Cq& self = from(&required(cq, "cq"));
     if (capacity < 0 || (capacity > 0 && completions == nullptr)) return EINVAL;
-    const runtime::Device& device = self.owner_.device();
-    device.refuse_forked();
-    runtime::EngineSlot* slot = self.polled_engine_.load(std::memory_order_relaxed);
-    const auto held =
-        slot != nullptr ? device.lock(*slot) : std::unique_lock<runtime::EngineLock>();
-    runtime::Runner* runner = slot != nullptr && slot->is_running() ? &slot->runner() : nullptr;
-
-    if (runner != nullptr && self.queue_.empty() && slot->engine().should_poll(self.sweep_mark_))
-      runner->poll();
-    const auto polled = self.queue_.poll({completions, static_cast<size_t>(capacity)});
+    self.owner_.device().refuse_forked();
+    runtime::EngineSlot* slot = self.polled_engine_.load(std::memory_order_acquire);
+    const std::span room(completions, static_cast<size_t>(capacity));
+    const auto polled = slot != nullptr ? self.poll_engine(*slot, room) : self.poll_engines(room);
     count = polled.count;
-    if (runner != nullptr && polled.armed) {
-      runner->wake_background();
-    } else if (runner != nullptr && self.may_linger_ && polled.drained_a_send_queue) {
-      runner->linger(self.queue_);
-    }
     return count == 0 && polled.overrun ? EOVERFLOW : 0;
   });
   return error != 0 ? -error : static_cast<int>(count);
@@ -155,13 +192,15 @@ int Cq::poll(ibv_cq* cq, int capacity, ibv_wc* completions) noexcept {
 int Cq::request_notification(ibv_cq* cq, int solicited_only) noexcept {
   return or_errno_on_data_path("req_notify_cq", [&] {
     Cq& self = from(&required(cq, "cq"));
-    const runtime::Device& device = self.owner_.device();
-    device.refuse_forked();
-    runtime::EngineSlot* slot = self.polled_engine_.load(std::memory_order_relaxed);
-    const auto held =
-        slot != nullptr ? device.lock(*slot) : std::unique_lock<runtime::EngineLock>();
+    self.owner_.device().refuse_forked();
+    runtime::EngineSlot* slot = self.polled_engine_.load(std::memory_order_acquire);
+    if (slot == nullptr) {
+      self.queue_.arm(solicited_only != 0);
+      return self.leave_to_background();
+    }
+    const std::lock_guard held(slot->lock());
     self.queue_.arm(solicited_only != 0);
-    if (slot != nullptr && slot->is_running()) slot->runner().wake_background();
+    if (slot->is_running()) slot->runner().wake_background();
   });
 }
 

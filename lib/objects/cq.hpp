@@ -1,6 +1,6 @@
 // The verbs objects for a completion queue (CQ) and a completion channel. Polling an empty CQ also
 // runs the engine (the packet-processing loop) of the CQ's QPs, on the caller's thread. If the QPs
-// are on several engines, a poll runs none, and the background threads move the packets.
+// are on several engines, a poll runs in turn those that have little to do.
 #pragma once
 
 #include <atomic>
@@ -96,6 +96,16 @@ class Cq : public ibv_cq_ex, NonMovable {
   Cq(Context& owner, const Request& request);
   // Passes an overrun of queue_ to the context, and a completion notification to the channel.
   void on_event(transport::CompletionQueue::Event event);
+  // These two do the work of poll(), for a CQ of one engine and for a CQ of several.
+  transport::CompletionQueue::Polled poll_engine(runtime::EngineSlot& slot,
+                                                 std::span<ibv_wc> completions);
+  transport::CompletionQueue::Polled poll_engines(std::span<ibv_wc> completions);
+  // Calls `visit` for the engines that feed the CQ, and for the first engine, which receives their
+  // frames from ports that have no RSS.
+  template <typename Visit>
+  void each_engine(Visit visit);
+  // Makes the background threads of those engines take over.
+  void leave_to_background();
   void await_acknowledged() const;
   // While `destroying` is true, EV events are still queued, but notify nobody.
   void set_destroying(bool destroying);
@@ -107,12 +117,12 @@ class Cq : public ibv_cq_ex, NonMovable {
   UnackedEvents notifications_;
   UnackedEvents async_events_;
   CqReader reader_;
-  // A poll runs this engine. The pointer is null if the CQ's QPs are on several engines, because
-  // one thread would then do the work of them all.
+  // A poll runs this engine, which is the device's first until the CQ has a QP. The pointer is null
+  // if the CQ's QPs are on several engines.
   std::atomic<runtime::EngineSlot*> polled_engine_;
-  // This is set by the first attach_engine(). Until then, a poll runs the device's first engine.
-  bool has_feeder_ = false;
-  bool may_linger_ = false;
+  // Bit n is set if engine n has had one of the CQ's QPs.
+  std::atomic<uint64_t> feeders_ = 0;
+  std::atomic<bool> may_linger_ = false;
   bool destroying_ = false;
   // The lock of `polled_engine_` guards this.
   engine::CqSweep::Mark sweep_mark_ = 0;

@@ -92,19 +92,19 @@ void Mr::bind(Pd& domain, const Range& range, unsigned access) {
   domain.owner().check_gid();
   fault_in(range, (access & IBV_ACCESS_LOCAL_WRITE) != 0);
   runtime::Device& device = domain.owner().device();
-  const auto held = device.lock();
+  const auto held = device.lock_for_registration();
   const transport::MemoryRegion::Extent extent{
       domain.id(), static_cast<uint8_t*>(range.start), range.length,
       (access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : range.iova, access};
   if (region_) {
     region_->change(extent);
   } else {
-    if (device.memory().size() >= kMaxRegions) {
+    if (device.engines().node_engine().memory().size() >= kMaxRegions) {
       throw Error(ENOMEM, "the device has its limit of {} memory regions; deregister some",
                   kMaxRegions);
     }
-    auto region = std::make_unique<transport::MemoryRegion>(device.memory(), extent);
-    close_hook_.emplace(domain.owner(), [this] { region_.reset(); });
+    auto region = std::make_unique<runtime::Registration>(device.engines(), extent);
+    close_hook_.emplace(domain.owner(), [this] { region_->revoke(); });
     region_ = std::move(region);
   }
   on_domain_.emplace(domain.dependents());
@@ -124,7 +124,7 @@ void Mr::change(const Change& change) {
 }
 
 void Mr::destroy(Mr& mr) {
-  const auto held = Pd::from(mr.pd).owner().device().lock();
+  const auto held = Pd::from(mr.pd).owner().device().lock_for_registration();
   delete &mr;
 }
 

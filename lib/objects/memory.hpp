@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "objects/context.hpp"
+#include "runtime/registration.hpp"
 
 namespace mrc::api {
 
@@ -74,7 +75,7 @@ class Mr : public ibv_mr, NonMovable {
   std::optional<Dependents::Hold> on_domain_;
   // The hook revokes the region's keys if the context is closed before the MR is deregistered.
   std::optional<Context::CloseHook> close_hook_;
-  std::unique_ptr<transport::MemoryRegion> region_;
+  std::unique_ptr<runtime::Registration> region_;
 };
 
 }  // namespace mrc::api

@@ -11,10 +11,6 @@
 namespace mrc::api {
 namespace {
 
-// With this many packets outstanding, acknowledgements keep the engine running, and a new request
-// loses nothing by waiting to leave in a full burst.
-constexpr size_t kBusyPipeline = 8;
-
 void check_request(const Qp::Request& request) {
   constexpr uint64_t kWrites = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
   if (const uint64_t others = request.operations.value_or(0) & ~kWrites; others != 0)
@@ -32,10 +28,11 @@ void check_request(const Qp::Request& request) {
 
 // Posts a list of work requests until one is refused, and points `refused` at that request.
 template <typename WorkRequest, typename Post>
-int post_list(const char* call, WorkRequest* next, WorkRequest** refused, Post post) {
+int post_list(const char* call, WorkRequest* first, WorkRequest** refused, Post post) {
+  const WorkRequest* next = first;
   const int error = or_errno_on_data_path(call, [&] { return post(next); });
   if (error == 0) return 0;
-  if (refused != nullptr) *refused = next;
+  if (refused != nullptr) *refused = const_cast<WorkRequest*>(next);
   return errno = error;
 }
 
@@ -111,9 +108,8 @@ void Qp::on_failure(const transport::QueuePair::Failure& failure) {
 
 void Qp::modify(const transport::QpChange& change) {
   runtime::Device& device = owner_.device();
-  auto held = device.lock();
+  const auto held = device.lock();
   slot_.runner().send_delayed_acks();
-  const ibv_qp_state before = qp_.protocol().state();
   qp_.modify(change);
   qp_base.state = qp_.protocol().state();
   // The QP may have a new peer, whose next hop the first engine must resolve.
@@ -123,9 +119,6 @@ void Qp::modify(const transport::QpChange& change) {
   } else {
     on_hint_.reset();
   }
-  const bool is_remote =
-      qp_.protocol().attributes().peer().address != device.config().transport.address;
-  if (before == IBV_QPS_RTR && qp_base.state == IBV_QPS_RTS && is_remote) device.await_link(held);
 }
 
 transport::QpAttributes Qp::attributes() {
@@ -136,14 +129,14 @@ transport::QpAttributes Qp::attributes() {
   return attributes;
 }
 
-// Returns the current time if a new request should be sent at once, and nothing if the pipeline is
-// busy. A busy pipeline skips the clock, because reading the clock costs as much as a post.
-std::optional<Instant> Qp::time_to_send() const {
-  if (qp_.protocol().packets_outstanding() >= kBusyPipeline) return std::nullopt;
-  return runtime::Runner::now();
+// Returns the current time if a new request should be sent at once, and nothing if it may wait. It
+// then skips the clock, because reading the clock costs as much as a post.
+inline std::optional<Instant> Qp::time_to_send() const {
+  if (slot_.runner().post_may_wait(qp_.protocol().packets_outstanding())) return std::nullopt;
+  return slot_.runner().quick_now();
 }
 
-void Qp::after_posting(std::optional<Instant> now) const {
+inline void Qp::after_posting(std::optional<Instant> now) const {
   runtime::Runner& runner = slot_.runner();
   runner.on_post();
   if (now && !slot_.engine().has_pending_sends()) runner.send_now(*now);
@@ -162,13 +155,11 @@ int Qp::post_all(std::span<const ibv_send_wr> requests) noexcept {
 }
 
 int Qp::post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) noexcept {
-  return post_list("post_send", first, refused, [&](ibv_send_wr*& next) {
+  return post_list("post_send", first, refused, [&](const ibv_send_wr*& next) {
     Qp& self = from(&required(qp, "qp"));
     const auto held = self.owner_.device().lock(self.slot_);
     const auto now = self.time_to_send();
-    int error = 0;
-    while (next != nullptr && (error = self.qp_.post_send(*next, now.value_or(kLongAgo))) == 0)
-      next = next->next;
+    const int error = self.qp_.post_list(next, now.value_or(kLongAgo));
     self.after_posting(now);
     if (error == EOPNOTSUPP) throw unsupported_opcode(next->opcode);
     return error;
@@ -176,13 +167,13 @@ int Qp::post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) noexcep
 }
 
 int Qp::post_receive(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** refused) noexcept {
-  return post_list("post_recv", first, refused, [&](ibv_recv_wr*& next) {
+  return post_list("post_recv", first, refused, [&](const ibv_recv_wr*& next) {
     Qp& self = from(&required(qp, "qp"));
     const auto held = self.owner_.device().lock(self.slot_);
     // The clock is read, and a response sent, only if a write with immediate is waiting for a
     // posted receive.
     const bool awaited = self.qp_.protocol().waiting_for_receive();
-    const Instant now = awaited ? runtime::Runner::now() : kLongAgo;
+    const Instant now = awaited ? self.slot_.runner().quick_now() : kLongAgo;
     int error = 0;
     while (next != nullptr && (error = self.qp_.post_receive(*next, now)) == 0) next = next->next;
     if (awaited) self.slot_.runner().send_now(now);

@@ -67,8 +67,7 @@ class Qp : public ibv_qp_ex, NonMovable {
   // Returns the work requests that the ibv_wr_* calls are building.
   SendBatch& batch() { return batch_; }
 
-  // Implements ibv_modify_qp and mrc_modify_qp. On the default device, the move from RTR to RTS may
-  // wait for the shared-memory link to connect.
+  // Implements ibv_modify_qp and mrc_modify_qp.
   void modify(const transport::QpChange& change);
   transport::QpAttributes attributes();
   Context& owner() const { return owner_; }

@@ -63,10 +63,10 @@ class EvSet {
   }
 
   // Returns the EV for the next packet. `usable` must be a subset of planes(), and not be empty.
-  const Ev& next(PlaneSet usable) {
-    last_plane_ = usable.after(last_plane_);
-    return next_on(last_plane_);
-  }
+  const Ev& next(PlaneSet usable) { return next_on(next_plane(usable)); }
+  // These two functions move the planes' turns on, for a caller that takes EVs with next_on().
+  Plane next_plane(PlaneSet usable) { return last_plane_ = usable.after(last_plane_); }
+  void set_last_plane(Plane plane) { last_plane_ = plane; }
   // Returns the next EV of `plane`, which must be in planes().
   const Ev& next_on(Plane plane) {
     Rotation& rotation = rotations_[plane];
@@ -74,6 +74,22 @@ class EvSet {
     if (++rotation.position >= rotation.end) rotation.position = 0;
     if (rotation.irregular) advance_by_weight(plane);
     return profile_->at(plane, rotation.position);
+  }
+  // Calls `take` with each of the next `count` EVs of `plane`.
+  template <typename Take>
+  void next_on(Plane plane, uint32_t count, Take take) {
+    Rotation& rotation = rotations_[plane];
+    for (; count > 0 && rotation.irregular; --count) take(next_on(plane));
+    rotation.sent += count;
+    const size_t step = profile_->planes();
+    const Ev* const first = &profile_->at(plane, 0);
+    const size_t end = rotation.end * step;
+    size_t at = rotation.position * step;
+    for (; count > 0; --count) {
+      if ((at += step) >= end) at = 0;
+      take(first[at]);
+    }
+    rotation.position = static_cast<uint16_t>(at / step);
   }
 
   // Handles an ECN mark on `ev` or, if `trimmed` is set, a trim, which counts double. The EV stays

@@ -171,13 +171,13 @@ void PlaneHealth::on_probe_answered(uint16_t id, Instant now) {
 
 Instant PlaneHealth::probe_due(Plane plane, Instant waiting_since) const {
   const State& state = planes_[plane];
+  const Instant since = std::max(waiting_since, state.last_probe);
+  const Duration wait = std::min(state.rtt.timeout(), longest_probe_wait_);
   // The back-off is meant for a silent peer, so it starts afresh whenever another plane overtakes a
   // probe.
-  const bool is_silent = state.unanswered > 0 && state.unjudged_since != kNever;
-  const Duration silence = is_silent ? state.last_probe - state.unjudged_since : 0ns;
-  return std::max(waiting_since, state.last_probe) +
-         std::max(std::min(state.rtt.timeout(), longest_probe_wait_),
-                  std::min(silence / kPartOfSilence, kLongestBackoff));
+  if (state.unanswered == 0 || state.unjudged_since == kNever) return since + wait;
+  const Duration silence = state.last_probe - state.unjudged_since;
+  return since + std::max(wait, std::min(silence / kPartOfSilence, kLongestBackoff));
 }
 
 bool PlaneHealth::judge(Plane plane, Instant now) {

@@ -34,10 +34,14 @@ class RemoteNode : NonMovable {
   // Returns the MAC address to send to, which is that of the remote node's port or of a gateway.
   // The result is valid only for a plane in resolved().
   wire::MacAddress next_hop(Plane plane) const {
-    const uint64_t word = next_hops_[plane].load(std::memory_order_relaxed);
     wire::MacAddress mac;
-    std::memcpy(&mac, &word, sizeof mac);
+    write_next_hop(plane, mac.bytes.data());
     return mac;
+  }
+  // Stores that address straight into a frame, because a copy on the stack would stall its reader.
+  void write_next_hop(Plane plane, uint8_t* frame) const {
+    const uint64_t word = next_hops_[plane].load(std::memory_order_relaxed);
+    std::memcpy(frame, &word, sizeof(wire::MacAddress));
   }
   // Also adds the plane to resolved(). A plane never leaves that set.
   void set_next_hop(Plane plane, const wire::MacAddress& mac) {

@@ -47,6 +47,7 @@ class CapturePort final : public Port {
 
   size_t receive(std::span<wire::Frame> frames, Instant now) override;
   size_t transmit(std::span<wire::Frame> frames, Instant now) override;
+  void flush() override { inner_.flush(); }
   Instant deadline() const override { return inner_.deadline(); }
   uint8_t backlog() override { return inner_.backlog(); }
 

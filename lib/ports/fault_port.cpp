@@ -10,6 +10,7 @@ namespace mrc::engine {
 namespace {
 
 constexpr uint32_t kMostOvertakers = 256;
+constexpr Duration kRetryWhenFull = 20us;
 // On the wire each frame also takes these bytes: the preamble, the FCS and the inter-frame gap.
 constexpr uint32_t kWireOverhead = 24;
 
@@ -32,6 +33,7 @@ FaultPort::FaultPort(Port& inner, wire::FramePool& pool, config::Faults faults, 
       inner_(inner),
       pool_(pool),
       faults_(std::move(faults)),
+      only_loses_(faults_ == config::Faults{.loss = faults_.loss}),
       epoch_(epoch),
       random_(seed),
       queued_(faults_.queue),
@@ -50,11 +52,15 @@ bool FaultPort::is_down(Instant now) const {
 }
 
 size_t FaultPort::receive(std::span<wire::Frame> frames, Instant now) {
-  release_held(now);
-  deliver_arrived(now);
+  if (!held_.empty() || !travelling_.empty()) {
+    release_held(now);
+    deliver_arrived(now);
+    inner_.flush();
+  }
   const size_t count = inner_.receive(frames, now);
+  if (count == 0) return 0;
   epoch_.observe(frames.first(count), now);
-  if (count == 0 || !is_down(now)) return count;
+  if (!is_down(now)) return count;
   pool_.release(frames.first(count));
   return 0;
 }
@@ -65,6 +71,8 @@ size_t FaultPort::transmit(std::span<wire::Frame> frames, Instant now) {
     pool_.release(frames);
     return frames.size();
   }
+  if (only_loses_ && travelling_.empty() && frames.size() <= faults_.frames_held())
+    return transmit_with_loss(frames, now);
   size_t taken = 0;
   // A frame is accepted only if there is room for a duplicate too, so that a full port causes
   // back-pressure and never loss.
@@ -73,6 +81,21 @@ size_t FaultPort::transmit(std::span<wire::Frame> frames, Instant now) {
   }
   deliver_arrived(now);
   return taken;
+}
+
+size_t FaultPort::transmit_with_loss(std::span<wire::Frame> frames, Instant now) {
+  size_t kept = 0;
+  for (const wire::Frame& frame : frames) {
+    if (random_.chance(faults_.loss)) {
+      discard(frame);
+    } else {
+      frames[kept++] = frame;
+    }
+  }
+  const std::span survivors = frames.first(kept);
+  for (const wire::Frame& frame : survivors.subspan(inner_.transmit(survivors, now)))
+    travelling_.push({frame, now + kRetryWhenFull});
+  return frames.size();
 }
 
 void FaultPort::impair(wire::Frame frame, Instant now) {
@@ -132,7 +155,7 @@ void FaultPort::deliver_arrived(Instant now) {
     sent = count > 0 ? inner_.transmit(std::span(burst).first(count), now) : 0;
     for (size_t i = 0; i < sent; ++i) travelling_.pop();
     // If the inner port's ring is full, the remaining frames are tried again a little later.
-    if (sent < count) travelling_[0].arrives = now + 20us;
+    if (sent < count) travelling_[0].arrives = now + kRetryWhenFull;
   }
 }
 

@@ -50,6 +50,7 @@ class FaultPort final : public Port {
 
   size_t receive(std::span<wire::Frame> frames, Instant now) override;
   size_t transmit(std::span<wire::Frame> frames, Instant now) override;
+  void flush() override { inner_.flush(); }
   Instant deadline() const override;
   uint8_t backlog() override { return inner_.backlog(); }
 
@@ -68,6 +69,8 @@ class FaultPort final : public Port {
   };
 
   bool is_down(Instant now) const;
+  // A link that only loses frames holds none, and so need not cost what the functions below do.
+  size_t transmit_with_loss(std::span<wire::Frame> frames, Instant now);
   // An outgoing frame passes through the next five functions in order. impair() loses, duplicates
   // or corrupts the frame.
   void impair(wire::Frame frame, Instant now);
@@ -84,6 +87,7 @@ class FaultPort final : public Port {
   Port& inner_;
   wire::FramePool& pool_;
   config::Faults faults_;
+  bool only_loses_;
   FaultEpoch& epoch_;
   Random random_;
   // Counts the frames that have reached hold_or_launch().

@@ -48,10 +48,10 @@ class Nic : NonMovable {
   // That is so if any port is a PCI NIC.
   virtual bool needs_spinning() const = 0;
 
-  // Returns whether the caller must call maintain(). Only memif (shared-memory) ports need that, to
-  // connect and reconnect. A thread in the driver looks after all other ports.
+  // Returns whether the caller must call maintain(). Only shared-memory ports need that, to
+  // follow their peers' coming and going. A thread in the driver looks after all other ports.
   virtual bool needs_maintenance() const = 0;
-  // Connects the memif ports that are down, and returns how soon to call again. Engines may be
+  // Does that work, and returns how soon to call again. Engines may be
   // running when the call begins. If the ports must be left alone, the function first calls
   // `stop_engines`, and no engine may run from then until the function returns.
   virtual Duration maintain(Instant now, const std::function<void()>& stop_engines) = 0;

@@ -38,7 +38,7 @@ bool CompletionQueue::push(const ibv_wc& completion, QueueSlots& slots, uint64_t
   return true;
 }
 
-CompletionQueue::Polled CompletionQueue::poll(std::span<ibv_wc> completions) {
+CompletionQueue::Polled CompletionQueue::take(std::span<ibv_wc> completions) {
   const auto held = lock();
   Polled polled{std::min(completions.size(), entries_.size() - forgotten_), overrun_,
                 armed_ != Armed::kNo};

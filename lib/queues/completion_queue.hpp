@@ -79,13 +79,16 @@ class CompletionQueue : NonMovable {
     const auto held = lock();
     return entries_.size() - forgotten_;
   }
-  bool empty() const { return size() == 0; }
+  bool empty() const { return has_own_lock_ ? size() == 0 : entries_.size() == forgotten_; }
 
   // Adds a completion which, once polled, frees `slots` up to and including `index`. Returns false
   // if the CQ has overrun. A CQ that has overrun accepts no more completions, but can still be
   // polled. `solicited` is the solicited-event bit of a received write.
   bool push(const ibv_wc& completion, QueueSlots& slots, uint64_t index, bool solicited = false);
-  Polled poll(std::span<ibv_wc> completions);
+  Polled poll(std::span<ibv_wc> completions) {
+    if (!has_own_lock_ && entries_.empty()) return {0, overrun_, armed_ != Armed::kNo};
+    return take(completions);
+  }
 
   // Requests one notification, as ibv_req_notify_cq does.
   void arm(bool solicited_only);
@@ -108,6 +111,7 @@ class CompletionQueue : NonMovable {
     uint64_t previous;
   };
 
+  Polled take(std::span<ibv_wc> completions);
   void append(const ibv_wc& completion, QueueSlots& slots, uint64_t index);
   // Frees the room of the dropped completions. Returns false if there are none.
   bool compact();

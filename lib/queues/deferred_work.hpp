@@ -88,6 +88,7 @@ class DeferredList : NonMovable {
   explicit DeferredList(DeferredPool& pool);
   ~DeferredList();
 
+  bool empty() const { return size_ == 0; }
   // Returns the record with the lowest PSN, or null if the list is empty.
   DeferredWork* front() {
     if (size_ == 0) return nullptr;

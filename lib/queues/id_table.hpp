@@ -55,6 +55,14 @@ class IdTable {
     }
   }
 
+  // Stores `object` under an id that another table has issued. This table must issue no ids, and
+  // hold only ids that the other holds too.
+  void insert_as(uint32_t id, T* object) {
+    while (slots_[id & (slots_.size() - 1)].object != nullptr) grow();
+    slots_[id & (slots_.size() - 1)] = {id, object};
+    ++size_;
+  }
+
   // `id` must be in the table.
   void erase(uint32_t id) {
     slots_[id & (slots_.size() - 1)] = {};

@@ -9,6 +9,7 @@
 
 #include "base/non_movable.hpp"
 #include "queues/id_table.hpp"
+#include "queues/placement.hpp"
 
 namespace mrc::transport {
 
@@ -33,12 +34,21 @@ class MemoryRegion : NonMovable {
 
   MemoryRegion(MemoryTable& table, const Extent& extent)
       : table_(table), extent_(extent), key_(table.insert(this)) {}
+  // Enters the region under a key that another table has issued.
+  MemoryRegion(MemoryTable& table, const Extent& extent, uint32_t key)
+      : table_(table), extent_(extent), key_(key) {
+    table.insert_as(key, this);
+  }
   ~MemoryRegion() { table_.erase(key_); }
 
   uint32_t key() const { return key_; }
   const Extent& extent() const { return extent_; }
   // Re-registers the region. The key stays the same.
-  void change(const Extent& extent) { extent_ = extent; }
+  void change(const Extent& extent) {
+    extent_ = extent;
+    exceeds_caches_ = transport::exceeds_caches(extent.length);
+  }
+  bool exceeds_caches() const { return exceeds_caches_; }
   // Returns whether overlapping writes to the region may land in any order, even on a QP that keeps
   // RC's ordering.
   bool relaxed() const { return (extent_.access & IBV_ACCESS_RELAXED_ORDERING) != 0; }
@@ -47,15 +57,22 @@ class MemoryRegion : NonMovable {
   // unless the region belongs to `domain`, grants all of `rights` and contains all `length` bytes.
   // `rights` has IBV_ACCESS_* flags, and is 0 for a local read.
   uint8_t* locate(DomainId domain, unsigned rights, uint64_t address, uint64_t length) const {
-    const uint64_t offset = address - extent_.iova;
-    const bool allowed = domain == extent_.domain && (extent_.access & rights) == rights &&
-                         offset <= extent_.length && length <= extent_.length - offset;
-    return allowed ? extent_.start + offset : nullptr;
+    return allows(domain, rights) && contains(address, length) ? at(address) : nullptr;
   }
+  // These three functions are the steps of locate().
+  bool allows(DomainId domain, unsigned rights) const {
+    return domain == extent_.domain && (extent_.access & rights) == rights;
+  }
+  bool contains(uint64_t address, uint64_t length) const {
+    const uint64_t offset = address - extent_.iova;
+    return offset <= extent_.length && length <= extent_.length - offset;
+  }
+  uint8_t* at(uint64_t address) const { return extent_.start + (address - extent_.iova); }
 
  private:
   MemoryTable& table_;
   Extent extent_;
+  bool exceeds_caches_ = transport::exceeds_caches(extent_.length);
   uint32_t key_;
 };
 

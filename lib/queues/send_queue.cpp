@@ -9,15 +9,6 @@
 #include "wire/transport_headers.hpp"
 
 namespace mrc::transport {
-namespace {
-
-uint64_t length_of(const ibv_send_wr& request) {
-  uint64_t length = 0;
-  for (int i = 0; i < request.num_sge; ++i) length += request.sg_list[i].length;
-  return length;
-}
-
-}  // namespace
 
 SendQueue::SendQueue(const ibv_qp_cap& limits, bool signal_all, CompletionQueue& completions,
                      uint32_t qpn)
@@ -25,56 +16,62 @@ SendQueue::SendQueue(const ibv_qp_cap& limits, bool signal_all, CompletionQueue&
       max_gather_(limits.max_send_sge),
       max_inline_(limits.max_inline_data),
       qpn_(qpn),
-      signal_all_(signal_all),
+      common_flags_(signal_all ? IBV_SEND_SIGNALED : 0),
       completions_(completions),
       requests_(std::bit_ceil(depth_)),
       mask_(requests_.size() - 1),
-      gather_lists_(requests_.size() * max_gather_),
+      gather_lists_(max_gather_ > 1 ? requests_.size() * max_gather_ : 0),
       inline_data_(requests_.size() * max_inline_) {}
 
-int SendQueue::check(const ibv_send_wr& request) const {
+SendQueue::Checked SendQueue::check(const ibv_send_wr& request) const {
   if (request.opcode != IBV_WR_RDMA_WRITE && request.opcode != IBV_WR_RDMA_WRITE_WITH_IMM)
-    return EOPNOTSUPP;
+    return {EOPNOTSUPP};
+  if (!has_one_element(request) || request.sg_list == nullptr || max_gather_ == 0)
+    return check_list(request);
+  const uint32_t length = request.sg_list->length;
+  return {length <= wire::kMaxMessageSize ? 0 : EINVAL, length};
+}
+
+[[gnu::noinline]] SendQueue::Checked SendQueue::check_list(const ibv_send_wr& request) const {
   const bool is_inline = (request.send_flags & IBV_SEND_INLINE) != 0;
   // Inline data is copied during the post, so one element is allowed even if max_send_sge is 0.
-  const uint32_t most_pieces = is_inline ? std::max(max_gather_, 1U) : max_gather_;
-  if (static_cast<uint32_t>(request.num_sge) > most_pieces) return EINVAL;
-  if (request.num_sge > 0 && request.sg_list == nullptr) return EINVAL;
-  if (length_of(request) > (is_inline ? max_inline_ : wire::kMaxMessageSize)) return EINVAL;
-  return 0;
+  if (static_cast<uint32_t>(request.num_sge) > max_gather_ && !(is_inline && request.num_sge == 1))
+    return {EINVAL};
+  if (request.sg_list == nullptr && request.num_sge > 0) return {EINVAL};
+  uint64_t length = 0;
+  for (int i = 0; i < request.num_sge; ++i) length += request.sg_list[i].length;
+  if (length > (is_inline ? max_inline_ : wire::kMaxMessageSize)) return {EINVAL};
+  return {0, static_cast<uint32_t>(length)};
 }
 
-void SendQueue::post(const ibv_send_wr& request, uint32_t path_mtu) {
-  const bool has_immediate = request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
-  const bool is_inline = (request.send_flags & IBV_SEND_INLINE) != 0;
-  const uint64_t length = length_of(request);
-  const PacketNumber first_packet = end_packet_;
-  end_packet_ +=
-      length == 0 ? 1 : static_cast<int64_t>((length - 1) >> std::countr_zero(path_mtu)) + 1;
+void SendQueue::post(const ibv_send_wr& request, uint32_t length, PacketNumber packets) {
   const size_t slot = slots_.take() & mask_;
-  requests_[slot] = {
-      .id = request.wr_id,
-      .remote_address = request.wr.rdma.remote_addr,
-      .first_packet = first_packet,
-      .end_packet = end_packet_,
-      .remote_key = request.wr.rdma.rkey,
-      .length = static_cast<uint32_t>(length),
-      .immediate = request.imm_data,
-      .receive_msn = has_immediate ? ++immediates_posted_ : uint16_t{0},
-      .gather_count = static_cast<uint8_t>(is_inline ? 0 : request.num_sge),
-      .has_immediate = has_immediate,
-      .is_inline = is_inline,
-      .signalled = signal_all_ || (request.send_flags & IBV_SEND_SIGNALED) != 0,
-      .solicited = has_immediate && (request.send_flags & IBV_SEND_SOLICITED) != 0,
-  };
-  store_data(request, slot);
+  SendRequest& posted = requests_[slot];
+  posted.id = request.wr_id;
+  posted.remote_address = request.wr.rdma.remote_addr;
+  posted.first_packet = end_packet_;
+  posted.end_packet = end_packet_ += packets;
+  posted.remote_key = request.wr.rdma.rkey;
+  posted.length = length;
+  posted.receive_msn = 0;
+  posted.gather_count = 1;
+  posted.flags = (request.send_flags & SendRequest::kPostedFlags) | common_flags_;
+  if (request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
+    posted.immediate = request.imm_data;
+    posted.receive_msn = ++immediates_posted_;
+    posted.flags |= SendRequest::kImmediate;
+  }
+  if (!has_one_element(request)) return store_list(request, slot);
+  posted.only_element = *request.sg_list;
 }
 
-void SendQueue::store_data(const ibv_send_wr& request, size_t slot) {
+[[gnu::noinline]] void SendQueue::store_list(const ibv_send_wr& request, size_t slot) {
   const std::span pieces(request.sg_list, static_cast<size_t>(request.num_sge));
-  if (!requests_[slot].is_inline) {
-    ibv_sge* next = gather_lists_.data() + slot * max_gather_;
-    for (const ibv_sge& piece : pieces) *next++ = piece;
+  SendRequest& posted = requests_[slot];
+  posted.gather_count = posted.is_inline() ? 0 : pieces.size();
+  if (!posted.is_inline()) {
+    std::copy(pieces.begin(), pieces.end(),
+              gather_lists_.data() + (pieces.empty() ? 0 : slot * max_gather_));
     return;
   }
   uint8_t* next = inline_data_.data() + slot * max_inline_;
@@ -85,10 +82,10 @@ void SendQueue::store_data(const ibv_send_wr& request, size_t slot) {
   }
 }
 
-bool SendQueue::complete_oldest(ibv_wc_status status) {
+[[gnu::noinline]] bool SendQueue::complete_oldest(ibv_wc_status status) {
   const uint64_t index = oldest_++;
   const SendRequest& request = (*this)[index];
-  if (!request.signalled && status == IBV_WC_SUCCESS) return true;
+  if (!request.is_signalled() && status == IBV_WC_SUCCESS) return true;
   ibv_wc completion{};
   completion.wr_id = request.id;
   completion.status = status;
@@ -96,6 +93,22 @@ bool SendQueue::complete_oldest(ibv_wc_status status) {
   completion.byte_len = status == IBV_WC_SUCCESS ? request.length : 0;
   completion.qp_num = qpn_;
   return completions_.push(completion, slots_, index);
+}
+
+bool SendQueue::complete_before(uint64_t limit, PacketNumber end, uint32_t& immediates) {
+  const SendRequest* const requests = requests_.data();
+  const size_t mask = mask_;
+  uint64_t index = oldest_;
+  for (; index < limit && requests[index & mask].end_packet <= end; ++index) {
+    const SendRequest& request = requests[index & mask];
+    if (!request.has_immediate() && !request.is_signalled()) [[likely]]
+      continue;
+    immediates += request.has_immediate() ? 1 : 0;
+    oldest_ = index;
+    if (!complete_oldest(IBV_WC_SUCCESS)) return false;
+  }
+  oldest_ = index;
+  return true;
 }
 
 void SendQueue::flush() {

@@ -28,10 +28,9 @@ Device& Device::instance() {
 Device::Device()
     : link_name_(config::config_path() ? std::nullopt : std::optional(config::local_link_name())),
       config_(config::current_device_config()),
-      memory_(0),
       ports_(config_),
       engines_(config_.engines()) {
-  memory_.set_key(secret_key());
+  engines_.node_engine().memory().set_key(secret_key());
 }
 
 void Device::refuse() {
@@ -47,14 +46,16 @@ Device::Lock Device::lock() {
 // default link, so the child must make a claim of its own.
 void Device::after_fork() {
   const NoCancellation no_cancellation;
-  EngineLock& first = engines_.node_engine().lock();
-  const bool was_free = !first.wanted() && first.try_lock();
-  if (!was_free || ports_.are_open() || start_failure_) forked_ = true;
+  const auto is_free = [](EngineLock& lock) {
+    return !lock.wanted() && std::unique_lock(lock, std::try_to_lock);
+  };
+  if (!is_free(engines_.registration_lock()) || !is_free(engines_.node_engine().lock()) ||
+      ports_.are_open() || start_failure_)
+    forked_ = true;
   if (link_ && !forked_) link_.reset();
-  if (was_free) first.unlock();
   // With the parent's key, the child would issue the same lkeys and rkeys as the parent.
   try {
-    if (!forked_) memory_.set_key(secret_key());
+    if (!forked_) engines_.node_engine().memory().set_key(secret_key());
   } catch (const std::exception&) {
     forked_ = true;
   }
@@ -62,14 +63,14 @@ void Device::after_fork() {
 }
 
 void Device::claim() {
-  if (link_name_ && !link_) use_link(std::make_unique<LocalLink>(*link_name_, std::nullopt));
+  if (link_name_ && !link_) use_link(std::make_unique<ring::LocalLink>(*link_name_, std::nullopt));
 }
 
 // The short wait is for a parent that exits straight after the fork, as a daemon's does.
 bool Device::reclaim(unsigned end) {
   for (const Instant deadline = Runner::now() + 100ms; link_name_ && !link_;) {
     try {
-      use_link(std::make_unique<LocalLink>(*link_name_, end));
+      use_link(std::make_unique<ring::LocalLink>(*link_name_, end));
     } catch (const Error& error) {
       if (error.code() != EBUSY) throw;
       if (Runner::now() > deadline) return false;
@@ -79,8 +80,8 @@ bool Device::reclaim(unsigned end) {
   return link_end() == end;
 }
 
-void Device::use_link(std::unique_ptr<LocalLink> link) {
-  config::DeviceConfig claimed = config::local_device_config(link->path(), link->node());
+void Device::use_link(std::unique_ptr<ring::LocalLink> link) {
+  config::DeviceConfig claimed = config::local_device_config(link->end());
   claimed.cores = config_.cores;
   config_ = std::move(claimed);
   link_ = std::move(link);
@@ -106,28 +107,12 @@ void Device::start() {
   end_process_with_program();
   try {
     ports_.open(link_.get());
-    engines_.start(config_, ports_, link_.get(), memory_);
+    engines_.start(config_, ports_, link_.get());
   } catch (...) {
     start_failure_ = std::current_exception();
     throw;
   }
   started_ = true;
-}
-
-void Device::await_link(Lock& held) {
-  const auto connecting = [&] {
-    for (path::Plane plane = 0; link_ && plane < config_.ports.size(); ++plane) {
-      if (!ports_.has_link(plane)) return link_->peer_present();
-    }
-    stop_awaiting_link_ = kNever;
-    return false;
-  };
-  while (connecting() && Runner::now() < stop_awaiting_link_) {
-    stop_awaiting_link_ = std::min(stop_awaiting_link_, Runner::now() + 2s);
-    held.unlock();
-    std::this_thread::sleep_for(1ms);
-    held.lock();
-  }
 }
 
 void Device::flush_at_exit() {

@@ -13,9 +13,9 @@
 #include <string>
 
 #include "config/device_config.hpp"
+#include "ports/ring/local_link.hpp"
 #include "runtime/device_ports.hpp"
 #include "runtime/engine_group.hpp"
-#include "runtime/local_link.hpp"
 
 namespace mrc::runtime {
 
@@ -48,28 +48,31 @@ class Device : NonMovable {
   // Locks only the first engine, so that a query stops no other. That is also enough for claim(),
   // reclaim() and largest_path_mtu(), which change nothing once other engines run.
   std::unique_lock<EngineLock> lock_for_query() { return lock(engines_.node_engine()); }
+  // Takes the lock under which memory is registered (see registration.hpp), which stops no engine.
+  std::unique_lock<EngineLock> lock_for_registration() {
+    refuse_forked();
+    return std::unique_lock(engines_.registration_lock());
+  }
 
   EngineGroup& engines() { return engines_; }
   DevicePorts& ports() { return ports_; }
-  // Returns the table of registered memory regions, which all the engines share.
-  transport::MemoryTable& memory() { return memory_; }
 
   // Until claim(), a default device's address and ports are placeholders.
   const config::DeviceConfig& config() const { return config_; }
   // Returns the name of the default device's shared-memory link, which MRC_LINK sets. A device with
   // a config file has no such name.
   const std::optional<std::string>& link_name() const { return link_name_; }
-  // Takes one of the two ends of the shared-memory link, which decides the device's address. Throws
-  // EBUSY if other processes have both ends. A device with a config file has nothing to claim.
+  // Takes a free end of the shared-memory link, which decides the device's address. Throws
+  // EBUSY if other processes have all the ends. A device with a config file has nothing to claim.
   void claim();
   // Returns which end of the link this process has claimed, if any.
   std::optional<unsigned> link_end() const {
-    return link_ ? std::optional(link_->node()) : std::nullopt;
+    return link_ ? std::optional(link_->end()) : std::nullopt;
   }
   // In a forked child, tries to claim the end that the parent had. Returns whether this process now
   // has that end.
   bool reclaim(unsigned end);
-  // Returns a string that is the same at both ends of the shared-memory link, and unique to that
+  // Returns a string that is the same at all ends of the shared-memory link, and unique to that
   // link. The string is empty before claim(), and on a device with a config file.
   const std::string& link_identity() const;
 
@@ -87,17 +90,13 @@ class Device : NonMovable {
   bool link_up(path::Plane plane) const {
     return ports_.has_link(plane) && !engines_.policy().disabled_ports.contains(plane);
   }
-  // Waits up to 2 s for a started default device's ports to connect, if another process has the
-  // other end of the shared-memory link. The device's lock, `held`, is released meanwhile. The
-  // function reports no timeout, and returns at once on any other device.
-  void await_link(Lock& held);
 
  private:
   Device();
   // Throws the error that a forked child gets.
   [[noreturn]] static void refuse();
   void after_fork();
-  void use_link(std::unique_ptr<LocalLink> link);
+  void use_link(std::unique_ptr<ring::LocalLink> link);
   // flush_at_exit() is an ordinary exit handler, and leaves the device running, because the
   // program's other handlers and destructors may still use it. stop_at_exit() runs after all of
   // those.
@@ -111,17 +110,13 @@ class Device : NonMovable {
   std::atomic<bool> forked_ = false;
   std::optional<std::string> link_name_;
   config::DeviceConfig config_;
-  std::unique_ptr<LocalLink> link_;
-  transport::MemoryTable memory_;
+  std::unique_ptr<ring::LocalLink> link_;
   DevicePorts ports_;
   EngineGroup engines_;
 
   std::optional<uint32_t> expected_path_mtu_;
   std::atomic<bool> started_ = false;
   std::exception_ptr start_failure_;
-  // await_link() gives up at this time. All calls share the deadline until the ports connect, so
-  // that a peer that never connects delays the program only once.
-  Instant stop_awaiting_link_ = kNever;
 };
 
 }  // namespace mrc::runtime

@@ -14,6 +14,7 @@
 #include "base/units.hpp"
 #include "engine/exchange.hpp"
 #include "host/checks.hpp"
+#include "ports/ring/ring_nic.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/port_mtus.hpp"
 #include "runtime/secret.hpp"
@@ -66,6 +67,9 @@ unsigned DevicePorts::descriptors_needed() const {
   // A memif server has its listener, a connection, the shared memory and two eventfds.
   constexpr unsigned kForDpdkPort = 5;
   constexpr unsigned kForKernelPort = 2;
+  // The default device needs only the link's file, the control socket and a file that is read.
+  constexpr unsigned kForDefaultDevice = 4;
+  if (config_.ports[0].kind == config::PortConfig::Kind::kRing) return kForDefaultDevice;
   unsigned needed = kForDevice;
   for (const config::PortConfig& port : config_.ports)
     needed +=
@@ -99,11 +103,12 @@ void DevicePorts::open_capture_file() {
                  std::chrono::steady_clock::now().time_since_epoch());
 }
 
-void DevicePorts::open(const LocalLink* link) {
+void DevicePorts::open(const ring::LocalLink* link) {
   size_t held_frames = size_t{config_.engines() - 1} * engine::HandOverRing::kCapacity;
   for (const config::Faults& faults : faults_) held_frames += faults.frames_held();
-  nic_ = open_or_explain(
-      {config_, held_frames, [link] { return link == nullptr || link->peer_present(); }});
+  nic_ = link != nullptr
+             ? ring::open_nic(config_, *link, held_frames, static_cast<uint32_t>(secret()))
+             : open_or_explain({config_, held_frames});
   nic_->maintain(std::chrono::steady_clock::now());
   record_port_mtus(config_, *nic_);
   for (path::Plane plane = 0; plane < config_.planes(); ++plane)
@@ -146,7 +151,7 @@ std::vector<engine::Port*> DevicePorts::wrap_for_engine(unsigned engine) {
   for (path::Plane plane = 0; plane < config_.planes(); ++plane) {
     engine::Port* port = &nic_->port(engine, plane);
     if (faults_[plane].any()) {
-      // The two ends of a link may be given one seed, and must not fail in step.
+      // The ends of a link may be given one seed, and must not fail in step.
       const uint64_t seed = mix(fault_seed_) + engine * path::kMaxPlanes + plane +
                             mix(config_.transport.address.bytes.back());
       wrappers_.push_back(std::make_unique<engine::FaultPort>(*port, pool(engine), faults_[plane],
@@ -177,8 +182,10 @@ Duration DevicePorts::ring_fill_time() const {
 }
 
 Duration DevicePorts::maintain(Instant now, const std::function<void()>& stop_engines) {
+  constexpr Duration kCaptureFlushInterval = 20ms;
   flush_capture();
-  return nic_->maintain(now, stop_engines);
+  const Duration interval = nic_->maintain(now, stop_engines);
+  return capture_ ? std::min(interval, kCaptureFlushInterval) : interval;
 }
 
 }  // namespace mrc::runtime

@@ -12,7 +12,7 @@
 #include "ports/capture_port.hpp"
 #include "ports/fault_port.hpp"
 #include "ports/nic.hpp"
-#include "runtime/local_link.hpp"
+#include "ports/ring/local_link.hpp"
 
 namespace mrc::runtime {
 
@@ -32,7 +32,7 @@ class DevicePorts : NonMovable {
   // Loads the driver, starts the ports and writes their MTUs into the config. A process can call
   // this only once, even if the call throws. `link` is the default device's shared-memory link, and
   // is null on any other device.
-  void open(const LocalLink* link);
+  void open(const ring::LocalLink* link);
   bool are_open() const { return nic_ != nullptr; }
 
   void flush_capture();
@@ -58,7 +58,7 @@ class DevicePorts : NonMovable {
   // Returns whether the ports should be polled without pause, as a PCI NIC's should.
   bool need_spinning() const { return nic_->needs_spinning(); }
   // Returns how long the smallest receive ring can go unpolled before full-size frames at line rate
-  // overflow it. The result is Duration::max() if every port is a DPDK vdev or has no known speed.
+  // overflow it. The result is Duration::max() if no port both can overflow and has a known speed.
   Duration ring_fill_time() const;
 
   bool need_maintenance() const { return capture_ || nic_->needs_maintenance(); }

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <memory>
 
 #include "config/device_config.hpp"
@@ -18,9 +17,9 @@ struct NicRequest {
   // Each engine's frame pool gets this many extra buffers, for frames that wait in fault injection
   // or on their way to another engine.
   size_t extra_frames;
-  // Returns whether a process is at the other end of the shared-memory ports. The driver tries to
-  // connect those ports only while this is true, so return true if the answer is unknown.
-  std::function<bool()> peer_present;
+  // The driver hurries to connect a memif port that is down. A switch clears this, because it is
+  // normal for some of its hosts to be absent.
+  bool expects_peers = true;
 };
 
 // The driver's module exports this structure as `mrc_dpdk_driver`.

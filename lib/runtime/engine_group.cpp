@@ -11,29 +11,31 @@
 namespace mrc::runtime {
 
 void EngineGroup::lock() {
+  registration_lock_.lock();
   for (EngineSlot& slot : slots_) slot.lock().lock();
 }
 
-// The first lock is released last, so a child that is forked before the device starts, and finds
-// the first lock free, knows that all the locks are free. Warnings wait until then too, because
-// writing them may block.
+// The registration lock is released last, so a child that is forked before the device starts, and
+// finds that lock and the first engine's free, knows that all the locks are free. Warnings wait
+// until then too, because writing them may block.
 void EngineGroup::unlock() {
   bool has_warnings = false;
   for (size_t index = size(); index-- > 0;) has_warnings |= slots_[index].lock().unlock_silently();
+  registration_lock_.unlock();
   if (has_warnings) log::write_deferred();
 }
 
-void EngineGroup::start(const config::DeviceConfig& config, DevicePorts& ports, LocalLink* link,
-                        const transport::MemoryTable& memory) {
+void EngineGroup::start(const config::DeviceConfig& config, DevicePorts& ports,
+                        const ring::LocalLink* link) {
   const transport::Settings settings = ports.transport_settings();
   exchange_ = std::make_unique<engine::Exchange>(config.engines());
-  if (link != nullptr) exchange_->replace_doorbell(0, link->own_doorbell());
+  if (link != nullptr) exchange_->replace_doorbell(0, link->table()[link->end()].doorbell);
 
   for (unsigned index = 0; index < size(); ++index) {
     wire::FramePool& pool = ports.pool(index);
-    slots_[index].build(
-        std::make_unique<transport::EngineShared>(settings, memory, directory_, pool, secret()),
-        pool, ports.wrap_for_engine(index), *exchange_, index);
+    slots_[index].build(std::make_unique<transport::EngineShared>(settings, slots_[index].memory(),
+                                                                  directory_, pool, secret()),
+                        pool, ports.wrap_for_engine(index), *exchange_, index);
     log_sick_planes(slots_[index]);
     slots_[index].engine().set_qp_number_key(secret_key());
   }
@@ -55,10 +57,10 @@ void EngineGroup::log_sick_planes(EngineSlot& slot) {
 }
 
 Runner::Setup EngineGroup::thread_setup(unsigned index, const config::DeviceConfig& config,
-                                        DevicePorts& ports, LocalLink* link) {
+                                        DevicePorts& ports, const ring::LocalLink* link) {
   Runner::Setup setup;
   setup.doorbell = &exchange_->doorbell(index);
-  if (link != nullptr) setup.peer_doorbell = &link->peer_doorbell();
+  setup.senders_ring = link != nullptr;
   // The program needs one core, and the rest of the host another. Without a third core, a spinning
   // thread would keep the program from running for milliseconds, so the thread sleeps briefly
   // between polls.

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "runtime/device_ports.hpp"
-#include "runtime/engine_slot.hpp"
 #include "runtime/plane_log.hpp"
+#include "runtime/runner/engine_slot.hpp"
 
 namespace mrc::runtime {
 
@@ -16,13 +16,19 @@ class EngineGroup : NonMovable {
  public:
   explicit EngineGroup(unsigned engines) : slots_(engines) {}
 
-  // The engines' locks are always taken in the order of their indexes.
+  // This takes registration_lock(), and then the engines' locks in the order of their indexes.
   void lock();
   void unlock();
+  // This lock orders the changes to the memory regions, and stops no engine.
+  EngineLock& registration_lock() { return registration_lock_; }
 
   size_t size() const { return slots_.size(); }
   auto begin() { return slots_.begin(); }
   auto end() { return slots_.end(); }
+  EngineSlot& operator[](size_t index) { return slots_[index]; }
+  size_t index_of(const EngineSlot& slot) const {
+    return static_cast<size_t>(&slot - slots_.data());
+  }
 
   // Returns the first engine. Besides serving its own QPs, that engine does the work that belongs
   // to no QP: neighbour discovery, endpoint operations and loop probes.
@@ -31,8 +37,7 @@ class EngineGroup : NonMovable {
   // The caller of the next three functions holds the group's lock. start() comes first, is called
   // once, and needs open `ports`. `link` is the default device's shared-memory link, and is null on
   // any other device.
-  void start(const config::DeviceConfig& config, DevicePorts& ports, LocalLink* link,
-             const transport::MemoryTable& memory);
+  void start(const config::DeviceConfig& config, DevicePorts& ports, const ring::LocalLink* link);
   // Returns the engine with the fewest QPs.
   EngineSlot& least_loaded();
   size_t qp_count() const;
@@ -57,8 +62,9 @@ class EngineGroup : NonMovable {
   void log_sick_planes(EngineSlot& slot);
   bool for_each_at_exit(void (Runner::*step)());
   Runner::Setup thread_setup(unsigned index, const config::DeviceConfig& config, DevicePorts& ports,
-                             LocalLink* link);
+                             const ring::LocalLink* link);
 
+  EngineLock registration_lock_;
   std::vector<EngineSlot> slots_;
   // The directory records the remote nodes that are in use, with their next hops.
   transport::Directory directory_;

@@ -11,11 +11,11 @@
 namespace mrc::runtime {
 namespace {
 
-// Releases the device's lock for as long as this object lives.
+// Releases an engine's lock for as long as this object lives.
 struct Unlocked : NonMovable {
-  explicit Unlocked(Device::Lock& held) : lock(held) { lock.unlock(); }
+  explicit Unlocked(std::unique_lock<EngineLock>& held) : lock(held) { lock.unlock(); }
   ~Unlocked() { lock.lock(); }
-  Device::Lock& lock;
+  std::unique_lock<EngineLock>& lock;
 };
 
 void check_probe_arguments(const config::DeviceConfig& config,
@@ -52,7 +52,7 @@ std::vector<EndpointResponse> inquire(Device& device, std::span<const EndpointRe
   const std::unique_lock turn(one_at_a_time, std::chrono::system_clock::now() + 5s);
   if (!turn) throw Error(EAGAIN, "other endpoint operations are under way; try again");
 
-  auto held = device.lock();
+  auto held = device.lock_for_query();
   EngineSlot& first = device.engines().node_engine();
   transport::EndpointOperations& endpoint = first.engine().agent().endpoint();
   std::deque<transport::Directory::Hold> nodes;
@@ -97,7 +97,7 @@ bool gateway_is_known(Device& device, path::Plane plane) {
 PlaneCheck try_plane(Device& device, const std::optional<wire::IpAddress>& peer, uint32_t plane,
                      uint32_t payload, Duration timeout) {
   constexpr Duration kProbeInterval = 100ms;
-  auto held = device.lock();
+  auto held = device.lock_for_query();
   check_probe_arguments(device.config(), peer, plane, payload);
   EngineSlot& first = device.engines().node_engine();
   const transport::Settings& settings = first.shared().settings;
@@ -132,7 +132,7 @@ PlaneCheck try_plane(Device& device, const std::optional<wire::IpAddress>& peer,
 }
 
 std::vector<PathToPeer> list_paths(Device& device, const wire::IpAddress& peer, uint32_t plane) {
-  const auto held = device.lock();
+  const auto held = device.lock_for_query();
   check_probe_arguments(device.config(), peer, plane, 0);
   const transport::EngineShared& shared = device.engines().node_engine().shared();
   const path::EvProfile& profile = configured_profile(shared, peer);
@@ -160,7 +160,7 @@ PathCheck check_path(Device& device, const wire::IpAddress& peer, uint32_t plane
                                                  .plane = static_cast<path::Plane>(plane),
                                                  .padded_to_payload = payload,
                                                  .checks_path = true});
-  auto held = device.lock();
+  auto held = device.lock_for_query();
   transport::EngineShared& shared = device.engines().node_engine().shared();
   const auto known = configured_profile(shared, peer).all();
   for (size_t probe = 0; probe < evs.size(); ++probe) {

@@ -20,7 +20,7 @@ class LoopProbing : NonMovable {
   // rounds, which must be at least 1.
   LoopProbing(Device& device, std::vector<path::Loop> loops, uint32_t timeout)
       : device_(device), slot_(device.engines().node_engine()) {
-    const auto held = device_.lock();
+    const auto held = device_.lock(slot_);
     if (prober()) throw Error(EBUSY, "another mrc map is probing from this node; end it first");
     prober().emplace(slot_.shared(), std::move(loops), timeout);
     slot_.runner().notify_work();

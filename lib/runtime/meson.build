@@ -1,7 +1,7 @@
 # The process's device: threads, locks, fork, exit, and loading the DPDK driver.
 may_use = [
   'lib/base', 'lib/wire', 'lib/topology', 'lib/path', 'lib/queues', 'lib/link', 'lib/node',
-  'lib/engine', 'lib/config', 'lib/host', 'lib/ports',
+  'lib/engine', 'lib/config', 'lib/host', 'lib/ports', 'lib/ports/ring', 'lib/runtime/runner',
 ]
 
 runtime_sources = files(
@@ -10,8 +10,6 @@ runtime_sources = files(
   'driver.cpp',
   'engine_group.cpp',
   'inquiry.cpp',
-  'local_link.cpp',
   'port_mtus.cpp',
   'process_exit.cpp',
-  'runner.cpp',
 )

@@ -200,17 +200,51 @@ void QueuePair::check_for_failure() {
   setup_.on_failure(failure);
 }
 
+SendQueue::Checked QueuePair::check(const ibv_send_wr& request) const {
+  const SendQueue::Checked checked = sends_.check(request);
+  const bool is_barred = request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM && requester_ &&
+                         attributes_.mrc.wimm.max_wimm == 0;
+  return is_barred ? SendQueue::Checked{EINVAL} : checked;
+}
+
+[[gnu::noinline]] int QueuePair::post_list_without_requester(const ibv_send_wr*& next) {
+  for (; next != nullptr; next = next->next) {
+    if (const int error = post_all({next, 1}, kLongAgo); error != 0) return error;
+  }
+  return 0;
+}
+
+[[gnu::flatten]] int QueuePair::post_list(const ibv_send_wr*& next, Instant now) {
+  Requester* const requester = requester_.get();
+  if (requester == nullptr) return post_list_without_requester(next);
+  for (const ibv_send_wr* request = next; request != nullptr; next = request = request->next) {
+    const auto [error, length] = check(*request);
+    if (error != 0) return error;
+    if (sends_.room() == 0) return ENOMEM;
+    const PacketNumber packets = SendQueue::packets_for(length, attributes_.path_mtu());
+    requester->prepare_for(packets);
+    sends_.post(*request, length, packets);
+    requester->on_posted(now);
+  }
+  return 0;
+}
+
 [[gnu::flatten]] int QueuePair::post_all(std::span<const ibv_send_wr> requests, Instant now) {
   if (!requester_ && state() != IBV_QPS_ERR) return EINVAL;
+  const uint32_t path_mtu = attributes_.path_mtu();
+  PacketNumber packets = 0;
   for (const ibv_send_wr& request : requests) {
-    if (const int error = sends_.check(request); error != 0) return error;
-    const bool immediate = request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
-    if (immediate && requester_ && attributes_.mrc.wimm.max_wimm == 0) return EINVAL;
+    const auto [error, length] = check(request);
+    if (error != 0) return error;
+    packets += SendQueue::packets_for(length, path_mtu);
   }
   if (requests.size() > sends_.room()) return ENOMEM;
 
-  if (requester_) requester_->prepare_for(requests);
-  for (const ibv_send_wr& request : requests) sends_.post(request, attributes_.path_mtu());
+  if (requester_) requester_->prepare_for(packets);
+  for (const ibv_send_wr& request : requests) {
+    const uint32_t length = sends_.check(request).length;
+    sends_.post(request, length, SendQueue::packets_for(length, path_mtu));
+  }
   if (!requester_) {
     sends_.flush();
   } else if (!requests.empty()) {
@@ -233,7 +267,7 @@ int QueuePair::post_receive(const ibv_recv_wr& request, Instant now) {
 
 std::optional<Drop> QueuePair::reason_to_drop(const wire::Packet& packet) const {
   if (!responder_) return Drop::kWrongState;
-  if (packet.source() != peer_->address()) return Drop::kWrongSource;
+  if (!packet.is_from(peer_->address())) return Drop::kWrongSource;
   // SACKs, NACKs and probes carry a provisioned value in the BTH's P_Key field, and not the
   // partition key, so their field is not checked.
   const bool has_p_key =
@@ -260,6 +294,17 @@ void QueuePair::receive(const wire::Packet& packet, path::Plane plane, Instant n
   check_for_failure();
 }
 
+Responder* QueuePair::begin_run(const wire::Packet& packet, Responder::Run& run) const {
+  const bool can_follow =
+      !reason_to_drop(packet) && state() != IBV_QPS_ERR && responder_->begin_run(packet, run);
+  return can_follow ? responder_.get() : nullptr;
+}
+
+void QueuePair::end_run(const Responder::Run& run, const wire::Packet& last, path::Plane plane) {
+  peer_->heard_from(plane, last.ethernet->source);
+  responder_->end_run(run, last, plane);
+}
+
 void QueuePair::dispatch(const wire::Packet& packet, path::Plane plane, Instant now) {
   switch (packet.bth->opcode) {
     case wire::Opcode::kAck: return requester_->on_ack(packet, now);
@@ -270,9 +315,9 @@ void QueuePair::dispatch(const wire::Packet& packet, path::Plane plane, Instant 
   }
 }
 
-size_t QueuePair::transmit(size_t budget, Instant now) {
+size_t QueuePair::transmit(size_t budget, bool has_next_turn, Instant now) {
   if (!requester_) return 0;
-  const size_t sent = requester_->transmit(budget, now);
+  const size_t sent = requester_->transmit(budget, has_next_turn, now);
   check_for_failure();
   return sent;
 }

@@ -67,9 +67,13 @@ class QueuePair : NonMovable {
   // receives any state but RESET. In ERR, both are accepted and complete at once as flushed. A send
   // leaves only in transmit().
   //
-  // post_send() and post_all() use `now` only to start the retry timer of an idle QP. While
+  // post_list() follows the `next` pointers, and differs in that it keeps the requests before the
+  // one that it refuses, at which it leaves `next`.
+  //
+  // The functions for sends use `now` only to start the retry timer of an idle QP. While
   // packets_outstanding() is not 0, the caller may therefore save a clock read and pass any time.
   int post_send(const ibv_send_wr& request, Instant now) { return post_all({&request, 1}, now); }
+  int post_list(const ibv_send_wr*& next, Instant now);
   int post_all(std::span<const ibv_send_wr> requests, Instant now);
   // This uses `now` only if waiting_for_receive(). The waiting write then completes, and the caller
   // must call flush_acks().
@@ -78,6 +82,10 @@ class QueuePair : NonMovable {
   // Handles a packet that arrived on the port of `plane`. The caller must have checked the packet's
   // iCRC, unless a switch trimmed off the payload.
   void receive(const wire::Packet& packet, path::Plane plane, Instant now);
+  // Starts a run of writes behind `packet`, which receive() has just been given. Returns the
+  // responder for the run's packets, or null if no run can follow.
+  Responder* begin_run(const wire::Packet& packet, Responder::Run& run) const;
+  void end_run(const Responder::Run& run, const wire::Packet& last, path::Plane plane);
   // Sends the acknowledgements that are due. Call this after each burst, and after on_timer().
   void flush_acks() {
     if (responder_) responder_->flush_acks();
@@ -93,7 +101,7 @@ class QueuePair : NonMovable {
   // Returns how many packets were sent and are not yet covered by a transport ACK.
   size_t packets_outstanding() const { return requester_ ? requester_->packets_outstanding() : 0; }
   // Puts up to `budget` data packets in the outbox, and returns how many.
-  size_t transmit(size_t budget, Instant now);
+  size_t transmit(size_t budget, bool has_next_turn, Instant now);
 
   // Returns when on_timer() must next be called. Any call that changes the QP may move this time.
   Instant deadline() const;
@@ -110,6 +118,9 @@ class QueuePair : NonMovable {
   // These two functions carry out the moves to RTR and to RTS.
   void start_receiving(const QpAttributes& attributes);
   void start_sending(const QpAttributes& attributes);
+  SendQueue::Checked check(const ibv_send_wr& request) const;
+  // In ERR the requests are flushed, and in any other state refused.
+  int post_list_without_requester(const ibv_send_wr*& next);
   // Carries out the move to RESET, which discards all work requests without completing them.
   void disconnect();
   // Carries out the move to ERR, which completes all work requests as flushed.

@@ -33,8 +33,11 @@ struct IpAddress {
   static std::optional<IpAddress> parse(std::string_view text);
 
   // The result has meaning only if is_v4() is true.
-  V4 v4() const { return {bytes[12], bytes[13], bytes[14], bytes[15]}; }
-  bool is_v4() const { return *this == from_v4(v4()); }
+  V4 v4() const { return __builtin_bit_cast(std::array<V4, 4>, bytes)[3]; }
+  bool is_v4() const {
+    const auto words = __builtin_bit_cast(std::array<uint32_t, 4>, bytes);
+    return (words[0] | words[1]) == 0 && words[2] == 0xFFFF0000;
+  }
   bool is_unicast() const;
   std::string to_string() const;
   bool operator==(const IpAddress& other) const {

@@ -9,6 +9,7 @@
 #pragma once
 
 #include <array>
+#include <cstring>
 #include <optional>
 
 #include "wire/packet.hpp"
@@ -51,6 +52,12 @@ struct Link {
   uint16_t vlan = 0;  // 0 means untagged.
 };
 
+// The bytes before the outermost IP header, of which `size` count.
+struct alignas(32) LinkHeader {
+  std::array<uint8_t, sizeof(EthernetHeader) + sizeof(VlanTag)> bytes;
+  size_t size;
+};
+
 // The bytes from the outermost IP header through the BTH, built once per QP.
 class FrameTemplate {
  public:
@@ -65,8 +72,60 @@ class FrameTemplate {
            sizeof(ImmDt) + payload + kIcrcSize;
   }
 
+  // Writes the Ethernet header and any VLAN tag, and returns their size.
+  size_t write_link(uint8_t* frame, const Link& link) const {
+    const bool is_ipv4 = ipv4_ && encapsulation_ == Encapsulation::kNone;
+    const uint16_t ether_type = is_ipv4 ? kEtherTypeIpv4 : kEtherTypeIpv6;
+    auto* ethernet = reinterpret_cast<EthernetHeader*>(frame);
+    ethernet->destination = link.destination;
+    ethernet->source = link.source;
+    ethernet->ether_type.set(link.vlan == 0 ? ether_type : kEtherTypeVlan);
+    if (link.vlan == 0) return sizeof(EthernetHeader);
+    auto* tag = reinterpret_cast<VlanTag*>(ethernet + 1);
+    tag->control.set(link.vlan);
+    tag->ether_type.set(ether_type);
+    return sizeof(EthernetHeader) + sizeof(VlanTag);
+  }
+  static size_t write_link(uint8_t* frame, const LinkHeader& link) {
+    std::memcpy(frame, link.bytes.data(), link.bytes.size());
+    return link.size;
+  }
+
+  // Fills in the traffic class and the lengths, for a FrameWriter that is given neither. That costs
+  // nothing if they are the same as last time. `body_size` is as for FrameWriter.
+  void fit(TrafficClass traffic_class, size_t body_size) {
+    const auto fitting = static_cast<uint32_t>(body_size << 8 | traffic_class.bits);
+    if (fitting == fitted_) [[likely]]
+      return;
+    fitted_ = fitting;
+    covered_ = static_cast<uint16_t>(udp_offset_ - inner_offset_ + sizeof(UdpHeader) + sizeof(Bth) +
+                                     ((body_size + 3) & ~size_t{3}));
+    write_lengths(bytes_.data(), traffic_class, body_size);
+  }
+
  private:
   friend class FrameWriter;
+
+  // Fills in the traffic class and the lengths in a copy of `bytes_`.
+  void write_lengths(uint8_t* headers, TrafficClass traffic_class, size_t body_size) const {
+    const auto patch_ipv6 = [&](size_t offset, size_t packet_end) {
+      auto& header = *reinterpret_cast<Ipv6Header*>(headers + offset);
+      header.set_flow(traffic_class, 0);
+      header.payload_length.set(static_cast<uint16_t>(packet_end - offset - sizeof header));
+    };
+    const size_t datagram =
+        sizeof(UdpHeader) + sizeof(Bth) + ((body_size + 3) & ~size_t{3}) + kIcrcSize;
+    const size_t end = udp_offset_ + datagram;
+    reinterpret_cast<UdpHeader*>(headers + udp_offset_)
+        ->length.set(static_cast<uint16_t>(datagram));
+    if (encapsulation_ != Encapsulation::kNone) patch_ipv6(0, end);
+    if (!ipv4_) return patch_ipv6(inner_offset_, end);
+    auto& header = *reinterpret_cast<Ipv4Header*>(headers + inner_offset_);
+    header.traffic_class = traffic_class;
+    header.total_length.set(static_cast<uint16_t>(end - inner_offset_));
+    header.checksum = {};
+    header.checksum.set(header.complement_sum());
+  }
 
   // Returns the bytes that SRv6 puts before the packet's own (inner) IP header.
   static constexpr size_t outer_size(Encapsulation encapsulation) {
@@ -79,6 +138,10 @@ class FrameTemplate {
   // These are the offsets in `bytes_` of the inner IP header and of the UDP header.
   uint8_t inner_offset_ = 0;
   uint8_t udp_offset_ = 0;
+  // After fit(), the iCRC covers this many bytes.
+  uint16_t covered_ = 0;
+  // These are the arguments of the last fit(), with the body size above the traffic class.
+  uint32_t fitted_ = UINT32_MAX;
   bool ipv4_;
   Encapsulation encapsulation_;
 };

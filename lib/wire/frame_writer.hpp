@@ -10,7 +10,7 @@
 #include <bit>
 #include <cstring>
 
-#include "wire/crc32.hpp"
+#include "wire/crc/crc32.hpp"
 #include "wire/frame_template.hpp"
 #include "wire/icrc.hpp"
 
@@ -25,30 +25,17 @@ class FrameWriter {
   FrameWriter(uint8_t* frame, const Link& link, const FrameTemplate& headers, const PathBits& path,
               TrafficClass traffic_class, size_t body_size)
       : frame_(frame), pad_(-body_size & 3) {
-    const bool encapsulated = headers.encapsulation_ != Encapsulation::kNone;
-    uint8_t* const network =
-        write_link(link, headers.ipv4_ && !encapsulated ? kEtherTypeIpv4 : kEtherTypeIpv6);
-    std::memcpy(network, headers.bytes_.data(), headers.bytes_.size());
-    inner_ = network + headers.inner_offset_;
-    udp_ = reinterpret_cast<UdpHeader*>(network + headers.udp_offset_);
-    next_ = reinterpret_cast<uint8_t*>(&bth() + 1);
-
-    const size_t datagram = sizeof(UdpHeader) + sizeof(Bth) + body_size + pad_ + kIcrcSize;
-    udp_->source_port.set(path.entropy.source_port);
-    udp_->length.set(static_cast<uint16_t>(datagram));
-    if (headers.ipv4_) {
-      patch_ipv4(traffic_class, datagram);
-    } else {
-      patch_ipv6(inner_, traffic_class, path, datagram);
-    }
-    if (encapsulated) {
-      auto& outer = patch_ipv6(network, traffic_class, path,
-                               headers.udp_offset_ - sizeof(Ipv6Header) + datagram);
-      merge(outer.destination, path.carrier);
-      if (headers.encapsulation_ == Encapsulation::kSrv6WithSrh) {
-        merge(*reinterpret_cast<IpAddress*>(inner_ - sizeof(IpAddress)), path.segment);
-      }
-    }
+    uint8_t* const network = copy_headers(link, headers);
+    headers.write_lengths(network, traffic_class, body_size);
+    write_path(network, headers, path);
+  }
+  // Acts like the other constructor, with the arguments of the last FrameTemplate::fit(). `link` is
+  // a Link or a LinkHeader.
+  template <typename AnyLink>
+  FrameWriter(uint8_t* frame, const AnyLink& link, const FrameTemplate& headers,
+              const PathBits& path)
+      : frame_(frame), pad_(-(headers.fitted_ >> 8) & 3) {
+    write_path(copy_headers(link, headers), headers, path);
   }
 
   EthernetHeader& ethernet() { return *reinterpret_cast<EthernetHeader*>(frame_); }
@@ -59,8 +46,7 @@ class FrameWriter {
   void start(Opcode opcode, Psn psn, uint8_t flags = 0, bool solicited = false) {
     bth().opcode = opcode;
     bth().set_event_and_pad(solicited, pad_);
-    bth().flags = flags;
-    bth().sequence.set(psn.value());
+    bth().set_flags_and_psn(flags, psn);
   }
 
   // Appends a zeroed header, and returns it for the caller to fill in.
@@ -71,12 +57,17 @@ class FrameWriter {
     return *header;
   }
 
-  void append_payload(const uint8_t* source, size_t size) {
-    if (size < kWorthFusing) {
+  // A long payload's copy prefetches `next_buffer`, for the next frame.
+  void append_payload(const uint8_t* source, size_t size, const uint8_t* next_buffer = nullptr) {
+    if (size >= 8 && size <= 16) {
+      // Flags and counters have such sizes, for which a call would cost more than the copy.
+      std::memcpy(next_, source, 8);
+      std::memcpy(next_ + size - 8, source + size - 8, 8);
+    } else if (size < kWorthFusing) {
       std::memcpy(next_, source, size);
     } else {
       update_icrc();
-      sum_ = copy_with_crc32(sum_, next_, source, size);
+      sum_ = copy_with_crc32(sum_, next_, source, size, {.destination = next_buffer});
       summed_ = next_ + size;
     }
     next_ += size;
@@ -84,51 +75,84 @@ class FrameWriter {
 
   // Pads the payload to a multiple of 4 bytes, appends the iCRC and returns the size of the frame.
   uint32_t finish() {
-    std::memset(next_, 0, 4);
-    next_ += pad_;
+    pad();
     update_icrc();
     std::memcpy(next_, &sum_, kIcrcSize);
-    return static_cast<uint32_t>(next_ + kIcrcSize - frame_);
+    return size();
   }
 
- private:
   // A payload of at least this many bytes is copied and added to the iCRC in one pass.
   static constexpr size_t kWorthFusing = 256;
 
-  // Writes the Ethernet header and any VLAN tag, and returns where the first IP header goes.
-  uint8_t* write_link(const Link& link, uint16_t ether_type) {
-    auto* ethernet = reinterpret_cast<EthernetHeader*>(frame_);
-    ethernet->destination = link.destination;
-    ethernet->source = link.source;
-    ethernet->ether_type.set(link.vlan == 0 ? ether_type : kEtherTypeVlan);
-    if (link.vlan == 0) return frame_ + sizeof(EthernetHeader);
-    auto* tag = reinterpret_cast<VlanTag*>(ethernet + 1);
-    tag->control.set(link.vlan);
-    tag->ether_type.set(ether_type);
-    return reinterpret_cast<uint8_t*>(tag + 1);
+  // The remaining functions finish the frames of a run, whose `headers` must stay as they are. The
+  // iCRC reads in wide vectors what was stored in small pieces, and must wait for those stores to
+  // reach the cache. The wait is avoided if all frames get their headers before any gets its iCRC.
+
+  // Returns where the next byte goes.
+  uint8_t* position() const { return next_; }
+  // Acts like finish() after a short payload, but leaves the iCRC, at position(), to seal().
+  uint32_t finish_unsealed() {
+    pad();
+    return size();
+  }
+  static void seal(const FrameTemplate& headers, std::span<uint8_t* const> positions) {
+    end_with_icrc(positions, headers.covered_, headers.ipv4_);
+  }
+  // Acts like append_payload() and finish() for a writer that was left at `position`, and returns
+  // the end of the frame.
+  static uint8_t* finish_at(uint8_t* position, const FrameTemplate& headers,
+                            std::span<const uint8_t> payload, Prefetch next) {
+    const size_t pad = -payload.size() & 3;
+    const size_t before = headers.covered_ - payload.size() - pad;
+    uint32_t sum = copy_with_crc32(icrc(position - before, before), position, payload.data(),
+                                   payload.size(), next);
+    position += payload.size();
+    std::memset(position, 0, 4);
+    sum = crc32(sum, position, pad);
+    std::memcpy(position + pad, &sum, kIcrcSize);
+    return position + pad + kIcrcSize;
   }
 
-  void patch_ipv4(TrafficClass traffic_class, size_t payload) {
-    auto& header = *reinterpret_cast<Ipv4Header*>(inner_);
-    header.traffic_class = traffic_class;
-    header.total_length.set(static_cast<uint16_t>(sizeof header + payload));
-    header.checksum.set(header.complement_sum());
+ private:
+  void pad() {
+    std::memset(next_, 0, 4);
+    next_ += pad_;
+  }
+  uint32_t size() const { return static_cast<uint32_t>(next_ + kIcrcSize - frame_); }
+
+  // Returns where the first IP header went.
+  template <typename AnyLink>
+  uint8_t* copy_headers(const AnyLink& link, const FrameTemplate& headers) {
+    uint8_t* const network = frame_ + headers.write_link(frame_, link);
+    inner_ = network + headers.inner_offset_;
+    udp_ = reinterpret_cast<UdpHeader*>(network + headers.udp_offset_);
+    next_ = reinterpret_cast<uint8_t*>(&bth() + 1);
+    std::memcpy(network, headers.bytes_.data(), headers.bytes_.size());
+    return network;
   }
 
-  static Ipv6Header& patch_ipv6(uint8_t* at, TrafficClass traffic_class, const PathBits& path,
-                                size_t payload) {
-    auto& header = *reinterpret_cast<Ipv6Header*>(at);
-    header.set_flow(traffic_class, path.entropy.flow_label);
-    header.payload_length.set(static_cast<uint16_t>(payload));
-    return header;
+  // An EV fills only the low 16 bits of a flow label, which are the header's third and fourth
+  // bytes.
+  void write_path(uint8_t* network, const FrameTemplate& headers, const PathBits& path) {
+    Be16 label{};
+    label.set(path.entropy.flow_label);
+    udp_->source_port.set(path.entropy.source_port);
+    if (!headers.ipv4_) std::memcpy(inner_ + 2, &label, sizeof label);
+    if (network == inner_) return;
+    std::memcpy(network + 2, &label, sizeof label);
+    merge(network, headers, offsetof(Ipv6Header, destination), path.carrier);
+    if (headers.encapsulation_ == Encapsulation::kSrv6WithSrh)
+      merge(network, headers, sizeof(Ipv6Header) + sizeof(Srh), path.segment);
   }
 
-  // ORs `bits` into `address`.
-  static void merge(IpAddress& address, const IpAddress& bits) {
-    using Halves = std::array<uint64_t, 2>;
-    const auto ours = std::bit_cast<Halves>(address);
-    const auto theirs = std::bit_cast<Halves>(bits);
-    address = std::bit_cast<IpAddress>(Halves{ours[0] | theirs[0], ours[1] | theirs[1]});
+  // Writes the template's address at `offset`, ORed with `bits`.
+  static void merge(uint8_t* network, const FrameTemplate& headers, size_t offset,
+                    const IpAddress& bits) {
+    using Vector = uint64_t __attribute__((vector_size(sizeof(IpAddress))));
+    Vector address;
+    std::memcpy(&address, &headers.bytes_[offset], sizeof address);
+    address |= std::bit_cast<Vector>(bits);
+    std::memcpy(network + offset, &address, sizeof address);
   }
 
   // Extends `sum_` over all the bytes that have been written so far.

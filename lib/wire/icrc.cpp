@@ -2,7 +2,6 @@
 
 #include <initializer_list>
 
-#include "wire/crc32.hpp"
 #include "wire/network_headers.hpp"
 #include "wire/transport_headers.hpp"
 
@@ -30,9 +29,13 @@ constexpr CrcMask kIpv6Mask = variant_bits(sizeof(Ipv6Header), {1, 2, 3, 7});
 
 }  // namespace
 
-uint32_t icrc(const uint8_t* ip_header, size_t size, const uint8_t* prefetch) {
+uint32_t icrc(const uint8_t* ip_header, size_t size, Prefetch next) {
   return masked_crc32(kSumOfAbsentLrh, ip_header, size,
-                      ip_header[0] >> 4 == 4 ? kIpv4Mask : kIpv6Mask, prefetch);
+                      ip_header[0] >> 4 == 4 ? kIpv4Mask : kIpv6Mask, next);
+}
+
+void end_with_icrc(std::span<uint8_t* const> ends, size_t size, bool ipv4) {
+  end_with_masked_crc32(kSumOfAbsentLrh, ends, size, ipv4 ? kIpv4Mask : kIpv6Mask);
 }
 
 }  // namespace mrc::wire

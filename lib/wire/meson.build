@@ -1,9 +1,9 @@
 # Header layouts, PSNs, the iCRC, frame templates and the parser.
-may_use = ['lib/base']
+may_use = ['lib/base', 'lib/wire/crc']
 
 wire_sources = files(
-  'crc32.cpp',
   'frame_template.cpp',
+  'header_predictor.cpp',
   'icrc.cpp',
   'neighbour.cpp',
   'packet.cpp',

@@ -21,7 +21,8 @@ constexpr size_t control_header_size(Opcode opcode) {
 }
 
 // Each function that returns a ParseResult parses the header that it is named for, and then the
-// rest of the frame.
+// rest of the frame. Each length that moves `next_` or `end_` is read once, so that the headers lie
+// within the frame even if another process changes the frame meanwhile.
 class FrameParser {
  public:
   FrameParser(std::span<const uint8_t> frame, const Dialect& dialect, Packet& packet)
@@ -81,13 +82,13 @@ class FrameParser {
     uint8_t protocol = packet_.outer->next_header;
     if (protocol == kProtocolRouting) {
       const Srh* srh = nullptr;
-      if (!take(srh) || srh->size() - sizeof(Srh) > left()) return ParseResult::kTruncated;
+      if (!take(srh)) return ParseResult::kTruncated;
+      const size_t segments = srh->size() - sizeof(Srh);
+      if (segments > left()) return ParseResult::kTruncated;
       if (srh->routing_type != Srh::kRoutingType) return ParseResult::kNotMrc;
-      if (sizeof(Srh) + srh->segment_count() * sizeof(IpAddress) > srh->size()) {
-        return ParseResult::kMalformed;
-      }
+      if (srh->segment_count() * sizeof(IpAddress) > segments) return ParseResult::kMalformed;
       packet_.srh = srh;
-      next_ += srh->size() - sizeof(Srh);
+      next_ += segments;
       protocol = srh->next_header;
     }
     if (protocol == kProtocolIpv6) return ipv6();
@@ -95,6 +96,7 @@ class FrameParser {
   }
 
   ParseResult ipv6() {
+    packet_.covered = next_;
     if (!take(packet_.ipv6)) return ParseResult::kTruncated;
     const Ipv6Header& header = *packet_.ipv6;
     if (header.version() != 6) return ParseResult::kMalformed;
@@ -104,6 +106,7 @@ class FrameParser {
   }
 
   ParseResult ipv4() {
+    packet_.covered = next_;
     if (!take(packet_.ipv4)) return ParseResult::kTruncated;
     const Ipv4Header& header = *packet_.ipv4;
     if (header.version_and_length >> 4 != 4) return ParseResult::kMalformed;
@@ -161,13 +164,11 @@ class FrameParser {
 
 }  // namespace
 
-bool Packet::icrc_ok(const uint8_t* prefetch) const {
+bool Packet::icrc_ok(Prefetch next) const {
   if (icrc == nullptr) return false;
-  const auto* start = ipv6 != nullptr ? reinterpret_cast<const uint8_t*>(ipv6)
-                                      : reinterpret_cast<const uint8_t*>(ipv4);
   uint32_t carried = 0;
   std::memcpy(&carried, icrc, sizeof carried);
-  return carried == wire::icrc(start, static_cast<size_t>(icrc - start), prefetch);
+  return carried == wire::icrc(covered, static_cast<size_t>(icrc - covered), next);
 }
 
 ParseResult parse(std::span<const uint8_t> frame, const Dialect& dialect, Packet& packet) {

@@ -8,6 +8,7 @@
 
 #include <span>
 
+#include "wire/crc/crc32.hpp"
 #include "wire/network_headers.hpp"
 #include "wire/transport_headers.hpp"
 
@@ -75,7 +76,9 @@ struct Packet {
   const ImmDt* immediate = nullptr;
   // Only a write has a payload. The padding is left out.
   std::span<const uint8_t> payload;
-  // This is null if the packet was trimmed.
+  // The iCRC covers the frame's bytes from `covered` up to `icrc`, which is null if the packet was
+  // trimmed.
+  const uint8_t* covered = nullptr;
   const uint8_t* icrc = nullptr;
   Trim trim = Trim::kNone;
   bool congested = false;  // Either IP header has the ECN mark CE.
@@ -91,6 +94,11 @@ struct Packet {
   IpAddress source() const {
     return ipv6 != nullptr ? ipv6->source : IpAddress::from_v4(ipv4->source);
   }
+  // Acts like a comparison with source(), whose copy compilers make a byte at a time.
+  bool is_from(const IpAddress& address) const {
+    return ipv6 != nullptr ? ipv6->source == address
+                           : address.is_v4() && ipv4->source == address.v4();
+  }
   IpAddress destination() const {
     return ipv6 != nullptr ? ipv6->destination : IpAddress::from_v4(ipv4->destination);
   }
@@ -101,10 +109,8 @@ struct Packet {
   // Whether the segment routing header still lists a segment to visit, which means that the packet
   // has not reached the end of its path.
   bool in_transit() const { return srh != nullptr && srh->segments_left != 0; }
-  // Returns false if the iCRC is wrong, or is missing because the packet was trimmed. `prefetch` is
-  // a guess at where the payload will be placed. That memory may be prefetched while the iCRC is
-  // computed.
-  bool icrc_ok(const uint8_t* prefetch = nullptr) const;
+  // Returns false if the iCRC is wrong, or is missing because the packet was trimmed.
+  bool icrc_ok(Prefetch next = {}) const;
 };
 
 enum class ParseResult : uint8_t {

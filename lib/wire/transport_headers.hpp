@@ -99,7 +99,11 @@ struct Bth {
   bool ack_requested() const { return (flags & kAckRequest) != 0; }
   bool retransmitted() const { return (flags & kRetransmission) != 0; }
   bool timestamped() const { return (flags & kTimestamped) != 0; }
-  Psn psn() const { return Psn(sequence.get()); }
+  // The flags and the PSN share a word, which is quicker to move than its parts.
+  Psn psn() const { return Psn(reinterpret_cast<const Be32*>(&flags)->get()); }
+  void set_flags_and_psn(uint8_t bits, Psn number) {
+    reinterpret_cast<Be32*>(&flags)->set(uint32_t{bits} << 24 | number.value());
+  }
 
   void set_event_and_pad(bool is_solicited, size_t pad_bytes) {
     event_pad_version = static_cast<uint8_t>((is_solicited ? 0x80 : 0) | pad_bytes << 4);
@@ -143,6 +147,13 @@ struct Reth {
   // This is the rkey.
   Be32 key;
   Be32 message_length;
+};
+
+// The headers between the BTH and any immediate, in the writes that this implementation sends.
+struct WriteHeaders {
+  Meth meth;
+  Tseth tseth;
+  Reth reth;
 };
 
 // The immediate data is opaque: verbs passes it in and out in network byte order.

@@ -134,7 +134,11 @@ TEST_CASE("a forked child is refused, and does the parent no harm") {
   int status = -1;
   REQUIRE(waitpid(child, &status, 0) == child);
   CHECK(status == 0);
-  CHECK(std::filesystem::exists(private_directory() / fmt::format("test-{}.link", getpid())));
+  const auto is_link_file = [](const std::filesystem::path& path) {
+    return path.filename().string().starts_with(fmt::format("test-{}.", getpid()));
+  };
+  CHECK(
+      std::ranges::any_of(std::filesystem::directory_iterator(private_directory()), is_link_file));
   CHECK(readable(channel->fd));
   CHECK(loop.succeeds());
   CHECK(loop.succeeds());

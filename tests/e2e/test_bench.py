@@ -10,21 +10,20 @@ from conftest import BUILD, FULL, ROOT
 sys.path.insert(0, str(ROOT))
 
 from bench.results import judge_all  # noqa: E402
-from bench.table import MESSAGES, WRITES  # noqa: E402
+from bench.table import WRITES  # noqa: E402
 
 
-def samples(bare, ours, packets=30):
+def samples(bare, ours):
     def of(key, modes):
         return {mode: [{key: value} for value in values] for mode, values in modes.items()}
     return {WRITES.yardstick.command: of("BW_average", bare),
-            WRITES.subject.command: of("BW_average", ours),
-            MESSAGES.yardstick.command: of("MsgRate", {"near": [packets]})}
+            WRITES.subject.command: of("BW_average", ours)}
 
 
 def test_like_is_compared_with_like():
     near, far = judge_all([WRITES], samples({"near": [100, 1, 200], "far": [30], "dropped": [1]},
                                             {"near": [95], "far": [24], "dropped": [500]}))
-    assert (near.mode, near.ratio, near.met, near.void) == ("near", 0.95, True, False)
+    assert (near.mode, near.ratio, near.met) == ("near", 0.95, True)
     assert (far.mode, far.ratio, far.met) == ("far", 0.8, False)
     assert not judge_all([WRITES], samples({"near": [100]}, {"far": [95]}))
 
@@ -34,12 +33,6 @@ def test_a_ratio_shows_how_sure_it_is():
         judge_all([WRITES], samples({"near": [100] * 9}, {"near": ours}))[0].interval
         for ours in ([90] * 9, list(range(50, 140, 10))))
     assert steady == (0.9, 0.9) and noisy[0] < 0.85 and noisy[1] > 0.95
-
-
-@pytest.mark.parametrize("gigabits,packets", [(79, 30), (100, 23)])
-def test_a_slow_bare_link_voids_the_ratios(gigabits, packets):
-    [result] = judge_all([WRITES], samples({"near": [gigabits]}, {"near": [99]}, packets))
-    assert result.void
 
 
 def test_idle_qps_and_a_large_buffer(lab):

@@ -173,7 +173,7 @@ def test_the_doctor_takes_the_free_end_only_to_probe_the_other(lab):
 
 
 def test_the_doctor_beside_programs_that_have_no_qp_yet(lab):
-    for _ in range(2):
+    for _ in range(64):
         lab.start("/usr/bin/python3", "-c", f"""import ctypes, time
 mrc = ctypes.CDLL("{lab.programs}/libmrc.so")
 mrc.ibv_get_device_list.restype = ctypes.POINTER(ctypes.c_void_p)
@@ -183,4 +183,4 @@ context = mrc.ibv_open_device(ctypes.c_void_p(devices[count.value - 1]))
 mrc.ibv_alloc_pd(ctypes.c_void_p(context))
 print("ready", flush=True)
 time.sleep(150)""").await_output("ready")
-    assert "hold both ends" in lab.mrc("doctor")
+    assert "hold all ends" in lab.mrc("doctor")

@@ -103,10 +103,11 @@ def test_a_dead_data_path_is_reported_at_both_ends(lab, tool, fault):
         assert "fd00:6d:7263::1" in end.output and "fd00:6d:7263::2" in end.output
 
 
-def test_a_third_process_is_refused_but_can_query(lab):
-    lab.pair("bw", "-D 100 --rate_limit 0.1")[1].await_output("#bytes")
-    third = lab.tool("bw", "127.0.0.1")
-    assert third.wait() == 1 and "MRC_LINK" in third.output
+def test_a_65th_process_is_refused_but_can_query(lab):
+    for _ in range(64):
+        lab.start(BUILD / "tests/lifecycle", "write-to-itself", "stay").await_output("written")
+    extra = lab.tool("bw", "127.0.0.1")
+    assert extra.wait() == 1 and "MRC_LINK" in extra.output
     info = lab.start("ibv_devinfo", "-v", "-d", "mrc0", LD_PRELOAD=str(lab.programs / "libmrc.so"))
     assert info.wait() == 0 and "PORT_ACTIVE" in info.output
 

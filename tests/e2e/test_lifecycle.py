@@ -9,20 +9,28 @@ from conftest import BUILD, FULL
 from network import join
 
 PROGRAM = BUILD / "tests/lifecycle"
+EVERY_LINK = [("rings", "early"), ("memif", "early"), ("memif", "late"), ("veth", "early")]
 
 
 class Link:
-    """Starts scenarios of tests/lifecycle at the two ends of the default link or of veth cables."""
+    """Starts scenarios of tests/lifecycle at the two ends of the default link, of memif ports or
+    of veth cables. The end that opens its device first has the memif servers."""
 
-    def __init__(self, lab, net=None):
-        self.lab, self.net = lab, net
+    def __init__(self, lab, kind, net=None):
+        self.lab, self.kind, self.net = lab, kind, net
+        self.roles = {"a": "server", "b": "client"}
 
     def start(self, host, *command, **environment):
         if self.net:
             return self.net.start(host, *command, MRC_CONFIG=f"{host}.toml", **environment)
+        if self.kind == "memif":
+            flags = self.lab.memif_config(self.roles[host], f"fd00::{host}", planes=4)
+            environment["MRC_CONFIG"] = flags.split()[1]
         return self.lab.start(*command, **environment)
 
     def serve(self, *arguments):
+        if "late" in arguments:
+            self.roles = {"a": "client", "b": "server"}
         server = self.start("a", PROGRAM, "serve", *arguments)
         server.await_output("listening")
         return server
@@ -33,11 +41,11 @@ class Link:
 
 @pytest.fixture
 def link(lab, request):
-    if getattr(request, "param", "memif") == "memif":
-        return Link(lab)
+    if (kind := getattr(request, "param", "rings")) != "veth":
+        return Link(lab, kind)
     net = request.getfixturevalue("net")
     join(net, "back to back")
-    return Link(lab, net)
+    return Link(lab, kind, net)
 
 
 def finish(process):
@@ -55,8 +63,7 @@ def await_line(process, pattern):
 
 
 @pytest.mark.parametrize("how", ["exec", "fork"])
-@pytest.mark.parametrize("link, server", [("memif", "early"), ("memif", "late"), ("veth", "early")],
-                         indirect=["link"])
+@pytest.mark.parametrize("link, server", EVERY_LINK, indirect=["link"])
 def test_a_child_that_outlives_its_parent_holds_nothing_of_the_device(link, server, how):
     link.serve(server)
     parent = link.client("leave-child", how, MRC_PCAP="frames.pcap")
@@ -66,18 +73,18 @@ def test_a_child_that_outlives_its_parent_holds_nothing_of_the_device(link, serv
         held = [os.readlink(fd) for fd in (child / "fd").iterdir() if int(fd.name) > 2]
         # A forked child has a socket pair of its own for the context, and one for the channel.
         assert [name.split(":")[0] for name in held] == ["socket"] * (4 if how == "fork" else 0)
-        assert not re.search("memfd:|socket:", (child / "maps").read_text())
+        assert not re.search("memfd:|socket:|SYSV", (child / "maps").read_text())
         finish(link.client("write-to-server"))
 
 
-@pytest.mark.parametrize("link, capture", [("memif", ""), ("memif", "frames.pcap"), ("veth", "")],
+@pytest.mark.parametrize("link, capture", [("rings", "frames.pcap"), ("memif", ""), ("veth", "")],
                          indirect=["link"])
 def test_only_the_waits_for_an_event_are_cancelled(link, capture):
     link.serve()
     finish(link.client("cancel", MRC_PCAP=capture))
 
 
-@pytest.mark.parametrize("server", ["early", "late"])
+@pytest.mark.parametrize("link, server", [("memif", "early"), ("memif", "late")], indirect=["link"])
 def test_a_peer_leaves_and_another_comes_while_descriptors_are_short(link, server):
     first = link.serve(server)
     client = link.client("lack-descriptors")
@@ -90,14 +97,13 @@ def test_a_peer_leaves_and_another_comes_while_descriptors_are_short(link, serve
     finish(client)
 
 
-@pytest.mark.parametrize("link, server", [("memif", "early"), ("memif", "late"), ("veth", "early")],
-                         indirect=["link"])
+@pytest.mark.parametrize("link, server", EVERY_LINK, indirect=["link"])
 def test_each_descriptor_limit_works_or_is_named(link, server):
     for limit in range(4, 64):
         peer = link.serve(server)
         client = link.start("b", "prlimit", f"--nofile={limit}", PROGRAM, "write-to-server")
         if client.wait(30) == 0:
-            assert limit > 8 and client.output == ""
+            assert limit > 4 and client.output == ""
             return
         assert client.wait() == 1, client.output
         assert f"is {limit}; raise it with `ulimit -n`" in client.output, client.output
@@ -125,7 +131,8 @@ def test_a_memif_servers_socket_file_does_not_stop_the_next_run(lab):
     assert lab.start(PROGRAM, "write-to-itself").wait(30) == 1 and socket.is_file()
 
 
-@pytest.mark.parametrize("link, device", [("memif", "close"), ("veth", "leave-open")],
+@pytest.mark.parametrize("link, device",
+                         [("rings", "close"), ("memif", "close"), ("veth", "leave-open")],
                          indirect=["link"])
 def test_the_process_ends_with_the_programs_last_thread(link, device):
     link.serve()

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from conftest import BUILD, FULL
+from operations import await_status
 
 
 def full_only(*values):
@@ -89,11 +90,18 @@ def test_ranks_from_slurm_and_from_flags(lab):
     assert "Fairness" in ranks[0].output and ranks[1].output == ""
 
 
+def test_eight_ranks_need_no_configuration(lab):
+    ranks = [mesh(lab, f"--rank {rank} --ranks 8 --pattern all-to-all -D 1 -t 4 "
+                       "--bind_source_ip 127.0.0.1 --out_json_file mesh.json") for rank in range(8)]
+    assert [rank.wait() for rank in ranks] == [0] * 8, "".join(rank.output for rank in ranks)
+    assert len(report_of(lab)["pairs"]) == 56 and report_of(lab)["slowest"]["gbps"] > 0
+
+
 def test_ranks_that_disagree_or_die(lab):
     ranks = [mesh(lab, f"--rank {rank} --ranks 2 -s {rank + 1}K") for rank in (0, 1)]
     assert all(rank.wait() > 0 and "--size is 1024 at rank 0" in rank.output for rank in ranks)
-    ranks = [mesh(lab, f"--rank {rank} --ranks 2 -D 100", MRC_LOG="debug") for rank in (0, 1)]
-    ranks[1].await_output("starting DPDK")
+    ranks = [mesh(lab, f"--rank {rank} --ranks 2 -D 100") for rank in (0, 1)]
+    await_status(lab, ranks[1], lambda status: status["counters"]["packets_sent"])
     ranks[1].popen.kill()
     assert ranks[0].wait(30) == 1 and "closed the connection" in ranks[0].output
     alone = mesh(lab, "")

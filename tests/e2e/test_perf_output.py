@@ -9,7 +9,7 @@ import pytest
 def test_bandwidth_table_and_json_agree(lab):
     report, output = lab.run("bw", "-n 1000 -q 2 --report_gbits --cpu_util -F -x 3 -i 1 -d mrc0")
     assert "BW peak[Gb/sec]    BW average[Gb/sec]   MsgRate[Mpps]    CPU_Util[%]" in output
-    assert "driver net_memif" in output
+    assert "driver mrc_ring" in output
     assert re.search(r"Addresses +: fd00:6d:7263::[12] here", output)
     results = report["results"]
     peak, average = map(float, re.search(r"^ 65536 +2000 +(\S+) +(\S+)", output, re.M).groups())

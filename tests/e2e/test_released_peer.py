@@ -34,15 +34,23 @@ def released():
     return source / "build"
 
 
+def start_ends(lab, builds, flags, **environment):
+    """Each release has its own kind of default link, so the ends meet over memif."""
+    ends = []
+    for node, (role, last) in enumerate([("server", "--bind_source_ip"), ("client", "--out_json")]):
+        lab.programs = builds[node]
+        config = lab.memif_config(role, f"fd00::{node + 1}", 4, 'routing = "srv6"')
+        ends.append(lab.tool("bw", f"{flags} {config} {last} 127.0.0.1", **environment))
+    return ends
+
+
 @pytest.mark.parametrize("fault", ["", "loss=2%,reorder=5%"])
 @pytest.mark.parametrize("flags", ["-s 65536", "-s 5000 -q 4 --write_with_imm", "-s 65536 -b"])
 @pytest.mark.parametrize("sender", ["released", "today"])
 def test_a_verified_transfer_with_the_released_peer(lab, released, sender, flags, fault):
     flags += " -n 500 --data_validation"
-    lab.programs = BUILD if sender == "released" else released
-    server = lab.tool("bw", f"{flags} --bind_source_ip 127.0.0.1", MRC_FAULT=fault)
-    lab.programs = released if sender == "released" else BUILD
-    client = lab.tool("bw", f"{flags} --out_json 127.0.0.1", MRC_FAULT=fault)
+    builds = (BUILD, released) if sender == "released" else (released, BUILD)
+    server, client = start_ends(lab, builds, flags, MRC_FAULT=fault)
     assert [server.wait(), client.wait()] == [0, 0], server.output + client.output
     totals = json.loads((lab.directory / "perftest_out.json").read_text())["mrc"]
     assert totals["bytes_verified"] >= 500 * int(flags.split()[1])
@@ -54,8 +62,9 @@ def test_a_mesh_with_a_released_rank(lab, released, released_rank):
     ranks = [lab.start(*([released / "mrc_mesh_bw"] if rank == released_rank else
                          [BUILD / "mrc_mesh_bw", "--check"]),
                        "127.0.0.1", "--bind_source_ip", "127.0.0.1", "-p", lab.port, "-D", "0.5",
-                       "--rank", rank, "--ranks", "2", "--out_json_file", "mesh.json")
-             for rank in (0, 1)]
+                       "--rank", rank, "--ranks", "2", "--out_json_file", "mesh.json",
+                       *lab.memif_config(role, f"fd00::{rank + 1}").split())
+             for rank, role in enumerate(["server", "client"])]
     assert [rank.wait() for rank in ranks] == [0, 0], ranks[0].output + ranks[1].output
     assert json.loads((lab.directory / "mesh.json").read_text())["slowest"]["gbps"] > 0
     assert ("Not examined" in ranks[0].output) == (released_rank == 1)
@@ -66,9 +75,7 @@ def test_a_mesh_with_a_released_rank(lab, released, released_rank):
 def test_a_timed_run_with_the_released_peer(lab, released, client_build, flags):
     """The link is slow enough that today's ends would cancel their last writes."""
     flags += " -D 0.2 -t 2 --fault rate=30M"
-    lab.programs = BUILD if client_build == "released" else released
-    server = lab.tool("bw", f"{flags} --bind_source_ip 127.0.0.1")
-    lab.programs = released if client_build == "released" else BUILD
-    client = lab.tool("bw", f"{flags} --out_json 127.0.0.1")
+    builds = (BUILD, released) if client_build == "released" else (released, BUILD)
+    server, client = start_ends(lab, builds, flags)
     assert [server.wait(), client.wait()] == [0, 0], server.output + client.output
     assert json.loads((lab.directory / "perftest_out.json").read_text())["mrc"]["packets_sent"]

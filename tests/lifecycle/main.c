@@ -54,7 +54,7 @@ static void serve(void) {
   const int listener = socket(AF_UNIX, SOCK_STREAM, 0);
   NEED(bind(listener, (const struct sockaddr*)&kServer, sizeof kServer) == 0);
   NEED(listen(listener, 1) == 0);
-  /* With "late", the client takes the link's first end, and so has the memif servers. */
+  /* With "late", the client opens its device first. */
   if (!argument_is("late")) end = open_endpoint();
   puts("listening");
   for (;;) {

@@ -67,6 +67,8 @@ Verdict dissect_transport(Datagram datagram, DecodedFrame& frame) {
     return Verdict::kMalformed;
   }
   packet.payload = cursor.rest().first(frame.payload_size);
+  packet.covered = packet.ipv6 != nullptr ? reinterpret_cast<const uint8_t*>(packet.ipv6)
+                                          : reinterpret_cast<const uint8_t*>(packet.ipv4);
   packet.icrc = &whole[icrc_offset];
   return Verdict::kOk;
 }

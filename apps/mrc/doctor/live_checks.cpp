@@ -26,7 +26,7 @@ class RunningPorts {
     } catch (const Error& error) {
       // A process claims an end of the default link some time before its first QP starts the ports.
       if (error.code() == EBUSY && !config::config_path() && !peer_) {
-        pass("ports", "other processes hold both ends of the link, and have no QP yet");
+        pass("ports", "other processes hold all ends of the link, and have no QP yet");
       } else {
         fail("DPDK", "the ports do not start", error.what());
       }

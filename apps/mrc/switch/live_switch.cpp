@@ -35,9 +35,8 @@ std::unique_ptr<engine::Nic> open_attachments(
         parse_generated_config(text, {{"device", "--port: the device of " + each.host.name()}})
             .ports.at(0));
   }
-  return runtime::open_nic(
-      {config, kMostInside + kMostWaiting * attachments.size(), [] { return false; }},
-      reinterpret_cast<const void*>(&mrc_query_version));
+  return runtime::open_nic({config, kMostInside + kMostWaiting * attachments.size(), false},
+                           reinterpret_cast<const void*>(&mrc_query_version));
 }
 
 // The switch answers at each address that `mrc plan` may have given the host as its next hop.

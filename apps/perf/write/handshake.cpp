@@ -43,9 +43,9 @@ void check_same_fabric(const std::string& own_link, const std::string& peer_link
   throw PeerError(
       EINVAL,
       "the two ends are not on one link. With no configuration, mrc0 reaches only a process of\n"
-      "the same user, on the same host, with the same MRC_LINK. Between hosts, write this to\n"
-      "/etc/mrc/mrc.toml (or pass --config FILE) on each, with its own address and ports,\n"
-      "as `mrc init PORT...` does:\n\n"
+      "the same user, on the same host, with the same MRC_LINK and IPC namespace. Between hosts,\n"
+      "write this to /etc/mrc/mrc.toml (or pass --config FILE) on each, with its own address\n"
+      "and ports, as `mrc init PORT...` does:\n\n"
       "    [device]\n"
       "    address = \"fd00::{}\"\n\n"
       "    [[port]]                  # one per plane\n"

@@ -84,7 +84,10 @@ class LatencyRound {
     for (;; ++message_) {
       prepare();
       while (!arrived()) {
-        if (session_.peer_has_figures()) return {session_.receive_figures(), {}};
+        if (session_.peer_has_figures()) {
+          await_completion();
+          return {session_.receive_figures(), {}};
+        }
         wait();
       }
       verify();
@@ -150,8 +153,11 @@ class LatencyRound {
     }
   }
 
+  // An inline reply leaves its buffer free. The server then need not wait for the reply's ACK,
+  // which may follow the next message and would count in its round trip.
   void prepare() {
-    await_completion();
+    const bool is_inline_reply = !options_.is_client() && round_.size <= options_.inline_size;
+    while (in_flight_ > (is_inline_reply ? 1 : 0)) wait();
     uint8_t* source = session_.source();
     if (options_.validate)
       Pattern(session_.stream(session_.own(), 0), message_).fill({source, round_.size});
@@ -169,7 +175,7 @@ class LatencyRound {
       write.imm_data = htobe32(static_cast<uint32_t>(message_));
     }
     session_.endpoint().post(0, write);
-    in_flight_ = true;
+    ++in_flight_;
     session_.end_idling();
   }
 
@@ -197,7 +203,7 @@ class LatencyRound {
   }
 
   void await_completion() {
-    while (in_flight_) wait();
+    while (in_flight_ > 0) wait();
   }
 
   void wait(Duration may_sleep = kLongestSleep) {
@@ -205,7 +211,7 @@ class LatencyRound {
     for (const ibv_wc& completion : completions) {
       session_.check(completion);
       if (completion.opcode == IBV_WC_RDMA_WRITE) {
-        in_flight_ = false;
+        --in_flight_;
         continue;
       }
       if (be32toh(completion.imm_data) != static_cast<uint32_t>(immediates_)) {
@@ -226,7 +232,7 @@ class LatencyRound {
   uint64_t message_ = 0;
   uint64_t immediates_ = 0;
   size_t seen_bytes_ = 0;
-  bool in_flight_ = false;
+  int in_flight_ = 0;
 };
 
 }  // namespace

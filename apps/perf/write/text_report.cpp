@@ -48,11 +48,12 @@ void print_fabric(const Session& session) {
   if (info.engines > 1) print_line("Engines", info.engines);
   size_t number = 0;
   for (const mrc_ext_plane_info& plane : session.endpoint().planes()) {
-    const bool is_memif = std::string_view(plane.driver) == "net_memif";
+    const std::string_view driver = plane.driver;
+    const bool is_shared_memory = driver == "mrc_ring" || driver == "net_memif";
     const std::string speed = plane.speed_mbps != 0
                                   ? fmt::format("{:g} Gb/s", plane.speed_mbps / 1e3)
-                              : is_memif ? "shared memory"
-                                         : "unknown";
+                              : is_shared_memory ? "shared memory"
+                                                 : "unknown";
     print_line(fmt::format("Plane {}", number++),
                fmt::format("{}, driver {}, speed {}, MTU {}{}", plane.device, plane.driver, speed,
                            plane.mtu, plane.link_up != 0 ? "" : ", NO LINK"));

@@ -85,8 +85,8 @@ bool BareLink::take(const wire::Frame& frame, path::Plane plane) {
   const auto* bth = reinterpret_cast<const wire::Bth*>(inner + inner_size_);
   if (icrc + wire::kIcrcSize != frame.data + frame.size || bth->destination_qp.get() != kQpn)
     return false;
-  const uint32_t sum =
-      wire::icrc(inner, static_cast<size_t>(icrc - inner), shared_.next_placement_hint());
+  const uint32_t sum = wire::icrc(inner, static_cast<size_t>(icrc - inner),
+                                  {.destination = shared_.next_placement_hint()});
   const uint64_t offset = (reinterpret_cast<const wire::Reth*>(payload) - 1)->address.get();
   if (std::memcmp(&sum, icrc, sizeof sum) != 0 || offset > buffer_.size() - payload_) return false;
   shared_.placer()(&buffer_[offset], payload, payload_);

@@ -47,14 +47,13 @@ std::optional<Duration> time_round_trip(BareLink& link, runtime::Runner& runner)
   runner.run_instead([&](Instant now) {
     sent = now;
     label = wire::Psn(static_cast<uint32_t>(now.time_since_epoch().count()));
-    return link.send(now, 1, label) > 0;
+    link.send(now, 1, label);
   });
   std::optional<Duration> round_trip;
   for (bool waiting = true; waiting && !round_trip;) {
     runner.run_instead([&](Instant now) {
       if (link.listen(now) == label) round_trip = runtime::Runner::now() - sent;
       waiting = now - sent < kLongestRoundTrip;
-      return false;
     });
   }
   return round_trip;
@@ -73,9 +72,7 @@ MRC_EXPORT int mrc_ext_run_bare_link(mrc_qp* qp, int send, void* buffer, size_t 
       for (bool more = true; more;) {
         runner.run_instead([&](Instant now) {
           more = now < end;
-          const size_t passed = send != 0 ? link.send(now) : link.receive(now);
-          moved += passed;
-          return send != 0 && passed > 0;
+          moved += send != 0 ? link.send(now) : link.receive(now);
         });
       }
     };
@@ -96,8 +93,7 @@ MRC_EXPORT int mrc_ext_bounce_bare_link(mrc_qp* qp, void* buffer, uint32_t paylo
       for (bool more = true; more;) {
         runner.run_instead([&](Instant now) {
           more = now < end;
-          const auto label = link.listen(now);
-          return label && link.send(now, 1, *label) > 0;
+          if (const auto label = link.listen(now)) link.send(now, 1, *label);
         });
       }
     };

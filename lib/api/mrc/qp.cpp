@@ -28,14 +28,14 @@ MRC_EXPORT mrc_qp_hint* mrc_create_qp_hint(mrc_context* context, mrc_qp_hint_ini
 
 MRC_EXPORT int mrc_query_qp_hint(mrc_qp_hint* hint, mrc_qp_hint_attr* attr, int /*attr_mask*/) {
   return or_minus_one(__func__, [&] {
-    const auto held = object(hint).owner.device().lock();
+    const auto held = object(hint).owner.device().lock_for_query();
     required(attr, "attr") = object(hint).attributes;
   });
 }
 
 MRC_EXPORT int mrc_modify_qp_hint(mrc_qp_hint* hint, mrc_qp_hint_attr* attr, int attr_mask) {
   return or_minus_one(__func__, [&] {
-    const auto held = object(hint).owner.device().lock();
+    const auto held = object(hint).owner.device().lock_for_query();
     object(hint).attributes =
         changed_hint(object(hint).attributes, required(attr, "attr"), attr_mask);
   });

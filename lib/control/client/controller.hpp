@@ -43,7 +43,7 @@ std::string set_denied(State& state, const Target& target, std::string_view name
 std::vector<Json> ask_owners(const std::optional<std::string>& device, const Json& request,
                              std::optional<pid_t> process = {});
 // Connects to an owner of the device, or returns nothing if there is no owner. If `address` is
-// given, the owner must have that address. This chooses between the two ends of a default device,
+// given, the owner must have that address. This chooses among the ends of a default device,
 // which have one Target but different IP addresses.
 std::optional<ControlSocket> find_owner(const Target& target,
                                         const std::optional<wire::IpAddress>& address = {});

@@ -1,6 +1,6 @@
 // Identifies the device that a controller acts on: its name, its state file, and who may change it.
-// Without a config file, two processes share a link within the host, each as a "default device". A
-// controller treats those two as one device, with one name and one state file.
+// Without a config file, processes share a link within the host, each as a "default device". A
+// controller treats them as one device, with one name and one state file.
 #pragma once
 
 #include <sys/types.h>

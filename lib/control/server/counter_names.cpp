@@ -62,18 +62,22 @@ constexpr std::array<std::pair<const char*, uint64_t PlaneCounters::*>, 6> kByPl
 
 std::vector<std::pair<std::string, uint64_t>> named_counters(runtime::Device& device) {
   device.refuse_forked();
-  // A NIC's counters take a firmware command, so they are read before the engines are stopped.
+  // A NIC's counters take a firmware command, so they are read under no lock.
   std::array<engine::PortLosses, path::kMaxPlanes> port_losses{};
   for (path::Plane plane = 0; plane < device.config().planes(); ++plane)
     port_losses[plane] = device.ports().losses(plane);
 
-  const auto held = device.lock();
+  std::vector<Counters> engines(device.engines().size());
+  for (size_t index = 0; index < engines.size(); ++index) {
+    const auto held = device.lock(device.engines()[index]);
+    engines[index] = device.engines()[index].shared().counters;
+  }
+
   std::vector<std::pair<std::string, uint64_t>> list;
   const auto add = [&](std::string_view name, uint64_t value) { list.emplace_back(name, value); };
   const auto add_sum = [&](std::string_view name, auto value_of) {
     uint64_t sum = 0;
-    for (const runtime::EngineSlot& slot : device.engines())
-      sum += std::invoke(value_of, slot.shared().counters);
+    for (const Counters& counters : engines) sum += std::invoke(value_of, counters);
     add(name, sum);
   };
 
@@ -84,8 +88,7 @@ std::vector<std::pair<std::string, uint64_t>> named_counters(runtime::Device& de
 
   decltype(Counters::evs_used) evs;
   size_t engine = 0;
-  for (const runtime::EngineSlot& slot : device.engines()) {
-    const Counters& counters = slot.shared().counters;
+  for (const Counters& counters : engines) {
     evs |= counters.evs_used;
     add(fmt::format("engine{}.packets_sent", engine), counters.total(&PlaneCounters::packets_sent));
     add(fmt::format("engine{}.packets_received", engine++),

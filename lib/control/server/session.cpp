@@ -161,9 +161,8 @@ class ControlSession : NonMovable {
     const config::DeviceConfig& config = owner_.target.config;
     const bool trains = config.ports[0].kind == config::PortConfig::Kind::kPci;
     const auto is_ready = [&] {
-      auto held = device_.lock();
-      device_.await_link(held);
-      for (path::Plane plane = 0; !owner_.target.link && plane < config.planes(); ++plane) {
+      const auto held = device_.lock_for_query();
+      for (path::Plane plane = 0; plane < config.planes(); ++plane) {
         const bool seeks_gateway = config.transport.port_addresses[plane].gateway &&
                                    !runtime::gateway_is_known(device_, plane);
         if (!device_.link_up(plane) || seeks_gateway) return false;

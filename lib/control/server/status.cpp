@@ -147,7 +147,7 @@ Json sick_planes(const std::vector<transport::QpStatus>& qps) {
 void add_counters(runtime::Device& device, Json& status) {
   const auto counters = named_counters(device);
   const Instant time = runtime::Runner::now();
-  auto held = device.lock();
+  auto held = device.lock_for_query();
   const path::PlaneSet disabled = device.engines().policy().disabled_ports;
   std::vector<std::pair<engine::PortInfo, bool>> ports;
   for (path::Plane plane = 0; plane < device.config().planes(); ++plane)

@@ -4,12 +4,12 @@
 // No copy of a sent payload is kept, so a retransmission reads the program's buffer again.
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <optional>
+#include <span>
 
 #include "link/peer.hpp"
 #include "queues/send_queue.hpp"
+#include "transport/requester/send_run.hpp"
 
 namespace mrc::transport {
 
@@ -28,9 +28,18 @@ class Packetizer {
     // This sets the BTH's AckReq bit.
     bool ask_for_ack;
   };
-  // kNoRoom means that the outbox is full, or the plane has no next hop yet, so the caller may try
-  // again later. kBadLocalKey means that the payload lies outside the region of its lkey.
-  enum class Outcome : uint8_t { kSent, kNoRoom, kBadLocalKey };
+  // One packet's part of its message.
+  struct Piece {
+    uint32_t offset;
+    uint32_t size;
+    // These are the bytes after the BTH, without padding.
+    uint32_t body_size;
+    // This is the size that congestion control counts, which includes headers.
+    uint16_t nominal_size;
+    bool is_last;
+  };
+  // This is the start of a message's payload, or null if the payload is empty or must be gathered.
+  using Source = const uint8_t*;
 
   Packetizer(EngineShared& shared, Peer& peer, const SendQueue& queue, DomainId domain,
              uint32_t path_mtu, wire::Psn first_psn)
@@ -41,49 +50,41 @@ class Packetizer {
         path_mtu_(path_mtu),
         first_psn_(first_psn) {}
 
+  // Returns nothing unless every element of the request's gather list lies in the region of its
+  // lkey. A region may be deregistered whenever the engine's lock is free, so ask again for each
+  // run.
+  std::optional<Source> source_of(uint64_t request) const;
+  Piece piece_of(const SendRequest& request, PacketNumber packet) const;
   // Builds and queues one packet for the path that `ev`, an entropy value, selects. `now` becomes
-  // the packet's timestamp.
-  Outcome send(const PacketSpec& spec, const path::Ev& ev, Instant now);
+  // the packet's timestamp. Returns false if the outbox is full or the plane has no next hop yet.
+  bool send(const PacketSpec& spec, const Piece& piece, Source source, const path::Ev& ev,
+            Instant now);
+
+  // Describes in `run` the packets from `run.first` on, which belongs to `request`, for as long as
+  // they fit a run. Returns how many it found, which is at most `most`. That many must be posted.
+  size_t find_run(uint64_t request, size_t most, SendRun& run) const;
+  // Builds and queues a run whose packets have their EVs and their buffers.
+  void send_run(SendRun& run, Instant now);
 
   // Returns the payload bytes sent so far, including resends.
   uint64_t bytes_sent() const { return bytes_sent_; }
   uint64_t packets_resent() const { return packets_resent_; }
 
-  // Returns whether every element of the request's gather list lies in the region of its lkey.
-  // send() checks only the elements that its one packet reads.
-  bool readable(uint64_t request) const;
-  uint32_t payload_size(const SendRequest& request, PacketNumber packet) const {
-    return std::min(path_mtu_, request.length - offset_of(request, packet));
-  }
-  // Returns the size that congestion control counts for the packet, which includes headers.
-  uint16_t nominal_size(const SendRequest& request, PacketNumber packet) const {
-    const size_t datagram = sizeof(wire::UdpHeader) + sizeof(wire::Bth) +
-                            ((body_size(request, packet) + 3) & ~size_t{3}) + wire::kIcrcSize;
-    return static_cast<uint16_t>(wire::nominal_size(static_cast<uint32_t>(datagram)));
-  }
-
   wire::Psn psn_of(PacketNumber packet) const { return first_psn_ + packet; }
 
  private:
-  struct Piece {
-    const uint8_t* data;
-    size_t size;
-  };
-  using Pieces = std::array<Piece, kMaxGather>;
-
-  uint32_t offset_of(const SendRequest& request, PacketNumber packet) const {
-    return static_cast<uint32_t>(packet - request.first_packet) * path_mtu_;
-  }
-  // Returns the size of the headers after the BTH, plus the payload without padding.
-  size_t body_size(const SendRequest& request, PacketNumber packet) const {
-    const bool immediate = request.has_immediate && packet + 1 == request.end_packet;
-    return sizeof(wire::Meth) + sizeof(wire::Tseth) + sizeof(wire::Reth) +
-           (immediate ? sizeof(wire::ImmDt) : 0) + payload_size(request, packet);
-  }
   // Returns the element's memory, or null unless the element lies in the region of its lkey.
   const uint8_t* locate(const ibv_sge& element) const;
-  // Fills `pieces` with one packet's payload. Returns their number, or nothing for a bad lkey.
-  std::optional<size_t> gather(const PacketSpec& spec, Pieces& pieces) const;
+  bool is_readable(std::span<const ibv_sge> list) const;
+  void gather(wire::FrameWriter& writer, uint64_t request, const Piece& piece) const;
+  static void append_headers(wire::FrameWriter& writer, const SendRequest& request, uint32_t index,
+                             uint32_t offset, wire::Tseth time);
+  // Acts like find_run() for the requests from `request` on that are one packet with an element
+  // like `model`, which must be readable.
+  size_t find_alike(ibv_sge model, uint64_t request, std::span<SendRun::Packet> packets) const;
+  void write_frames(SendRun& run, Instant now);
+  void count_on_ev(const path::Ev& ev);
+  void count_on_plane(path::Plane plane, uint32_t packets, uint32_t size);
 
   EngineShared& shared_;
   Peer& peer_;

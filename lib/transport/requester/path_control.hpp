@@ -59,9 +59,9 @@ class PathControl {
   bool has_room() const { return window_.has_room() && !pacer_.is_waiting(); }
 
   // Call this for each transmission, including resends.
-  void on_sent(const SentPacket& packet) {
-    window_.on_sent(packet.size);
-    planes_.on_sent(packet.plane);
+  void on_sent(path::Plane plane, uint16_t size, uint32_t packets = 1) {
+    window_.on_sent(packets * size);
+    planes_.on_sent(plane, packets);
   }
   // Call this once for each packet, before the scoreboard marks the packet as delivered. The packet
   // may have been declared lost meanwhile.
@@ -70,8 +70,14 @@ class PathControl {
     planes_.on_delivered(packet);
     if (packet.state == SentPacket::State::kInFlight) on_left_network(packet);
   }
-  // Call this too if the packet arrived after later packets of its plane. An EV that is late
-  // against its plane holds up the window as one that loses packets does, and is treated alike.
+  // Acts like on_delivered() for packets in flight of `bytes` in all. The caller tells planes().
+  void on_range_delivered(uint32_t bytes) {
+    window_.on_delivered(bytes);
+    window_.on_left_network(bytes);
+  }
+  // Call this beside on_delivered() if the packet arrived after later packets of its plane. An EV
+  // that is late against its plane holds up the window as one that loses packets does, and is
+  // treated alike.
   void on_overtaken(const SentPacket& packet, Instant now);
   // The packet must be in flight.
   void on_lost(const SentPacket& packet, LossCause cause, Instant now);

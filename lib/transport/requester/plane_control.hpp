@@ -37,17 +37,23 @@ class PlaneControl {
   bool has_room_for_one_only(path::Plane plane) const {
     return limits_.has_room_for_one_only(plane);
   }
+  size_t room_below_limit(path::Plane plane) const { return limits_.room_below_limit(plane); }
   // Returns the planes that were late or lossy at the last review. Resends keep off them, and their
   // delays do not reach the congestion window.
   path::PlaneSet sick() const { return late_ | lossy_; }
   PlaneDiagnosis& diagnosis() { return diagnosis_; }
   const PlaneDiagnosis& diagnosis() const { return diagnosis_; }
 
-  void on_sent(path::Plane plane) { limits_.on_sent(plane); }
+  void on_sent(path::Plane plane, uint32_t packets = 1) { limits_.on_sent(plane, packets); }
   void on_left_network(path::Plane plane) { limits_.on_left_network(plane); }
   void on_delivered(const SentPacket& packet) {
     // Of a resent packet, a copy on another plane may have arrived, so its size proves nothing.
     planes_[packet.plane].losses.on_delivered(packet.resent ? 0 : packet.size);
+  }
+  // Acts like on_delivered() and on_left_network(), for packets that were each sent once.
+  void on_range_delivered(path::Plane plane, uint32_t packets, uint16_t largest_size) {
+    planes_[plane].losses.on_delivered(largest_size);
+    limits_.on_left_network(plane, packets);
   }
   void on_lost(const SentPacket& packet) {
     planes_[packet.plane].losses.on_lost(packet.size, packet.sent_at);

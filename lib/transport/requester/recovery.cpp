@@ -34,7 +34,7 @@ Recovery::Recovery(EngineShared& shared, Peer& peer, uint32_t path_mtu)
 
 void Recovery::on_resent(PacketNumber number, const path::Ev& ev, Instant now) {
   packets_.mark_resent(number, ev, now);
-  path_control_.on_sent(packets_[number]);
+  path_control_.on_sent(ev.plane, packets_[number].size);
 }
 
 void Recovery::declare_lost(PacketNumber number, LossCause cause, Instant now) {
@@ -94,12 +94,7 @@ inline void Recovery::deliver(PacketNumber number, Instant now, Deliveries& deli
     path_control_.on_overtaken(packet, now);
   }
   // A resent packet proves nothing about a plane, because either copy may have arrived.
-  if (!packet.resent) {
-    Instant& newest = deliveries.newest[packet.plane];
-    newest = deliveries.planes.contains(packet.plane) ? std::max(newest, packet.sent_at)
-                                                      : packet.sent_at;
-    deliveries.planes.insert(packet.plane);
-  }
+  if (!packet.resent) deliveries.add(packet.plane, packet.sent_at);
   deliveries.any = true;
   counters_.bytes_acknowledged += packet.payload;
   ++delivered_beyond_;
@@ -107,9 +102,30 @@ inline void Recovery::deliver(PacketNumber number, Instant now, Deliveries& deli
 }
 
 void Recovery::deliver_through(PacketNumber end, Instant now, Deliveries& deliveries) {
-  for (; cumulative_end_ < end; ++cumulative_end_, --delivered_beyond_) {
-    deliver(cumulative_end_, now, deliveries);
+  while (cumulative_end_ < end) {
+    const SentPacket& packet = packets_[cumulative_end_];
+    if (end - cumulative_end_ > 1 && packet.is_plainly_in_flight()) {
+      deliver_range(end, deliveries);
+    } else {
+      deliver(cumulative_end_++, now, deliveries);
+      --delivered_beyond_;
+    }
   }
+}
+
+// Acts like deliver() for as many packets as were sent once and arrived in order, but tells the
+// congestion window and each plane only the sums.
+void Recovery::deliver_range(PacketNumber end, Deliveries& deliveries) {
+  const Scoreboard::Range range = packets_.mark_range_delivered(cumulative_end_, end, planes_);
+  cumulative_end_ = range.end;
+  path_control_.on_range_delivered(range.size);
+  for (const path::Plane plane : range.planes) {
+    const auto& [newest, packets, largest_size] = range.shares[plane];
+    path_control_.planes().on_range_delivered(plane, packets, static_cast<uint16_t>(largest_size));
+    deliveries.add(plane, newest->sent_at);
+  }
+  deliveries.any = true;
+  counters_.bytes_acknowledged += range.payload;
 }
 
 void Recovery::credit_planes(const Deliveries& deliveries, Instant now) {
@@ -118,7 +134,7 @@ void Recovery::credit_planes(const Deliveries& deliveries, Instant now) {
 }
 
 void Recovery::on_transport_ack(PacketNumber end, Instant now) {
-  Deliveries deliveries{};
+  Deliveries deliveries;
   deliver_through(end, now, deliveries);
   credit_planes(deliveries, now);
   packets_.forget_before(end);
@@ -133,11 +149,12 @@ bool Recovery::is_newest(const DeliveryReport& report) {
 }
 
 bool Recovery::on_report(const DeliveryReport& report, Instant now) {
-  Deliveries deliveries{};
+  Deliveries deliveries;
   deliver_through(report.cumulative_end, now, deliveries);
-  for (uint64_t bits = report.bitmap; bits != 0; bits &= bits - 1) {
-    const PacketNumber number = report.bitmap_base + std::countr_zero(bits);
-    if (number >= cumulative_end_) deliver(number, now, deliveries);
+  const PacketNumber known = std::max<PacketNumber>(cumulative_end_ - report.bitmap_base, 0);
+  for (uint64_t bits = known < wire::kSackBits ? report.bitmap >> known << known : 0; bits != 0;
+       bits &= bits - 1) {
+    deliver(report.bitmap_base + std::countr_zero(bits), now, deliveries);
   }
   if (report.trigger && packets_.holds(*report.trigger)) {
     const SentPacket& packet = packets_[*report.trigger];

@@ -92,8 +92,13 @@ class Recovery : NonMovable {
   // Records the next new packet. `request` is its request's index in the send queue, and `size` is
   // its Packetizer::nominal_size().
   void on_sent(uint64_t request, uint16_t size, uint16_t payload, const path::Ev& ev, Instant now) {
+    path_control_.on_sent(ev.plane, size);
     packets_.add(request, size, payload, ev, now);
-    path_control_.on_sent(packets_[packets_.end() - 1]);
+  }
+  void on_sent(const SendRun& run, Instant now) {
+    for (const SendRun::Share& share : run.used_shares())
+      path_control_.on_sent(share.plane, run.nominal_size, share.count);
+    packets_.add(run, now);
   }
   void on_resent(PacketNumber number, const path::Ev& ev, Instant now);
   // Returns the id that the probe must carry.
@@ -140,11 +145,17 @@ class Recovery : NonMovable {
     path::PlaneSet planes;
     std::array<Instant, path::kMaxPlanes> newest;
     bool any = false;
+
+    void add(path::Plane plane, Instant sent_at) {
+      newest[plane] = planes.contains(plane) ? std::max(newest[plane], sent_at) : sent_at;
+      planes.insert(plane);
+    }
   };
 
   // These two functions mark one packet, or all packets before `end`, as delivered.
   void deliver(PacketNumber number, Instant now, Deliveries& deliveries);
   void deliver_through(PacketNumber end, Instant now, Deliveries& deliveries);
+  void deliver_range(PacketNumber end, Deliveries& deliveries);
   // Tells `health_` which planes have just delivered packets.
   void credit_planes(const Deliveries& deliveries, Instant now);
   // Measures the round trip, and gives it and the SACK's congestion signals to `path_control_`.

@@ -1,6 +1,7 @@
 #include "transport/requester/requester.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <span>
 #include <utility>
@@ -19,16 +20,10 @@ Requester::Requester(EngineShared& shared, Peer& peer, SendQueue& queue,
       retries_(parameters.retry),
       recovery_(shared, peer, parameters.path_mtu) {}
 
-void Requester::prepare_for(std::span<const ibv_send_wr> requests) {
-  auto packets = static_cast<uint64_t>(queue_.end_packet() - recovery_.packets().first());
-  for (const ibv_send_wr& request : requests) {
-    ++packets;
-    for (int i = 0; i < request.num_sge; ++i) {
-      packets += (request.sg_list[i].length >> std::countr_zero(parameters_.path_mtu)) + 1;
-    }
-  }
+[[gnu::noinline]] void Requester::prepare(PacketNumber packets) {
   recovery_.reserve(std::min<uint64_t>(packets, parameters_.psn_window));
   if (!evs().in_use()) evs().apply(peer_.paths(peer_.profile()));
+  prepared_for_ = packets < parameters_.psn_window ? packets : INT64_MAX;
 }
 
 void Requester::describe(QpStatus& status) const {
@@ -50,7 +45,9 @@ void Requester::describe(QpStatus& status) const {
 }
 
 void Requester::on_posted(Instant now) {
-  if (std::exchange(idle_, false)) on_progress(now);
+  if (!idle_) return;
+  idle_ = false;
+  on_progress(now);
 }
 
 PacketNumber Requester::number_of(wire::Psn psn) const {
@@ -72,7 +69,7 @@ path::PlaneSet Requester::linked_planes() const {
 // have no room in the outbox, the requester waits. A timeout's resend heeds no limit.
 path::PlaneSet Requester::usable_planes() const {
   const PlaneControl& planes = recovery_.path_control().planes();
-  const path::PlaneSet open = peer_.open_planes() & ev_set().planes();
+  const path::PlaneSet open = open_planes();
   if ((recovery_.avoided_planes() | peer_.reported_down() | planes.full()).empty()) return open;
   const path::PlaneSet in_use = linked_planes().preferably_without(recovery_.avoided_planes());
   return open & (timed_out_ ? in_use.preferably_without(planes.full()) : in_use - planes.full());
@@ -104,54 +101,123 @@ bool Requester::may_send_new() const {
   if (packets_outstanding() >= psn_window_) return false;
   const SendRequest& request = queue_[sending_];
   const bool takes_slot =
-      request.has_immediate && recovery_.packets().end() == request.first_packet;
+      request.has_immediate() && recovery_.packets().end() == request.first_packet;
   return !takes_slot || immediates_in_flight_ < parameters_.max_immediates;
 }
 
-[[gnu::flatten]] size_t Requester::transmit(size_t budget, Instant now) {
+[[gnu::noinline, gnu::flatten]] size_t Requester::transmit(size_t budget, bool has_next_turn,
+                                                           Instant now) {
   congestion::Pacer& pacer = recovery_.path_control().pacer();
   if (pacer.is_active()) budget = std::min<size_t>(budget, 1);
   size_t sent = 0;
-  for (; sent < budget && !failure_ && wants_to_send(); ++sent) {
+  while (sent < budget && !failure_ && wants_to_send()) {
     const path::PlaneSet planes = usable_planes();
     if (planes.empty()) break;
-    if (!(recovery_.packets().has_lost() ? resend(*recovery_.next_to_resend(), now)
-                                         : send_new(planes, sent + 1 == budget, now)))
-      break;
+    const size_t packets =
+        recovery_.packets().has_lost()
+            ? static_cast<size_t>(resend(*recovery_.next_to_resend(), now))
+            : send_new(planes, budget - sent, has_next_turn && !pacer.is_active(), now);
+    if (packets == 0) break;
+    sent += packets;
   }
   if (pacer.is_active() && sent > 0) pacer.on_sent(now);
   return sent;
 }
 
-bool Requester::send_new(path::PlaneSet planes, bool last_of_turn, Instant now) {
-  const uint64_t index = sending_;
-  const SendRequest& request = queue_[index];
-  const PacketNumber packet = recovery_.packets().end();
-  const bool first = packet == request.first_packet;
-  if (first && request.gather_count > 1 && !packetizer_.readable(index)) {
-    on_bad_lkey(index);
+size_t Requester::send_new(path::PlaneSet planes, size_t budget, bool has_next_turn, Instant now) {
+  const Scoreboard& packets = recovery_.packets();
+  const PacketNumber first = packets.end();
+  const PacketNumber limit = std::min(queue_.end_packet(), packets.first() + psn_window_);
+  const PacketNumber stop = std::min(first + static_cast<PacketNumber>(budget), limit);
+  // Near the end, the program may be waiting for the completions of this turn.
+  const PacketNumber pause = has_next_turn && limit - stop >= stop - first ? limit : stop;
+  const bool acks_each = recovery_.window().window() < shared_.settings.congestion.ack_interval;
+  const path::PlaneSet open = shared_.outbox.open();
+  do {
+    if (stop - packets.end() > PacketNumber{SendRun::kShortest} && !acks_each)
+      send_run(planes, stop, now);
+  } while (send_next(planes, acks_each || packets.end() + 1 == pause, now) &&
+           packets.end() != stop && shared_.outbox.open() == open);
+  const auto sent = static_cast<size_t>(packets.end() - first);
+  if (sent > 0 && first == packets.first()) on_progress(now);
+  return sent;
+}
+
+// A packet asks for an acknowledgement if no other packet may follow it soon.
+bool Requester::send_next(path::PlaneSet planes, bool is_final, Instant now) {
+  const auto source = packetizer_.source_of(sending_);
+  if (!source) [[unlikely]] {
+    on_bad_lkey(sending_);
     return false;
   }
-
-  const bool last = packet + 1 == request.end_packet;
-  const uint16_t size = packetizer_.nominal_size(request, packet);
-  const auto payload = static_cast<uint16_t>(packetizer_.payload_size(request, packet));
-  const uint32_t immediates = immediates_in_flight_ + (first && request.has_immediate ? 1 : 0);
+  const PathControl& path_control = recovery_.path_control();
+  const SendRequest& request = queue_[sending_];
+  const PacketNumber packet = recovery_.packets().end();
+  const Packetizer::Piece piece = packetizer_.piece_of(request, packet);
+  const uint32_t immediates =
+      immediates_in_flight_ + (request.has_immediate() && piece.offset == 0 ? 1 : 0);
   const path::Ev& ev = evs().next(planes);
-  // The packet asks for an acknowledgement if no other packet may follow it soon.
-  const bool goes_idle =
-      last_of_turn || packets_outstanding() + 1 == psn_window_ ||
-      recovery_.window().window() < shared_.settings.congestion.ack_interval ||
-      !recovery_.window().has_room(size) ||
-      recovery_.path_control().planes().has_room_for_one_only(ev.plane) ||
-      (last && (index + 1 == queue_.end() || immediates == parameters_.max_immediates));
-  if (!emit({index, packet, false, goes_idle}, ev, now)) return false;
-
-  if (recovery_.packets().empty()) on_progress(now);
-  recovery_.on_sent(index, size, payload, ev, now);
+  const bool goes_idle = is_final || !path_control.window().has_room(piece.nominal_size) ||
+                         path_control.planes().has_room_for_one_only(ev.plane) ||
+                         (piece.is_last && immediates == parameters_.max_immediates &&
+                          queue_[sending_ + 1].has_immediate());
+  if (!packetizer_.send({sending_, packet, false, goes_idle}, piece, *source, ev, now)) [[unlikely]]
+    return false;
+  recovery_.on_sent(sending_, piece.nominal_size, static_cast<uint16_t>(piece.size), ev, now);
   immediates_in_flight_ = immediates;
-  if (last) ++sending_;
-  return true;
+  sending_ += piece.is_last ? 1 : 0;
+  return !goes_idle;
+}
+
+// The planes take turns, so the one with the least room bounds them all.
+size_t Requester::longest_run(path::PlaneSet planes, uint32_t nominal_size) const {
+  const PathControl& path_control = recovery_.path_control();
+  const auto count = static_cast<size_t>(std::popcount(planes.mask()));
+  size_t on_each = SendRun::kLongest;
+  for (const path::Plane plane : planes) {
+    const size_t in_outbox = shared_.outbox.room_while_open(peer_.queue_of(plane));
+    on_each = std::min({on_each, peer_.is_self() ? in_outbox / count : in_outbox,
+                        path_control.planes().room_below_limit(plane)});
+  }
+  return std::min(
+      {SendRun::kLongest, on_each * count, path_control.window().room_for(nominal_size)});
+}
+
+// The run leaves its last packet to send_next(), which decides whether that packet needs AckReq.
+[[gnu::noinline, gnu::flatten]] void Requester::send_run(path::PlaneSet planes, PacketNumber stop,
+                                                         Instant now) {
+  SendRun run;
+  run.first = recovery_.packets().end();
+  const Packetizer::Piece piece = packetizer_.piece_of(queue_[sending_], run.first);
+  run.payload = static_cast<uint16_t>(piece.size);
+  run.nominal_size = piece.nominal_size;
+  const size_t most =
+      std::min(longest_run(planes, run.nominal_size) + 1, static_cast<size_t>(stop - run.first));
+  if (most <= SendRun::kShortest) return;
+  const size_t found = packetizer_.find_run(sending_, most, run);
+  if (found <= SendRun::kShortest) return;
+  run.count = found - 1;
+  if (!shared_.outbox.allocate(std::span(run.frames).first(run.count))) return;
+
+  choose_evs(planes, run);
+  recovery_.on_sent(run, now);
+  packetizer_.send_run(run, now);
+  sending_ += run.packets[run.count].index - static_cast<uint32_t>(sending_);
+}
+
+void Requester::choose_evs(path::PlaneSet planes, SendRun& run) {
+  const auto count = static_cast<uint32_t>(run.count);
+  const uint32_t step = run.planes = std::min<uint32_t>(std::popcount(planes.mask()), count);
+  for (uint32_t first = 0; first < step; ++first) {
+    const SendRun::Share share =
+        run.shares[first] = {evs().next_plane(planes), first, (count - first + step - 1) / step};
+    size_t index = first;
+    evs().next_on(share.plane, share.count, [&](const path::Ev& ev) {
+      run.packets[index].ev = &ev;
+      index += step;
+    });
+  }
+  evs().set_last_plane(run.packets[count - 1].ev->plane);
 }
 
 [[gnu::noinline]] bool Requester::resend(PacketNumber packet, Instant now) {
@@ -160,10 +226,10 @@ bool Requester::send_new(path::PlaneSet planes, bool last_of_turn, Instant now) 
   // tries the other planes too.
   const path::PlaneSet planes =
       retries_.is_stuck(now)
-          ? peer_.open_planes() & ev_set().planes()
+          ? open_planes()
           : usable_planes().preferably_without(recovery_.path_control().planes().sick());
   const path::Ev& ev = evs().next(planes.preferably_without(path::PlaneSet::only(record.plane)));
-  if (emit({request_of(packet), packet, true, true}, ev, now)) {
+  if (repeat(packet, ev, now)) {
     recovery_.on_resent(packet, ev, now);
     timed_out_ = false;
     return true;
@@ -172,10 +238,16 @@ bool Requester::send_new(path::PlaneSet planes, bool last_of_turn, Instant now) 
   return false;
 }
 
-bool Requester::emit(const Packetizer::PacketSpec& spec, const path::Ev& ev, Instant now) {
-  const Packetizer::Outcome outcome = packetizer_.send(spec, ev, now);
-  if (outcome == Packetizer::Outcome::kBadLocalKey) on_bad_lkey(spec.request);
-  return outcome == Packetizer::Outcome::kSent;
+[[gnu::noinline, gnu::flatten]] bool Requester::repeat(PacketNumber packet, const path::Ev& ev,
+                                                       Instant now) {
+  const uint64_t request = request_of(packet);
+  const auto source = packetizer_.source_of(request);
+  if (!source) {
+    on_bad_lkey(request);
+    return false;
+  }
+  const Packetizer::Piece piece = packetizer_.piece_of(queue_[request], packet);
+  return packetizer_.send({request, packet, true, true}, piece, *source, ev, now);
 }
 
 // The QP fails only after the requests before `request` have completed, so that completions stay in
@@ -203,14 +275,12 @@ void Requester::complete_through(PacketNumber end, Instant now) {
   timed_out_ = false;
   paused_until_ = kNever;
   on_progress(now);
-  while (!queue_.empty() && queue_[queue_.oldest()].end_packet <= end &&
-         queue_.oldest() < unreadable_) {
-    if (queue_[queue_.oldest()].has_immediate) --immediates_in_flight_;
-    if (!queue_.complete_oldest(IBV_WC_SUCCESS)) {
-      return fail(IBV_WC_WR_FLUSH_ERR,
-                  "the QP's send CQ overran; poll the CQ more often or make it larger");
-    }
+  uint32_t immediates = 0;
+  if (!queue_.complete_before(std::min(queue_.end(), unreadable_), end, immediates)) {
+    return fail(IBV_WC_WR_FLUSH_ERR,
+                "the QP's send CQ overran; poll the CQ more often or make it larger");
   }
+  immediates_in_flight_ -= immediates;
   if (unreadable_ != kNoRequest) on_bad_lkey(unreadable_);
   idle_ = queue_.empty();
 }
@@ -302,7 +372,7 @@ bool Requester::immediate_is_held() const {
     return false;
   }
   const uint64_t index = request_of(packets.first());
-  return index < unreadable_ && queue_[index].has_immediate &&
+  return index < unreadable_ && queue_[index].has_immediate() &&
          queue_[index].end_packet == packets.first() + 1;
 }
 
@@ -386,10 +456,10 @@ void Requester::solicit_ack(Instant now) {
   // The duplicate is the last packet before any request that has a bad lkey.
   PacketNumber packet = recovery_.packets().end() - 1;
   if (unreadable_ != kNoRequest) packet = std::min(packet, queue_[unreadable_].first_packet - 1);
-  emit({request_of(packet), packet, true, true}, evs().next(usable_planes()), now);
+  repeat(packet, evs().next(usable_planes()), now);
 }
 
-Instant Requester::deadline() const {
+[[gnu::noinline, gnu::flatten]] Instant Requester::deadline() const {
   if (idle_) return kNever;
   return std::min({retries_.deadline(), recovery_.next_probe(),
                    recovery_.path_control().evs().next_probe(), ack_solicitation_due(),

@@ -42,9 +42,13 @@ class Requester : NonMovable {
   // `queue` must be new or reset, because its first packet gets `parameters.first_psn`.
   Requester(EngineShared& shared, Peer& peer, SendQueue& queue, const Parameters& parameters);
 
-  // Allocates what is needed to track `requests`, so that sending never allocates. Call this after
-  // SendQueue::check() and before SendQueue::post(). It may throw std::bad_alloc.
-  void prepare_for(std::span<const ibv_send_wr> requests);
+  // Allocates what is needed to track this many more packets, so that sending never allocates. Call
+  // this before SendQueue::post(). It may throw std::bad_alloc.
+  void prepare_for(PacketNumber packets) {
+    const PacketNumber needed = queue_.end_packet() + packets - recovery_.packets().first();
+    if (needed > prepared_for_) [[unlikely]]
+      prepare(needed);
+  }
   // Starts the retry timer if the QP was idle. Call this after requests are posted.
   void on_posted(Instant now);
 
@@ -68,9 +72,8 @@ class Requester : NonMovable {
     return (has_room || timed_out_) && may_resend();
   }
   // Puts up to `budget` packets in the engine's outbox, lost packets first, and returns how many. A
-  // new packet that uses up the budget asks for an acknowledgement, so small budgets cost more
-  // SACKs.
-  size_t transmit(size_t budget, Instant now);
+  // new packet that uses up the budget asks for an acknowledgement, unless the QP `has_next_turn`.
+  size_t transmit(size_t budget, bool has_next_turn, Instant now);
   // Returns how many packets were sent and are not yet covered by a transport ACK.
   size_t packets_outstanding() const {
     return static_cast<size_t>(recovery_.packets().end() - recovery_.packets().first());
@@ -105,9 +108,10 @@ class Requester : NonMovable {
   PacketNumber number_of(wire::Psn psn) const;
   // Returns the send queue's index of the request that an outstanding packet belongs to.
   uint64_t request_of(PacketNumber packet) const;
-  // linked_planes() could carry data, as far as links and denials go. usable_planes() may take the
-  // next packet.
+  // linked_planes() could carry data, as far as links and denials go. open_planes() also have room
+  // in the outbox. usable_planes() may take the next packet.
   path::PlaneSet linked_planes() const;
+  path::PlaneSet open_planes() const { return peer_.open_planes() & ev_set().planes(); }
   path::PlaneSet usable_planes() const;
   // Compares the planes if that is due, and reports those that have fallen sick. Call this before a
   // response is handled, while the window still shows what the QP was waiting for.
@@ -122,11 +126,20 @@ class Requester : NonMovable {
   bool may_resend() const {
     return *recovery_.next_to_resend() - recovery_.cumulative_end() < psn_window_;
   }
-  // These three functions return whether a packet was queued. `last_of_turn` means that the packet
-  // uses up transmit()'s budget. emit() builds the packet for the other two.
-  bool send_new(path::PlaneSet planes, bool last_of_turn, Instant now);
+  void prepare(PacketNumber packets);
+  // Sends up to `budget` new packets on `planes`, for as long as nothing changes that transmit()
+  // has checked. Returns how many.
+  size_t send_new(path::PlaneSet planes, size_t budget, bool has_next_turn, Instant now);
+  // Sends one new packet, and returns whether another may follow. None may if it `is_final`.
+  bool send_next(path::PlaneSet planes, bool is_final, Instant now);
+  // Sends as many new packets of one size as it can without reaching a limit or packet `stop` - 1.
+  // Each fares as in send_next(), but the checks are made once for all.
+  void send_run(path::PlaneSet planes, PacketNumber stop, Instant now);
+  void choose_evs(path::PlaneSet planes, SendRun& run);
+  size_t longest_run(path::PlaneSet planes, uint32_t nominal_size) const;
+  // These two functions return whether a packet was queued. resend() also records the packet.
   bool resend(PacketNumber packet, Instant now);
-  bool emit(const Packetizer::PacketSpec& spec, const path::Ev& ev, Instant now);
+  bool repeat(PacketNumber packet, const path::Ev& ev, Instant now);
   // A probe asks the responder for a SACK. The first form tests a plane, and the second one EV.
   void send_probe(path::Plane plane, Instant now);
   void send_probe(const path::Ev& ev, uint16_t id, Instant now);
@@ -173,6 +186,8 @@ class Requester : NonMovable {
   // `psn_window_`, because an older SACK may arrive late.
   PacketNumber sacked_through_ = 0;
   uint32_t immediates_in_flight_ = 0;
+  // prepare_for() has nothing to do while the queue holds at most this many packets.
+  PacketNumber prepared_for_ = 0;
   // The send queue is empty, so no timer runs.
   bool idle_ = true;
   // The ACK timeout has expired, so one resend may exceed the congestion window. Packets whose fate

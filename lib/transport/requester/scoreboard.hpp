@@ -9,11 +9,12 @@
 #include <array>
 #include <bit>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "base/time.hpp"
 #include "path/ev_profile.hpp"
-#include "queues/send_queue.hpp"
+#include "transport/requester/send_run.hpp"
 
 namespace mrc::transport {
 
@@ -26,23 +27,28 @@ struct SentPacket {
   Instant sent_at;
   // These are the low 32 bits of the request's index in the send queue.
   uint32_t request;
-  // This measures reordering. When a SACK last showed the packet's first transmission missing, a
-  // packet that was sent this many nanoseconds later on the same plane had already arrived. 0 means
-  // never overtaken.
-  uint32_t overtaken;
   // This is the size that congestion control counts, which includes headers.
   uint16_t size;
+  // This is the size without headers or padding.
+  uint16_t payload;
   // These two fields link the packet into one of the scoreboard's lists.
   uint16_t previous;
   uint16_t next;
   // The latest transmission took this entropy value (path) and this plane.
   path::EvIndex ev;
   path::Plane plane;
+  // This measures reordering. When a SACK last showed the packet's first transmission missing, a
+  // packet that was sent this many nanoseconds later on the same plane had already arrived. 0 means
+  // never overtaken.
+  uint32_t overtaken;
   State state;
   // The packet has been sent more than once.
   bool resent;
-  // This is the size without headers or padding.
-  uint16_t payload;
+
+  // Returns whether the packet was sent once, and nothing has been heard of it.
+  bool is_plainly_in_flight() const {
+    return overtaken == 0 && state == State::kInFlight && !resent;
+  }
 };
 
 class Scoreboard {
@@ -78,10 +84,37 @@ class Scoreboard {
 
   // Records a new packet in flight, with the number end().
   void add(uint64_t request, uint16_t size, uint16_t payload, const path::Ev& ev, Instant now) {
-    (*this)[end_] = {
-        now,      static_cast<uint32_t>(request), 0,     size,   kNone, kNone, ev.index,
-        ev.plane, SentPacket::State::kInFlight,   false, payload};
+    SentPacket& packet = (*this)[end_];
+    start_record(packet, size, payload, ev.plane, now);
+    packet.request = static_cast<uint32_t>(request);
+    packet.ev = ev.index;
     link(end_++);
+  }
+  // Acts like add() for each packet of the run. On a plane's list, the run's packets lie a fixed
+  // distance apart.
+  void add(const SendRun& run, Instant now) {
+    SentPacket* const packets = packets_.data();
+    const size_t mask = mask_;
+    const size_t step = run.planes;
+    const uint16_t size = run.nominal_size;
+    const uint16_t payload = run.payload;
+    for (const auto [plane, first, count] : run.used_shares()) {
+      List& list = lists_[plane];
+      uint16_t previous = list.tail;
+      auto self = static_cast<uint16_t>(static_cast<size_t>(end_ + first) % kMaxCapacity);
+      (previous == kNone ? list.head : packets[previous & mask].next) = self;
+      for (size_t index = first, end = run.count; index < end; index += step) {
+        SentPacket& packet = packets[self & mask];
+        start_record(packet, size, payload, plane, now);
+        packet.request = run.packets[index].index;
+        packet.ev = run.packets[index].ev->index;
+        packet.previous = std::exchange(previous, self);
+        packet.next = self = static_cast<uint16_t>((self + step) % kMaxCapacity);
+      }
+      packets[previous & mask].next = kNone;
+      list.tail = previous;
+    }
+    end_ += static_cast<PacketNumber>(run.count);
   }
 
   // The three mark functions need a packet that the scoreboard holds and that is not yet delivered.
@@ -105,6 +138,52 @@ class Scoreboard {
   void mark_delivered(PacketNumber number) {
     unlink(number);
     (*this)[number].state = SentPacket::State::kDelivered;
+  }
+
+  // What mark_range_delivered() has marked.
+  struct Range {
+    struct Share {
+      const SentPacket* newest;
+      uint32_t packets;
+      uint32_t largest_size;
+    };
+    std::array<Share, path::kMaxPlanes> shares{};
+    path::PlaneSet planes;
+    PacketNumber end = 0;
+    uint32_t size = 0;
+    uint32_t payload = 0;
+  };
+  // Marks packets as delivered, from `number` up to at most `end`. All earlier packets must have
+  // been delivered. The range ends at a packet that is not plainly in flight. Each packet of the
+  // range is then the oldest on its plane's list, so the lists are only shortened. The device has
+  // `planes` planes.
+  [[gnu::noinline]] Range mark_range_delivered(PacketNumber number, PacketNumber end,
+                                               path::Plane planes) {
+    SentPacket* const packets = packets_.data();
+    const size_t mask = mask_;
+    Range range;
+    uint32_t size = 0;
+    uint32_t payload = 0;
+    for (; number < end; ++number) {
+      SentPacket& packet = packets[static_cast<size_t>(number) & mask];
+      if (!packet.is_plainly_in_flight()) break;
+      Range::Share& share = range.shares[packet.plane];
+      share = {&packet, share.packets + 1, std::max<uint32_t>(share.largest_size, packet.size)};
+      size += packet.size;
+      payload += packet.payload;
+      packet.state = SentPacket::State::kDelivered;
+    }
+    range.end = number;
+    range.size = size;
+    range.payload = payload;
+    for (path::Plane plane = 0; plane < planes; ++plane) {
+      if (range.shares[plane].packets == 0) continue;
+      range.planes.insert(plane);
+      List& list = lists_[plane];
+      list.head = range.shares[plane].newest->next;
+      (list.head == kNone ? list.tail : (*this)[list.head].previous) = kNone;
+    }
+    return range;
   }
 
   // Drops the packets before `number`, all of which must have been marked as delivered.
@@ -131,6 +210,18 @@ class Scoreboard {
     uint16_t head = kNone;
     uint16_t tail = kNone;
   };
+
+  // To assign a whole record would build it on the stack, from where the copy stalls.
+  static void start_record(SentPacket& packet, uint16_t size, uint16_t payload, path::Plane plane,
+                           Instant now) {
+    packet.sent_at = now;
+    packet.size = size;
+    packet.payload = payload;
+    packet.plane = plane;
+    packet.overtaken = 0;
+    packet.state = SentPacket::State::kInFlight;
+    packet.resent = false;
+  }
 
   std::optional<PacketNumber> number_of(uint16_t link) const {
     if (link == kNone) return std::nullopt;

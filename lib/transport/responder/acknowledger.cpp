@@ -14,6 +14,8 @@ namespace {
 constexpr std::array<uint8_t, 4> kPenalties{0, 24, 64, 112};
 // A packet counts as at least this many bytes towards the acknowledgement interval.
 constexpr uint32_t kLeastPacketWeight = 1024;
+// This is a quarter of the smallest PSN window.
+constexpr int32_t kMostPacketsWithoutAck = wire::kPacketsPerMpr / 4;
 
 uint8_t flags_of(bool resent) { return resent ? wire::Bth::kRetransmission : 0; }
 
@@ -58,13 +60,25 @@ void Acknowledger::on_new(const wire::Packet& packet, path::Plane plane) {
   }
 }
 
-void Acknowledger::on_duplicate(const wire::Packet& packet, path::Plane plane) {
+void Acknowledger::on_run(uint32_t packets, wire::Psn before, wire::Psn ack_requested,
+                          const wire::Packet& last, path::Plane plane) {
+  const uint32_t others = packets - 1;
+  received_bytes_ += uint64_t{others} * wire::nominal_size(last.udp->length.get());
+  unacknowledged_bytes_ +=
+      others * std::max(static_cast<uint32_t>(last.payload.size()), kLeastPacketWeight);
+  if (ack_requested != before && ack_requested.is_after(ack_requested_through_))
+    ack_requested_through_ = ack_requested;
+  due_ |= ack_requested_through_.is_after(before);
+  on_new(last, plane);
+}
+
+[[gnu::noinline]] void Acknowledger::on_duplicate(const wire::Packet& packet, path::Plane plane) {
   due_ = repeat_ack_ = true;
   window_.report_again(packet.bth->psn());
   if (!trigger_is_new_) trigger_ = trigger_of(packet, plane);
 }
 
-void Acknowledger::on_probe(const wire::Packet& packet, path::Plane plane) {
+[[gnu::noinline]] void Acknowledger::on_probe(const wire::Packet& packet, path::Plane plane) {
   flush();
   const auto& peth = packet.control<wire::Peth>();
   Trigger trigger = trigger_of(packet, plane);
@@ -81,12 +95,22 @@ void Acknowledger::flush() {
   due_ = trigger_is_new_ = false;
 }
 
+// In the middle of a message, a transport ACK completes nothing, and the SACK beside it already
+// frees the congestion window. Unless it was asked for, it is needed only to move the PSN window.
+bool Acknowledger::transport_ack_is_useful() const {
+  const int32_t advanced = window_.cumulative() - acknowledged_;
+  return advanced > 0 &&
+         (messages_acknowledged_ != window_.messages_completed() ||
+          ack_requested_through_.is_after(acknowledged_) || advanced >= kMostPacketsWithoutAck);
+}
+
 [[gnu::noinline, gnu::flatten]] void Acknowledger::acknowledge(const Trigger& trigger) {
   // A shallow queue may pass only the first frame of an answer. The requester wants a SACK for a
   // probe, and otherwise the transport ACK, so that frame goes first.
   if (trigger.probe_id) send_sack(trigger);
-  if (std::exchange(repeat_ack_, false) || acknowledged_ != window_.cumulative()) {
+  if (std::exchange(repeat_ack_, false) || transport_ack_is_useful()) {
     acknowledged_ = window_.cumulative();
+    messages_acknowledged_ = window_.messages_completed();
     send_ack(trigger, wire::Syndrome::kAck, acknowledged_);
   }
   if (!trigger.probe_id) window_.mark_reported(trigger.psn);

@@ -42,6 +42,10 @@ class Acknowledger {
   // the packet has AckReq, was overtaken by a packet with AckReq, is a resend, or brings the
   // unacknowledged bytes up to the congestion setting `ack_interval`.
   void on_new(const wire::Packet& packet, path::Plane plane);
+  // Acts like on_new() for each of a run of equal `packets`, whose PSNs rise from above `before` to
+  // that of `last`. The highest PSN with AckReq is `ack_requested`, unless that is `before`.
+  void on_run(uint32_t packets, wire::Psn before, wire::Psn ack_requested, const wire::Packet& last,
+              path::Plane plane);
   // Makes an acknowledgement due, with a repeat of the transport ACK.
   void on_duplicate(const wire::Packet& packet, path::Plane plane);
   // Repeats the transport ACK, and reports every packet in the PSN window again.
@@ -51,8 +55,8 @@ class Acknowledger {
   // Call this when that wait may have ended. The SACK reuses the latest trigger, so on_new() must
   // have been called at least once, as it has been for the waiting write.
   void on_resumed() { due_ = true; }
-  // If an acknowledgement is due, sends SACKs. A transport ACK goes first if the cumulative PSN has
-  // advanced or a duplicate has arrived.
+  // If an acknowledgement is due, sends SACKs. A transport ACK goes first if it is useful, or if a
+  // duplicate has arrived.
   void flush();
 
   // Sends the NACK at once.
@@ -89,6 +93,7 @@ class Acknowledger {
   };
 
   Trigger trigger_of(const wire::Packet& packet, path::Plane plane) const;
+  bool transport_ack_is_useful() const;
   // Sends the transport ACK if needed, and as many SACKs as it takes to report all new arrivals.
   void acknowledge(const Trigger& trigger);
   void send_ack(const Trigger& trigger, wire::Syndrome syndrome, wire::Psn psn);
@@ -113,8 +118,9 @@ class Acknowledger {
   bool due_ = false;
   // The next transport ACK is sent even if it says nothing new, because the last one may be lost.
   bool repeat_ack_ = false;
-  // This is the PSN of the last transport ACK.
+  // These are the PSN and the MSN of the last transport ACK.
   wire::Psn acknowledged_;
+  uint32_t messages_acknowledged_ = 0;
   // This is the highest PSN that had the AckReq bit set.
   wire::Psn ack_requested_through_;
   // This counts the payload since the last SACK, with a minimum charge for each packet.

@@ -56,6 +56,14 @@ class ReceiveWindow {
     ++waiting_;
   }
 
+  bool is_alone_and_expected(wire::Psn psn) const { return psn == expected_ && waiting_ == 0; }
+  // Acts like record() and advance() for a packet that is_alone_and_expected().
+  void pass(bool ends_message) {
+    highest_ = expected_;
+    expected_ = expected_ + 1;
+    messages_ += ends_message ? 1 : 0;
+  }
+
   bool expected_has_arrived() const { return (word(expected_).arrived & bit(expected_)) != 0; }
 
   // Moves past the expected packet, which must have arrived. Returns whether the packet ended a

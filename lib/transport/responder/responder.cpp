@@ -13,6 +13,9 @@ namespace {
 using Failure = Responder::Failure;
 using wire::Syndrome;
 
+// A shorter payload does not repay the fence behind non-temporal stores.
+constexpr size_t kLeastToStream = 2048;
+
 constexpr Failure kBadOpcode{Syndrome::kInvalidRequest, IBV_EVENT_QP_REQ_ERR,
                              "the peer sent an opcode that MRC does not have"};
 constexpr Failure kBadLength{
@@ -30,6 +33,14 @@ constexpr Failure kNoReceive{
 constexpr Failure kCqOverrun{
     std::nullopt, IBV_EVENT_QP_FATAL,
     "the QP's receive CQ overran; poll the CQ more often or make it larger"};
+
+// The first and the last packet each show where the whole message lies, so for these packets the
+// whole range is checked.
+bool lies_in(const MemoryRegion& region, wire::Opcode opcode, uint64_t address, uint32_t message,
+             size_t payload) {
+  if (wire::ends_message(opcode)) return region.contains(address + payload - message, message);
+  return region.contains(address, opcode == wire::Opcode::kWriteMiddle ? payload : message);
+}
 
 Immediate immediate_of(const wire::Packet& packet) {
   return {std::bit_cast<uint32_t>(*packet.immediate), packet.reth->message_length.get(),
@@ -71,23 +82,101 @@ void Responder::on_request(const wire::Packet& packet, path::Plane plane, Instan
     acknowledger_.reply_on(plane);
     return refuse(psn, *failure);
   }
-  if (!accept(packet, target)) return turn_away(packet, plane);
+  const bool in_order = psn == window_.expected();
+  if (in_order && (packet.immediate == nullptr || !receives_.empty())) [[likely]] {
+    accept(packet, target);
+  } else if (!accept_and_defer(packet, target)) {
+    return turn_away(packet, plane);
+  }
   if (failed_) return;
 
+  const size_t payload = packet.payload.size();
   ++counters.planes[plane].packets_received;
-  counters.planes[plane].bytes_received += packet.payload.size();
-  bytes_received_ += packet.payload.size();
-  counters.packets_out_of_order += psn != window_.expected() ? 1 : 0;
-  window_.record(psn, wire::ends_message(packet.bth->opcode));
-  if (psn == window_.expected()) advance();
+  counters.planes[plane].bytes_received += payload;
+  ++counters.data_packets;
+  counters.data_bytes += payload;
+  bytes_received_ += payload;
+  const bool ends_message = wire::ends_message(packet.bth->opcode);
+  if (window_.is_alone_and_expected(psn) && deferred_.empty() && refusal_ == nullptr) [[likely]] {
+    window_.pass(ends_message);
+    counters.messages_received += ends_message ? 1 : 0;
+  } else {
+    counters.packets_out_of_order += in_order ? 0 : 1;
+    window_.record(psn, ends_message);
+    if (in_order) advance();
+  }
   acknowledger_.on_new(packet, plane);
 }
 
-bool Responder::length_is_right(const wire::Packet& packet) const {
-  const wire::Opcode opcode = packet.bth->opcode;
-  const uint32_t message = packet.reth->message_length.get();
+bool Responder::begin_run(const wire::Packet& packet, Run& run) const {
+  const wire::Psn psn = packet.bth->psn();
+  if (packet.payload.empty() || packet.immediate != nullptr || packet.congested ||
+      window_.classify(psn) != ReceiveWindow::Arrival::kDuplicate || !deferred_.empty() ||
+      refusal_ != nullptr || !permissions_.remote_write)
+    return false;
+  const MemoryRegion* region = writable_region(packet.reth->key.get());
+  if (region == nullptr) return false;
+  const auto payload = static_cast<uint32_t>(packet.payload.size());
+  run = {region,
+         target_in(*region, nullptr, payload),
+         payload,
+         0,
+         window_.messages_completed(),
+         psn,
+         psn,
+         psn};
+  return true;
+}
+
+// With RC's ordering, a packet out of order may have to be protected or held back.
+bool Responder::fits_run(const Run& run, const wire::WriteFields& packet) const {
+  if (!window_.is_alone_and_expected(packet.psn) &&
+      (parameters_.ordering != Ordering::kMrc || !packet.psn.is_after(run.last) ||
+       window_.classify(packet.psn) != ReceiveWindow::Arrival::kNew))
+    return false;
+  // With a constant opcode, the compiler drops most of these checks.
+  const auto is_valid = [&](wire::Opcode opcode) {
+    return packet.opcode == opcode && length_is_right(opcode, packet.message_length, run.payload) &&
+           lies_in(*run.region, opcode, packet.address, packet.message_length, run.payload);
+  };
+  return is_valid(wire::Opcode::kWriteOnly) || is_valid(wire::Opcode::kWriteMiddle) ||
+         is_valid(wire::Opcode::kWriteFirst) || is_valid(wire::Opcode::kWriteLast);
+}
+
+void Responder::continue_run(Run& run, const wire::WriteFields& packet, path::Plane plane) {
+  const wire::Psn psn = run.last = packet.psn;
+  const uint32_t payload = run.payload;
+  Target target = run.target;
+  target.start = run.region->at(packet.address);
+  ++run.packets;
+  if (packet.ack_requested) run.ack_requested = psn;
+  if (window_.is_alone_and_expected(psn)) [[likely]] {
+    window_.pass(wire::ends_message(packet.opcode));
+  } else {
+    shared_.counters.packets_out_of_order += psn != window_.expected() ? 1 : 0;
+    window_.record(psn, wire::ends_message(packet.opcode));
+    while (window_.expected_has_arrived()) window_.advance();
+  }
+  PlaneCounters& counters = shared_.counters.planes[plane];
+  ++counters.packets_received;
+  counters.bytes_received += payload;
+  if (target.streams) return shared_.streaming.add(target.start, packet.payload, payload);
+  write(psn, target, packet.payload, payload);
+}
+
+void Responder::end_run(const Run& run, const wire::Packet& last, path::Plane plane) {
+  if (run.target.streams) shared_.streaming.finish();
+  Counters& counters = shared_.counters;
+  const uint64_t bytes = uint64_t{run.packets} * run.payload;
+  counters.data_packets += run.packets;
+  counters.data_bytes += bytes;
+  counters.messages_received += window_.messages_completed() - run.messages_before;
+  bytes_received_ += bytes;
+  acknowledger_.on_run(run.packets, run.before, run.ack_requested, last, plane);
+}
+
+bool Responder::length_is_right(wire::Opcode opcode, uint32_t message, size_t payload) const {
   const uint32_t mtu = parameters_.path_mtu;
-  const size_t payload = packet.payload.size();
   const bool first = wire::starts_message(opcode);
   if (message > wire::kMaxMessageSize) return false;
   if (!wire::ends_message(opcode)) return payload == mtu && message > (first ? mtu : 2 * mtu);
@@ -98,7 +187,9 @@ bool Responder::length_is_right(const wire::Packet& packet) const {
 const Failure* Responder::check(const wire::Packet& packet, Target& target) const {
   const wire::Opcode opcode = packet.bth->opcode;
   if (!wire::is_write(opcode)) return &kBadOpcode;
-  if (!length_is_right(packet)) return &kBadLength;
+  const uint32_t message = packet.reth->message_length.get();
+  const size_t payload = packet.payload.size();
+  if (!length_is_right(opcode, message, payload)) return &kBadLength;
   if (packet.immediate != nullptr && immediates_stashed_ >= parameters_.max_immediates) {
     return &kTooManyImmediates;
   }
@@ -106,18 +197,23 @@ const Failure* Responder::check(const wire::Packet& packet, Target& target) cons
   // As in RC, the rkey of a write of zero bytes is not checked.
   if (packet.payload.empty()) return nullptr;
 
-  // The first and the last packet each show where the whole message lies, so for these packets the
-  // whole range is checked.
-  const bool is_middle = opcode == wire::Opcode::kWriteMiddle;
-  const uint64_t extent = is_middle ? packet.payload.size() : packet.reth->message_length.get();
-  const uint64_t before = wire::ends_message(opcode) ? extent - packet.payload.size() : 0;
-  const MemoryRegion* region = shared_.memory.find(packet.reth->key.get());
-  if (region == nullptr) return &kNoAccess;
-  uint8_t* start = region->locate(parameters_.domain, IBV_ACCESS_REMOTE_WRITE,
-                                  packet.reth->address.get() - before, extent);
-  if (start == nullptr) return &kNoAccess;
-  target = {start + before, parameters_.ordering == Ordering::kMrc || region->relaxed()};
+  const MemoryRegion* region = writable_region(packet.reth->key.get());
+  const uint64_t address = packet.reth->address.get();
+  if (region == nullptr || !lies_in(*region, opcode, address, message, payload)) return &kNoAccess;
+  target = target_in(*region, region->at(address), payload);
   return nullptr;
+}
+
+const MemoryRegion* Responder::writable_region(uint32_t key) const {
+  const MemoryRegion* region = shared_.memory.find(key);
+  return region != nullptr && region->allows(parameters_.domain, IBV_ACCESS_REMOTE_WRITE) ? region
+                                                                                          : nullptr;
+}
+
+Responder::Target Responder::target_in(const MemoryRegion& region, uint8_t* start,
+                                       size_t payload) const {
+  const bool relaxed = parameters_.ordering == Ordering::kMrc || region.relaxed();
+  return {start, relaxed, payload >= kLeastToStream && relaxed && region.exceeds_caches()};
 }
 
 size_t Responder::tail_size(const wire::Packet& packet, const uint8_t* start) const {
@@ -137,23 +233,24 @@ size_t Responder::tail_size(const wire::Packet& packet, const uint8_t* start) co
 }
 
 void Responder::write(wire::Psn psn, const Target& target, const uint8_t* source, size_t size) {
+  // The next packet's memory is prefetched while its iCRC is checked, unless it is to be streamed.
+  shared_.set_next_placement_hint(target.streams ? nullptr : target.start + size);
+  if (target.streams) {
+    shared_.streaming.add(target.start, source, size);
+    return shared_.streaming.finish();
+  }
   if (target.relaxed) return shared_.placer()(target.start, source, size);
   deferred_.place_around_later(psn, target.start, source, size);
 }
 
-bool Responder::accept(const wire::Packet& packet, const Target& target) {
+void Responder::accept(const wire::Packet& packet, const Target& target) {
   const wire::Psn psn = packet.bth->psn();
-  if (psn != window_.expected() || (packet.immediate != nullptr && receives_.empty()))
-    return accept_and_defer(packet, target);
-  if (!packet.payload.empty()) {
-    write(psn, target, packet.payload.data(), packet.payload.size());
-    shared_.set_next_placement_hint(target.start + packet.payload.size());
-  }
+  if (!packet.payload.empty()) write(psn, target, packet.payload.data(), packet.payload.size());
   if (packet.immediate != nullptr) deliver(immediate_of(packet));
-  return true;
 }
 
-bool Responder::accept_and_defer(const wire::Packet& packet, const Target& target) {
+[[gnu::noinline]] bool Responder::accept_and_defer(const wire::Packet& packet,
+                                                   const Target& target) {
   const wire::Psn psn = packet.bth->psn();
   const bool early = psn != window_.expected();
   const size_t held = early ? tail_size(packet, target.start) : 0;
@@ -175,7 +272,6 @@ bool Responder::accept_and_defer(const wire::Packet& packet, const Target& targe
     } else {
       write(psn, target, packet.payload.data(), bulk);
     }
-    shared_.set_next_placement_hint(target.start + packet.payload.size());
   }
   if (held > 0) {
     work->held_size = static_cast<uint8_t>(held);
@@ -201,7 +297,7 @@ bool Responder::accept_and_defer(const wire::Packet& packet, const Target& targe
   acknowledger_.on_resumed();
 }
 
-void Responder::advance() {
+[[gnu::noinline]] void Responder::advance() {
   while (window_.expected_has_arrived()) {
     if (refusal_ != nullptr && refused_psn_ == window_.expected()) break;
     DeferredWork* work = deferred_.front();
@@ -237,7 +333,7 @@ bool Responder::finish(DeferredWork& work) {
   return deliver(work.immediate);
 }
 
-bool Responder::deliver(const Immediate& immediate) {
+[[gnu::noinline]] bool Responder::deliver(const Immediate& immediate) {
   if (!receives_.deliver(immediate, peer_.qpn())) refuse(window_.expected(), kCqOverrun);
   return !failed_;
 }
@@ -248,7 +344,7 @@ void Responder::refuse(wire::Psn psn, const Failure& failure) {
   failed_ = failure_report_due_ = psn == window_.expected();
 }
 
-void Responder::on_trimmed(const wire::Packet& packet, path::Plane plane) {
+[[gnu::noinline]] void Responder::on_trimmed(const wire::Packet& packet, path::Plane plane) {
   if (window_.classify(packet.bth->psn()) != ReceiveWindow::Arrival::kNew) return;
   acknowledger_.send_nack(packet, plane,
                           packet.trim == wire::Trim::kLastHop ? wire::NackReason::kTrimmedLastHop

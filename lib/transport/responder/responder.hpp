@@ -14,6 +14,7 @@
 #include <optional>
 
 #include "transport/responder/acknowledger.hpp"
+#include "wire/header_predictor.hpp"
 
 namespace mrc::transport {
 
@@ -61,6 +62,29 @@ class Responder : NonMovable {
     const char* cause;
   };
 
+  // Where a payload goes. If `relaxed` is set, the payload may overwrite the bytes of later
+  // packets.
+  struct Target {
+    uint8_t* start = nullptr;
+    bool relaxed = true;
+    // The payload is placed with non-temporal stores.
+    bool streams = false;
+  };
+
+  // The state of a run of writes (see engine/write_run.hpp). Every packet has `payload` bytes.
+  struct Run {
+    const MemoryRegion* region;
+    Target target;
+    uint32_t payload;
+    uint32_t packets;
+    uint32_t messages_before;
+    // The packets have rising PSNs, which are above `before` and reach `last`.
+    wire::Psn before;
+    wire::Psn last;
+    // This is the last PSN with AckReq, or else `before`.
+    wire::Psn ack_requested;
+  };
+
   Responder(EngineShared& shared, Peer& peer, ReceiveQueue& receives, const Parameters& parameters);
 
   // Returns the payload bytes accepted so far, without duplicates.
@@ -70,6 +94,16 @@ class Responder : NonMovable {
   // Handles a write packet that arrived on the port of `plane`, or refuses a request whose opcode
   // MRC does not have. Check failure() afterwards.
   void on_request(const wire::Packet& packet, path::Plane plane, Instant now);
+  // Starts a run behind `packet`, which on_request() has just handled. Returns false unless that
+  // packet was a plain write with a payload, and no work is deferred.
+  bool begin_run(const wire::Packet& packet, Run& run) const;
+  // Takes a packet that the caller has found to be like the run's others. Returns whether the
+  // packet is new and valid, and can be placed whole.
+  bool fits_run(const Run& run, const wire::WriteFields& packet) const;
+  // Places a packet that fits the run, once its iCRC has been checked.
+  void continue_run(Run& run, const wire::WriteFields& packet, path::Plane plane);
+  // Accounts for a run that has packets, before any other call. `last` arrived on `plane`.
+  void end_run(const Run& run, const wire::Packet& last, path::Plane plane);
   // Handles a write packet whose payload a congested switch cut off, by sending a NACK that asks
   // for the packet again.
   void on_trimmed(const wire::Packet& packet, path::Plane plane);
@@ -95,25 +129,22 @@ class Responder : NonMovable {
   void repeat_failure(path::Plane plane);
 
  private:
-  // Where a payload goes. If `relaxed` is set, the payload may overwrite the bytes of later
-  // packets.
-  struct Target {
-    uint8_t* start = nullptr;
-    bool relaxed = true;
-  };
-
   // Returns why the packet is invalid. For a valid packet, returns null and fills in `target`.
   const Failure* check(const wire::Packet& packet, Target& target) const;
-  bool length_is_right(const wire::Packet& packet) const;
+  bool length_is_right(wire::Opcode opcode, uint32_t message, size_t payload) const;
+  // Returns the region of this rkey, or null unless the peer may write to it.
+  const MemoryRegion* writable_region(uint32_t key) const;
+  Target target_in(const MemoryRegion& region, uint8_t* start, size_t payload) const;
   // Returns how many bytes at the end of an out-of-order packet must wait for all earlier packets.
   size_t tail_size(const wire::Packet& packet, const uint8_t* start) const;
-  // Places the payload, and defers what must wait for earlier packets. Returns false, and changes
+  // Places the expected packet's payload, and completes its immediate, for which there is a
+  // receive.
+  void accept(const wire::Packet& packet, const Target& target);
+  // Places any other packet's payload, and defers what must wait. Returns false, and changes
   // nothing, if the packet needs a DeferredWork and the pool refuses. The expected packet is
   // always accepted.
-  bool accept(const wire::Packet& packet, const Target& target);
-  // Does the work of accept() for an early packet, or an immediate that finds no receive.
   bool accept_and_defer(const wire::Packet& packet, const Target& target);
-  // Asks the requester to send a packet again later, because accept() had no room for it.
+  // Asks the requester to send a packet again later, because there was no room for it.
   void turn_away(const wire::Packet& packet, path::Plane plane);
   // Copies bytes of packet `psn` to `target`, and spares later packets' bytes unless it is relaxed.
   void write(wire::Psn psn, const Target& target, const uint8_t* source, size_t size);

@@ -19,7 +19,7 @@ double runs_per_round(size_t cqs, uint64_t bytes) {
   for (size_t poll = 0; poll < 100 * cqs; ++poll) {
     if (!sweep.take_run(marks[poll % cqs], counters)) continue;
     ++runs;
-    counters.planes[1].bytes_sent += bytes;
+    counters.data_bytes += bytes;
   }
   return runs / 100.0;
 }

@@ -62,6 +62,7 @@ TEST_CASE("an engine that stalls holds frames up, and loses none") {
   two.bed.node(3).stalled_until = two.bed.now() + 400us;
   CHECK(two.all_arrive());
   CHECK(two.bed.node(1).counters().hand_over_full > 0);
+  CHECK(two.bed.node(3).counters().penalties_sent > 0);
   CHECK(two.bed.node(3).counters().total(&transport::PlaneCounters::packets_received) == 2048);
 
   two.bed.run_for(1ms);

@@ -1,5 +1,6 @@
 // What early packets leave in memory, and what they cost.
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <vector>
 
@@ -19,9 +20,12 @@ std::vector<int32_t> shuffled(int32_t first, int32_t end, Random& random) {
   return numbers;
 }
 
-void dispatch(End& end, Flight flight) {
-  end.node.engine.dispatch(
-      {flight.bytes.data(), nullptr, static_cast<uint32_t>(flight.bytes.size())}, 0, end.bed.now());
+// The engine may read beyond a short frame, within a buffer of the usual size.
+void dispatch(End& end, const Flight& flight) {
+  std::array<uint8_t, wire::kFrameCapacity> buffer;
+  std::copy(flight.bytes.begin(), flight.bytes.end(), buffer.begin());
+  end.node.engine.dispatch({buffer.data(), nullptr, static_cast<uint32_t>(flight.bytes.size())}, 0,
+                           end.bed.now());
 }
 
 }  // namespace

@@ -56,20 +56,27 @@ TEST_CASE("the vector CRCs agree with a bitwise one at every length and alignmen
   for (size_t size = 0; size < 4300; size += size < 700 ? 1 : 61) {
     const auto data = std::span(source).subspan(random.below(64), size);
     const auto start = static_cast<uint32_t>(random.next());
-    Bytes copy(size + 2);
+    const uint32_t sum = bitwise_crc32(start, data);
     CAPTURE(size);
-    REQUIRE(crc32(start, data.data(), size) == bitwise_crc32(start, data));
+    REQUIRE(crc32(start, data.data(), size) == sum);
     CrcMask ones{};
     Bytes masked(data.begin(), data.end());
     for (size_t i = 0; i < ones.size(); ++i) {
       ones[i] = static_cast<uint8_t>(random.next());
       if (i < size) masked[i] |= ones[i];
     }
-    REQUIRE(masked_crc32(start, data.data(), size, ones) == bitwise_crc32(start, masked));
-    REQUIRE(copy_with_crc32(start, &copy[1], data.data(), size) == bitwise_crc32(start, data));
-    REQUIRE(std::equal(data.begin(), data.end(), &copy[1]));
-    REQUIRE(copy.front() == 0);
-    REQUIRE(copy.back() == 0);
+    const uint32_t masked_sum = bitwise_crc32(start, masked);
+    for (const ClmulWidth width :
+         {ClmulWidth::kNone, ClmulWidth::k128, ClmulWidth::k256, ClmulWidth::k512}) {
+      if (width > kWidestClmul) break;
+      CAPTURE(width);
+      Bytes copy(size + 2);
+      REQUIRE(masked_crc32(start, data.data(), size, ones, {}, width) == masked_sum);
+      REQUIRE(copy_with_crc32(start, &copy[1], data.data(), size, {}, width) == sum);
+      REQUIRE(std::equal(data.begin(), data.end(), &copy[1]));
+      REQUIRE(copy.front() == 0);
+      REQUIRE(copy.back() == 0);
+    }
   }
 }
 

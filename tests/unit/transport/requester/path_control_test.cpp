@@ -25,7 +25,7 @@ TEST_CASE("a slow plane is limited, but not one that a busy host merely serves l
   transport::SentPacket packet{};
   for (int i = 0; i < 20; ++i) {
     packet.plane = i % 2;
-    path_control.on_sent(packet);
+    path_control.on_sent(packet.plane, packet.size);
   }
   path_control.on_feedback(&packet, wire::PathMark{}, {}, now);
   CHECK(path_control.planes().full().contains(1) == limited);

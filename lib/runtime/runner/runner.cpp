@@ -1,4 +1,4 @@
-#include "runtime/runner.hpp"
+#include "runtime/runner/runner.hpp"
 
 #include <fmt/format.h>
 #include <sched.h>
@@ -24,14 +24,13 @@ constexpr Duration kLongestStandby = 4ms;
 // fills. With a shorter interval, a run of posts would never have enough packets outstanding to
 // start leaving in bursts.
 constexpr Duration kLongestWithoutReceiving = 50us;
+// A run with fewer data packets than this takes a negligible part of kPollingGap.
+constexpr uint64_t kLongRun = 4;
 constexpr Duration kSpinAfterActivity = 50us;
-// Without a peer's doorbell nothing wakes the thread when a frame arrives, so it sleeps only
-// briefly.
+// Where nothing wakes the thread when a frame arrives, it sleeps only briefly.
 constexpr Duration kShortSleep = 100us;
 
 constexpr Duration kLongestSleep = 1s;
-// A thread that has waited this long for an engine's lock is overdue.
-constexpr Duration kLongestUnfairWait = 500us;
 
 void pin_to(unsigned core) {
   cpu_set_t set;
@@ -43,29 +42,6 @@ void pin_to(unsigned core) {
 }
 
 }  // namespace
-
-void EngineLock::wait_and_lock() {
-  waiting_.fetch_add(1, std::memory_order_relaxed);
-  if (has_overdue_waiter()) const std::lock_guard behind_that_waiter(turnstile_);
-  if (!mutex_.try_lock_until(std::chrono::system_clock::now() + kLongestUnfairWait)) {
-    const std::lock_guard next_in_line(turnstile_);
-    overdue_ = true;
-    mutex_.lock();
-    overdue_ = false;
-  }
-  waiting_.fetch_sub(1, std::memory_order_relaxed);
-}
-
-void EngineLock::warn_after_unlock(std::string message) {
-  log::defer_warning(std::move(message));
-  has_warnings_ = true;
-}
-
-void EngineLock::unlock_and_warn() {
-  has_warnings_ = false;
-  mutex_.unlock();
-  log::write_deferred();
-}
 
 // The thread takes over at most kPollingGap plus one standby interval after the application's last
 // poll. That delay must leave half of the receive ring free. A thread that has a core to spin on
@@ -100,42 +76,70 @@ void Runner::stop() {
   thread_.detach();
 }
 
-bool Runner::wake_peer_if(bool moved) const {
-  if (moved && setup_.peer_doorbell != nullptr) setup_.peer_doorbell->ring();
-  return moved;
-}
-
 bool Runner::poll_at(Instant time) {
   last_poll_ = time;
   quick_return_.on_return(time);
-  return wake_peer_if(engine_.poll(time));
+  return engine_.poll(time);
+}
+
+bool Runner::poll_and_gauge(Instant time) {
+  const uint64_t before = engine_.data_packets();
+  const bool moved = poll_at(time);
+  const bool is_busy = load_.on_run(engine_.data_packets() - before, time);
+  if (is_busy != is_busy_.load(std::memory_order_relaxed)) is_busy_ = is_busy;
+  return moved;
 }
 
 void Runner::poll() {
   linger_.on_poll();
-  const Instant time = last_poll_ = now();
+  streaks_.on_poll();
+  const Instant time = last_poll_ = quick_now();
   last_application_poll_.store(time, std::memory_order_relaxed);
+  last_own_poll_.store(time, std::memory_order_relaxed);
   const bool answered = quick_return_.on_return(time) && engine_.send_now(time);
   const uint64_t messages = messages_received();
+  const uint64_t packets = engine_.data_packets();
   const bool received = engine_.receive_and_run_timers(time);
-  if (messages_received() != messages && quick_return_.on_message(time)) {
-    wake_peer_if(answered);
-  } else if (wake_peer_if(engine_.send_now(time) || received || answered)) {
-    last_application_poll_.store(now(), std::memory_order_relaxed);
+  if (messages_received() == messages || !quick_return_.on_message(time)) {
+    const bool moved = engine_.send_now(time) || received || answered;
+    // A long run must not look like a pause in the polling.
+    if (moved && engine_.data_packets() - packets >= kLongRun) {
+      last_application_poll_.store(quick_now(), std::memory_order_relaxed);
+      last_own_poll_.store(last_application_poll_, std::memory_order_relaxed);
+    }
   }
   notify_work();
 }
 
-void Runner::send_delayed_acks() {
+void Runner::assist() {
+  if (is_busy_.load(std::memory_order_relaxed)) return;
   const Instant time = now();
-  if (quick_return_.on_return(time)) wake_peer_if(engine_.send_now(time));
+  if (time - last_own_poll_.load(std::memory_order_relaxed) < kPollingGap || lock_.wanted()) return;
+  last_application_poll_.store(time, std::memory_order_relaxed);
+  const std::unique_lock held(lock_, std::try_to_lock);
+  if (!held) return;
+  linger_.on_poll();
+  streaks_.on_poll();
+  poll_and_gauge(quick_now());
+  is_busy_ ? wake_background() : notify_work();
+}
+
+void Runner::send_delayed_acks() {
+  const Instant time = quick_now();
+  if (quick_return_.on_return(time)) engine_.send_now(time);
+}
+
+bool Runner::expects_no_poll() {
+  if (linger_.answered(messages_received())) return false;
+  linger_.begin();
+  return linger_.program_watches_memory();
 }
 
 void Runner::linger(const transport::CompletionQueue& queue) {
   if (linger_.answered(messages_received()) || !queue.empty()) return;
   if (linger_.begin()) {
-    const Instant start = now();
-    for (Instant time = start, heard = start;; time = now()) {
+    const Instant start = quick_now();
+    for (Instant time = start, heard = start;; time = quick_now()) {
       last_application_poll_.store(time, std::memory_order_relaxed);
       if (poll_at(time)) heard = time;
       if (linger_.answered(messages_received())) return linger_.on_answered_in_time();
@@ -157,7 +161,7 @@ void Runner::yield_lock() {
 
 void Runner::send_now(Instant time) {
   quick_return_.on_return(time);
-  wake_peer_if(engine_.send_posted(time));
+  engine_.send_posted(time);
   if (time - last_poll_ > kLongestWithoutReceiving) {
     last_application_poll_.store(time, std::memory_order_relaxed);
     poll_at(time);
@@ -166,13 +170,15 @@ void Runner::send_now(Instant time) {
 }
 
 void Runner::wake_background() {
-  last_application_poll_ = kLongAgo;
+  last_application_poll_ = last_own_poll_ = kLongAgo;
   standby_doorbell_.ring_under_lock();
   doorbell_.ring_under_lock();
 }
 
 bool Runner::application_is_polling(Instant time) const {
-  return time - last_application_poll_.load(std::memory_order_relaxed) < kPollingGap;
+  const auto& last =
+      is_busy_.load(std::memory_order_relaxed) ? last_own_poll_ : last_application_poll_;
+  return time - last.load(std::memory_order_relaxed) < kPollingGap;
 }
 
 void Runner::run() {
@@ -180,7 +186,7 @@ void Runner::run() {
   prctl(PR_SET_TIMERSLACK, 1000);
   std::unique_lock held(lock_);
   while (!stopping_) {
-    const Instant time = now();
+    const Instant time = quick_now();
     try {
       if (time >= next_maintenance_) {
         held.unlock();
@@ -188,8 +194,9 @@ void Runner::run() {
         held.lock();
       } else if (application_is_polling(time)) {
         stand_by(held);
-      } else if (poll_at(time)) {
-        last_activity_ = now();
+      } else if (is_busy_ ? poll_and_gauge(time) : poll_at(time)) {
+        last_activity_ = quick_now();
+        streaks_.on_neglect();
         standby_ = kShortestStandby;
       } else if (!setup_.always_spin && time - last_activity_ > kSpinAfterActivity) {
         sleep(held, time);
@@ -212,6 +219,8 @@ void Runner::maintain(Instant time) {
 }
 
 void Runner::stand_by(std::unique_lock<EngineLock>& held) {
+  load_ = {};
+  is_busy_ = false;
   standby_doorbell_.announce_sleep();
   held.unlock();
   // The checks run without the lock, which the application holds nearly all the time.
@@ -232,7 +241,7 @@ void Runner::sleep(std::unique_lock<EngineLock>& held, Instant time) {
     return doorbell_.withdraw();
   }
   Instant until = std::min(engine_.deadline(), next_maintenance_);
-  if (setup_.peer_doorbell == nullptr) until = std::min(until, time + kShortSleep);
+  if (!setup_.senders_ring || is_busy_) until = std::min(until, time + kShortSleep);
   held.unlock();
   doorbell_.sleep(std::max(until, time) - time);
   held.lock();

@@ -5,83 +5,32 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <functional>
 #include <mutex>
 #include <optional>
-#include <string>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "engine/doorbell.hpp"
 #include "engine/engine.hpp"
-#include "runtime/linger.hpp"
-#include "runtime/quick_return.hpp"
+#include "runtime/runner/engine_lock.hpp"
+#include "runtime/runner/linger.hpp"
+#include "runtime/runner/load_gauge.hpp"
+#include "runtime/runner/post_streaks.hpp"
+#include "runtime/runner/quick_clock.hpp"
+#include "runtime/runner/quick_return.hpp"
 
 namespace mrc::runtime {
-
-// The holder of this lock may touch the engine and everything that the engine points to. The
-// application has priority: the background thread releases the lock when a caller is waiting.
-//
-// A thread that polls in a loop retakes a mutex before any waiter has woken. Handing the lock over
-// at each release would cost a wake-up for every call, so only a waiter that has become overdue
-// goes ahead of the threads that arrive after it.
-class EngineLock : NonMovable {
- public:
-  void lock() {
-    if (has_overdue_waiter() || !mutex_.try_lock()) [[unlikely]]
-      wait_and_lock();
-  }
-  bool try_lock() { return mutex_.try_lock(); }
-  bool try_lock_for(Duration timeout) {
-    waiting_.fetch_add(1, std::memory_order_relaxed);
-    const bool locked = mutex_.try_lock_until(std::chrono::system_clock::now() + timeout);
-    waiting_.fetch_sub(1, std::memory_order_relaxed);
-    return locked;
-  }
-  void unlock() {
-    if (has_warnings_) [[unlikely]]
-      return unlock_and_warn();
-    mutex_.unlock();
-  }
-  // Acts like unlock(), but leaves the warnings of warn_after_unlock() unwritten, for a caller that
-  // still holds other locks. Returns whether the caller must call log::write_deferred() later.
-  bool unlock_silently() {
-    const bool had_warnings = std::exchange(has_warnings_, false);
-    mutex_.unlock();
-    return had_warnings;
-  }
-  // Returns whether another thread is waiting for the lock.
-  bool wanted() const { return waiting_.load(std::memory_order_relaxed) > 0; }
-  bool has_overdue_waiter() const { return overdue_.load(std::memory_order_relaxed); }
-
-  // Logs a warning once the lock is released, because writing to stderr may block. The caller holds
-  // the lock.
-  void warn_after_unlock(std::string message);
-  bool has_warnings() const { return has_warnings_; }
-
- private:
-  void wait_and_lock();
-  void unlock_and_warn();
-
-  std::timed_mutex mutex_;
-  bool has_warnings_ = false;
-  std::atomic<unsigned> waiting_ = 0;
-  // An overdue waiter holds `turnstile_` and sets `overdue_` until it has the lock.
-  std::atomic<bool> overdue_ = false;
-  std::mutex turnstile_;
-};
 
 class Runner : NonMovable {
  public:
   struct Setup {
     // The background thread sleeps on this futex when the engine is idle. It must not be null.
     engine::Doorbell* doorbell = nullptr;
-    // This wakes the process at the other end of a shared-memory link, which rings `doorbell` in
-    // turn. Without such a peer the pointer is null, and the background thread must wake often to
-    // look for frames.
-    engine::Doorbell* peer_doorbell = nullptr;
+    // Whoever sends a frame to the ports rings `doorbell`, as on the default device. Otherwise the
+    // background thread must wake often to look for frames.
+    bool senders_ring = false;
     // If this is set, the background thread keeps polling an idle engine and does not sleep.
     bool always_spin = false;
     // A receive ring overflows if it is not polled for this long.
@@ -102,8 +51,15 @@ class Runner : NonMovable {
   static Duration longest_standby(const Setup& setup);
   static Instant now() { return std::chrono::steady_clock::now(); }
 
+  // Runs the engine once, for the poll of a CQ that other engines feed too. Does nothing if another
+  // thread is running the engine, or if the engine is busy enough for its background thread (see
+  // load_gauge.hpp). The caller holds no lock.
+  void assist();
+
   // The application's threads call the functions below, with the engine's lock held.
 
+  // Acts like now(), at less cost.
+  Instant quick_now() { return clock_.now(); }
   // Runs the engine once, for a CQ poll. If a message arrives, its acknowledgements may be left for
   // the next call (see quick_return.hpp).
   void poll();
@@ -113,20 +69,30 @@ class Runner : NonMovable {
   // Sends the acknowledgements that QuickReturn has delayed. Call this before a QP changes state or
   // the process ends.
   void send_delayed_acks();
-  // Tells the Linger heuristic of a posted send. Call this after every such post.
-  void on_post() { linger_.on_post(messages_received()); }
+  // Returns whether a new request may wait for the next poll (see post_streaks.hpp).
+  bool post_may_wait(size_t packets_outstanding) const {
+    return streaks_.may_wait(packets_outstanding);
+  }
+  // Tells the heuristics of a posted send. Call this after every such post.
+  void on_post() {
+    linger_.on_post(messages_received());
+    streaks_.on_post();
+  }
   // Call this when the last outstanding send of a plain verbs QP has completed into `queue`. If
   // Linger advises it, the engine keeps running until the peer's reply arrives, `queue` gets
   // another completion, or time runs out. The lock may be released meanwhile.
   void linger(const transport::CompletionQueue& queue);
+  // Takes the place of linger() for a CQ of several engines. Returns whether the program is likely
+  // to watch memory next, in which case the background threads should take over.
+  bool expects_no_poll();
   // Calls `work` with the current time in place of a poll of the engine, so that the background
-  // thread stands by. The bare-link benchmark uses this. `work` returns whether any frame moved.
-  // The lock may be released briefly afterwards.
+  // thread stands by. The bare-link benchmark uses this. The lock may be released briefly
+  // afterwards.
   template <typename Work>
   void run_instead(Work work) {
     const Instant time = now();
     last_application_poll_.store(time, std::memory_order_relaxed);
-    wake_peer_if(work(time));
+    work(time);
     yield_lock();
   }
   // Tells the background thread that the engine has new work. This wakes the thread from an idle
@@ -150,8 +116,8 @@ class Runner : NonMovable {
   void sleep(std::unique_lock<EngineLock>& held, Instant time);
   // Runs the engine once without delaying acknowledgements, and returns whether any frame moved.
   bool poll_at(Instant time);
-  // Rings the peer's doorbell if frames have moved, and returns `moved`.
-  bool wake_peer_if(bool moved) const;
+  // Acts like poll_at(), and updates `is_busy_`.
+  bool poll_and_gauge(Instant time);
   // Releases and retakes the lock, if a thread is waiting for it or warnings are to be written.
   void yield_lock();
   uint64_t messages_received() const { return engine_.counters().messages_received; }
@@ -163,7 +129,14 @@ class Runner : NonMovable {
   engine::Doorbell standby_doorbell_;
   engine::Doorbell& doorbell_;
   std::atomic<Instant> last_application_poll_ = kLongAgo;
+  // This is the last poll of a CQ that only this engine feeds, which makes assist() needless.
+  std::atomic<Instant> last_own_poll_ = kLongAgo;
+  LoadGauge load_;
+  // The background thread runs the engine, even while the application assists or posts.
+  std::atomic<bool> is_busy_ = false;
+  QuickClock<> clock_;
   Linger linger_;
+  PostStreaks streaks_;
   QuickReturn quick_return_;
   Duration longest_standby_;
   // This is the current interval between checks that the application still polls.

@@ -1,4 +1,4 @@
-#include "runtime/linger.hpp"
+#include "runtime/runner/linger.hpp"
 
 #include "support/catch.hpp"
 

@@ -1,4 +1,4 @@
-#include "runtime/quick_return.hpp"
+#include "runtime/runner/quick_return.hpp"
 
 #include "support/catch.hpp"
 #include "support/connection.hpp"

@@ -5,16 +5,18 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/runner.hpp"
+#include "runtime/runner/runner.hpp"
 
 namespace mrc::runtime {
 
 // A slot exists from the moment the config is read, so that CQs can refer to it. Starting the
-// device calls build() and then start_thread(); until then, only lock() and is_running() may be
-// used. Hold the lock that lock() returns to call any other function.
+// device calls build() and then start_thread(); until then, only lock(), memory() and is_running()
+// may be used. Hold the lock that lock() returns to call any other function.
 class EngineSlot : NonMovable {
  public:
   EngineLock& lock() { return lock_; }
+  // Returns the engine's own table of the device's memory regions.
+  transport::MemoryTable& memory() { return memory_; }
 
   // Creates the engine. `ports` has one port for each plane, and `index` is the engine's number in
   // the device.
@@ -34,6 +36,7 @@ class EngineSlot : NonMovable {
 
  private:
   EngineLock lock_;
+  transport::MemoryTable memory_{0};
   std::unique_ptr<transport::EngineShared> shared_;
   std::unique_ptr<engine::Engine> engine_;
   std::unique_ptr<Runner> runner_;

@@ -1,5 +1,5 @@
 // The parts of Runner that need no engine.
-#include "runtime/runner.hpp"
+#include "runtime/runner/runner.hpp"
 
 #include <mutex>
 #include <thread>
