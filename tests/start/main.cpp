@@ -163,7 +163,10 @@ bool fail_each(bool fails_calls, int64_t first, int64_t stride) {
     const bool is_fault = !seen.ended_well || seen.descriptors > sound.descriptors;
     if (!is_fault && !seen.met_failure) break;
     if (fails_calls) fmt::print("{}: {}\n", seen.failed_call.data(), seen.works ? "works" : "ends");
-    if (is_fault) fmt::print("A crash or a leak after failure number {}\n", spared);
+    if (is_fault) {
+      fmt::print("{} after failure number {}\n",
+                 seen.ended_well ? "More open descriptors" : "A crash or a leak", spared);
+    }
     survived += seen.works ? 1 : 0;
     if (is_fault && ++faults == 20) break;
   }
