@@ -59,6 +59,10 @@ install_subdir('docs', install_dir: get_option('datadir') / 'doc/mrc', strip_dir
 
 install_subdir('config', install_dir: get_option('datadir') / 'mrc', strip_directory: true)
 
+configure_file(input: 'apps/mrc/serve/mrc-serve.service.in', output: 'mrc-serve.service',
+  configuration: {'BINDIR': get_option('prefix') / get_option('bindir')},
+  install_dir: 'lib/systemd/system')
+
 install_data('wireshark/mrc.lua', install_dir: get_option('libdir') / 'wireshark/plugins')
 
 subdir('lib')
@@ -83,7 +87,7 @@ if cxx.has_member('struct ibv_qp_ex', 'wr_flush', prefix: '#include <infiniband/
   verbs_arguments += '-DMRC_VERBS_HAVE_FLUSH'
 endif
 
-libmrc = shared_library('mrc', objects_sources, mrc_api_sources, verbs_api_sources,
+libmrc = shared_library('mrc', objects_sources, mrc_api_sources, cm_sources, verbs_api_sources,
   cpp_args: verbs_arguments,
   dependencies: [control, ibverbs],
   link_args: [
@@ -95,6 +99,25 @@ libmrc = shared_library('mrc', objects_sources, mrc_api_sources, verbs_api_sourc
   link_depends: verbs_map,
   version: meson.project_version(),
   soversion: '0',
+  install: true,
+)
+
+preload = shared_library('mrc-preload', preload_sources,
+  include_directories: lib_headers,
+  c_args: [
+    '-D_GNU_SOURCE', '-fvisibility=hidden',
+    # These two would rename the functions that the preload defines.
+    '-U_FILE_OFFSET_BITS', '-U_FORTIFY_SOURCE',
+    # Programs pass null paths, whatever the C library's declarations promise.
+    '-fno-delete-null-pointer-checks',
+    # TSan's runtime calls the preload's dlvsym before it is ready for instrumented code.
+    '-fno-sanitize=thread',
+  ],
+  dependencies: [dl, ibverbs.partial_dependency(compile_args: true, includes: true)],
+  link_args: ['-Wl,--version-script=' + verbs_map, '-Wl,-z,nodelete'],
+  link_depends: verbs_map,
+  # Its dlvsym needs a tail call.
+  override_options: ['optimization=2'],
   install: true,
 )
 subdir('drivers/verbs/standin')
@@ -156,16 +179,18 @@ tools = [
     ],
     override_options: lightly_optimised,
     link_whole: cli_flags,
-    dependencies: [mrc, sim, common, pcap, zlib], install: true, install_rpath: installed_rpath),
+    dependencies: [mrc, sim, serve, common, pcap, zlib],
+    install: true, install_rpath: installed_rpath),
 ]
-alias_target('tools', tools, dpdk_driver, standin, provider)
+alias_target('tools', tools, dpdk_driver, preload, standin, provider)
 
 if get_option('tests')
   subdir('tests')
   benchmarks = []
   foreach name, needs : {
     'bare_memif': [base, dpdk], 'bare_ring': [base], 'beside_nic': [core], 'core_distance': [threads],
-    'crowd': [mrc, perf], 'hand_over': [core], 'idle': [mrc, perf], 'packet_cost': [sim],
+    'crowd': [mrc, perf], 'forwarding': [serve],
+    'hand_over': [core], 'idle': [mrc, perf], 'packet_cost': [sim],
   }
     benchmarks += executable(name, 'bench' / name + '.cpp', dependencies: needs,
       include_directories: include_directories('tests'), build_by_default: false)

@@ -8,8 +8,8 @@
 
 #include <memory>
 #include <string>
-#include <vector>
 
+#include "frame_ring.hpp"
 #include "joined_engines.hpp"
 
 using namespace mrc;
@@ -18,27 +18,6 @@ namespace {
 
 constexpr uint32_t kMessage = 64 << 10;
 constexpr double kTimedNanoseconds = 3e8;
-
-// Hands its buffers out in turn, so each has left the core's caches before its next use. The ring
-// must be longer than the frames that are in use at once.
-class FrameRing final : public wire::FramePool {
- public:
-  explicit FrameRing(size_t frames) : bytes_(frames * wire::kFrameCapacity) {}
-
-  bool allocate(std::span<wire::Frame> frames) override {
-    for (wire::Frame& frame : frames) {
-      frame = {&bytes_[next_], nullptr, 0};
-      next_ += wire::kFrameCapacity;
-      if (next_ == bytes_.size()) next_ = 0;
-    }
-    return true;
-  }
-  void release(std::span<const wire::Frame> /*frames*/) override {}
-
- private:
-  std::vector<uint8_t> bytes_;
-  size_t next_ = 0;
-};
 
 // The receiver places nothing, so that it does not push the sender's buffer out of the caches.
 double gbps_of_sender(size_t buffer_size) {

@@ -69,31 +69,51 @@ def watched(command: str, interval: str) -> Subject:
     return Subject(f"{command} (mrc stat every {interval})", measure)
 
 
+def memif_configs(directory: str, planes: int, routing: str, keys: str) -> list[list[str]]:
+    """Writes the configs of a server and a client, and returns the flags that name them."""
+    flags = []
+    for node, role in ((1, "server"), (2, "client")):
+        path = pathlib.Path(directory, f"{role}.toml")
+        path.write_text(
+            f'[device]\naddress = "fd00::{node}"\nrouting = "{routing}"\n{keys}\n'
+            + "".join(f'[[port]]\ndevice = "net_memif{plane},role={role},rsize=8,'
+                      f'socket-abstract=no,socket={directory}/{plane}"\n'
+                      for plane in range(planes)))
+        flags.append(["--config", str(path)])
+    return flags
+
+
 def configured(command: str, planes: int = 4, routing: str = "srv6", keys: str = "") -> Subject:
     """Measures a command on a device of memif ports, with these planes, routing and keys."""
     def measure(seconds: float) -> Figures:
         with tempfile.TemporaryDirectory() as directory:
-            flags = []
-            for node, role in ((1, "server"), (2, "client")):
-                path = pathlib.Path(directory, f"{role}.toml")
-                path.write_text(
-                    f'[device]\naddress = "fd00::{node}"\nrouting = "{routing}"\n{keys}\n'
-                    + "".join(f'[[port]]\ndevice = "net_memif{plane},role={role},rsize=8,'
-                              f'socket-abstract=no,socket={directory}/{plane}"\n'
-                              for plane in range(planes)))
-                flags.append(["--config", str(path)])
-            return run_tool(command.split(), seconds, flags[0], flags[1])
+            server, client = memif_configs(directory, planes, routing, keys)
+            return run_tool(command.split(), seconds, server, client)
     return Subject(f"{command} ({', '.join(filter(None, (f'{planes} memif', routing, keys)))})",
                    measure)
 
 
-def perftest(command: str, fault: str = "") -> Subject:
-    """Measures one of perftest's programs. `fault` applies to what the client sends."""
+def served(command: str) -> Subject:
+    """Acts like configured(), with the first end behind an `mrc serve` that shares its core."""
+    def measure(seconds: float) -> Figures:
+        with tempfile.TemporaryDirectory() as directory:
+            server, client = memif_configs(directory, 4, "srv6", "")
+            env = ["env", f"MRC_SERVE_DIR={directory}"]
+            with started([*env, str(BUILD / "mrc"), "serve", *server], CORES[0], 60) as owner:
+                owner.await_output("Serving")
+                figures = run_tool(command.split(), seconds, server, client, prefixes=(env, ()))
+                os.kill(owner.process.pid, signal.SIGTERM)
+            return figures
+    return Subject(f"{command} (4 memif, through mrc serve)", measure)
+
+
+def perftest(command: str, fault: str = "", both_ways: bool = False) -> Subject:
+    """Measures one of perftest's programs. `fault` applies to what the client sends, or both."""
     def measure(_seconds: float) -> Figures:
         words = [str(BUILD / "mrc"), "run", *command.split(), "-F", "-d", "mrc0",
                  "-p", unused_port(), "--report_gbits"]
-        client = run_pair(words, ["env", f"MRC_FAULT={fault}", *words, "127.0.0.1"],
-                          head_start=0.3)[1]
+        faulty = ["env", f"MRC_FAULT={fault}", *words]
+        client = run_pair(faulty if both_ways else words, [*faulty, "127.0.0.1"], head_start=0.3)[1]
         row = re.findall(r"^ \d+ +\d+ +\d.*", client.output, re.M)[0].split()
         if "_lat" in command:
             return {"t_typical": float(row[4])}

@@ -5,10 +5,10 @@ The usual yardsticks are bare_ring and bare_memif, which copy and check frames w
 import dataclasses
 from typing import Optional
 
-from . import veth
+from . import mpi, veth
 from .pair import CORES
 from .subjects import (Subject, bare, configured, endurance, helper, memory_per_qp, perftest,
-                       start_up, tool, watched)
+                       served, start_up, tool, watched)
 
 UNITS = {"BW_average": "Gb/s", "MsgRate": "M/s", "t_typical": "us", "t_avg": "us",
          "percentile_99": "us", "wake": "us", "wall": "s", "percent": "%", "KiB": "KiB"}
@@ -42,6 +42,10 @@ SICKNESSES = ("rate=1M", "rate=10M", "rate=100M", "rate=1G", "delay=1ms", "delay
 
 def crowd(measurement: str, count: int) -> Subject:
     return helper("crowd", *CORES, measurement, str(count))
+
+
+def operation(name: str, fault: str = "") -> Subject:
+    return perftest(f"ib_{name}_bw -s 65536 -n 30000 -N", fault, both_ways=True)
 
 
 def over_veth(link: veth.Link) -> list[Row]:
@@ -92,6 +96,13 @@ GROUPS: dict[str, list[Row]] = {
         for side, least in (("send", 0.9), ("receive", 0.85))
         for name, size in (("64 KiB", 64 << 10), ("256 MiB", 256 << 20))
     ],
+    "serve": [
+        *(Row(f"The forwarding loop, {side}", helper("forwarding", side, crosses_cores=False),
+              helper("bare_ring", "send", str(64 << 10), crosses_cores=False), least=0.8)
+          for side in ("send", "receive")),
+        Row("Latency through mrc serve", served("mrc_write_lat -n 500"),
+            configured("mrc_write_lat"), "t_typical"),
+    ],
     "engines": [
         Row("A write after a pause, with two engines", helper("idle", *CORES, "pauses", "2"),
             helper("idle", *CORES, "pauses", "1"), "wake", most=2),
@@ -139,6 +150,15 @@ GROUPS: dict[str, list[Row]] = {
             most=15),
     ],
     "veth": over_veth(veth.CLEAN) + over_veth(veth.LOSSY),
+    "mpi": [
+        Row(f"NetPIPE on {'mrc0' if on_mrc else 'TCP'}, {size} B, {condition}",
+            mpi.netpipe(on_mrc, size, repeats, condition), key=key)
+        for condition, size, repeats, key in (
+            ("clean", 8, 5000, "t_avg"), ("1% loss", 8, 500, "t_avg"),
+            ("clean", 1 << 20, 100, "BW_average"), ("1% loss", 1 << 20, 100, "BW_average"),
+            ("a plane cut", 1 << 20, 300, "BW_average"))
+        for on_mrc in (True, False)
+    ],
     "rest": [
         Row("Memory of an idle QP", memory_per_qp("srv6"), key="KiB", most=16),
         Row("The same, with 128 distinct paths", memory_per_qp("ecmp"), key="KiB", most=16),
@@ -154,11 +174,18 @@ GROUPS: dict[str, list[Row]] = {
         for key in ("send instructions", "send cycles", "receive instructions", "receive cycles")
     ],
     "verbs": [
-        Row("ib_write_bw", perftest("ib_write_bw -s 65536 -n 30000 -N"),
-            tool("mrc_write_bw -n 30000"), least=0.9),
+        Row("ib_write_bw", operation("write"), tool("mrc_write_bw -n 30000"), least=0.9),
         Row("ib_write_lat", perftest("ib_write_lat -n 50000"), PING, "t_typical"),
         Row("ib_write_bw, one write at a time", perftest(f"ib_write_bw {ONE_AT_A_TIME}"),
             tool(f"mrc_write_bw {ONE_AT_A_TIME}"), "MsgRate"),
+    ],
+    "operations": [
+        *(Row(f"ib_{name}_bw", operation(name), operation("write"), least=0.85)
+          for name in ("send", "read")),
+        *(Row(f"ib_{name}_bw at 1% loss", operation(name, "loss=1%"), operation(name), least=0.85)
+          for name in ("send", "read")),
+        *(Row(f"ib_{name}_lat", perftest(f"ib_{name}_lat -n 50000"), key="t_typical")
+          for name in ("send", "read", "atomic")),
     ],
     "nscc": [
         Row("NSCC over a fixed window", configured("mrc_write_bw"),

@@ -36,6 +36,11 @@ struct mrc_ext_device_info {
   uint32_t evs;          /* This is the size of the EV set. */
   uint32_t header_bytes; /* A port's MTU must exceed the path MTU by this much. */
   uint32_t engines;
+  /*
+   * The processes that share one host's ports and address have the same string. It is "" for a
+   * process that has its ports to itself.
+   */
+  const char* shared_ports;
 };
 
 struct mrc_ext_plane_info {

@@ -2,9 +2,9 @@
 # include, which scripts/check-layers enforces. This file groups the folders into libraries.
 foreach folder : [
   'base', 'wire/crc', 'wire', 'topology', 'path', 'congestion', 'queues', 'link', 'transport',
-  'node', 'engine', 'config', 'host', 'ports', 'ports/ring', 'runtime/runner', 'runtime',
-  'control/model', 'mapper', 'control/server', 'control/client', 'objects', 'api/mrc', 'api/verbs',
-  'fabric', 'sim',
+  'node', 'engine', 'config', 'host', 'ports', 'ports/ring', 'ports/shared',
+  'runtime/runner', 'runtime', 'control/model', 'mapper', 'control/server', 'control/client',
+  'objects', 'api/mrc', 'api/cm', 'api/verbs', 'fabric', 'sim', 'sim/roce', 'serve',
 ]
   subdir(folder)
 endforeach
@@ -26,8 +26,8 @@ base = declare_dependency(
 # inlined, without the long links of LTO.
 data_path = static_library('data_path',
   congestion_sources, engine_sources, path_sources, queues_sources, link_sources, node_sources,
-  transport_sources, requester_sources, responder_sources, wire_sources, crc_sources,
-  bare_link_sources,
+  transport_sources, sender_sources, receiver_sources, requester_sources, responder_sources,
+  datagram_sources, wire_sources, crc_sources, bare_link_sources,
   dependencies: base,
   # Its loops run once or twice; vectorising them only adds a prologue. Vectors of neighbouring
   # fields go through the stack, where their loads stall.
@@ -43,7 +43,8 @@ set_up = static_library('set_up', topology_sources, config_sources, host_sources
 
 core = declare_dependency(
   link_with: static_library('core',
-    doorbell_sources, ports_sources, ring_sources, runner_sources, runtime_sources,
+    doorbell_sources, ports_sources, ring_sources, shared_ports_sources, runner_sources,
+    runtime_sources,
     link_with: [data_path, set_up],
     dependencies: [base, dl],
   ),
@@ -60,8 +61,16 @@ control = declare_dependency(
 )
 
 sim = declare_dependency(
-  link_with: static_library('sim', fabric_sources, mapper_sources, sim_sources,
+  link_with: static_library('sim', fabric_sources, mapper_sources, sim_sources, roce_sources,
     dependencies: [control, toml],
   ),
   dependencies: [control, toml],
+)
+
+serve = declare_dependency(
+  link_with: static_library('serve', serve_sources,
+    dependencies: control,
+    override_options: is_optimised ? ['optimization=2'] : [],
+  ),
+  dependencies: control,
 )

@@ -1,4 +1,5 @@
--- A Wireshark dissector for OCP MRC 1.0. Fields are named as in `mrc decode --json`.
+-- A Wireshark dissector for OCP MRC 1.0, and for the opcodes from 0xE0 on, which docs/extension.md
+-- specifies. Fields are named as in `mrc decode --json`.
 local mrc = Proto("mrc", "Multipath Reliable Connection")
 
 local MRC_PORT, ROCE_PORT = 4971, 4791
@@ -13,6 +14,11 @@ local OPCODES = {
   [0xC9] = "WRITE_LAST_IMM", [0xCA] = "WRITE_ONLY", [0xCB] = "WRITE_ONLY_IMM", [0xD1] = "ACK",
   [0xD8] = "ENDPOINT_REQUEST", [0xD9] = "ENDPOINT_RESPONSE", [0xDC] = "SACK", [0xDD] = "NACK",
   [0xDE] = "PROBE",
+  [0xE0] = "SEND_FIRST", [0xE1] = "SEND_MIDDLE", [0xE2] = "SEND_LAST", [0xE3] = "SEND_LAST_IMM",
+  [0xE4] = "SEND_ONLY", [0xE5] = "SEND_ONLY_IMM", [0xEC] = "READ", [0xF0] = "RESPONSE",
+  [0xF1] = "RNR_NAK", [0xF3] = "COMPARE_SWAP", [0xF4] = "FETCH_ADD", [0xF6] = "DATAGRAM",
+  [0xF7] = "DATAGRAM_IMM", [0xFC] = "RESPONSE_SACK", [0xFD] = "RESPONSE_NACK",
+  [0xFE] = "RESPONSE_PROBE",
 }
 local SYNDROMES = {
   [0x1F] = "ACK", [0x61] = "INVALID_REQUEST", [0x62] = "REMOTE_ACCESS_ERROR",
@@ -55,6 +61,12 @@ local HEADERS = {
     { "dmalen", "Message length", 12, 4 } },
   immdt = { "Immediate data", 4,
     { "value", "Value", 0, 4, hex = true } },
+  operands = { "Atomic operands", 16,
+    { "swap_add", "Value to swap in or add", 0, 8, hex = true },
+    { "compare", "Value to compare", 8, 8, hex = true } },
+  deth = { "Datagram header", 8,
+    { "q_key", "Q_Key", 0, 4, hex = true },
+    { "sqp", "Source QP", 5, 3, hex = true } },
   aeth = { "Acknowledgement header", 4,
     { "syndrome", "Syndrome", 0, 1, hex = true, names = SYNDROMES },
     { "msn", "MSN", 1, 3 } },
@@ -109,8 +121,12 @@ local HEADERS = {
 }
 local CONTROL_HEADERS = {
   [0xD1] = { "aeth" }, [0xD8] = { "erth" }, [0xD9] = { "eeth" }, [0xDC] = { "seth", "cc_state" },
-  [0xDD] = { "neth" }, [0xDE] = { "peth" },
+  [0xDD] = { "neth" }, [0xDE] = { "peth" }, [0xF1] = { "neth" }, [0xFC] = { "seth", "cc_state" },
+  [0xFD] = { "neth" }, [0xFE] = { "peth" },
 }
+local NACKS = { [0xDD] = true, [0xFD] = true }
+local ATOMICS = { [0xF3] = true, [0xF4] = true }
+local DATAGRAMS = { [0xF6] = true, [0xF7] = true }
 
 local payload_field = ProtoField.bytes("mrc.payload", "Payload")
 local icrc_field = ProtoField.bytes("mrc.icrc", "Invariant CRC")
@@ -177,20 +193,23 @@ local function is_cut(buffer)
   if buffer:len() < buffer:reported_len() then return true end
   local length = innermost(udp_length)
   if not length or length.value <= UDP_HEADER_SIZE + buffer:len() then return false end
-  return buffer(0, 1):uint() ~= 0xDD or
+  return not NACKS[buffer(0, 1):uint()] or
          buffer:len() < HEADERS.bth[2] + HEADERS.neth[2] + ICRC_SIZE
 end
 
-local function is_write(opcode) return opcode >= 0xC6 and opcode <= 0xCB end
+local function is_data(opcode) return OPCODES[opcode] and not CONTROL_HEADERS[opcode] end
 
 local function headers_behind(bth, trimmed)
   local opcode = bth(0, 1):uint()
-  if not is_write(opcode) then return CONTROL_HEADERS[opcode] or {} end
-  local keys = { "meth" }
-  if bth(8, 1):bitfield(3, 1) == 1 then table.insert(keys, "tseth") end
+  if not is_data(opcode) then return CONTROL_HEADERS[opcode] or {} end
+  local keys = {}
+  if not DATAGRAMS[opcode] then
+    table.insert(keys, "meth")
+    if bth(8, 1):bitfield(3, 1) == 1 then table.insert(keys, "tseth") end
+  end
   if trimmed then return keys end
-  table.insert(keys, "reth")
-  if opcode == 0xC9 or opcode == 0xCB then table.insert(keys, "immdt") end
+  table.insert(keys, DATAGRAMS[opcode] and "deth" or "reth")
+  if OPCODES[opcode]:find("_IMM$") then table.insert(keys, "immdt") end
   return keys
 end
 
@@ -211,7 +230,7 @@ local function summary(buffer, trimmed)
   local opcode = buffer(0, 1):uint()
   local text = string.format("%s qp 0x%06x psn %d", OPCODES[opcode] or "UNSUPPORTED",
                              buffer(5, 3):uint(), buffer(9, 3):uint())
-  if opcode == 0xDD and buffer:len() > 14 then
+  if NACKS[opcode] and buffer:len() > 14 then
     text = text .. " " .. (REASONS[buffer(14, 1):uint()] or "")
   elseif opcode == 0xD1 and buffer:len() > 12 and buffer(12, 1):uint() > 0x1F then
     text = text .. " NAK " .. (SYNDROMES[buffer(12, 1):uint()] or "")
@@ -225,7 +244,7 @@ local roce = udp_ports:get_dissector(ROCE_PORT)
 
 function mrc.dissector(buffer, packet, root)
   -- RoCE shares a port with MRC, and has other opcodes.
-  if buffer:len() == 0 or buffer(0, 1):bitfield(0, 3) ~= 6 then
+  if buffer:len() == 0 or not (buffer(0, 1):bitfield(0, 3) == 6 or OPCODES[buffer(0, 1):uint()]) then
     return packet.dst_port == ROCE_PORT and roce and roce:call(buffer, packet, root) or 0
   end
   packet.cols.protocol = "MRC"
@@ -254,7 +273,10 @@ function mrc.dissector(buffer, packet, root)
     return buffer:len()
   end
   local payload_size = icrc_at - offset - buffer(1, 1):bitfield(2, 2)
-  if is_write(buffer(0, 1):uint()) and payload_size > 0 then
+  if ATOMICS[buffer(0, 1):uint()] and payload_size == HEADERS.operands[2] then
+    add_header(tree, buffer, offset, "operands")
+  end
+  if is_data(buffer(0, 1):uint()) and payload_size > 0 then
     tree:add(payload_field, buffer(offset, payload_size))
   end
   tree:add(icrc_field, buffer(icrc_at, ICRC_SIZE))

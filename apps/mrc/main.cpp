@@ -17,6 +17,7 @@
 #include "mrc/plan/plan.hpp"
 #include "mrc/report/report.hpp"
 #include "mrc/run/run.hpp"
+#include "mrc/serve/serve.hpp"
 #include "mrc/shared/arguments.hpp"
 #include "mrc/sim/sim.hpp"
 #include "mrc/stat/stat.hpp"
@@ -37,6 +38,7 @@ int dispatch(int argc, char** argv) {
   add_run(app, chosen, {argv + ours, argv + argc});
   add_init(app, chosen);
   add_doctor(app, chosen);
+  add_serve(app, chosen);
   add_plan(app, chosen);
   add_sim(app, chosen);
   add_switch(app, chosen);

@@ -27,9 +27,13 @@ size_t frames_in_engine(const runtime::NicRequest& request) {
   return request.extra_frames + (request.config.ports.size() + 2) * kPerQueue;
 }
 
+size_t pool_count(const runtime::NicRequest& request) {
+  return request.port_threads != 0 ? request.port_threads : request.config.engines();
+}
+
 class DpdkNic final : public engine::Nic {
  public:
-  explicit DpdkNic(const runtime::NicRequest& request) {
+  explicit DpdkNic(const runtime::NicRequest& request) : port_threads_(request.port_threads) {
     const auto& configs = request.config.ports;
     InterruptGate* gate = nullptr;
     if (std::any_of(configs.begin(), configs.end(), is_memif)) {
@@ -40,7 +44,11 @@ class DpdkNic final : public engine::Nic {
     for (const config::PortConfig& config : configs) {
       const auto plane = static_cast<path::Plane>(ports_.size());
       if (config.kind == config::PortConfig::Kind::kKernelInterface) {
-        ports_.push_back(std::make_unique<KernelPort>(config, monitor_));
+        auto port = std::make_unique<KernelPort>(
+            config, FrameFilter{request.config.transport.dialect.udp_port, request.qp_range},
+            monitor_);
+        sockets_.push_back(port->socket());
+        ports_.push_back(std::move(port));
       } else if (config.kind == config::PortConfig::Kind::kPci) {
         ports_.push_back(std::make_unique<PciPort>(request.config, plane, monitor_));
         needs_spinning_ = true;
@@ -53,14 +61,17 @@ class DpdkNic final : public engine::Nic {
       if (!is_memif(config)) monitored.push_back(ports_.back().get());
     }
     make_pools(request);
-    for (const auto& port : ports_) port->open(pools_);
+    for (size_t plane = 0; plane < ports_.size(); ++plane) {
+      const std::span<const std::unique_ptr<MbufPool>> all(pools_);
+      ports_[plane]->open(port_threads_ == 0 ? all : all.subspan(plane % port_threads_, 1));
+    }
     monitor_.start(monitored);
   }
   ~DpdkNic() override { monitor_.stop(); }
 
   wire::FramePool& pool(unsigned engine) override { return *pools_.at(engine); }
   engine::Port& port(unsigned engine, path::Plane plane) override {
-    return ports_.at(plane)->queues(engine);
+    return ports_.at(plane)->queues(port_threads_ == 0 ? engine : 0);
   }
   const engine::PortInfo& info(path::Plane plane) const override {
     return ports_.at(plane)->info();
@@ -68,6 +79,7 @@ class DpdkNic final : public engine::Nic {
   uint32_t speed_mbps(path::Plane plane) const override { return ports_.at(plane)->speed_mbps(); }
   engine::PortLosses losses(path::Plane plane) override { return ports_.at(plane)->losses(); }
   bool needs_spinning() const override { return needs_spinning_; }
+  std::vector<int> sockets() const override { return sockets_; }
 
   bool needs_maintenance() const override { return memifs_.has_value(); }
   Duration maintain(Instant now, const std::function<void()>& stop_engines) override {
@@ -101,7 +113,7 @@ class DpdkNic final : public engine::Nic {
       if (all.socket == SOCKET_ID_ANY) all.socket = needs.socket;
       all.thread_safe |= needs.thread_safe;
     }
-    while (pools_.size() < request.config.engines())
+    while (pools_.size() < pool_count(request))
       pools_.push_back(std::make_unique<MbufPool>(pools_.size(), all));
   }
 
@@ -110,6 +122,8 @@ class DpdkNic final : public engine::Nic {
   std::vector<std::unique_ptr<MbufPool>> pools_;
   std::vector<std::unique_ptr<PhysicalPort>> ports_;
   std::optional<MemifKeeper> memifs_;
+  std::vector<int> sockets_;
+  unsigned port_threads_;
   bool needs_spinning_ = false;
   Instant next_shortage_warning_ = kLongAgo;
 };
@@ -120,7 +134,7 @@ std::unique_ptr<engine::Nic> open_ports(const runtime::NicRequest& request) {
     if (port.kind != config::PortConfig::Kind::kVirtual || is_memif(port)) continue;
     frames += 2 * (size_t{port.receive_descriptors} + port.transmit_descriptors);
   }
-  start_eal(request.config, frames * request.config.engines());
+  start_eal(request.config, frames * pool_count(request));
   return std::make_unique<DpdkNic>(request);
 }
 

@@ -7,10 +7,11 @@
 
 namespace mrc::dpdk {
 
-KernelPort::KernelPort(const config::PortConfig& config, PortMonitor& monitor)
+KernelPort::KernelPort(const config::PortConfig& config, const FrameFilter& filter,
+                       PortMonitor& monitor)
     : monitor_(monitor),
       interface_(config.device),
-      socket_(interface_, config.mtu, config.vlan, config.receive_descriptors) {
+      socket_(interface_, filter, config.mtu, config.vlan, config.receive_descriptors) {
   const auto mac = interface_.ethernet_address();
   if (!mac)
     throw Error(EINVAL, "port {} is not an Ethernet interface; name one that is", config.device);

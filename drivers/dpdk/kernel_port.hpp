@@ -22,7 +22,9 @@ namespace mrc::dpdk {
 class KernelPort final : public PhysicalPort {
  public:
   // A failed send asks `monitor` to read the link at once.
-  KernelPort(const config::PortConfig& config, PortMonitor& monitor);
+  KernelPort(const config::PortConfig& config, const FrameFilter& filter, PortMonitor& monitor);
+
+  int socket() const { return socket_.fd(); }
 
   MbufPool::Needs needs() const override { return {}; }
   void open(std::span<const std::unique_ptr<MbufPool>> pools) override;

@@ -136,7 +136,7 @@ void PciPort::open(Pools pools) {
   info_.mtu = std::min(config_.mtu, framing_.mtu);
 
   if (shared_with_kernel_)
-    kernel_frames_.emplace(*shared_with_kernel_, info_.mtu, config_.vlan, 256);
+    kernel_frames_.emplace(*shared_with_kernel_, FrameFilter{}, info_.mtu, config_.vlan, 256);
   make_queues(pools, {.ring_size = receive_slots_,
                       .may_be_locked = true,
                       .has_vlan = config_.vlan != 0,

@@ -1,6 +1,6 @@
 # Packet sockets on kernel interfaces.
-may_use = ['lib/base', 'lib/wire']
+may_use = ['lib/link', 'lib/base', 'lib/wire']
 
 packet_sources = files(
-  'packet_socket.cpp',
+  'frame_filter.cpp', 'packet_socket.cpp',
 )

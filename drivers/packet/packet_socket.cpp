@@ -22,22 +22,6 @@ namespace {
 constexpr size_t kBlockSize = 64 << 10;
 constexpr size_t kSlotHeadroom = 128;  // A slot also holds the kernel's header and Ethernet's.
 
-// This filter passes the frames that are addressed to the interface, except TCP.
-constexpr std::array<sock_filter, 11> kOursExceptTcp{{
-    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<uint32_t>(SKF_AD_OFF + SKF_AD_PKTTYPE)),
-    // The jump also drops outgoing frames.
-    BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, PACKET_OTHERHOST, 8, 0),
-    BPF_STMT(BPF_LD | BPF_H | BPF_ABS, offsetof(wire::EthernetHeader, ether_type)),
-    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, wire::kEtherTypeIpv4, 0, 2),
-    BPF_STMT(BPF_LD | BPF_B | BPF_ABS, ETH_HLEN + offsetof(wire::Ipv4Header, protocol)),
-    BPF_STMT(BPF_JMP | BPF_JA, 2),
-    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, wire::kEtherTypeIpv6, 0, 2),
-    BPF_STMT(BPF_LD | BPF_B | BPF_ABS, ETH_HLEN + offsetof(wire::Ipv6Header, next_header)),
-    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, IPPROTO_TCP, 1, 0),
-    BPF_STMT(BPF_RET | BPF_K, UINT16_MAX),
-    BPF_STMT(BPF_RET | BPF_K, 0),
-}};
-
 // Copies a frame out of the ring, and puts back the VLAN tag that the kernel removed. Returns false
 // if the frame is truncated or too long.
 bool copy_from_slot(const tpacket2_hdr& slot, wire::Frame& frame) {
@@ -59,8 +43,8 @@ bool copy_from_slot(const tpacket2_hdr& slot, wire::Frame& frame) {
 
 void PacketSocket::Unmap::operator()(uint8_t* ring) const { munmap(ring, size); }
 
-PacketSocket::PacketSocket(const NetworkInterface& interface, uint32_t mtu, uint16_t vlan,
-                           size_t ring_frames)
+PacketSocket::PacketSocket(const NetworkInterface& interface, const FrameFilter& filter,
+                           uint32_t mtu, uint16_t vlan, size_t ring_frames)
     : socket_(UniqueFd::from(
           [] { return socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0); })),
       slot_size_(TPACKET_ALIGN(mtu + kSlotHeadroom)),
@@ -77,9 +61,9 @@ PacketSocket::PacketSocket(const NetworkInterface& interface, uint32_t mtu, uint
   const int index = interface.index().value_or(-1);
   const auto blocks = static_cast<unsigned>(slots_ / slots_per_block_);
 
+  std::vector<sock_filter> program = filter.program();
   set(SOL_SOCKET, SO_ATTACH_FILTER,
-      sock_fprog{kOursExceptTcp.size(), const_cast<sock_filter*>(kOursExceptTcp.data())},
-      "filter it");
+      sock_fprog{static_cast<uint16_t>(program.size()), program.data()}, "filter it");
   set(SOL_SOCKET, SO_SNDBUF, 4 << 20, "size its send buffer");
   set(SOL_PACKET, PACKET_ADD_MEMBERSHIP, packet_mreq{index, PACKET_MR_ALLMULTI, 0, {}},
       "receive multicast for neighbour discovery");

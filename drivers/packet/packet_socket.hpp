@@ -1,6 +1,5 @@
-// An AF_PACKET socket with a memory-mapped receive ring. It receives every frame that is addressed
-// to a kernel interface, except TCP, which MRC never uses and which would only fill the ring. The
-// kernel's own stack still gets all those frames too.
+// An AF_PACKET socket with a memory-mapped receive ring. The kernel's own stack still gets all
+// the frames too.
 #pragma once
 
 #include <atomic>
@@ -8,6 +7,7 @@
 #include <span>
 
 #include "base/network_interface.hpp"
+#include "packet/frame_filter.hpp"
 #include "wire/frame.hpp"
 
 struct tpacket2_hdr;
@@ -19,7 +19,10 @@ class PacketSocket : NonMovable {
   // The ring holds about `ring_frames` frames of `mtu` bytes. A `vlan` other than 0 makes the
   // interface promiscuous, because a NIC otherwise drops the tags for which the kernel has no VLAN
   // interface.
-  PacketSocket(const NetworkInterface& interface, uint32_t mtu, uint16_t vlan, size_t ring_frames);
+  PacketSocket(const NetworkInterface& interface, const FrameFilter& filter, uint32_t mtu,
+               uint16_t vlan, size_t ring_frames);
+
+  int fd() const { return socket_.get(); }
 
   // Only one thread at a time may call the next two functions. receive() copies frames from the
   // ring into buffers from `pool`, and returns their number. Frames wait in the ring while the pool

@@ -25,6 +25,12 @@ class Error : public std::runtime_error {
   int code_;
 };
 
+// A refusal that programs provoke on purpose, to find a limit. It is logged only when debugging.
+class ExpectedError : public Error {
+ public:
+  using Error::Error;
+};
+
 // Throws EINVAL unless `value` is from `least` to `most`, inclusive. `name` is the attribute that
 // the message blames.
 inline void check_limit(const char* name, int64_t value, int64_t least, int64_t most) {

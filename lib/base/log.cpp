@@ -54,9 +54,11 @@ std::timed_mutex writing_mutex;
 }  // namespace
 
 void debug(std::string_view message) { logger().debug(message); }
+void info(std::string_view message) { logger().info(message); }
 void warn(std::string_view message) { logger().warn(message); }
 void error(std::string_view message) { logger().error(message); }
 bool debugging() { return logger().should_log(spdlog::level::debug); }
+bool informing() { return logger().should_log(spdlog::level::info); }
 
 void defer_warning(std::string message) {
   const std::lock_guard held(deferred_mutex);

@@ -1,5 +1,5 @@
 // libmrc's log, which writes lines to stderr. The environment variable MRC_LOG chooses the level:
-// debug, warn (the default), error or off. No function here is a cancellation point.
+// debug, info, warn (the default), error or off. No function here is a cancellation point.
 #pragma once
 
 #include <string>
@@ -8,10 +8,12 @@
 namespace mrc::log {
 
 void debug(std::string_view message);
+void info(std::string_view message);
 void warn(std::string_view message);
 void error(std::string_view message);
-// Whether debug() writes anything. Test this first to avoid formatting a message in vain.
+// These say whether debug() and info() write anything, so that no message is formatted in vain.
 bool debugging();
+bool informing();
 
 // Queues a warning until some thread calls write_deferred(). A write to stderr can block, so warn()
 // under an engine's lock could stall the engine. Code that holds such a lock calls

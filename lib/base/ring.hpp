@@ -32,6 +32,7 @@ class Ring {
 
   // Index 0 is the oldest element.
   T& operator[](size_t index) { return slots_[(head_ + index) & mask_]; }
+  const T& operator[](size_t index) const { return slots_[(head_ + index) & mask_]; }
   const T& front() const { return slots_[head_]; }
   void push(const T& value) { (*this)[size_++] = value; }
   T pop() {

@@ -41,6 +41,14 @@ inline std::vector<unsigned> allowed_cores() {
   return cores;
 }
 
+// Binds the calling thread to one core, and returns whether that worked.
+inline bool pin_to(unsigned core) {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  CPU_SET(core, &set);
+  return sched_setaffinity(0, sizeof set, &set) == 0;
+}
+
 // Starts a thread with all signals blocked, so that the application's signals never go to that
 // thread. `name` may have up to 15 characters. The new thread reads `name`, possibly after this
 // function returns, so pass a string literal. List the name of a lasting thread in

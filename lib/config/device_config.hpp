@@ -62,6 +62,11 @@ struct DeviceConfig {
 
   path::Plane planes() const { return static_cast<path::Plane>(ports.size()); }
   unsigned engines() const { return std::max(static_cast<unsigned>(cores.size()), 1U); }
+  bool has_only_kernel_interfaces() const {
+    return std::ranges::all_of(ports, [](const PortConfig& port) {
+      return port.kind == PortConfig::Kind::kKernelInterface;
+    });
+  }
   // Returns the bytes that headers and the iCRC add to a write's payload in an IP packet. A port's
   // MTU must be at least the path MTU plus this number.
   uint32_t header_bytes() const {

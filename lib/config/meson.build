@@ -3,6 +3,7 @@ may_use = ['lib/base', 'lib/wire', 'lib/topology', 'lib/path', 'lib/link']
 
 config_sources = files(
   'device_config.cpp',
+  'device_identity.cpp',
   'faults.cpp',
   'local_device.cpp',
   'table_reader.cpp',

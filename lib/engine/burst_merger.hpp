@@ -3,7 +3,8 @@
 // order.
 //
 // A sender uses the planes in turn, so the next write is usually at the head of the next plane. The
-// merger reads headers that nothing has checked yet, and so decides only the order.
+// merger reads headers that nothing has checked yet, and so decides only the order. SENDs and
+// responses count as writes here.
 #pragma once
 
 #include <array>
@@ -71,7 +72,7 @@ class BurstMerger {
 
   Key key_at(path::Plane plane) const {
     const wire::Bth& bth = predictors_[plane].likely_bth(*bursts_[plane].next);
-    if (!wire::is_write(bth.opcode)) return kNoWrite;
+    if (!wire::has_reth(bth.opcode)) return kNoWrite;
     return reinterpret_cast<const wire::Be64*>(&bth.variant)->get() & 0xFFFFFF00FFFFFF;
   }
 

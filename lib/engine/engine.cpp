@@ -29,8 +29,9 @@ constexpr size_t kMostReceived = Engine::kReceiveBurst * (path::kMaxPlanes + 1);
 
 ScheduledQp::Registration::Registration(Engine& owner, ScheduledQp& qp) : engine(owner) {
   engine.timers_.reserve(engine.qps_.size() + 1);
-  number = engine.qps_.insert(
-      &qp, [&](uint32_t qpn) { return owner.exchange_.owner_of(qpn) == owner.index_; });
+  number = engine.qps_.insert(&qp, [&](uint32_t qpn) {
+    return owner.shared_.settings.owns_qp(qpn) && owner.exchange_.owner_of(qpn) == owner.index_;
+  });
 }
 
 ScheduledQp::Registration::~Registration() { engine.qps_.erase(number); }
@@ -43,21 +44,22 @@ ScheduledQp::~ScheduledQp() { registration_.engine.timers_.cancel(*this); }
 
 void ScheduledQp::modify(const transport::QpChange& change) {
   Engine& engine = registration_.engine;
-  Scheduler& scheduler = protocol_.is_looped() ? engine.loopback_scheduler_ : engine.scheduler_;
-  if (protocol_.state() == IBV_QPS_RTR) scheduler.reserve();
+  if (protocol_.state() == IBV_QPS_INIT) {
+    // The change itself decides whether the QP is looped.
+    engine.loopback_scheduler_.reserve();
+    engine.scheduler_of(protocol_).reserve();
+  }
   protocol_.modify(change);
-  if (protocol_.state() != IBV_QPS_RTS) {
+  if (protocol_.state() != IBV_QPS_RTR && protocol_.state() != IBV_QPS_RTS) {
     turns_.leave();
     blocked_since_ = kNever;
   } else if (!turns_.has_joined()) {
-    turns_.join(scheduler);
+    turns_.join(engine.scheduler_of(protocol_));
   }
   engine.touch(*this);
-}
-
-int ScheduledQp::post_send(const ibv_send_wr& request, Instant now) {
-  registration_.engine.touch(*this);
-  return protocol_.post_send(request, now);
+  // A QP that is reset gives back the receives that it had claimed.
+  if (transport::PostedReceives* shared = protocol_.setup().shared_receives)
+    engine.on_receives_posted(*shared, engine.last_pass_);
 }
 
 [[gnu::flatten]] int ScheduledQp::post_list(const ibv_send_wr*& next, Instant now) {
@@ -86,9 +88,23 @@ Engine::Engine(transport::EngineShared& shared, wire::FramePool& pool, std::vect
       qps_(shared.random.next()),
       scheduler_(shared.settings),
       loopback_scheduler_(shared.settings),
+      datagram_scheduler_(shared.settings),
       private_frame_(pool.receives_in_place() ? wire::kFrameCapacity : 0) {
   shared_.outbox.set_link(Outbox::kLoopback, true);
   if (index == 0) agent_.emplace(shared);
+}
+
+Scheduler& Engine::scheduler_of(const transport::QueuePair& qp) {
+  if (qp.setup().type == IBV_QPT_UD) return datagram_scheduler_;
+  return qp.is_looped() ? loopback_scheduler_ : scheduler_;
+}
+
+void Engine::on_receives_posted(transport::PostedReceives& shared, Instant now) {
+  while (shared.undrawn() > 0 && !shared.starved().empty()) {
+    ScheduledQp& qp = *qps_.find(shared.starved().pop().qpn());
+    touch(qp);
+    qp.protocol_.on_receive_posted(now);
+  }
 }
 
 void Engine::set_policy(transport::Policy policy) {
@@ -215,7 +231,8 @@ Instant Engine::deadline() const {
     ++plane;
   }
   const size_t from_ports = count;
-  count += receive_loopback(std::span(frames).subspan(count));
+  count += local_port_ == nullptr ? receive_loopback(std::span(frames).subspan(count))
+                                  : receive_local(std::span(frames).subspan(count), now);
   if (count == 0) return 0;
 
   merger_.merge([&](wire::Frame& frame, path::Plane arrival, bool follows, const uint8_t* next) {
@@ -251,6 +268,35 @@ size_t Engine::receive_loopback(std::span<wire::Frame> frames) {
   std::copy_n(waiting.begin(), count, frames.begin());
   shared_.outbox.taken(Outbox::kLoopback, count);
   return count;
+}
+
+[[gnu::noinline]] size_t Engine::receive_local(std::span<wire::Frame> frames, Instant now) {
+  send_local(now);
+  const size_t count = local_port_->receive(frames.first(kReceiveBurst), now);
+  return count + receive_loopback(frames.subspan(count));
+}
+
+// The queue is for all processes of the host, so a frame that one of them has no room for is
+// dropped. It would otherwise hold up the frames to the others.
+[[gnu::noinline]] bool Engine::send_local(Instant now) {
+  const std::span<wire::Frame> waiting = shared_.outbox.waiting(Outbox::kLoopback);
+  size_t own = 0;
+  for (wire::Frame frame : waiting) {
+    wire::Packet packet;
+    if (wire::parse(frame.bytes(), shared_.settings.dialect, packet) != wire::ParseResult::kOk ||
+        shared_.settings.owns_qp(packet.bth->destination_qp.get())) {
+      waiting[own++] = frame;
+    } else if (local_port_->transmit({&frame, 1}, now) == 0) {
+      shared_.counters.drop(Drop::kNoTransmitRoom);
+      pool_.release({&frame, 1});
+    }
+  }
+  if (own == waiting.size()) return false;
+  local_port_->flush();
+  std::shift_right(waiting.begin(), waiting.end(),
+                   std::ssize(waiting) - static_cast<ptrdiff_t>(own));
+  shared_.outbox.taken(Outbox::kLoopback, waiting.size() - own);
+  return true;
 }
 
 size_t Engine::receive_lent(Instant now) {
@@ -315,7 +361,8 @@ std::optional<Drop> Engine::reason_to_drop(const wire::Packet& packet, path::Pla
   wire::HeaderPredictor& predictor = predictors_[plane];
   const wire::Packet* packet = predictor.match(frame);
   if (packet == nullptr) return parse_and_dispatch(frame, plane, now);
-  if (ScheduledQp* qp = deliver(*packet, plane, now))
+  ScheduledQp* qp = deliver(*packet, plane, now);
+  if (qp != nullptr && wire::has_reth(packet->bth->opcode))
     run_.offer(predictor, frame, plane, qp->protocol_);
 }
 
@@ -355,7 +402,7 @@ inline ScheduledQp* Engine::deliver(const wire::Packet& packet, path::Plane plan
   const uint32_t qpn = packet.bth->destination_qp.get();
   if (packet.bth->version() != 0) [[unlikely]] {
     shared_.counters.drop(Drop::kBadVersion);
-  } else if (!wire::in_mrc_space(packet.bth->opcode)) [[unlikely]] {
+  } else if (!wire::is_mrc(packet.bth->opcode)) [[unlikely]] {
     shared_.counters.drop(Drop::kNotMrc);
   } else if (ScheduledQp* qp = qps_.find(qpn)) [[likely]] {
     touch(*qp);
@@ -410,6 +457,8 @@ bool Engine::serve_ready(Instant now) {
     sent += serve(scheduler_, path::PlaneSet::first(path::kMaxPlanes), now);
   if (loopback_scheduler_.any_ready())
     sent += serve(loopback_scheduler_, path::PlaneSet::only(Outbox::kLoopback), now);
+  if (datagram_scheduler_.any_ready())
+    sent += serve(datagram_scheduler_, path::PlaneSet::first(Outbox::kLoopback + 1), now);
   stalled_ = sent == 0;
   return sent > 0;
 }
@@ -437,7 +486,7 @@ size_t Engine::serve(Scheduler& scheduler, path::PlaneSet queues, Instant now) {
 // A QP that may be waiting only for a full port has a path, and goes on taking turns.
 bool Engine::lacks_path(const transport::QueuePair& qp, path::PlaneSet queues) const {
   const path::PlaneSet full = (shared_.outbox.linked() & queues) - shared_.outbox.open();
-  return qp.wants_to_send() && (full.empty() || qp.peer()->linked_planes().empty());
+  return qp.wants_to_send() && (full.empty() || qp.lacks_links());
 }
 
 bool Engine::flush(Instant now) {
@@ -446,7 +495,8 @@ bool Engine::flush(Instant now) {
   // The ports take turns to go first. A port that was always served last would look like a slow
   // plane wherever a burst takes long to send.
   path::PlaneSet left = outbox.occupied() - path::PlaneSet::only(Outbox::kLoopback);
-  if (left.empty()) return false;
+  const bool sent_local = left != outbox.occupied() && local_port_ != nullptr && send_local(now);
+  if (left.empty()) return sent_local;
   const path::Plane before_first = first_flushed_;
   if (!std::has_single_bit(left.mask())) first_flushed_ = left.after(before_first);
   for (path::Plane plane = before_first; !left.empty();) {
@@ -465,7 +515,7 @@ bool Engine::flush(Instant now) {
     outbox.taken(plane, taken);
   }
   for (const path::Plane plane : used) ports_[plane]->flush();
-  return !used.empty();
+  return !used.empty() || sent_local;
 }
 
 }  // namespace mrc::engine

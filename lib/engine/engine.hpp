@@ -5,7 +5,7 @@
 //
 // An engine has no thread and no lock: the caller supplies both. Polling reads no clock, so tests
 // run an engine in virtual time. Polling allocates only in the callbacks that report an event or a
-// failed QP.
+// failed QP, and to make room for responses while a QP is first being read.
 #pragma once
 
 #include <memory>
@@ -17,9 +17,9 @@
 #include "engine/cq_sweep.hpp"
 #include "engine/exchange.hpp"
 #include "engine/port.hpp"
+#include "engine/receive_run.hpp"
 #include "engine/scheduler.hpp"
 #include "engine/timer_heap.hpp"
-#include "engine/write_run.hpp"
 #include "node/node_agent.hpp"
 #include "transport/queue_pair.hpp"
 
@@ -39,7 +39,6 @@ class ScheduledQp : NonMovable {
   // These functions act like those of transport::QueuePair, and also schedule the QP. No frame is
   // sent before the engine's next poll(), send_now() or send_posted().
   void modify(const transport::QpChange& change);
-  int post_send(const ibv_send_wr& request, Instant now);
   int post_list(const ibv_send_wr*& next, Instant now);
   int post_all(std::span<const ibv_send_wr> requests, Instant now);
   int post_receive(const ibv_recv_wr& request, Instant now);
@@ -125,12 +124,17 @@ class Engine : NonMovable {
   bool each_qp(size_t first, size_t count, Visit visit) const {
     return qps_.each(first, count, [&](const ScheduledQp& qp) { visit(qp.protocol()); });
   }
+  // Call this after receives are posted to an SRQ of this engine's QPs. A QP that was waiting for
+  // one completes its write, and acknowledges it with the next frames.
+  void on_receives_posted(transport::PostedReceives& shared, Instant now);
   // Installs a controller's profiles and denials. Running QPs follow them from their next packet
   // on.
   void set_policy(transport::Policy policy);
   size_t qp_count() const { return qps_.size(); }
   // Makes the numbers of later QPs depend on `key`, and not on the engine's seed.
   void set_qp_number_key(const transport::IdKey& key) { qps_.set_key(key); }
+  // Gives the engine the port to the other processes that share the device's address.
+  void set_local_port(Port* port) { local_port_ = port; }
 
  private:
   friend class ScheduledQp;
@@ -147,6 +151,10 @@ class Engine : NonMovable {
   size_t receive(Instant now);
   // Moves the frames that this engine sent to its own device into `frames`, and returns how many.
   size_t receive_loopback(std::span<wire::Frame> frames);
+  // Acts like receive_loopback(), and also takes the frames of the host's other processes.
+  size_t receive_local(std::span<wire::Frame> frames, Instant now);
+  // Sends the frames in the loopback queue that are for those processes. Returns whether any were.
+  bool send_local(Instant now);
   // A frame that arrives at the wrong engine is lent to the engine that owns its QP. receive_lent()
   // handles the frames that other engines lent to this one, and returns the longest burst's size.
   size_t receive_lent(Instant now);
@@ -170,18 +178,23 @@ class Engine : NonMovable {
   void touch(ScheduledQp& qp);
   void settle_touched(Instant now);
   void run_timers(Instant now);
-  // Calls serve() for both schedulers, and returns whether any packet was put in the outbox.
+  // Calls serve() for each scheduler, and returns whether any packet was put in the outbox.
   bool serve_ready(Instant now);
   // Gives turns, for about one burst, while any of the outbox's `queues` accepts data. Returns the
   // number of packets.
   size_t serve(Scheduler& scheduler, path::PlaneSet queues, Instant now);
   // Judges a QP that sent nothing in its turn, although some of `queues` accepted data.
   bool lacks_path(const transport::QueuePair& qp, path::PlaneSet queues) const;
-  bool any_ready() const { return scheduler_.any_ready() || loopback_scheduler_.any_ready(); }
+  bool any_ready() const {
+    return scheduler_.any_ready() || loopback_scheduler_.any_ready() ||
+           datagram_scheduler_.any_ready();
+  }
+  Scheduler& scheduler_of(const transport::QueuePair& qp);
 
   transport::EngineShared& shared_;
   wire::FramePool& pool_;
   std::vector<Port*> ports_;
+  Port* local_port_ = nullptr;
   Exchange& exchange_;
   unsigned index_;
   // This engine is the device's only engine, so it never lends or borrows frames.
@@ -204,14 +217,15 @@ class Engine : NonMovable {
   // link changes, a packet arrives or their timer runs.
   transport::LinkedQueue<ScheduledQp> blocked_;
   // QPs whose peer is on this device have their own scheduler, so that full ports do not hold them
-  // up.
+  // up. So have UD QPs, which may send to the ports and to this device.
   Scheduler scheduler_;
   Scheduler loopback_scheduler_;
+  Scheduler datagram_scheduler_;
   TimerHeap<ScheduledQp> timers_;
   CqSweep sweep_;
   BurstMerger::Predictors predictors_;
   BurstMerger merger_{predictors_};
-  WriteRun run_{shared_};
+  ReceiveRun run_{shared_};
   // The check of a frame's iCRC prefetches this frame. The address is never dereferenced.
   const uint8_t* next_frame_ = nullptr;
   // If the pool receives in place, a frame is copied here before it is parsed.

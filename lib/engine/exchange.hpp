@@ -68,15 +68,21 @@ class HandOverRing : NonMovable {
 // engine's thread.
 class Exchange : NonMovable {
  public:
-  explicit Exchange(unsigned engines)
-      : engines_(engines), rings_(engines > 1 ? engines * engines : 0), own_doorbells_(engines) {
+  // The process's QP numbers differ in their low `qpn_bits`.
+  explicit Exchange(unsigned engines, unsigned qpn_bits = 24)
+      : engines_(engines),
+        qpn_bits_(qpn_bits),
+        rings_(engines > 1 ? engines * engines : 0),
+        own_doorbells_(engines) {
     for (Doorbell& doorbell : own_doorbells_) doorbells_.push_back(&doorbell);
   }
 
   unsigned engines() const { return engines_; }
-  // Each engine owns an equal range of the 24-bit QP numbers. QP number 2, to which peers send
+  // Each engine owns an equal part of the process's QP numbers. QP number 2, to which peers send
   // endpoint operations (requests to the device as a whole), thus belongs to the first engine.
-  unsigned owner_of(uint32_t qpn) const { return qpn * engines_ >> 24; }
+  unsigned owner_of(uint32_t qpn) const {
+    return (qpn & ((1U << qpn_bits_) - 1)) * engines_ >> qpn_bits_;
+  }
 
   HandOverRing& ring(unsigned from, unsigned to) { return rings_[from * engines_ + to]; }
   Doorbell& doorbell(unsigned engine) { return *doorbells_[engine]; }
@@ -86,6 +92,7 @@ class Exchange : NonMovable {
 
  private:
   unsigned engines_;
+  unsigned qpn_bits_;
   std::vector<HandOverRing> rings_;
   std::vector<Doorbell> own_doorbells_;
   std::vector<Doorbell*> doorbells_;

@@ -6,7 +6,7 @@
 namespace mrc::engine {
 namespace {
 
-// A QP is small if the requests that it has not completed are within both of these bounds.
+// A QP is small if the messages that it is not done with are within both of these bounds.
 constexpr uint64_t kMostSmallRequests = 8;
 constexpr uint64_t kMostSmallBytes = 16 << 10;
 // Small QPs lose their precedence while a peer has this many times its limit in flight.
@@ -15,15 +15,30 @@ constexpr uint64_t kOverload = 2;
 constexpr Duration kLeastPatience = 1ms;
 constexpr Duration kMostPatience = 32ms;
 
-bool is_small(const transport::SendQueue& queue) {
-  if (queue.end() - queue.oldest() > kMostSmallRequests) return false;
+bool is_small(const transport::QueuePair& qp) {
+  uint64_t messages = 0;
   uint64_t bytes = 0;
-  for (uint64_t index = queue.oldest(); index != queue.end(); ++index) bytes += queue[index].length;
-  return bytes <= kMostSmallBytes;
+  qp.each_stream([&](const transport::StreamSender& stream) {
+    const transport::MessageQueue& queue = stream.queue();
+    if ((messages += queue.end() - queue.oldest()) > kMostSmallRequests) return;
+    for (uint64_t index = queue.oldest(); index != queue.end(); ++index)
+      bytes += queue[index].length;
+  });
+  return messages <= kMostSmallRequests && bytes <= kMostSmallBytes;
 }
 
 uint32_t bytes_in_flight_of(const transport::QueuePair& qp) {
-  return qp.requester() != nullptr ? qp.requester()->bytes_in_flight() : 0;
+  uint32_t bytes = 0;
+  qp.each_stream([&](const transport::StreamSender& stream) { bytes += stream.bytes_in_flight(); });
+  return bytes;
+}
+
+// Returns the least value of `round_trip` among the QP's streams.
+Duration least_of(const transport::QueuePair& qp,
+                  Duration (transport::StreamSender::*round_trip)() const) {
+  Duration least = Duration::max();
+  qp.each_stream([&](const auto& stream) { least = std::min(least, (stream.*round_trip)()); });
+  return least;
 }
 
 }  // namespace
@@ -41,7 +56,8 @@ void Scheduler::reserve() {
 }
 
 void Scheduler::Member::join(Scheduler& scheduler) {
-  const wire::IpAddress peer = scheduler.limits_peers_ ? qp_.peer()->address() : wire::IpAddress{};
+  const wire::IpAddress peer =
+      scheduler.limits_peers_ ? qp_.attributes().peer().address : wire::IpAddress{};
   auto place = scheduler.groups_.find(peer);
   if (place == scheduler.groups_.end()) {
     scheduler.spare_group_.key() = scheduler.spare_group_.mapped().peer = peer;
@@ -84,7 +100,7 @@ void Scheduler::Member::count_bytes() {
 [[gnu::flatten]] void Scheduler::Member::update() {
   if (!has_joined()) return;
   if (!link_.is_queued() && qp_.wants_to_send()) {
-    is_bulk_ = !is_small(qp_.sends()) || group_->in_flight / kOverload > group_->limit;
+    is_bulk_ = !is_small(qp_) || group_->in_flight / kOverload > group_->limit;
     (is_bulk_ ? group_->waiting : scheduler_->small_).push(*this, link_);
     group_->waiting_count += is_bulk_ ? 1 : 0;
   }
@@ -123,7 +139,7 @@ void Scheduler::review(Group& group) {
 // window if that is larger. No QP's own window would do: a QP that starts beside busy QPs measures
 // their queue as part of the path.
 void Scheduler::set_cap(Group& group, const transport::QueuePair& qp) const {
-  const Duration rtt = qp.requester() != nullptr ? qp.requester()->least_rtt() : Duration::max();
+  const Duration rtt = least_of(qp, &transport::StreamSender::least_rtt);
   if (group.limit != 0 && rtt >= group.least_rtt) return;
   group.least_rtt = rtt;
   const congestion::CcSettings& congestion = settings_.congestion;
@@ -142,7 +158,7 @@ void Scheduler::set_cap(Group& group, const transport::QueuePair& qp) const {
 // a queue, so the limit approaches a higher cap only while the round trip stays near its least.
 [[gnu::noinline]] void Scheduler::raise_limit(Group& group, const transport::QueuePair& qp,
                                               uint32_t answered) const {
-  const Duration rtt = qp.requester() != nullptr ? qp.requester()->rtt() : Duration::max();
+  const Duration rtt = least_of(qp, &transport::StreamSender::rtt);
   if (rtt / 2 < group.least_rtt + settings_.congestion.host_delay)
     group.limit = std::min(group.limit + answered, group.cap);
 }

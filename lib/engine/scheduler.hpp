@@ -33,7 +33,7 @@ class Scheduler : NonMovable {
     ~Member() { leave(); }
 
     bool has_joined() const { return scheduler_ != nullptr; }
-    // Call join() when the QP reaches RTS, after Scheduler::reserve(). It does not throw.
+    // Call join() when the QP reaches RTR, after Scheduler::reserve(). It does not throw.
     void join(Scheduler& scheduler);
     void leave();
     // Queues the QP for a turn if it has a packet to send, and counts its bytes in flight anew.

@@ -12,7 +12,7 @@ namespace {
 using config::assign;
 using config::TableReader;
 
-enum class Shape : uint8_t { kTwoTier, kThreeTier, kRailOptimized, kRailOnly };
+enum class Shape : uint8_t { kOneTier, kTwoTier, kThreeTier, kRailOptimized, kRailOnly };
 
 uint32_t rounded_up(uint32_t count, uint32_t per_group) {
   return (count + per_group - 1) / per_group;
@@ -29,7 +29,15 @@ void read_sizes(const TableReader& table, Shape shape, Topology& topology) {
           : 1;
   const auto hosts = table.integer("hosts", 2, 1 << 30);
   const bool one_switch_per_rail =
-      shape == Shape::kRailOnly && hosts.value_or(0) <= int64_t{radix} * topology.rails;
+      shape == Shape::kOneTier ||
+      (shape == Shape::kRailOnly && hosts.value_or(0) <= int64_t{radix} * topology.rails);
+  for (const char* key : {"hosts_per_t0", "t1s", "switch_link_delay"}) {
+    if (shape == Shape::kOneTier && table.has(key)) {
+      table.fail(key, fmt::format(R"(a one-tier fabric has one switch in each plane; remove '{}', )"
+                                  R"(or use kind = "two-tier")",
+                                  key));
+    }
+  }
 
   topology.hosts_per_t0 =
       one_switch_per_rail
@@ -45,7 +53,8 @@ void read_sizes(const TableReader& table, Shape shape, Topology& topology) {
     assign(topology.clos.t2s,
            std::optional(table.integer("t2s", 1, radix / 2).value_or(radix / 2)));
 
-  const uint64_t most_t0s = shape == Shape::kThreeTier ? radix / 2 * radix
+  const uint64_t most_t0s = shape == Shape::kOneTier     ? 1
+                            : shape == Shape::kThreeTier ? radix / 2 * radix
                             : shape == Shape::kRailOnly
                                 ? topology.rails * (one_switch_per_rail ? 1 : radix)
                                 : radix / topology.rails * topology.rails;
@@ -133,12 +142,13 @@ Fabric read_fabric(const TableReader& file) {
   assign(topology.planes, table.integer("planes", 1, path::kMaxPlanes));
   if (!table.has("radix")) table.expect("radix", "the number of a switch's ports");
   assign(topology.radix, table.integer("radix", 2, path::Usid::kIndexes));
-  const auto shape =
-      table.parsed("kind", R"("two-tier", "three-tier", "rail-optimized" or "rail-only")",
-                   config::one_of<Shape>({{"two-tier", Shape::kTwoTier},
-                                          {"three-tier", Shape::kThreeTier},
-                                          {"rail-optimized", Shape::kRailOptimized},
-                                          {"rail-only", Shape::kRailOnly}}));
+  const auto shape = table.parsed(
+      "kind", R"("one-tier", "two-tier", "three-tier", "rail-optimized" or "rail-only")",
+      config::one_of<Shape>({{"one-tier", Shape::kOneTier},
+                             {"two-tier", Shape::kTwoTier},
+                             {"three-tier", Shape::kThreeTier},
+                             {"rail-optimized", Shape::kRailOptimized},
+                             {"rail-only", Shape::kRailOnly}}));
   read_sizes(table, shape.value_or(Shape::kTwoTier), topology);
   config::read_denials(table, topology.clos);
 

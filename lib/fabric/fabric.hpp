@@ -47,6 +47,11 @@ struct Fabric {
   // one for each plane. The list may be empty.
   std::vector<std::string> host_ports;
 
+  // Returns the number of switches in all planes.
+  uint64_t switches() const {
+    return topology.planes * (uint64_t{topology.count(Tier::kT0)} + topology.count(Tier::kT1) +
+                              topology.count(Tier::kT2));
+  }
   // Returns the bytes that the largest write packet takes on a link, with the preamble, FCS and
   // gap.
   uint32_t wire_frame_size() const;
@@ -97,7 +102,34 @@ struct Fault {
 
   // Returns a phrase for reports, such as "p0.t1.3 is down".
   std::string describe() const;
+  // Returns whether the link loses every frame while the fault holds.
+  bool kills() const { return kind <= Kind::kFlap; }
+  bool affects(bool downwards) const {
+    return direction != (downwards ? Direction::kUp : Direction::kDown);
+  }
+  // In these two, a flap holds only during its silent periods. `time` counts as `at` does.
+  bool holds_at(Duration time) const;
+  // Returns when a fault that has begun next starts or stops to hold.
+  std::optional<Duration> next_change(Duration time) const;
 };
+
+// What the faults in force do to one direction of a cable.
+struct LinkCondition {
+  // `bits_per_second` is the speed of a healthy link.
+  void add(const Fault& fault, double bits_per_second);
+
+  // A dead link loses every frame. If it also `looks_down`, the hosts and switches know that it
+  // does.
+  bool dead = false;
+  bool looks_down = false;
+  // This is the probability that a frame is lost.
+  float loss = 0;
+  float speed = 1;  // This is a share of the fabric's speed. The queues shrink with it.
+};
+
+// Turns the fabric into one plane of the planes' summed speed, which has the same host bandwidth
+// and bisection, and the same buffer space. Each fault moves to the same links of that plane.
+void merge_planes(Fabric& fabric, std::vector<Fault>& faults);
 
 // Returns the cables of a plane ("p0"), a switch ("p0.t1.3"), a host's port ("p0.h5") or a link
 // ("p0.t0.2-t1.3"), by their numbers (Topology::number_of) in ascending order. A * in the name

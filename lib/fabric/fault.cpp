@@ -1,8 +1,11 @@
-// Reads the [[fault]] sections of a fabric file, and finds the cables that a fault's target names.
+// The faults of a fabric file: how they are read, which cables they name, and what they do to them.
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <string>
 #include <string_view>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "base/error.hpp"
@@ -65,6 +68,53 @@ std::string Fault::describe() const {
     case Kind::kRate: break;
   }
   return fmt::format("{} runs at {:g} Gb/s", target, value / 1e9);
+}
+
+bool Fault::holds_at(Duration time) const {
+  return time >= at && (!until || time < *until) &&
+         (kind != Kind::kFlap || (time - at) / period % 2 == 0);
+}
+
+std::optional<Duration> Fault::next_change(Duration time) const {
+  if (until && time >= *until) return std::nullopt;
+  if (kind != Kind::kFlap) return until;
+  return std::min(time + period - (time - at) % period, until.value_or(Duration::max()));
+}
+
+void LinkCondition::add(const Fault& fault, double bits_per_second) {
+  looks_down |= fault.kind == Fault::Kind::kDown;
+  dead |= fault.kills();
+  if (fault.kind == Fault::Kind::kLoss)
+    loss = static_cast<float>(1 - (1 - loss) * (1 - fault.value));
+  if (fault.kind == Fault::Kind::kRate) speed = static_cast<float>(fault.value / bits_per_second);
+}
+
+void merge_planes(Fabric& fabric, std::vector<Fault>& faults) {
+  const uint32_t planes = std::exchange(fabric.topology.planes, 1);
+  fabric.topology.clos.denied.clear();
+  fabric.bits_per_second *= planes;
+  for (uint32_t* bytes : {&fabric.queues.data, &fabric.queues.ecn_from, &fabric.queues.ecn_to})
+    *bytes *= planes;
+  for (Fault& fault : faults) {
+    for (size_t& cable : fault.cables) cable /= planes;
+    fault.cables.erase(std::unique(fault.cables.begin(), fault.cables.end()), fault.cables.end());
+    if (fault.kind == Fault::Kind::kRate) fault.value *= planes;
+  }
+  if (planes == 1) return;
+  // A loss that the file states once for each plane is one loss, and must not be compounded.
+  const auto terms = [](const Fault& of) {
+    return std::tie(of.kind, of.value, of.direction, of.at, of.until, of.cables);
+  };
+  std::vector<Fault> distinct;
+  for (Fault& fault : faults) {
+    const auto same = std::ranges::find(distinct, terms(fault), terms);
+    if (fault.kind != Fault::Kind::kLoss || same == distinct.end()) {
+      distinct.push_back(std::move(fault));
+    } else {
+      same->target += " and " + fault.target;
+    }
+  }
+  faults = std::move(distinct);
 }
 
 std::vector<size_t> cables_named(const Topology& topology, std::string_view name) {

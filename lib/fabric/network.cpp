@@ -71,8 +71,9 @@ void Network::run_next_event() {
 }
 
 void Network::arrive(Link& link, const wire::Frame& frame, Instant now) {
-  if (link.dead) edge_.on_lost_to_dead_link(frame, now);
-  if (link.dead || random_.chance(link.loss)) return discard(frame, link.load.lost);
+  if (link.condition.dead) edge_.on_lost_to_dead_link(frame, now);
+  if (link.condition.dead || random_.chance(link.condition.loss))
+    return discard(frame, link.load.lost);
   if (link.to.tier == Tier::kHost) {
     --frames_inside_;
     return edge_.on_arrival(link.to, frame, now);
@@ -81,7 +82,8 @@ void Network::arrive(Link& link, const wire::Frame& frame, Instant now) {
       forward(fabric_, link.to, *ipv6_header_of(frame), frame.size - sizeof(wire::EthernetHeader));
   if (!egress) return discard(frame, link.load.dropped);
   const uint32_t uplinks = egress->has_alternatives ? fabric_.topology.uplinks(link.to.tier) : 0;
-  for (uint32_t tried = 1; tried < uplinks && links_[link_of(*egress)].looks_down; ++tried) {
+  for (uint32_t tried = 1; tried < uplinks && links_[link_of(*egress)].condition.looks_down;
+       ++tried) {
     egress->cable.uplink = (egress->cable.uplink + 1) % uplinks;
   }
   enqueue(link_of(*egress), frame, now);
@@ -98,8 +100,8 @@ void Network::enqueue(uint32_t number, wire::Frame frame, Instant now) {
                      : kDataQueue;
 
   const auto is_full = [&] {
-    const float room =
-        static_cast<float>(fabric_.queues.data) * link.speed * (which == kControlQueue ? 2 : 1);
+    const float room = static_cast<float>(fabric_.queues.data) * link.condition.speed *
+                       (which == kControlQueue ? 2 : 1);
     return !link.from_host && link.queued_bytes[which] > 0 &&
            static_cast<float>(link.queued_bytes[which] + frame.size) > room;
   };
@@ -130,16 +132,16 @@ void Network::drain(uint32_t number, Instant now) {
     const Queues& queues = fabric_.queues;
     const bool to_host = link.to.tier == Tier::kHost;
     if (which == kDataQueue && !link.from_host && (!to_host || queues.last_hop_ecn) &&
-        random_.chance(
-            (static_cast<double>(link.queued_bytes[which]) / link.speed - queues.ecn_from) /
-            (queues.ecn_to - queues.ecn_from))) {
+        random_.chance((static_cast<double>(link.queued_bytes[which]) / link.condition.speed -
+                        queues.ecn_from) /
+                       (queues.ecn_to - queues.ecn_from))) {
       link.load.marked += mark_congested(*ipv6_header_of(frame)) ? 1 : 0;
     }
     link.load.bytes += size;
     link.load.data_packets += frame.size > kLongestWithoutPayload ? 1 : 0;
 
     const double time =
-        size * 8e9 / (fabric_.bits_per_second * link.speed) + link.spare_nanoseconds;
+        size * 8e9 / (fabric_.bits_per_second * link.condition.speed) + link.spare_nanoseconds;
     link.spare_nanoseconds = time - std::floor(time);
     link.idle_from = now + Duration(static_cast<int64_t>(time));
     add_event(link.idle_from +
@@ -178,29 +180,16 @@ void Network::mend(const std::vector<size_t>& cables, Instant now) {
 
 // Recomputes the state of these cables from all the faults in force, because faults may overlap.
 void Network::apply_faults(const std::vector<size_t>& cables, Instant now) {
-  using Kind = Fault::Kind;
   for (const size_t cable : cables) {
-    for (const auto direction : {Fault::Direction::kUp, Fault::Direction::kDown}) {
-      Link& link = links_[2 * cable + (direction == Fault::Direction::kDown ? 1 : 0)];
-      const bool looked_down = std::exchange(link.looks_down, false);
-      link.dead = false;
-      link.loss = 0;
-      link.speed = 1;
+    for (const bool downwards : {false, true}) {
+      Link& link = links_[2 * cable + (downwards ? 1 : 0)];
+      const bool looked_down = std::exchange(link.condition, {}).looks_down;
       for (const auto& [fault, start, end, in_force] : faults_) {
-        if (!in_force ||
-            (fault.direction != Fault::Direction::kBoth && fault.direction != direction) ||
-            !std::binary_search(fault.cables.begin(), fault.cables.end(), cable)) {
-          continue;
-        }
-        link.looks_down |= fault.kind == Kind::kDown;
-        link.dead |= fault.kind <= Kind::kFlap;
-        if (fault.kind == Kind::kLoss)
-          link.loss = static_cast<float>(1 - (1 - link.loss) * (1 - fault.value));
-        if (fault.kind == Kind::kRate)
-          link.speed = static_cast<float>(fault.value / fabric_.bits_per_second);
+        if (in_force && fault.affects(downwards) && std::ranges::binary_search(fault.cables, cable))
+          link.condition.add(fault, fabric_.bits_per_second);
       }
-      if (link.to.tier == Tier::kHost && link.looks_down != looked_down)
-        edge_.on_link_change(link.to, !link.looks_down, now);
+      if (link.to.tier == Tier::kHost && link.condition.looks_down != looked_down)
+        edge_.on_link_change(link.to, !link.condition.looks_down, now);
     }
   }
 }

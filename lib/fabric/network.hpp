@@ -83,15 +83,9 @@ class Network : NonMovable {
   struct Link {
     Node to;
     bool from_host;
-    // A dead link loses every frame. If it also `looks_down`, the hosts and switches know that it
-    // does.
-    bool dead = false;
-    bool looks_down = false;
+    LinkCondition condition;
     // A kDrain event is pending, which will send the next queued frame.
     bool will_drain = false;
-    // This is the probability that a frame is lost.
-    float loss = 0;
-    float speed = 1;  // This is a share of the fabric's speed. The queues shrink with it.
     Instant idle_from = kLongAgo;
     // Time is kept in whole nanoseconds, so this fraction is carried over to the next frame.
     double spare_nanoseconds = 0;

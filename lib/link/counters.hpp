@@ -49,6 +49,9 @@ enum class Drop : uint8_t {
   kLinkDown,
   // The destination MAC address of an outgoing frame was not yet resolved.
   kNoNextHop,
+  // A datagram or a packet of a SEND found no receive posted.
+  kNoReceive,
+  kBadQKey,
   kCount,
 };
 
@@ -78,6 +81,14 @@ struct Counters {
   uint64_t packets_out_of_order = 0;
   // A message counts once all of its packets, and all earlier packets, have arrived.
   uint64_t messages_received = 0;
+  // These four count the peers' SENDs, READs, atomics and datagrams that were carried out.
+  uint64_t sends_received = 0;
+  uint64_t reads_received = 0;
+  uint64_t atomics_received = 0;
+  uint64_t datagrams_received = 0;
+  uint64_t datagrams_sent = 0;
+  uint64_t rnr_naks_sent = 0;
+  uint64_t rnr_naks_received = 0;
   uint64_t acks_sent = 0;
   uint64_t sacks_sent = 0;
   uint64_t nacks_sent = 0;
@@ -120,6 +131,19 @@ struct Counters {
   // share these bits.
   std::bitset<path::kMaxEvs> evs_used;
 
+  // These two functions count data packets, which have `bytes` of payload in all.
+  void count_sent(path::Plane plane, uint32_t packets, uint64_t bytes) {
+    planes[plane].packets_sent += packets;
+    planes[plane].bytes_sent += bytes;
+    data_packets += packets;
+    data_bytes += bytes;
+  }
+  void count_received(path::Plane plane, uint64_t bytes) {
+    ++planes[plane].packets_received;
+    planes[plane].bytes_received += bytes;
+    ++data_packets;
+    data_bytes += bytes;
+  }
   void drop(Drop cause, uint64_t frames = 1) { drops[static_cast<size_t>(cause)] += frames; }
   uint64_t dropped(Drop cause) const { return drops[static_cast<size_t>(cause)]; }
 

@@ -10,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "congestion/nscc.hpp"
+#include "link/sharing.hpp"
 #include "path/routing.hpp"
 
 namespace mrc::transport {
@@ -56,7 +57,19 @@ struct Settings {
   std::array<PortAddresses, path::kMaxPlanes> port_addresses{};
   // This is set where a peer's MAC addresses follow from its IP address, as on the default device.
   wire::MacAddress (*mac_of_peer)(const wire::IpAddress& peer, path::Plane plane) = nullptr;
+  std::optional<Sharing> sharing;
 
+  bool answers_neighbours() const { return !sharing || sharing->answers_neighbours; }
+  bool answers_for_host() const { return !sharing || *sharing->answers_for_host; }
+  // Returns whether a QP with this number would be this process's. Each has its own QP 2.
+  bool owns_qp(uint32_t qpn) const {
+    return !sharing || Sharing::range_of(qpn) == sharing->range || qpn == wire::kEndpointQpn;
+  }
+  // Returns whether `other` is the device's address, or the port's own or link-local address.
+  bool is_own_address(const wire::IpAddress& other, path::Plane plane) const {
+    return other == address || other == port_addresses[plane].own ||
+           other == wire::link_local_address(links[plane].source);
+  }
   bool has_fixed_next_hop(path::Plane plane) const {
     return mac_of_peer != nullptr || links[plane].destination != wire::MacAddress::broadcast();
   }

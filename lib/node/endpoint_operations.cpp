@@ -57,6 +57,7 @@ void EndpointOperations::on_request(const wire::Packet& request, path::Plane pla
     entry->report_expires = now + kReportLasts;
     reports_.push(*entry, entry->expiry_link);
   }
+  if (!settings.answers_for_host() && request.source() != settings.address) return;
 
   const bool checks_path =
       erth.operation() == EndpointOperation::kEvProbe &&
@@ -106,7 +107,9 @@ void EndpointOperations::on_response(const wire::Packet& response, path::Plane p
   const size_t index = (id - first_batch_id_) % kUpdateId;
   if (index >= pending_.size() || pending_[index].sent_at == kNever ||
       pending_[index].to != response.source()) {
-    return shared_.counters.drop(Drop::kStrayResponse);
+    // The request may have been that of another process which shares the ports.
+    if (!shared_.settings.sharing) shared_.counters.drop(Drop::kStrayResponse);
+    return;
   }
   responses_.push_back({index, plane, now - std::exchange(pending_[index].sent_at, kNever),
                         peer_info_in(response, plane)});
@@ -177,6 +180,8 @@ bool EndpointOperations::send_port_status(const wire::IpAddress& address, path::
 
 void EndpointOperations::begin_batch(size_t requests) {
   first_batch_id_ += pending_.size();
+  // Processes that share the ports must not take each other's responses.
+  if (shared_.settings.sharing) first_batch_id_ = static_cast<uint16_t>(shared_.random.next());
   responses_.clear();
   responses_.reserve(requests);
   pending_.assign(requests, {});

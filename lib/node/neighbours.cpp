@@ -6,7 +6,7 @@
 namespace mrc::transport {
 namespace {
 
-using Message = wire::NeighbourMessage;
+using wire::NeighbourMessage;
 
 constexpr Duration kFirstRepeat = 2ms;
 constexpr Duration kSlowestRepeat = 500ms;
@@ -57,12 +57,6 @@ void Neighbours::on_answer(Lookup& lookup, path::Plane plane, Instant now) {
   if (lookup.target != nullptr) schedule.queues[kAnswered].push(lookup, lookup.link);
 }
 
-bool Neighbours::is_ours(const wire::IpAddress& address, path::Plane plane) const {
-  const Settings& settings = shared_.settings;
-  return address == settings.address || address == settings.port_addresses[plane].own ||
-         address == wire::link_local_address(settings.links[plane].source);
-}
-
 wire::IpAddress Neighbours::own_address_for(const wire::IpAddress& gateway,
                                             path::Plane plane) const {
   const Settings& settings = shared_.settings;
@@ -72,16 +66,22 @@ wire::IpAddress Neighbours::own_address_for(const wire::IpAddress& gateway,
                          : wire::link_local_address(settings.links[plane].source);
 }
 
-bool Neighbours::on_message(const Message& message, path::Plane plane, Instant now) {
-  if (message.vlan != shared_.settings.links[plane].vlan || is_ours(message.sender, plane))
+bool Neighbours::on_message(const NeighbourMessage& message, path::Plane plane, Instant now) {
+  const Settings& settings = shared_.settings;
+  if (message.vlan != settings.links[plane].vlan || settings.is_own_address(message.sender, plane))
     return false;
-  const bool learned = message.kind != Message::Kind::kPing && learn(message, plane, now);
-  if (message.kind == Message::Kind::kAdvertisement || !is_ours(message.target, plane))
-    return learned;
+  const bool learned = message.kind != NeighbourMessage::Kind::kPing && learn(message, plane, now);
+  // An answer may be meant for another process that shares the ports.
+  if (message.kind == NeighbourMessage::Kind::kAdvertisement)
+    return learned || (settings.sharing && settings.is_own_address(message.target, plane));
+  if (!settings.is_own_address(message.target, plane)) return learned;
+  if (message.kind == NeighbourMessage::Kind::kPing ? !settings.answers_for_host()
+                                                    : !settings.answers_neighbours())
+    return true;
 
-  Message reply = message;
-  if (message.kind == Message::Kind::kSolicitation) {
-    reply.kind = Message::Kind::kAdvertisement;
+  NeighbourMessage reply = message;
+  if (message.kind == NeighbourMessage::Kind::kSolicitation) {
+    reply.kind = NeighbourMessage::Kind::kAdvertisement;
     reply.plane = plane;
     std::swap(reply.sender, reply.target);
   }
@@ -89,7 +89,7 @@ bool Neighbours::on_message(const Message& message, path::Plane plane, Instant n
   return true;
 }
 
-bool Neighbours::learn(const Message& message, path::Plane plane, Instant now) {
+bool Neighbours::learn(const NeighbourMessage& message, path::Plane plane, Instant now) {
   const Settings& settings = shared_.settings;
   if (settings.has_fixed_next_hop(plane)) return false;
   if (const auto& gateway = settings.port_addresses[plane].gateway) {
@@ -122,9 +122,10 @@ void Neighbours::on_link_up(path::Plane plane) {
     LinkedQueue<Lookup>& queue = schedules_[plane].queues[index];
     while (!queue.empty()) start(queue.front(), *queue.front().target, plane);
   }
+  if (!settings.answers_neighbours()) return;
 
-  Message announcement;
-  announcement.kind = Message::Kind::kAdvertisement;
+  NeighbourMessage announcement;
+  announcement.kind = NeighbourMessage::Kind::kAdvertisement;
   announcement.sender = announcement.target = settings.address;
   announcement.plane = plane;
   send(announcement, wire::MacAddress::broadcast(), plane);
@@ -164,7 +165,7 @@ Instant Neighbours::run(path::Plane plane, Instant now) {
 }
 
 bool Neighbours::solicit(Lookup& lookup, path::Plane plane, Instant now) {
-  Message solicitation;
+  NeighbourMessage solicitation;
   solicitation.sender = &lookup == &gateway_lookups_[plane] ? own_address_for(*lookup.target, plane)
                                                             : shared_.settings.address;
   solicitation.target = *lookup.target;
@@ -178,13 +179,14 @@ bool Neighbours::solicit(Lookup& lookup, path::Plane plane, Instant now) {
 
 // Sends only while the plane accepts data, so that a flood of pings leaves room for
 // acknowledgements.
-bool Neighbours::send(const Message& message, const wire::MacAddress& to, path::Plane plane) {
+bool Neighbours::send(const NeighbourMessage& message, const wire::MacAddress& to,
+                      path::Plane plane) {
   Outbox& outbox = shared_.outbox;
   uint8_t* buffer = outbox.open().contains(plane) ? outbox.buffer_for(plane) : nullptr;
   if (buffer == nullptr) return false;
   wire::Link link = shared_.settings.links[plane];
   link.destination = to;
-  outbox.commit(plane, message.kind == Message::Kind::kPing
+  outbox.commit(plane, message.kind == NeighbourMessage::Kind::kPing
                            ? wire::write_ping_reply(buffer, link, message)
                            : wire::write_neighbour(buffer, link, message));
   return true;

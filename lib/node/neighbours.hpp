@@ -53,8 +53,6 @@ class Neighbours {
   // Makes a solicitation for `target` due at once, and forgets earlier answers.
   void start(Lookup& lookup, const wire::IpAddress& target, path::Plane plane);
   void on_answer(Lookup& lookup, path::Plane plane, Instant now);
-  // Returns whether `address` is the device's address, or the port's own or link-local address.
-  bool is_ours(const wire::IpAddress& address, path::Plane plane) const;
   // Returns the source address for a solicitation to `gateway`.
   wire::IpAddress own_address_for(const wire::IpAddress& gateway, path::Plane plane) const;
   // Records the sender's MAC address as a next hop. Returns false if the sender is no next hop.

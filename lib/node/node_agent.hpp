@@ -42,8 +42,9 @@ class NodeAgent {
       default: return shared_.counters.drop(Drop::kStrayResponse);
     }
     if (LoopProber::is_own_probe(packet, shared_.settings.address)) {
-      return prober_ ? prober_->on_return(packet, now)
-                     : shared_.counters.drop(Drop::kStrayResponse);
+      if (prober_) return prober_->on_return(packet, now);
+      if (!shared_.settings.sharing) shared_.counters.drop(Drop::kStrayResponse);
+      return;
     }
     endpoint_.on_request(packet, plane, neighbours_.gateway(plane), now);
     due_ = std::min(due_, endpoint_.next_expiry());

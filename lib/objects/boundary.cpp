@@ -11,11 +11,12 @@ namespace {
 thread_local std::array<char, 1024> last_error_text;
 std::atomic<bool> logging = true;
 
-void remember(const char* call, const char* message) noexcept {
+void remember(const char* call, const char* message,
+              void (*write)(std::string_view) = log::error) noexcept {
   last_error_text[std::string_view(message).copy(last_error_text.data(),
                                                  last_error_text.size() - 1)] = 0;
   try {
-    if (logging) log::error(fmt::format("{}: {}", call, message));
+    if (logging) write(fmt::format("{}: {}", call, message));
   } catch (const std::exception&) {
     return;  // No memory is left even for the message, but errno is still set.
   }
@@ -27,6 +28,9 @@ int report_failure(const char* call) noexcept {
   int code = EIO;
   try {
     throw;
+  } catch (const ExpectedError& error) {
+    remember(call, error.what(), log::debug);
+    code = error.code();
   } catch (const Error& error) {
     remember(call, error.what());
     code = error.code();

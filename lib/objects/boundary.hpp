@@ -46,6 +46,17 @@ int or_errno(const char* call, Body body) noexcept {
   return or_errno_on_data_path(call, body);
 }
 
+// Wraps a call that posts a list of work requests until one is refused, and points `refused` at
+// that request. `post` takes a reference to a pointer, which it moves along the list.
+template <typename WorkRequest, typename Post>
+int post_list(const char* call, WorkRequest* first, WorkRequest** refused, Post post) {
+  const WorkRequest* next = first;
+  const int error = or_errno_on_data_path(call, [&] { return post(next); });
+  if (error == 0) return 0;
+  if (refused != nullptr) *refused = const_cast<WorkRequest*>(next);
+  return errno = error;
+}
+
 // Wraps a call that returns 0, or -1 with errno set. `body` is as for or_errno().
 template <typename Body>
 int or_minus_one(const char* call, Body body) noexcept {

@@ -2,6 +2,7 @@
 
 #include "objects/cq.hpp"
 #include "objects/qp.hpp"
+#include "runtime/run_record.hpp"
 
 namespace mrc::api {
 namespace {
@@ -40,9 +41,11 @@ Context* Context::owner_of(ibv_context* verbs) {
 }
 
 void Context::adopt() {
+  runtime::record_use(runtime::Use::kQueried);
   owner_slot(verbs_) = this;
   verbs_.ops.post_send = &Qp::post_send;
   verbs_.ops.post_recv = &Qp::post_receive;
+  verbs_.ops.post_srq_recv = &Srq::post;
   verbs_.ops.poll_cq = &Cq::poll;
   verbs_.ops.req_notify_cq = &Cq::request_notification;
   verbs_.async_fd = event_fd();

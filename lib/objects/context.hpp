@@ -71,7 +71,7 @@ class Context : NonMovable {
  public:
   struct Event {
     ibv_async_event what;
-    // This is the counter of the CQ or QP that the event is about.
+    // This is the counter of the CQ, QP or SRQ that the event is about.
     UnackedEvents* unacked;
   };
 
@@ -122,8 +122,7 @@ class Context : NonMovable {
   // Takes the next event, and blocks as a read of event_fd() would. Returns 0, or -1 with errno
   // set. The event counts as unacknowledged from then on.
   int next_event(ibv_async_event& event);
-  // Discards the queued events of the CQ or QP that owns `unacked`, before that object is
-  // destroyed.
+  // Discards the queued events of the object that owns `unacked`, before it is destroyed.
   void withdraw_events(const UnackedEvents& unacked);
 
  private:

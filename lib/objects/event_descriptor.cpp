@@ -6,8 +6,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <utility>
-
 #include "base/error.hpp"
 #include "base/thread.hpp"
 
@@ -32,13 +30,18 @@ EventDescriptor::EventDescriptor() : on_fork_([this] { separate_from_parent(); }
   const ForkLock no_fork;
   if (!open_socket_pair(ends_))
     throw Error(errno, "cannot make an event descriptor: {}", errno_text());
-  cookie_ = socket_cookie(fd());
+  cookies_ = {socket_cookie(ends_[0]), socket_cookie(ends_[1])};
 }
 
 EventDescriptor::~EventDescriptor() {
   const ForkLock no_fork;
-  for (int& end : ends_) close(std::exchange(end, -1));
+  for (size_t end = 0; end < ends_.size(); ++end) {
+    if (socket_cookie(ends_[end]) == cookies_[end]) close(ends_[end]);
+    ends_[end] = -1;
+  }
 }
+
+bool EventDescriptor::is_open() const { return fd() >= 0 && socket_cookie(fd()) == cookies_[0]; }
 
 // When libmrc runs as a provider plug-in of the system's libibverbs, that library's
 // ibv_get_async_event reads the token as if it were the kernel's record of an event, and only then
@@ -67,8 +70,7 @@ int EventDescriptor::await() const {
 // A child gets a new pair under the same numbers. With a shared pair, each process would see, and
 // could take, the other's token.
 void EventDescriptor::separate_from_parent() {
-  // The program may have closed the descriptor, and reused its number.
-  if (fd() < 0 || socket_cookie(fd()) != cookie_) return;
+  if (!is_open()) return;
   std::array<int, 2> fresh{};
   if (!open_socket_pair(fresh)) return;
   fcntl(fresh[0], F_SETFL, fcntl(fd(), F_GETFL));
@@ -76,7 +78,7 @@ void EventDescriptor::separate_from_parent() {
     dup3(fresh[end], ends_[end], O_CLOEXEC);
     close(fresh[end]);
   }
-  cookie_ = socket_cookie(fd());
+  cookies_ = {socket_cookie(ends_[0]), socket_cookie(ends_[1])};
 }
 
 }  // namespace mrc::api

@@ -17,6 +17,8 @@ class EventDescriptor : NonMovable {
   ~EventDescriptor();
 
   int fd() const { return ends_[0]; }
+  // Returns false if the program has closed fd(), whose number may then be another file's.
+  bool is_open() const;
 
   // Adds the token. The descriptor must not be readable already.
   void raise() const;
@@ -32,8 +34,8 @@ class EventDescriptor : NonMovable {
 
   // These are not UniqueFds, because the program knows fd(), which must stay valid in a child.
   std::array<int, 2> ends_{-1, -1};
-  // This identifies the socket behind fd().
-  uint64_t cookie_ = 0;
+  // These identify the two sockets.
+  std::array<uint64_t, 2> cookies_{};
   ChildHook on_fork_;
 };
 

@@ -7,9 +7,11 @@
 namespace mrc::api {
 
 constexpr int kMaxQps = 1 << 18;
-// A send queue or a receive queue holds at most this many work requests.
+// A send queue, a receive queue or an SRQ holds at most this many work requests.
 constexpr int kMaxQueueDepth = 1 << 15;
 constexpr int kMaxCqEntries = 1 << 22;
+constexpr int kMaxSrqs = 1 << 16;
+constexpr int kMaxAddressHandles = 1 << 22;
 constexpr int kMaxRegions = 1 << 22;
 // A work request carries at most this many bytes of inline data.
 constexpr int kMaxInline = 1024;

@@ -8,6 +8,7 @@
 
 #include "objects/boundary.hpp"
 #include "objects/limits.hpp"
+#include "runtime/run_record.hpp"
 
 namespace mrc::api {
 namespace {
@@ -26,7 +27,7 @@ void check_access(unsigned access) {
   }
   if ((access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) != 0 &&
       (access & IBV_ACCESS_LOCAL_WRITE) == 0) {
-    throw Error(EINVAL, "remote write access needs IBV_ACCESS_LOCAL_WRITE too");
+    throw Error(EINVAL, "remote write or atomic access needs IBV_ACCESS_LOCAL_WRITE too");
   }
 }
 
@@ -61,6 +62,7 @@ Pd::Pd(Context& owner) : ibv_pd{}, owner_(owner), on_context_(owner.dependents()
 }
 
 Pd* Pd::create(Context& owner) {
+  runtime::record_use(runtime::Use::kPrepared);
   owner.check_gid();
   const auto held = owner.device().lock_for_query();
   // A PD is for QPs, so a process that can never start the ports learns that here.

@@ -17,7 +17,7 @@ class Pd : public ibv_pd, NonMovable {
   // On the default device, this claims an end of the shared-memory link, and throws EBUSY if other
   // processes have both ends.
   static Pd* create(Context& owner);
-  // Throws EBUSY while the PD has MRs or QPs.
+  // Throws EBUSY while other objects use the PD.
   static void destroy(Pd& pd);
   // Throws unless the PD belongs to the MRC device.
   static Pd& from(ibv_pd* pd);
@@ -25,7 +25,7 @@ class Pd : public ibv_pd, NonMovable {
   Context& owner() const { return owner_; }
   // Returns the number by which the transport checks that a QP and an MR are in the same PD.
   transport::DomainId id() const { return transport::DomainId{handle}; }
-  // Counts the MRs and QPs that keep this PD from being destroyed.
+  // Counts the objects that keep this PD from being destroyed.
   Dependents& dependents() { return dependents_; }
 
  private:

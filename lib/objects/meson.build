@@ -1,9 +1,10 @@
-# Contexts, PDs, MRs, CQs and QPs as programs see them.
+# Contexts, PDs, MRs, CQs, QPs, SRQs and address handles as programs see them.
 may_use = [
   'lib/base', 'lib/runtime', 'lib/control/model', 'lib/control/server', 'lib/control/client',
 ]
 
 objects_sources = files(
+  'ah.cpp',
   'boundary.cpp',
   'context.cpp',
   'cq.cpp',
@@ -14,4 +15,5 @@ objects_sources = files(
   'opcode_names.cpp',
   'qp.cpp',
   'send_batch.cpp',
+  'srq.cpp',
 )

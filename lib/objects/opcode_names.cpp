@@ -16,7 +16,9 @@ struct SendOperation {
 };
 
 // The numbers are part of the ABI. They are written out because older headers lack the last ones.
-constexpr std::array<SendOperation, 12> kSendOperations{{
+constexpr std::array<SendOperation, 14> kSendOperations{{
+    {"RDMA_WRITE", 0, 1 << 0},
+    {"RDMA_WRITE_WITH_IMM", 1, 1 << 1},
     {"SEND", 2, 1 << 2},
     {"SEND_WITH_IMM", 3, 1 << 3},
     {"RDMA_READ", 4, 1 << 4},
@@ -31,29 +33,35 @@ constexpr std::array<SendOperation, 12> kSendOperations{{
     {"ATOMIC_WRITE", 15, 1 << 12},
 }};
 
+const char* what_is_supported(transport::Ordering ordering) {
+  return ordering == transport::Ordering::kMrc
+             ? "MRC has only WRITE and WRITE_WITH_IMM; a QP from ibv_create_qp has more"
+             : "an RC QP has WRITE, SEND, READ and atomics, and a UD QP has SEND";
+}
+
 }  // namespace
 
-Error unsupported_operation(const std::string& name) {
-  return {EOPNOTSUPP, "{} is not supported; MRC has only WRITE and WRITE_WITH_IMM", name};
+Error unsupported_operation(const std::string& name, transport::Ordering ordering) {
+  return {EOPNOTSUPP, "{} is not supported; {}", name, what_is_supported(ordering)};
 }
 
-Error unsupported_opcode(uint32_t opcode) {
+Error unsupported_opcode(uint32_t opcode, transport::Ordering ordering) {
   for (const SendOperation& operation : kSendOperations) {
     if (operation.opcode == opcode)
-      return unsupported_operation(fmt::format("IBV_WR_{}", operation.name));
+      return unsupported_operation(fmt::format("IBV_WR_{}", operation.name), ordering);
   }
-  return unsupported_operation(fmt::format("the unknown opcode {}", opcode));
+  return unsupported_operation(fmt::format("the unknown opcode {}", opcode), ordering);
 }
 
-Error unsupported_send_ops(uint64_t flags) {
+Error unsupported_send_ops(uint64_t flags, transport::Ordering ordering) {
   std::vector<std::string> names;
   for (const SendOperation& operation : kSendOperations) {
     if ((flags & operation.flag) != 0) names.emplace_back(operation.name);
     flags &= ~operation.flag;
   }
   if (flags != 0) names.push_back(fmt::format("the unknown bits {:#x}", flags));
-  return {EOPNOTSUPP, "send_ops_flags asks for {}, but MRC has only WRITE and WRITE_WITH_IMM",
-          fmt::join(names, ", ")};
+  return {EOPNOTSUPP, "send_ops_flags asks for {}, but {}", fmt::join(names, ", "),
+          what_is_supported(ordering)};
 }
 
 }  // namespace mrc::api

@@ -7,33 +7,34 @@
 #include "objects/boundary.hpp"
 #include "objects/limits.hpp"
 #include "objects/opcode_names.hpp"
+#include "runtime/run_record.hpp"
 
 namespace mrc::api {
 namespace {
 
 void check_request(const Qp::Request& request) {
   constexpr uint64_t kWrites = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
-  if (const uint64_t others = request.operations.value_or(0) & ~kWrites; others != 0)
-    throw unsupported_send_ops(others);
+  constexpr uint64_t kSends = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
+  constexpr uint64_t kReads = IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
+                              IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
+  const uint64_t supported = request.ordering == transport::Ordering::kMrc ? kWrites
+                             : request.type == IBV_QPT_UD                  ? kSends
+                                                          : kWrites | kSends | kReads;
+  if (const uint64_t others = request.operations.value_or(0) & ~supported; others != 0)
+    throw unsupported_send_ops(others, request.ordering);
   if (request.send_cq.ev_events() != nullptr || request.receive_cq.ev_events() != nullptr) {
     throw Error(EINVAL, "a CQ of EV events takes no completions; give the QP an ordinary CQ");
   }
   const ibv_qp_cap& limits = request.limits;
   check_limit("max_send_wr", limits.max_send_wr, 0, kMaxQueueDepth);
   check_limit("max_recv_wr", limits.max_recv_wr, 0, kMaxQueueDepth);
-  check_limit("max_send_sge", limits.max_send_sge, 0, transport::kMaxGather);
-  check_limit("max_recv_sge", limits.max_recv_sge, 0, transport::kMaxGather);
-  check_limit("max_inline_data", limits.max_inline_data, 0, kMaxInline);
-}
-
-// Posts a list of work requests until one is refused, and points `refused` at that request.
-template <typename WorkRequest, typename Post>
-int post_list(const char* call, WorkRequest* first, WorkRequest** refused, Post post) {
-  const WorkRequest* next = first;
-  const int error = or_errno_on_data_path(call, [&] { return post(next); });
-  if (error == 0) return 0;
-  if (refused != nullptr) *refused = const_cast<WorkRequest*>(next);
-  return errno = error;
+  check_limit("max_send_sge", limits.max_send_sge, 0, transport::kMaxSges);
+  check_limit("max_recv_sge", limits.max_recv_sge, 0, transport::kMaxSges);
+  // No query gives this limit, so programs make QPs until one is refused.
+  if (limits.max_inline_data > kMaxInline) {
+    throw ExpectedError(EINVAL, "max_inline_data is {}; this device accepts 0 to {}",
+                        limits.max_inline_data, kMaxInline);
+  }
 }
 
 }  // namespace
@@ -42,17 +43,16 @@ Qp::Qp(Context& owner, const Request& request)
     : ibv_qp_ex{},
       mark_(request.operations ? kExtendedMark : 0),
       owner_(owner),
-      slot_(owner.device().engines().least_loaded()),
+      slot_(request.srq != nullptr ? request.srq->slot() : owner.device().engines().least_loaded()),
       request_(request),
       holds_{Dependents::Hold(owner.dependents()), Dependents::Hold(request.domain.dependents()),
              Dependents::Hold(request.send_cq.dependents()),
              Dependents::Hold(request.receive_cq.dependents())},
       async_events_(qp_base.mutex, qp_base.cond, qp_base.events_completed),
-      qp_(slot_.engine(), {request.domain.id(), request.limits, request.signal_all,
-                           request.ordering, &request.send_cq.queue(), &request.receive_cq.queue(),
-                           [this](const auto& failure) { on_failure(failure); }}),
+      qp_(slot_.engine(), protocol_setup()),
       close_hook_(request.domain.owner(), [this] { reset(); }) {
   SendBatch::install(*this);
+  if (request.srq != nullptr) on_srq_.emplace(request.srq->dependents());
   request.send_cq.attach_engine(slot_, request.ordering == transport::Ordering::kRc);
   request.receive_cq.attach_engine(slot_, false);
   qp_base.context = &owner.verbs();
@@ -62,9 +62,24 @@ Qp::Qp(Context& owner, const Request& request)
   qp_base.recv_cq = request.receive_cq.plain();
   qp_base.handle = qp_base.qp_num = qp_.protocol().number();
   qp_base.state = IBV_QPS_RESET;
-  qp_base.qp_type = IBV_QPT_RC;
+  qp_base.qp_type = request.type;
+  qp_base.srq = request.srq;
   pthread_mutex_init(&qp_base.mutex, nullptr);
   pthread_cond_init(&qp_base.cond, nullptr);
+}
+
+transport::QueuePair::Setup Qp::protocol_setup() {
+  return {.domain = request_.domain.id(),
+          .limits = request_.limits,
+          .signal_all = request_.signal_all,
+          .ordering = request_.ordering,
+          .send_completions = &request_.send_cq.queue(),
+          .receive_completions = &request_.receive_cq.queue(),
+          .on_failure = [this](const auto& failure) { on_failure(failure); },
+          .type = request_.type,
+          .context = &owner_.verbs(),
+          .shared_receives = request_.srq != nullptr ? &request_.srq->receives() : nullptr,
+          .on_last_receive = [this] { raise(IBV_EVENT_QP_LAST_WQE_REACHED); }};
 }
 
 Qp* Qp::create(Context& owner, const Request& request) {
@@ -73,9 +88,9 @@ Qp* Qp::create(Context& owner, const Request& request) {
   runtime::Device& device = owner.device();
   const auto held = device.lock();
   control::start(device);
-  if (device.engines().qp_count() >= kMaxQps) {
-    throw Error(ENOMEM, "the device has its limit of {} QPs; destroy some", kMaxQps);
-  }
+  const size_t most = device.engines().settings().sharing ? transport::Sharing::kMostQps : kMaxQps;
+  if (device.engines().qp_count() >= most)
+    throw Error(ENOMEM, "the device has its limit of {} QPs; destroy some", most);
   return new Qp(owner, request);
 }
 
@@ -100,13 +115,16 @@ void Qp::reset() {
 }
 
 void Qp::on_failure(const transport::QueuePair::Failure& failure) {
-  slot_.lock().warn_after_unlock(fmt::format("QP {:#08x} to {} failed: {}", qp_base.qp_num,
-                                             qp_.protocol().attributes().peer().address.to_string(),
-                                             failure.cause));
-  if (failure.event) owner_.raise({{{.qp = &qp_base}, *failure.event}, &async_events_});
+  const std::string peer = request_.type == IBV_QPT_UD
+                               ? ""
+                               : " to " + qp_.protocol().attributes().peer().address.to_string();
+  slot_.lock().warn_after_unlock(
+      fmt::format("QP {:#08x}{} failed: {}", qp_base.qp_num, peer, failure.cause));
+  if (failure.event) raise(*failure.event);
 }
 
 void Qp::modify(const transport::QpChange& change) {
+  if ((change.verbs_mask & IBV_QP_AV) != 0) runtime::record_use(runtime::Use::kConnected);
   runtime::Device& device = owner_.device();
   const auto held = device.lock();
   slot_.runner().send_delayed_acks();
@@ -161,7 +179,7 @@ int Qp::post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) noexcep
     const auto now = self.time_to_send();
     const int error = self.qp_.post_list(next, now.value_or(kLongAgo));
     self.after_posting(now);
-    if (error == EOPNOTSUPP) throw unsupported_opcode(next->opcode);
+    if (error == EOPNOTSUPP) throw unsupported_opcode(next->opcode, self.request_.ordering);
     return error;
   });
 }

@@ -1,6 +1,7 @@
 // The verbs object for a queue pair (QP), which both ibv_create_qp and mrc_create_qp return. It
 // wraps the protocol's transport::QueuePair with the locking, limits and events of the API. A QP
-// stays for life on the engine (packet-processing loop) that had the fewest QPs at its creation.
+// stays for life on the engine (packet-processing loop) that had the fewest QPs at its creation,
+// or on that of its SRQ.
 #pragma once
 
 #include <array>
@@ -10,6 +11,7 @@
 #include "objects/cq.hpp"
 #include "objects/memory.hpp"
 #include "objects/send_batch.hpp"
+#include "objects/srq.hpp"
 
 namespace mrc::api {
 
@@ -43,6 +45,9 @@ class Qp : public ibv_qp_ex, NonMovable {
     // A QP from ibv_create_qp keeps RC's order: a message's last bytes are placed only after all
     // earlier data. A QP from mrc_create_qp places every packet as it arrives.
     transport::Ordering ordering;
+    // This is IBV_QPT_RC or IBV_QPT_UD.
+    ibv_qp_type type = IBV_QPT_RC;
+    Srq* srq = nullptr;
   };
 
   // libibverbs's ibv_qp_to_qp_ex accepts a QP only if this private flag is set in the word that
@@ -75,7 +80,7 @@ class Qp : public ibv_qp_ex, NonMovable {
   const Request& request() const { return request_; }
   // Returns the QP's engine, together with the engine's lock.
   runtime::EngineSlot& slot() const { return slot_; }
-  // The caller holds the lock of slot().
+  // The caller holds the lock of slot(), except to read the protocol's setup().
   const transport::QueuePair& protocol() const { return qp_.protocol(); }
   UnackedEvents& async_events() { return async_events_; }
 
@@ -84,6 +89,8 @@ class Qp : public ibv_qp_ex, NonMovable {
   // Logs why the QP has entered the error state, and raises the asynchronous event, if there is
   // one.
   void on_failure(const transport::QueuePair::Failure& failure);
+  void raise(ibv_event_type event) { owner_.raise({{{.qp = &qp_base}, event}, &async_events_}); }
+  transport::QueuePair::Setup protocol_setup();
 
   // Moves the QP to the RESET state. The caller holds the device's lock (the locks of all engines).
   void reset();
@@ -101,6 +108,7 @@ class Qp : public ibv_qp_ex, NonMovable {
   Request request_;
   // These keep the context, the PD and the two CQs from being destroyed before the QP.
   std::array<Dependents::Hold, 4> holds_;
+  std::optional<Dependents::Hold> on_srq_;
   std::optional<Dependents::Hold> on_hint_;
   UnackedEvents async_events_;
   SendBatch batch_;

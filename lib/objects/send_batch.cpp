@@ -12,6 +12,15 @@ namespace {
 
 SendBatch& batch_of(ibv_qp_ex* qp) { return static_cast<Qp*>(qp)->batch(); }
 
+ibv_send_wr rdma(ibv_wr_opcode opcode, uint32_t key, uint64_t address, __be32 immediate = 0) {
+  return {.opcode = opcode, .imm_data = immediate, .wr = {.rdma = {address, key}}};
+}
+
+ibv_send_wr atomic(ibv_wr_opcode opcode, uint32_t key, uint64_t address, uint64_t compare_add,
+                   uint64_t swap) {
+  return {.opcode = opcode, .wr = {.atomic = {address, compare_add, swap, key}}};
+}
+
 }  // namespace
 
 void SendBatch::install(ibv_qp_ex& qp) {
@@ -20,10 +29,29 @@ void SendBatch::install(ibv_qp_ex& qp) {
   qp.wr_abort = [](ibv_qp_ex* self) { batch_of(self).building_.unlock(); };
 
   qp.wr_rdma_write = [](ibv_qp_ex* self, uint32_t key, uint64_t address) {
-    batch_of(self).add(*self, IBV_WR_RDMA_WRITE, key, address, 0);
+    add(self, "ibv_wr_rdma_write", rdma(IBV_WR_RDMA_WRITE, key, address));
   };
   qp.wr_rdma_write_imm = [](ibv_qp_ex* self, uint32_t key, uint64_t address, __be32 immediate) {
-    batch_of(self).add(*self, IBV_WR_RDMA_WRITE_WITH_IMM, key, address, immediate);
+    add(self, "ibv_wr_rdma_write_imm", rdma(IBV_WR_RDMA_WRITE_WITH_IMM, key, address, immediate));
+  };
+  qp.wr_rdma_read = [](ibv_qp_ex* self, uint32_t key, uint64_t address) {
+    add(self, "ibv_wr_rdma_read", rdma(IBV_WR_RDMA_READ, key, address));
+  };
+  qp.wr_send = [](ibv_qp_ex* self) { add(self, "ibv_wr_send", {.opcode = IBV_WR_SEND}); };
+  qp.wr_send_imm = [](ibv_qp_ex* self, __be32 immediate) {
+    add(self, "ibv_wr_send_imm", {.opcode = IBV_WR_SEND_WITH_IMM, .imm_data = immediate});
+  };
+  qp.wr_atomic_cmp_swp = [](ibv_qp_ex* self, uint32_t key, uint64_t address, uint64_t compare,
+                            uint64_t swap) {
+    add(self, "ibv_wr_atomic_cmp_swp",
+        atomic(IBV_WR_ATOMIC_CMP_AND_SWP, key, address, compare, swap));
+  };
+  qp.wr_atomic_fetch_add = [](ibv_qp_ex* self, uint32_t key, uint64_t address, uint64_t addend) {
+    add(self, "ibv_wr_atomic_fetch_add",
+        atomic(IBV_WR_ATOMIC_FETCH_AND_ADD, key, address, addend, 0));
+  };
+  qp.wr_set_ud_addr = [](ibv_qp_ex* self, ibv_ah* ah, uint32_t qpn, uint32_t q_key) {
+    batch_of(self).set_datagram_address(*self, ah, qpn, q_key);
   };
   qp.wr_set_sge = [](ibv_qp_ex* self, uint32_t key, uint64_t address, uint32_t length) {
     const ibv_sge sge{address, length, key};
@@ -44,19 +72,11 @@ void SendBatch::install(ibv_qp_ex& qp) {
     self->wr_set_inline_data_list(self, 1, &buffer);
   };
 
-  qp.wr_atomic_cmp_swp = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_atomic_cmp_swp"); };
-  qp.wr_atomic_fetch_add = [](ibv_qp_ex* self, auto...) {
-    refuse(self, "ibv_wr_atomic_fetch_add");
-  };
   qp.wr_atomic_write = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_atomic_write"); };
   qp.wr_bind_mw = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_bind_mw"); };
   qp.wr_local_inv = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_local_inv"); };
-  qp.wr_rdma_read = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_rdma_read"); };
-  qp.wr_send = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_send"); };
-  qp.wr_send_imm = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_send_imm"); };
   qp.wr_send_inv = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_send_inv"); };
   qp.wr_send_tso = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_send_tso"); };
-  qp.wr_set_ud_addr = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_set_ud_addr"); };
   qp.wr_set_xrc_srqn = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_set_xrc_srqn"); };
 #ifdef MRC_VERBS_HAVE_FLUSH
   qp.wr_flush = [](ibv_qp_ex* self, auto...) { refuse(self, "ibv_wr_flush"); };
@@ -64,8 +84,9 @@ void SendBatch::install(ibv_qp_ex& qp) {
 }
 
 void SendBatch::refuse(ibv_qp_ex* qp, const char* call) noexcept {
-  batch_of(qp).fail(
-      or_errno_on_data_path("ibv_wr_complete", [&] { throw unsupported_operation(call); }));
+  batch_of(qp).fail(or_errno_on_data_path("ibv_wr_complete", [&] {
+    throw unsupported_operation(call, static_cast<Qp*>(qp)->request().ordering);
+  }));
 }
 
 void SendBatch::start(ibv_qp_ex& qp) {
@@ -80,16 +101,18 @@ void SendBatch::start(ibv_qp_ex& qp) {
   inline_data_.clear();
 }
 
-void SendBatch::add(const ibv_qp_ex& qp, ibv_wr_opcode opcode, uint32_t key, uint64_t address,
-                    __be32 immediate) noexcept {
-  fail(or_errno_on_data_path("ibv_wr_rdma_write", [&] {
-    ibv_send_wr& request = requests_.emplace_back();
-    request.wr_id = qp.wr_id;
-    request.opcode = opcode;
-    request.send_flags = qp.wr_flags & ~unsigned{IBV_SEND_INLINE};
-    request.imm_data = immediate;
-    request.wr.rdma = {address, key};
-  }));
+void SendBatch::add(ibv_qp_ex* qp, const char* call, ibv_send_wr request) noexcept {
+  if (!static_cast<Qp*>(qp)->protocol().setup().supports(request.opcode)) return refuse(qp, call);
+  request.wr_id = qp->wr_id;
+  request.send_flags = qp->wr_flags & ~unsigned{IBV_SEND_INLINE};
+  SendBatch& batch = batch_of(qp);
+  batch.fail(or_errno_on_data_path(call, [&] { batch.requests_.push_back(request); }));
+}
+
+void SendBatch::set_datagram_address(const ibv_qp_ex& qp, ibv_ah* ah, uint32_t qpn,
+                                     uint32_t q_key) noexcept {
+  if (qp.qp_base.qp_type != IBV_QPT_UD || requests_.empty()) return fail(EINVAL);
+  requests_.back().wr.ud = {ah, qpn, q_key};
 }
 
 template <typename Step>

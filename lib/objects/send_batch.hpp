@@ -21,10 +21,10 @@ class SendBatch : NonMovable {
  private:
   // Locks building_, and empties the batch.
   void start(ibv_qp_ex& qp);
-  // Appends a request that has no data yet. The wr_id and flags come from the fields of `qp`, where
-  // the program has set them. `key` and `address` are the rkey and the remote address.
-  void add(const ibv_qp_ex& qp, ibv_wr_opcode opcode, uint32_t key, uint64_t address,
-           __be32 immediate) noexcept;
+  // Appends `request`, which has no data yet, for the ibv_wr_* function named `call`. The wr_id and
+  // flags come from the fields of `qp`, where the program has set them.
+  static void add(ibv_qp_ex* qp, const char* call, ibv_send_wr request) noexcept;
+  void set_datagram_address(const ibv_qp_ex& qp, ibv_ah* ah, uint32_t qpn, uint32_t q_key) noexcept;
   // These two give the last request its data. `limit` is the QP's max_inline_data.
   void set_sges(std::span<const ibv_sge> sges) noexcept;
   void set_inline(std::span<const ibv_data_buf> buffers, size_t limit) noexcept;

@@ -21,7 +21,7 @@ void FaultEpoch::observe(std::span<const wire::Frame> frames, Instant now) {
     if (start_.load() != kNever) return;
     wire::Packet packet;
     if (wire::parse(frame.bytes(), dialect_, packet) == wire::ParseResult::kOk &&
-        wire::is_write(packet.bth->opcode)) {
+        wire::is_data(packet.bth->opcode)) {
       start_ = now;
     }
   }

@@ -1,5 +1,5 @@
 # The interface of a NIC, and the ports that wrap its own to inject faults or capture frames.
-may_use = ['lib/base', 'lib/wire', 'lib/topology', 'lib/engine', 'lib/config']
+may_use = ['lib/link', 'lib/base', 'lib/wire', 'lib/topology', 'lib/engine', 'lib/config']
 
 ports_sources = files(
   'capture_port.cpp',

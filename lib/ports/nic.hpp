@@ -6,9 +6,13 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
+#include <vector>
 
+#include "engine/doorbell.hpp"
 #include "engine/port.hpp"
+#include "link/sharing.hpp"
 #include "topology/plane.hpp"
 #include "wire/address.hpp"
 
@@ -47,6 +51,18 @@ class Nic : NonMovable {
   // Returns whether the engines should poll without pause, to keep a receive ring from overflowing.
   // That is so if any port is a PCI NIC.
   virtual bool needs_spinning() const = 0;
+
+  // Returns the doorbell that rings when a frame arrives, or null if an idle engine must poll.
+  virtual Doorbell* doorbell() { return nullptr; }
+  // Unless the result is empty, the doorbell rings for the ports only once after each call of it.
+  virtual std::function<void()> doorbell_arming() { return {}; }
+  // Returns the sockets of the ports that are kernel interfaces.
+  virtual std::vector<int> sockets() const { return {}; }
+
+  // These two return nothing unless other processes share the ports. The port then carries the
+  // frames to and from those processes.
+  virtual std::optional<transport::Sharing> sharing() const { return std::nullopt; }
+  virtual Port* local_port(unsigned /*engine*/) { return nullptr; }
 
   // Returns whether the caller must call maintain(). Only shared-memory ports need that, to
   // follow their peers' coming and going. A thread in the driver looks after all other ports.

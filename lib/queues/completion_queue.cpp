@@ -49,7 +49,7 @@ CompletionQueue::Polled CompletionQueue::take(std::span<ibv_wc> completions) {
     completion = entry.completion;
     entry.slots->free_through(entry.index);
     polled.drained_a_send_queue = entry.slots->in_use() == 0 &&
-                                  completion.opcode == IBV_WC_RDMA_WRITE &&
+                                  (completion.opcode & IBV_WC_RECV) == 0 &&
                                   completion.status == IBV_WC_SUCCESS;
   }
   return polled;

@@ -30,9 +30,10 @@ class QueueSlots {
   // time may take slots, and only one may free them, but those two threads may differ.
   uint64_t take() {
     const uint64_t index = posted();
-    posted_.store(index + 1, std::memory_order_relaxed);
+    take_before(index + 1);
     return index;
   }
+  void take_before(uint64_t end) { posted_.store(end, std::memory_order_relaxed); }
   // Frees every slot up to and including `index`.
   void free_through(uint64_t index) { freed_.store(index + 1, std::memory_order_relaxed); }
   void reset() { posted_ = freed_ = 0; }
@@ -83,7 +84,7 @@ class CompletionQueue : NonMovable {
 
   // Adds a completion which, once polled, frees `slots` up to and including `index`. Returns false
   // if the CQ has overrun. A CQ that has overrun accepts no more completions, but can still be
-  // polled. `solicited` is the solicited-event bit of a received write.
+  // polled. `solicited` is the solicited-event bit of a received message.
   bool push(const ibv_wc& completion, QueueSlots& slots, uint64_t index, bool solicited = false);
   Polled poll(std::span<ibv_wc> completions) {
     if (!has_own_lock_ && entries_.empty()) return {0, overrun_, armed_ != Armed::kNo};

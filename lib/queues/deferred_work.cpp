@@ -29,13 +29,12 @@ void DeferredPool::add_qp() {
   ++qps_;
 }
 
-bool DeferredPool::take(size_t others, Deferral reason) {
-  if (others < own_records_) return true;
-  const auto shared_held = static_cast<int64_t>(others - own_records_);
-  const int64_t to_leave = reason == Deferral::kBehindImmediate ? shared_records_ / 2 : 0;
-  if (reason != Deferral::kExpected && shared_held >= shared_left_ - to_leave) return false;
-  --shared_left_;
-  return true;
+// The last of the records decides.
+bool DeferredPool::allows(size_t others, size_t count, Deferral reason) const {
+  if (others + count <= own_records_ || reason == Deferral::kExpected) return true;
+  const auto shared_held = static_cast<int64_t>(others + count - 1 - own_records_);
+  const int64_t left = shared_left_ - std::min(shared_held, static_cast<int64_t>(count - 1));
+  return shared_held < left - (reason == Deferral::kBehindUnreceived ? shared_records_ / 2 : 0);
 }
 
 DeferredList::DeferredList(DeferredPool& pool)
@@ -52,17 +51,17 @@ DeferredList::~DeferredList() {
 }
 
 // These functions stay out of line, so that they add nothing to the path of a packet in order.
-[[gnu::noinline]] DeferredWork* DeferredList::insert(wire::Psn psn, Deferral reason) {
-  if (!pool_.take(size_, reason)) return nullptr;
-  ++size_;
+[[gnu::noinline]] DeferredWork& DeferredList::insert(wire::Psn psn) {
+  pool_.take(size_++);
   auto next = recent_.end();
   int steps = 0;
   for (; steps < kLongestWalk && next != recent_.begin() && std::prev(next)->psn.is_after(psn);
        ++steps)
     --next;
-  DeferredWork& work = steps < kLongestWalk ? *recent_.emplace(next) : stragglers_[psn];
+  DeferredWork& work = steps < kLongestWalk ? *recent_.emplace(next)
+                                            : stragglers_.emplace(psn, DeferredWork{})->second;
   work.psn = psn;
-  return &work;
+  return work;
 }
 
 [[gnu::noinline]] void DeferredList::pop_front() {

@@ -1,9 +1,10 @@
-// The responder's records of work that has to wait for earlier packets.
+// A packet stream's records of work that has to wait for earlier packets.
 //
-// MRC packets arrive out of order, and the responder places each payload on arrival. A write with
-// immediate must still complete in order. A QP from ibv_create_qp also keeps RC's ordering: the
-// last bytes of a message must wait too, and a packet must not overwrite the bytes of a packet with
-// a higher PSN. The records come from a pool that all QPs of an engine share.
+// MRC packets arrive out of order, and the responder places each payload on arrival. A receive
+// must still complete in order, and a READ or an atomic must wait its turn. A QP from ibv_create_qp
+// also keeps RC's ordering: the last bytes of a message must wait too, and a packet must not
+// overwrite the bytes of a packet with a higher PSN. The records come from a pool that all QPs of
+// an engine share.
 #pragma once
 
 #include <array>
@@ -12,6 +13,7 @@
 
 #include "queues/placed_ranges.hpp"
 #include "queues/receive_queue.hpp"
+#include "wire/opcode_traits.hpp"
 
 namespace mrc::transport {
 
@@ -20,21 +22,25 @@ namespace mrc::transport {
 constexpr size_t kOrderedTail = 64;
 
 // The record of one packet that has work left or bytes to protect. A packet with neither needs no
-// record, even if it arrived out of order.
+// record, even if it arrived out of order. A packet that fills several scatter elements has a
+// record for each, and its work is in one of them.
 struct DeferredWork {
   wire::Psn psn;
   // This packet's payload is already in this range, which packets with lower PSNs must not write.
   // The size is 0 if the payload needs no such protection.
   uint32_t placed_size = 0;
   const uint8_t* placed = nullptr;
-  Immediate immediate;
-  // The held bytes are the end of the packet's payload. This is their rkey and remote address,
-  // which are checked again at placement, because the region may have been deregistered meanwhile.
-  uint32_t held_key;
-  uint64_t held_address;
-  // `immediate` is valid, and is waiting to complete a receive.
-  bool has_immediate = false;
-  // This many bytes of `held` are waiting to be placed.
+  ReceivedMessage message;
+  // These three fields are those of the packet's RETH and METH, except that `address` is that of
+  // the held bytes. They are checked again in the packet's turn, because a region may have been
+  // deregistered meanwhile.
+  uint32_t key;
+  uint64_t address;
+  uint16_t number;
+  wire::Operation operation = wire::Operation::kNone;
+  // `message` is waiting to complete a receive.
+  bool takes_receive = false;
+  // This many bytes from the end of the packet's payload are waiting in `held`.
   uint8_t held_size = 0;
   // The 7 extra bytes let the held range start on a word boundary, so that no word is torn.
   std::array<uint8_t, kOrderedTail + 7> held;
@@ -42,12 +48,12 @@ struct DeferredWork {
 
 // Why a packet needs a record, which decides how much of the pool the packet may draw on.
 enum class Deferral : uint8_t {
-  // The packet has the expected PSN, and its immediate finds no receive. It always gets a record.
+  // The packet has the expected PSN, and its work must wait. It always gets a record.
   kExpected,
   // An earlier packet is missing, and will arrive within a few round trips.
   kEarly,
-  // An immediate of the QP has no receive, and the program may take any time to post one.
-  kBehindImmediate,
+  // A message of the QP has no receive, and the program may take any time to post one.
+  kBehindUnreceived,
 };
 
 // An engine's supply of records. Each QP adds a few records that only it can use. Beyond those, a
@@ -67,9 +73,10 @@ class DeferredPool : NonMovable {
   // These two functions count a QP in and out. add_qp() may throw std::bad_alloc.
   void add_qp();
   void remove_qp() { --qps_; }
-  // These two functions account for one record of a QP that has `others` more. take() returns false
-  // if the QP may not have the record.
-  bool take(size_t others, Deferral reason);
+  // Returns whether a QP that has `others` records may have `count` more.
+  bool allows(size_t others, size_t count, Deferral reason) const;
+  // These two functions account for one record of a QP that has `others` more.
+  void take(size_t others) { shared_left_ -= others >= own_records_ ? 1 : 0; }
   void give_back(size_t others) { shared_left_ += others >= own_records_ ? 1 : 0; }
 
   int64_t shared_records_;
@@ -94,9 +101,10 @@ class DeferredList : NonMovable {
     if (size_ == 0) return nullptr;
     return front_is_straggler() ? &stragglers_.begin()->second : &recent_.front();
   }
-  // Inserts a blank record for `psn`, which must have none yet, and returns the record. Returns
-  // null if the pool refuses.
-  DeferredWork* insert(wire::Psn psn, Deferral reason);
+  // Returns whether the pool allows `count` more records, which must be 1 for kExpected.
+  bool has_room(size_t count, Deferral reason) const { return pool_.allows(size_, count, reason); }
+  // Inserts a blank record for `psn`, and returns the record. The list must have room.
+  DeferredWork& insert(wire::Psn psn);
   // Gives front(), which must exist, back to the pool.
   void pop_front();
 
@@ -127,7 +135,7 @@ class DeferredList : NonMovable {
   // This counts the records of both containers.
   size_t size_ = 0;
   std::list<DeferredWork, Allocator<DeferredWork>> recent_;
-  std::map<wire::Psn, DeferredWork, ByPsn, Allocator<Straggler>> stragglers_;
+  std::multimap<wire::Psn, DeferredWork, ByPsn, Allocator<Straggler>> stragglers_;
   PlacedRanges placed_;
 };
 

@@ -39,8 +39,8 @@ class IdTable {
 
   // Stores `object`, which must not be null, under a new id for which `wanted(id)` is true, and
   // returns the id. Ids are tried until a wanted id falls on a free slot. An id's low bits choose
-  // its slot, so `wanted` must judge only the high bits. Otherwise every slot that a wanted id can
-  // fall on may be taken, and the search would never end.
+  // its slot, so `wanted` must take one run of ids that are not all in use. Otherwise every slot
+  // that a wanted id can fall on may be taken, and the search would never end.
   template <typename Predicate>
   uint32_t insert(T* object, Predicate wanted) {
     if (2 * (size_ + 1) > slots_.size()) grow();

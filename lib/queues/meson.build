@@ -6,5 +6,7 @@ queues_sources = files(
   'deferred_work.cpp',
   'placed_ranges.cpp',
   'placement.cpp',
+  'posted_receives.cpp',
+  'receive_queue.cpp',
   'send_queue.cpp',
 )

@@ -32,8 +32,8 @@ class PlacedRanges {
   // Places bytes of packet `psn`, but skips those that packets with higher PSNs have filled.
   void place_around_later(wire::Psn psn, uint8_t* destination, const uint8_t* source,
                           size_t size) const;
-  // Acts like place_around_later(), and also records the bytes that it places. Call this at most
-  // once for each packet, with a `size` above 0.
+  // Acts like place_around_later(), and also records the bytes that it places. Each call needs
+  // kRangesPerPacket blocks of the pool, and a `size` above 0.
   void place_and_record(wire::Psn psn, uint8_t* destination, const uint8_t* source, size_t size);
   // Undoes the recording of a packet, which must have the lowest PSN of those recorded.
   void forget(wire::Psn psn, const uint8_t* destination, size_t size);

@@ -1,32 +1,36 @@
 #include "queues/send_queue.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <array>
 #include <cerrno>
 #include <cstring>
-#include <span>
-
-#include "wire/transport_headers.hpp"
 
 namespace mrc::transport {
+namespace {
+
+SgeList list_in(const ibv_send_wr& request) {
+  return {request.sg_list, static_cast<size_t>(request.num_sge)};
+}
+
+ibv_wc_opcode completion_opcode(wire::Operation operation) {
+  constexpr std::array kByOperation{IBV_WC_RDMA_WRITE, IBV_WC_SEND, IBV_WC_RDMA_READ,
+                                    IBV_WC_COMP_SWAP, IBV_WC_FETCH_ADD};
+  return kByOperation[static_cast<size_t>(operation)];
+}
+
+}  // namespace
 
 SendQueue::SendQueue(const ibv_qp_cap& limits, bool signal_all, CompletionQueue& completions,
                      uint32_t qpn)
-    : depth_(limits.max_send_wr),
-      max_gather_(limits.max_send_sge),
-      max_inline_(limits.max_inline_data),
+    : MessageQueue(limits.max_send_wr, limits.max_send_sge, limits.max_inline_data),
+      depth_(limits.max_send_wr),
       qpn_(qpn),
       common_flags_(signal_all ? IBV_SEND_SIGNALED : 0),
-      completions_(completions),
-      requests_(std::bit_ceil(depth_)),
-      mask_(requests_.size() - 1),
-      gather_lists_(max_gather_ > 1 ? requests_.size() * max_gather_ : 0),
-      inline_data_(requests_.size() * max_inline_) {}
+      completions_(completions) {}
 
 SendQueue::Checked SendQueue::check(const ibv_send_wr& request) const {
-  if (request.opcode != IBV_WR_RDMA_WRITE && request.opcode != IBV_WR_RDMA_WRITE_WITH_IMM)
-    return {EOPNOTSUPP};
-  if (!has_one_element(request) || request.sg_list == nullptr || max_gather_ == 0)
+  if (awaits_response(request.opcode)) return check_read(request);
+  if (!has_one_element(request) || request.sg_list == nullptr || max_elements() == 0)
     return check_list(request);
   const uint32_t length = request.sg_list->length;
   return {length <= wire::kMaxMessageSize ? 0 : EINVAL, length};
@@ -35,79 +39,112 @@ SendQueue::Checked SendQueue::check(const ibv_send_wr& request) const {
 [[gnu::noinline]] SendQueue::Checked SendQueue::check_list(const ibv_send_wr& request) const {
   const bool is_inline = (request.send_flags & IBV_SEND_INLINE) != 0;
   // Inline data is copied during the post, so one element is allowed even if max_send_sge is 0.
-  if (static_cast<uint32_t>(request.num_sge) > max_gather_ && !(is_inline && request.num_sge == 1))
+  if (static_cast<uint32_t>(request.num_sge) > max_elements() &&
+      !(is_inline && request.num_sge == 1))
     return {EINVAL};
   if (request.sg_list == nullptr && request.num_sge > 0) return {EINVAL};
-  uint64_t length = 0;
-  for (int i = 0; i < request.num_sge; ++i) length += request.sg_list[i].length;
-  if (length > (is_inline ? max_inline_ : wire::kMaxMessageSize)) return {EINVAL};
+  const uint64_t length = length_of(list_in(request));
+  if (length > (is_inline ? max_inline() : wire::kMaxMessageSize)) return {EINVAL};
   return {0, static_cast<uint32_t>(length)};
 }
 
-void SendQueue::post(const ibv_send_wr& request, uint32_t length, PacketNumber packets) {
-  const size_t slot = slots_.take() & mask_;
-  SendRequest& posted = requests_[slot];
-  posted.id = request.wr_id;
-  posted.remote_address = request.wr.rdma.remote_addr;
-  posted.first_packet = end_packet_;
-  posted.end_packet = end_packet_ += packets;
-  posted.remote_key = request.wr.rdma.rkey;
-  posted.length = length;
-  posted.receive_msn = 0;
-  posted.gather_count = 1;
-  posted.flags = (request.send_flags & SendRequest::kPostedFlags) | common_flags_;
-  if (request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
-    posted.immediate = request.imm_data;
-    posted.receive_msn = ++immediates_posted_;
-    posted.flags |= SendRequest::kImmediate;
-  }
-  if (!has_one_element(request)) return store_list(request, slot);
-  posted.only_element = *request.sg_list;
+[[gnu::noinline]] SendQueue::Checked SendQueue::check_read(const ibv_send_wr& request) const {
+  if ((request.send_flags & IBV_SEND_INLINE) != 0) return {EINVAL};
+  return {check_list(request).error,
+          request.opcode == IBV_WR_RDMA_READ ? 0 : uint32_t{sizeof(wire::AtomicOperands)}};
 }
 
-[[gnu::noinline]] void SendQueue::store_list(const ibv_send_wr& request, size_t slot) {
-  const std::span pieces(request.sg_list, static_cast<size_t>(request.num_sge));
-  SendRequest& posted = requests_[slot];
-  posted.gather_count = posted.is_inline() ? 0 : pieces.size();
-  if (!posted.is_inline()) {
-    std::copy(pieces.begin(), pieces.end(),
-              gather_lists_.data() + (pieces.empty() ? 0 : slot * max_gather_));
+Message& SendQueue::store_as_write(const ibv_send_wr& request, uint32_t length,
+                                   PacketNumber packets) {
+  constexpr unsigned kKeptFlags = IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_INLINE;
+  Message& message = append(length, packets);
+  slots_.take_before(end());
+  message.id = request.wr_id;
+  message.remote_address = request.wr.rdma.remote_addr;
+  message.remote_key = request.wr.rdma.rkey;
+  message.number = 0;
+  message.element_count = 1;
+  message.flags = (request.send_flags & kKeptFlags) | common_flags_;
+  return message;
+}
+
+void SendQueue::post(const ibv_send_wr& request, uint32_t length, PacketNumber packets) {
+  Message& message = store_as_write(request, length, packets);
+  if (request.opcode != IBV_WR_RDMA_WRITE) store_operation(request, message);
+  if (!has_one_element(request)) return store_list(request, message);
+  message.only_element = *request.sg_list;
+}
+
+[[gnu::noinline]] void SendQueue::store_operation(const ibv_send_wr& request, Message& message) {
+  using wire::Operation;
+  const ibv_wr_opcode opcode = request.opcode;
+  if (!awaits_response(opcode)) {
+    message.number = ++receives_taken_;
+    message.immediate = request.imm_data;
+    message.flags |= (request.send_flags & IBV_SEND_SOLICITED) |
+                     (opcode != IBV_WR_SEND ? Message::kImmediate : 0);
+    if (opcode == IBV_WR_RDMA_WRITE_WITH_IMM) return;
+    message.flags |= Message::flags_for(Operation::kSend);
+    message.remote_address = message.remote_key = 0;
     return;
   }
-  uint8_t* next = inline_data_.data() + slot * max_inline_;
-  for (const ibv_sge& piece : pieces) {
-    if (piece.length > 0)
-      std::memcpy(next, reinterpret_cast<const void*>(piece.addr), piece.length);
-    next += piece.length;
+  message.number = ++reads_posted_;
+  message.response_length = static_cast<uint32_t>(length_of(list_in(request)));
+  const bool swaps = opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
+  message.flags |= Message::flags_for(opcode == IBV_WR_RDMA_READ ? Operation::kRead
+                                      : swaps                    ? Operation::kCompareSwap
+                                                                 : Operation::kFetchAdd);
+  if (opcode == IBV_WR_RDMA_READ) return;
+  const auto& atomic = request.wr.atomic;
+  message.remote_address = atomic.remote_addr;
+  message.remote_key = atomic.rkey;
+  newest_operands().swap_or_add.set(swaps ? atomic.swap : atomic.compare_add);
+  newest_operands().compare.set(swaps ? atomic.compare_add : 0);
+}
+
+[[gnu::noinline]] void SendQueue::store_list(const ibv_send_wr& request, Message& message) {
+  const SgeList list = list_in(request);
+  message.element_count = message.is_inline() ? 0 : list.size();
+  if (!message.is_inline()) {
+    if (!list.empty()) std::copy(list.begin(), list.end(), newest_list());
+    return;
+  }
+  uint8_t* next = newest_inline_data();
+  for (const ibv_sge& element : list) {
+    if (element.length > 0)
+      std::memcpy(next, reinterpret_cast<const void*>(element.addr), element.length);
+    next += element.length;
   }
 }
 
 [[gnu::noinline]] bool SendQueue::complete_oldest(ibv_wc_status status) {
-  const uint64_t index = oldest_++;
-  const SendRequest& request = (*this)[index];
-  if (!request.is_signalled() && status == IBV_WC_SUCCESS) return true;
+  const uint64_t index = oldest();
+  const Message& message = (*this)[index];
+  forget_before(index + 1);
+  if (!message.is_signalled() && status == IBV_WC_SUCCESS) return true;
   ibv_wc completion{};
-  completion.wr_id = request.id;
+  completion.wr_id = message.id;
   completion.status = status;
-  completion.opcode = IBV_WC_RDMA_WRITE;
-  completion.byte_len = status == IBV_WC_SUCCESS ? request.length : 0;
+  completion.opcode = completion_opcode(message.operation());
+  if (status == IBV_WC_SUCCESS)
+    completion.byte_len = message.awaits_response() ? message.response_length : message.length;
   completion.qp_num = qpn_;
   return completions_.push(completion, slots_, index);
 }
 
 bool SendQueue::complete_before(uint64_t limit, PacketNumber end, uint32_t& immediates) {
-  const SendRequest* const requests = requests_.data();
-  const size_t mask = mask_;
-  uint64_t index = oldest_;
-  for (; index < limit && requests[index & mask].end_packet <= end; ++index) {
-    const SendRequest& request = requests[index & mask];
-    if (!request.has_immediate() && !request.is_signalled()) [[likely]]
+  const Message* const messages = slots().data();
+  const size_t mask = slots().size() - 1;
+  uint64_t index = oldest();
+  for (; index < limit && messages[index & mask].end_packet <= end; ++index) {
+    const Message& message = messages[index & mask];
+    if (!message.has_immediate() && !message.is_signalled()) [[likely]]
       continue;
-    immediates += request.has_immediate() ? 1 : 0;
-    oldest_ = index;
+    immediates += message.is_write_with_immediate() ? 1 : 0;
+    forget_before(index);
     if (!complete_oldest(IBV_WC_SUCCESS)) return false;
   }
-  oldest_ = index;
+  forget_before(index);
   return true;
 }
 
@@ -118,9 +155,8 @@ void SendQueue::flush() {
 void SendQueue::reset() {
   completions_.forget(slots_);
   slots_.reset();
-  oldest_ = 0;
-  end_packet_ = 0;
-  immediates_posted_ = 0;
+  clear();
+  receives_taken_ = reads_posted_ = 0;
 }
 
 }  // namespace mrc::transport

@@ -107,12 +107,20 @@ void Device::start() {
   end_process_with_program();
   try {
     ports_.open(link_.get());
-    engines_.start(config_, ports_, link_.get());
+    engines_.start(config_, ports_);
   } catch (...) {
     start_failure_ = std::current_exception();
     throw;
   }
+  started_at_ = Runner::now();
   started_ = true;
+}
+
+bool Device::links_may_be_training() {
+  constexpr Duration kLongestTraining = 10s;
+  const transport::Counters& counters = engines_.node_engine().shared().counters;
+  return Runner::now() - started_at_ < kLongestTraining &&
+         counters.total(&transport::PlaneCounters::links_lost) == 0;
 }
 
 void Device::flush_at_exit() {
@@ -129,6 +137,7 @@ void Device::stop_at_exit() {
   const bool stopped = engines_.stop_at_exit();
   if (started_) ports_.close();
   if (!stopped) return;
+  if (started_) engines_.log_totals();
   ports_.flush_capture();
   if (link_) link_->leave();
 }

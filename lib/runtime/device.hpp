@@ -90,6 +90,9 @@ class Device : NonMovable {
   bool link_up(path::Plane plane) const {
     return ports_.has_link(plane) && !engines_.policy().disabled_ports.contains(plane);
   }
+  // Returns whether the ports started so lately that their links may still be training, and none
+  // has been lost since. The device must have started.
+  bool links_may_be_training();
 
  private:
   Device();
@@ -116,6 +119,7 @@ class Device : NonMovable {
 
   std::optional<uint32_t> expected_path_mtu_;
   std::atomic<bool> started_ = false;
+  Instant started_at_;
   std::exception_ptr start_failure_;
 };
 

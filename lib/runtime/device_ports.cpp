@@ -15,6 +15,8 @@
 #include "engine/exchange.hpp"
 #include "host/checks.hpp"
 #include "ports/ring/ring_nic.hpp"
+#include "ports/shared/served_nic.hpp"
+#include "ports/shared/shared_interfaces.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/port_mtus.hpp"
 #include "runtime/secret.hpp"
@@ -25,7 +27,8 @@ namespace {
 // DPDK seldom says what is wrong with the host, so the host checks supply the error message. Most
 // checks are consulted only after a failure. The PCI, permissions and memlock checks come first,
 // because a driver that is denied its device or its DMA memory carries on with a dead port.
-std::unique_ptr<engine::Nic> open_or_explain(const NicRequest& request) {
+std::unique_ptr<engine::Nic> open_or_explain(const NicRequest& request,
+                                             const void* in_libmrc = nullptr) {
   const auto findings = host::check_set_up(host::Host::current(), request.config);
   const auto refuse_for = [&](std::optional<std::string_view> subject) {
     for (const host::Finding& finding : findings) {
@@ -38,7 +41,7 @@ std::unique_ptr<engine::Nic> open_or_explain(const NicRequest& request) {
   };
   for (const char* subject : {"PCI", "permissions", "memlock"}) refuse_for(subject);
   try {
-    return open_nic(request);
+    return open_nic(request, in_libmrc);
   } catch (const Error& error) {
     log::debug(error.what());
     if (error.code() != EINVAL) refuse_for(std::nullopt);
@@ -70,7 +73,8 @@ unsigned DevicePorts::descriptors_needed() const {
   // The default device needs only the link's file, the control socket and a file that is read.
   constexpr unsigned kForDefaultDevice = 4;
   if (config_.ports[0].kind == config::PortConfig::Kind::kRing) return kForDefaultDevice;
-  unsigned needed = kForDevice;
+  // Shared interfaces also have a link's file, and a descriptor that watches their sockets.
+  unsigned needed = kForDevice + (config_.has_only_kernel_interfaces() ? 2 : 0);
   for (const config::PortConfig& port : config_.ports)
     needed +=
         port.kind == config::PortConfig::Kind::kKernelInterface ? kForKernelPort : kForDpdkPort;
@@ -103,12 +107,32 @@ void DevicePorts::open_capture_file() {
                  std::chrono::steady_clock::now().time_since_epoch());
 }
 
+size_t DevicePorts::frames_held() const {
+  size_t frames = size_t{config_.engines() - 1} * engine::HandOverRing::kCapacity;
+  for (const config::Faults& faults : faults_) frames += faults.frames_held();
+  return frames;
+}
+
 void DevicePorts::open(const ring::LocalLink* link) {
-  size_t held_frames = size_t{config_.engines() - 1} * engine::HandOverRing::kCapacity;
-  for (const config::Faults& faults : faults_) held_frames += faults.frames_held();
-  nic_ = link != nullptr
-             ? ring::open_nic(config_, *link, held_frames, static_cast<uint32_t>(secret()))
-             : open_or_explain({config_, held_frames});
+  if (link != nullptr)
+    return use(ring::open_nic(config_, *link, frames_held(), static_cast<uint32_t>(secret())));
+  if (auto served = sharing::attach_to_server(config_, frames_held()))
+    return use(std::move(served));
+  const auto open_ports = [this](std::optional<unsigned> range) {
+    return open_or_explain({.config = config_, .extra_frames = frames_held(), .qp_range = range});
+  };
+  use(config_.has_only_kernel_interfaces()
+          ? sharing::share_interfaces(config_, secret(), open_ports)
+          : open_ports(std::nullopt));
+}
+
+void DevicePorts::open_for_server(unsigned threads, const void* in_libmrc) {
+  use(open_or_explain({.config = config_, .extra_frames = frames_held(), .port_threads = threads},
+                      in_libmrc));
+}
+
+void DevicePorts::use(std::unique_ptr<engine::Nic> nic) {
+  nic_ = std::move(nic);
   nic_->maintain(std::chrono::steady_clock::now());
   record_port_mtus(config_, *nic_);
   for (path::Plane plane = 0; plane < config_.planes(); ++plane)
@@ -141,6 +165,7 @@ transport::Settings DevicePorts::transport_settings() const {
         {port.next_hop.value_or(wire::MacAddress::broadcast()), info(plane).mac, port.vlan});
     megabits += assumed_speed_mbps(plane);
   }
+  settings.sharing = nic_->sharing();
   settings.largest_path_mtu = config_.largest_path_mtu();
   if (megabits > 0) settings.congestion.bytes_per_second = megabits * 1e6 / 8;
   return settings;
@@ -148,23 +173,26 @@ transport::Settings DevicePorts::transport_settings() const {
 
 std::vector<engine::Port*> DevicePorts::wrap_for_engine(unsigned engine) {
   std::vector<engine::Port*> ports;
-  for (path::Plane plane = 0; plane < config_.planes(); ++plane) {
-    engine::Port* port = &nic_->port(engine, plane);
-    if (faults_[plane].any()) {
-      // The ends of a link may be given one seed, and must not fail in step.
-      const uint64_t seed = mix(fault_seed_) + engine * path::kMaxPlanes + plane +
-                            mix(config_.transport.address.bytes.back());
-      wrappers_.push_back(std::make_unique<engine::FaultPort>(*port, pool(engine), faults_[plane],
-                                                              *fault_epoch_, seed));
-      port = wrappers_.back().get();
-    }
-    if (capture_) {
-      wrappers_.push_back(std::make_unique<engine::CapturePort>(*port, *capture_));
-      port = wrappers_.back().get();
-    }
-    ports.push_back(port);
-  }
+  for (path::Plane plane = 0; plane < config_.planes(); ++plane)
+    ports.push_back(&wrap(engine, plane));
   return ports;
+}
+
+engine::Port& DevicePorts::wrap(unsigned engine, path::Plane plane) {
+  engine::Port* port = &nic_->port(engine, plane);
+  if (faults_[plane].any()) {
+    // The ends of a link may be given one seed, and must not fail in step.
+    const uint64_t seed = mix(fault_seed_) + engine * path::kMaxPlanes + plane +
+                          mix(config_.transport.address.bytes.back());
+    wrappers_.push_back(std::make_unique<engine::FaultPort>(*port, pool(engine), faults_[plane],
+                                                            *fault_epoch_, seed));
+    port = wrappers_.back().get();
+  }
+  if (capture_) {
+    wrappers_.push_back(std::make_unique<engine::CapturePort>(*port, *capture_));
+    port = wrappers_.back().get();
+  }
+  return *port;
 }
 
 // DPDK vdevs, such as memif, are skipped, because their full ring holds the sender back and drops

@@ -29,10 +29,13 @@ class DevicePorts : NonMovable {
   // Creates the file that MRC_PCAP names, if any. Call this before open(). Unlike open(), this step
   // may be tried again after a failure.
   void open_capture_file();
-  // Loads the driver, starts the ports and writes their MTUs into the config. A process can call
-  // this only once, even if the call throws. `link` is the default device's shared-memory link, and
-  // is null on any other device.
+  // Starts the ports, or attaches to the server that has them, and writes their MTUs into the
+  // config. A process can call this only once, even if the call throws. `link` is the default
+  // device's shared-memory link, and is null on any other device.
   void open(const ring::LocalLink* link);
+  // Acts like open() for `mrc serve`, whose `threads` share out the ports (see NicRequest).
+  // `in_libmrc` is as for beside_libmrc().
+  void open_for_server(unsigned threads, const void* in_libmrc);
   bool are_open() const { return nic_ != nullptr; }
 
   void flush_capture();
@@ -54,6 +57,11 @@ class DevicePorts : NonMovable {
   // Returns the engine's port on each plane, inside any fault and capture wrappers. Each call makes
   // new wrappers, so call this once for each engine.
   std::vector<engine::Port*> wrap_for_engine(unsigned engine);
+  engine::Port& wrap(unsigned engine, path::Plane plane);
+  // These three are as in engine::Nic.
+  engine::Port* local_port(unsigned engine) { return nic_->local_port(engine); }
+  engine::Doorbell* doorbell() { return nic_->doorbell(); }
+  std::function<void()> doorbell_arming() { return nic_->doorbell_arming(); }
 
   // Returns whether the ports should be polled without pause, as a PCI NIC's should.
   bool need_spinning() const { return nic_->needs_spinning(); }
@@ -73,6 +81,8 @@ class DevicePorts : NonMovable {
 
  private:
   unsigned descriptors_needed() const;
+  size_t frames_held() const;
+  void use(std::unique_ptr<engine::Nic> nic);
   // Returns the port's reported speed, or 100 Gb/s for a PCI port that reports no speed yet.
   double assumed_speed_mbps(path::Plane plane) const;
 

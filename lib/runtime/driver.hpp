@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 
 #include "config/device_config.hpp"
 #include "ports/nic.hpp"
@@ -20,6 +21,11 @@ struct NicRequest {
   // The driver hurries to connect a memif port that is down. A switch clears this, because it is
   // normal for some of its hosts to be absent.
   bool expects_peers = true;
+  // Kernel interfaces deliver only the MRC packets for this range of QP numbers, and for QP 2.
+  std::optional<unsigned> qp_range{};
+  // If this is not 0, the ports are dealt in turn to this many threads, which take the place of the
+  // engines. Each port then has one pair of queues, and takes its buffers from its thread's pool.
+  unsigned port_threads = 0;
 };
 
 // The driver's module exports this structure as `mrc_dpdk_driver`.

@@ -25,22 +25,23 @@ void EngineGroup::unlock() {
   if (has_warnings) log::write_deferred();
 }
 
-void EngineGroup::start(const config::DeviceConfig& config, DevicePorts& ports,
-                        const ring::LocalLink* link) {
+void EngineGroup::start(const config::DeviceConfig& config, DevicePorts& ports) {
   const transport::Settings settings = ports.transport_settings();
-  exchange_ = std::make_unique<engine::Exchange>(config.engines());
-  if (link != nullptr) exchange_->replace_doorbell(0, link->table()[link->end()].doorbell);
+  exchange_ = std::make_unique<engine::Exchange>(
+      config.engines(), settings.sharing ? transport::Sharing::kBitsInRange : 24);
+  if (engine::Doorbell* shared = ports.doorbell()) exchange_->replace_doorbell(0, *shared);
 
   for (unsigned index = 0; index < size(); ++index) {
     wire::FramePool& pool = ports.pool(index);
     slots_[index].build(std::make_unique<transport::EngineShared>(settings, slots_[index].memory(),
                                                                   directory_, pool, secret()),
                         pool, ports.wrap_for_engine(index), *exchange_, index);
+    slots_[index].engine().set_local_port(ports.local_port(index));
     log_sick_planes(slots_[index]);
     slots_[index].engine().set_qp_number_key(secret_key());
   }
   for (unsigned index = 0; index < size(); ++index)
-    slots_[index].start_thread(thread_setup(index, config, ports, link));
+    slots_[index].start_thread(thread_setup(index, config, ports));
 }
 
 void EngineGroup::log_sick_planes(EngineSlot& slot) {
@@ -57,10 +58,11 @@ void EngineGroup::log_sick_planes(EngineSlot& slot) {
 }
 
 Runner::Setup EngineGroup::thread_setup(unsigned index, const config::DeviceConfig& config,
-                                        DevicePorts& ports, const ring::LocalLink* link) {
+                                        DevicePorts& ports) {
   Runner::Setup setup;
   setup.doorbell = &exchange_->doorbell(index);
-  setup.senders_ring = link != nullptr;
+  if (index == 0) setup.arm_doorbell = ports.doorbell_arming();
+  setup.senders_ring = ports.doorbell() != nullptr && !setup.arm_doorbell;
   // The program needs one core, and the rest of the host another. Without a third core, a spinning
   // thread would keep the program from running for milliseconds, so the thread sleeps briefly
   // between polls.
@@ -97,6 +99,23 @@ bool EngineGroup::for_each_at_exit(void (Runner::*step)()) {
     if (slot.is_running()) (slot.runner().*step)();
   }
   return true;
+}
+
+void EngineGroup::log_totals() noexcept try {
+  if (!log::informing()) return;
+  uint64_t sent = 0;
+  uint64_t received = 0;
+  uint64_t resent = 0;
+  for (EngineSlot& slot : slots_) {
+    const transport::Counters& counters = slot.shared().counters;
+    sent += counters.total(&transport::PlaneCounters::bytes_sent) - counters.bytes_resent;
+    received += counters.total(&transport::PlaneCounters::bytes_received);
+    resent += counters.packets_resent;
+  }
+  log::info(fmt::format("mrc0 sent {} bytes, received {} bytes, and resent {} packets", sent,
+                        received, resent));
+} catch (const std::exception&) {
+  return;  // There is no memory for the line.
 }
 
 }  // namespace mrc::runtime

@@ -35,9 +35,8 @@ class EngineGroup : NonMovable {
   EngineSlot& node_engine() { return slots_.front(); }
 
   // The caller of the next three functions holds the group's lock. start() comes first, is called
-  // once, and needs open `ports`. `link` is the default device's shared-memory link, and is null on
-  // any other device.
-  void start(const config::DeviceConfig& config, DevicePorts& ports, const ring::LocalLink* link);
+  // once, and needs open `ports`.
+  void start(const config::DeviceConfig& config, DevicePorts& ports);
   // Returns the engine with the fewest QPs.
   EngineSlot& least_loaded();
   size_t qp_count() const;
@@ -57,12 +56,14 @@ class EngineGroup : NonMovable {
   // 100 ms, they leave that engine and the later ones as they are, and return false.
   bool flush_at_exit() { return for_each_at_exit(&Runner::send_delayed_acks); }
   bool stop_at_exit() { return for_each_at_exit(&Runner::stop); }
+  // Logs what the engines have carried, after stop_at_exit() has succeeded.
+  void log_totals() noexcept;
 
  private:
   void log_sick_planes(EngineSlot& slot);
   bool for_each_at_exit(void (Runner::*step)());
-  Runner::Setup thread_setup(unsigned index, const config::DeviceConfig& config, DevicePorts& ports,
-                             const ring::LocalLink* link);
+  Runner::Setup thread_setup(unsigned index, const config::DeviceConfig& config,
+                             DevicePorts& ports);
 
   EngineLock registration_lock_;
   std::vector<EngineSlot> slots_;

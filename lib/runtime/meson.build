@@ -1,7 +1,8 @@
 # The process's device: threads, locks, fork, exit, and loading the DPDK driver.
 may_use = [
   'lib/base', 'lib/wire', 'lib/topology', 'lib/path', 'lib/queues', 'lib/link', 'lib/node',
-  'lib/engine', 'lib/config', 'lib/host', 'lib/ports', 'lib/ports/ring', 'lib/runtime/runner',
+  'lib/engine', 'lib/config', 'lib/host', 'lib/ports', 'lib/ports/ring', 'lib/ports/shared',
+  'lib/runtime/runner',
 ]
 
 runtime_sources = files(
@@ -12,4 +13,5 @@ runtime_sources = files(
   'inquiry.cpp',
   'port_mtus.cpp',
   'process_exit.cpp',
+  'run_record.cpp',
 )

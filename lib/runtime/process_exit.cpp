@@ -25,9 +25,10 @@ constexpr Duration kThreadCheckInterval = 250ms;
 
 // The lasting threads of the library and of DPDK, which renamed its own in release 23.11. A thread
 // with any other name counts as the program's.
-constexpr std::array<std::string_view, 10> kLibraryThreads{
-    "mrc-engine", "mrc-ports",       "mrc-control", "mrc-caller",      "mrc-events",
-    "mrc-exit",   "eal-intr-thread", "dpdk-intr",   "iavf-event-thre", "dpdk-iavf-event"};
+constexpr std::array<std::string_view, 12> kLibraryThreads{
+    "mrc-engine",      "mrc-ports", "mrc-control",     "mrc-caller",
+    "mrc-events",      "mrc-cm",    "mrc-wake",        "mrc-exit",
+    "eal-intr-thread", "dpdk-intr", "iavf-event-thre", "dpdk-iavf-event"};
 
 bool is_library_thread(const std::string& id) {
   const auto name = first_line_of(fmt::format("/proc/self/task/{}/comm", id));

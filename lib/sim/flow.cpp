@@ -9,57 +9,47 @@ namespace mrc::sim {
 namespace {
 
 constexpr transport::DomainId kOnlyDomain{1};
-constexpr uint64_t kEndlessSize = uint64_t{1} << 56;
 
-transport::QueuePair::Setup qp_setup(SimulatedHost& host, uint32_t sends, uint32_t receives,
-                                     const char*& failure) {
+transport::QueuePair::Setup qp_setup(SimulatedHost& host, size_t sends, size_t receives,
+                                     Progress& progress, size_t flow) {
   return {kOnlyDomain,
-          {sends, receives, 1, 0, 0},
+          {static_cast<uint32_t>(sends), static_cast<uint32_t>(receives), 1, 0, 0},
           true,
           transport::Ordering::kMrc,
           &host.completions(),
           &host.completions(),
-          [&failure](const transport::QueuePair::Failure& why) { failure = why.cause; }};
+          [&progress, flow](const transport::QueuePair::Failure& why) {
+            progress.on_failed(flow, why.cause);
+          }};
 }
 
 }  // namespace
 
-void Series::extend_to(Duration time) {
-  while (static_cast<size_t>(time / interval_) >= most_) {
-    bytes_.resize(most_);
-    for (size_t i = 0; i < most_ / 2; ++i) bytes_[i] = bytes_[2 * i] + bytes_[2 * i + 1];
-    bytes_.resize(most_ / 2);
-    interval_ *= 2;
-  }
-  bytes_.resize(std::max(bytes_.size(), static_cast<size_t>(time / interval_) + 1));
-}
-
 SharedFlowState::SharedFlowState(const Scenario& scenario, TargetMemory::Check check)
     : memory(scenario.flows.size(), std::move(check)),
-      noise(kMessage + kWindows),
-      goodput(scenario.sample.value_or(5us), scenario.sample ? 4000 : 400) {
+      noise(FlowPlan::kMessage + kWindows),
+      progress(scenario) {
   Random random(scenario.seed);
   for (uint8_t& byte : noise) byte = static_cast<uint8_t>(random.next());
 }
 
 Flow::Flow(const Scenario& scenario, size_t number, SharedFlowState& flow_state,
-           SimulatedHost& sender, SimulatedHost& receiver, bool has_own_series)
+           SimulatedHost& sender, SimulatedHost& receiver)
     : plan_(scenario.flows[number]),
       number_(number),
       flow_state_(flow_state),
       source_(sender.memory(),
               {kOnlyDomain, flow_state.noise.data(), flow_state.noise.size(), 0, 0}),
-      target_(receiver.memory(),
-              {kOnlyDomain, flow_state.memory.range_of(number),
-               std::min(plan_.size.value_or(kEndlessSize), flow_state.memory.range_size()), 0,
-               IBV_ACCESS_REMOTE_WRITE}),
-      sending_(sender.engine(), qp_setup(sender, static_cast<uint32_t>(depth(plan_)), 0, failure_)),
+      target_(receiver.memory(), {kOnlyDomain, flow_state.memory.range_of(number),
+                                  std::min(plan_.size.value_or(FlowPlan::kEndlessSize),
+                                           flow_state.memory.range_size()),
+                                  0, IBV_ACCESS_REMOTE_WRITE}),
+      sending_(sender.engine(), qp_setup(sender, plan_.depth(), 0, flow_state.progress, number)),
       receiving_(receiver.engine(),
-                 qp_setup(receiver, 0, static_cast<uint32_t>(depth(plan_)), failure_)) {
-  if (has_own_series) series_ = flow_state.goodput;
+                 qp_setup(receiver, 0, plan_.depth(), flow_state.progress, number)) {
   connect(sending_, receiver, receiving_, scenario);
   connect(receiving_, sender, sending_, scenario);
-  for (size_t i = 0; plan_.fed_by && i < depth(plan_); ++i) post_receive({});
+  for (size_t i = 0; plan_.fed_by && i < plan_.depth(); ++i) post_receive({});
 }
 
 void Flow::connect(engine::ScheduledQp& qp, const SimulatedHost& peer,
@@ -82,19 +72,14 @@ void Flow::connect(engine::ScheduledQp& qp, const SimulatedHost& peer,
 }
 
 const uint8_t* Flow::content_at(uint64_t offset) const {
-  return &flow_state_.noise[mix(mix(number_) + offset / SharedFlowState::kMessage) %
-                                SharedFlowState::kWindows +
-                            offset % SharedFlowState::kMessage];
+  return &flow_state_
+              .noise[mix(mix(number_) + offset / FlowPlan::kMessage) % SharedFlowState::kWindows +
+                     offset % FlowPlan::kMessage];
 }
 
 void Flow::post(uint64_t available, Instant now) {
-  if (ended() || flow_state_.now < plan_.start) return;
-  const uint64_t end = std::min(plan_.size.value_or(kEndlessSize),
-                                plan_.fed_by ? plan_.head_start + available : kEndlessSize);
-  while (posted_ < end && posted_ - completed_ < plan_.posted && outstanding_ < depth(plan_)) {
-    const uint64_t length =
-        std::min({end - posted_, SharedFlowState::kMessage - posted_ % SharedFlowState::kMessage,
-                  plan_.posted});
+  if (flow_state_.progress.has_ended(number_) || flow_state_.now < plan_.start) return;
+  while (const uint64_t length = plan_.next_write(posted_, completed_, outstanding_, available)) {
     ibv_sge piece{static_cast<uint64_t>(content_at(posted_) - flow_state_.noise.data()),
                   static_cast<uint32_t>(length), source_.key()};
     ibv_send_wr write{};
@@ -103,7 +88,7 @@ void Flow::post(uint64_t available, Instant now) {
     write.num_sge = 1;
     write.opcode = plan_.fed_by ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
     write.wr.rdma = {posted_, target_.key()};
-    if (sending_.post_send(write, now) != 0) return;
+    if (sending_.post_all({&write, 1}, now) != 0) return;
     posted_ += length;
     ++outstanding_;
   }
@@ -124,17 +109,14 @@ void Flow::on_completion(const ibv_wc& completion, Instant now) {
   }
   --outstanding_;
   completed_ += completion.byte_len;
-  if (completed_ == plan_.size) finished_at_ = flow_state_.now;
+  if (completed_ == plan_.size) flow_state_.progress.on_finished(number_, flow_state_.now);
 }
 
 void Flow::on_placed(uint64_t address, std::span<const uint8_t> bytes) {
-  const bool is_right =
-      address % SharedFlowState::kMessage + bytes.size() <= SharedFlowState::kMessage &&
-      std::memcmp(bytes.data(), content_at(address), bytes.size()) == 0;
+  const bool is_right = address % FlowPlan::kMessage + bytes.size() <= FlowPlan::kMessage &&
+                        std::memcmp(bytes.data(), content_at(address), bytes.size()) == 0;
   wrong_packets_ += is_right ? 0 : 1;
-  placed_ += bytes.size();
-  flow_state_.goodput.add(flow_state_.now, bytes.size());
-  if (series_) series_->add(flow_state_.now, bytes.size());
+  flow_state_.progress.on_delivered(number_, bytes.size(), flow_state_.now);
 }
 
 }  // namespace mrc::sim

@@ -3,44 +3,19 @@
 // than the host has memory.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 
 #include "sim/host.hpp"
+#include "sim/progress.hpp"
 #include "sim/target_memory.hpp"
 
 namespace mrc::sim {
-
-// A time series of byte counts. Whenever there would be more than `most` intervals, neighbouring
-// intervals are merged in pairs, so a long run takes no more memory. `most` must be even.
-class Series {
- public:
-  explicit Series(Duration interval, size_t most) : interval_(interval), most_(most) {}
-
-  // Here and in extend_to(), `time` counts from the start of the run.
-  void add(Duration time, uint64_t bytes) {
-    extend_to(time);
-    bytes_[static_cast<size_t>(time / interval_)] += bytes;
-  }
-  // Adds empty intervals until the series covers `time`.
-  void extend_to(Duration time);
-  Duration interval() const { return interval_; }
-  const std::vector<uint64_t>& bytes() const { return bytes_; }
-
- private:
-  Duration interval_;
-  size_t most_;
-  std::vector<uint64_t> bytes_;
-};
 
 // The state that all flows share. Each message's payload is a slice of `noise`, a buffer of random
 // bytes. The flow's number and the message's number choose the slice, so the receiver can tell what
 // every byte should be.
 struct SharedFlowState {
-  // A flow's bytes are divided into messages of this size. A message is sent as one write or as
-  // several, and no write spans two messages.
-  static constexpr uint64_t kMessage = 1 << 20;
   // A message's slice starts at one of this many offsets in `noise`.
   static constexpr uint64_t kWindows = 1 << 16;
 
@@ -49,8 +24,7 @@ struct SharedFlowState {
 
   TargetMemory memory;
   std::vector<uint8_t> noise;
-  // This counts the payload bytes that all flows have placed.
-  Series goodput;
+  Progress progress;
   // This is the virtual time since the start of the run. The simulation keeps it up to date.
   Duration now{};
 };
@@ -59,11 +33,8 @@ struct SharedFlowState {
 // request is the flow's number, which is its index in Scenario::flows.
 class Flow : NonMovable {
  public:
-  // With `has_own_series`, the flow records its own goodput as well as adding to the shared series.
   Flow(const Scenario& scenario, size_t number, SharedFlowState& flow_state, SimulatedHost& sender,
-       SimulatedHost& receiver, bool has_own_series);
-  // Returns the most completions that a flow can have waiting at one end.
-  static size_t depth(const FlowPlan& plan) { return plan.posted / SharedFlowState::kMessage + 2; }
+       SimulatedHost& receiver);
 
   // Posts as many writes as the flow's FlowPlan allows. In a ring all-reduce, a flow passes on what
   // the previous flow in the ring has delivered, and `available` is that flow's
@@ -79,19 +50,7 @@ class Flow : NonMovable {
   // Returns the bytes of the writes whose immediates have completed at the receiver. Only a ring
   // all-reduce sends immediates, so other flows return 0.
   uint64_t received_in_order() const { return received_in_order_; }
-  // Returns all the bytes that have arrived, in any order.
-  uint64_t bytes_placed() const { return placed_; }
-  bool ended() const { return finished_at_ || failure_ != nullptr; }
-  // Returns when the last write completed at the sender, counted from the start of the run.
-  const std::optional<Duration>& finished_at() const { return finished_at_; }
-  // Returns why a QP of the flow failed, or null.
-  const char* failure() const { return failure_; }
-  // Whether every byte was correct and, if the flow has finished, the number of bytes placed equals
-  // its size.
-  bool data_is_right() const {
-    return wrong_packets_ == 0 && (!finished_at_ || placed_ == plan_.size);
-  }
-  std::optional<Series>& series() { return series_; }
+  bool data_is_right() const { return wrong_packets_ == 0; }
 
  private:
   // Returns the place in `noise` of the byte at this offset in the flow.
@@ -107,16 +66,12 @@ class Flow : NonMovable {
   transport::MemoryRegion target_;
   engine::ScheduledQp sending_;
   engine::ScheduledQp receiving_;
-  std::optional<Series> series_;
   // `posted_` and `completed_` count bytes, and `outstanding_` counts writes.
   uint64_t posted_ = 0;
   uint64_t completed_ = 0;
   size_t outstanding_ = 0;
   uint64_t received_in_order_ = 0;
-  uint64_t placed_ = 0;
   uint64_t wrong_packets_ = 0;
-  std::optional<Duration> finished_at_;
-  const char* failure_ = nullptr;
 };
 
 }  // namespace mrc::sim

@@ -6,6 +6,7 @@ may_use = [
 sim_sources = files(
   'flow.cpp',
   'host.cpp',
+  'progress.cpp',
   'result.cpp',
   'scenario.cpp',
   'simulation.cpp',

@@ -21,6 +21,7 @@ using config::TableReader;
 
 constexpr double kBytesPerHost = 200e3;
 constexpr double kBytesPerFlow = 40e3;
+constexpr double kBytesPerRoceQp = 1.5e3;
 
 enum class TrafficPattern : uint8_t { kFlow, kPermutation, kIncast, kRing, kAllToAll };
 
@@ -63,6 +64,8 @@ class WorkloadReader {
           "a workload without a 'size' never ends; give it one, or give the run a 'duration'");
     }
     model_.start = table_.duration("start").value_or(0ns);
+    if (scenario.duration && model_.start >= *scenario.duration)
+      table_.fail("start", "this workload would start after the run's end; raise 'duration'");
     model_.posted = table_.size("posted", 4096, 1 << 30).value_or(32 << 20);
   }
 
@@ -170,6 +173,40 @@ void read_transport(const toml::table* section, Scenario& scenario) {
   config::read_congestion(table, settings.congestion);
 }
 
+// The default sizes grow with the speed of a host, which is that of RoCE's links.
+RoceSettings read_roce(const toml::table* section, const fabric::Fabric& fabric) {
+  static const toml::table none;
+  const TableReader table(section != nullptr ? *section : none, "[roce]",
+                          {"qps", "pfc", "dcqcn", "convergence", "timeout", "buffer", "ecn_from",
+                           "ecn_to", "cnp_interval", "cut_interval", "rate_timer"});
+  const double gbps = std::max(fabric.topology.planes * fabric.bits_per_second / 1e9, 10.0);
+  RoceSettings roce{.buffer = 320e3 * gbps, .ecn_from = 4e3 * gbps, .ecn_to = 16e3 * gbps};
+  // A timeout must outlast a round trip, and a wait behind a full buffer.
+  roce.timeout = std::max(
+      {roce.timeout, 4 * fabric.base_rtt(),
+       from_seconds(2 * roce.ecn_to * 8 / fabric.topology.planes / fabric.bits_per_second)});
+  assign(roce.qps, table.integer("qps", 1, kMostRoceQps));
+  assign(roce.pfc, table.flag("pfc"));
+  assign(roce.dcqcn, table.flag("dcqcn"));
+  assign(roce.convergence, table.duration("convergence"));
+  assign(roce.buffer, table.size("buffer", 64 << 10, uint64_t{1} << 32));
+  assign(roce.ecn_from, table.size("ecn_from", 0, uint64_t{1} << 32));
+  assign(roce.ecn_to, table.size("ecn_to", 1, uint64_t{1} << 32));
+  if (roce.ecn_to <= roce.ecn_from) {
+    table.fail(table.has("ecn_to") ? "ecn_to" : "ecn_from",
+               fmt::format("'ecn_to' ({:.0f} bytes) must be above 'ecn_from' ({:.0f})", roce.ecn_to,
+                           roce.ecn_from));
+  }
+  for (const auto& [key, time] : {std::pair{"timeout", &roce.timeout},
+                                  {"cnp_interval", &roce.cnp_interval},
+                                  {"cut_interval", &roce.cut_interval},
+                                  {"rate_timer", &roce.rate_timer}}) {
+    assign(*time, table.duration(key));
+    if (table.has(key) && (*time < 1us || *time > 100s)) table.expect(key, "from 1us to 100s");
+  }
+  return roce;
+}
+
 SlowHost read_slow_host(const toml::table& section, const fabric::Topology& topology) {
   const TableReader table(section, "[[slow_host]]", {"host", "rate", "ring"});
   for (const char* key : {"host", "rate"}) {
@@ -186,7 +223,7 @@ Scenario read_scenario(const std::string& path, const Variation& variation) {
   const toml::table root = TableReader::parse_text(TableReader::read_file(path), path);
   const TableReader file(root, "the file",
                          {"title", "context", "seed", "duration", "sample", "fabric", "switch",
-                          "transport", "workload", "slow_host", "fault"});
+                          "transport", "roce", "workload", "slow_host", "fault"});
   Scenario scenario;
   scenario.title = file.text("title").value_or(std::filesystem::path(path).stem());
   scenario.context = file.text("context").value_or("");
@@ -198,12 +235,21 @@ Scenario read_scenario(const std::string& path, const Variation& variation) {
   }
 
   fabric::Fabric& fabric = scenario.fabric = fabric::read_fabric(file);
-  if (variation.baseline) fabric.routing = {.mode = path::RoutingMode::kEcmp};
-  read_transport(file.table("transport"), scenario);
-  if (variation.baseline) scenario.host_settings.routing.spray = false;
   MemoryBudget budget;
   budget.spend(static_cast<double>(fabric::Network::memory_needed(fabric.topology)), file,
                "fabric");
+  scenario.faults = fabric::read_faults(file, fabric.topology);
+  if (variation.without_faults) scenario.faults.clear();
+  scenario.roce = read_roce(file.table("roce"), fabric);
+  assign(scenario.roce.qps, variation.roce_qps);
+  const bool keeps_one_path = variation.transport != Transport::kMrc;
+  if (keeps_one_path) {
+    scenario.merged_planes = fabric.topology.planes;
+    fabric::merge_planes(fabric, scenario.faults);
+    fabric.routing = {.mode = path::RoutingMode::kEcmp};
+  }
+  read_transport(file.table("transport"), scenario);
+  if (keeps_one_path) scenario.host_settings.routing.spray = false;
 
   if (!file.has("workload")) file.expect("workload", "a [[workload]] section");
   for (const toml::table* section : file.tables("workload"))
@@ -214,11 +260,13 @@ Scenario read_scenario(const std::string& path, const Variation& variation) {
   const auto senders =
       static_cast<double>(std::min<size_t>(scenario.flows.size(), fabric.topology.hosts));
   budget.spend(senders * (2 * kBytesPerHost + window), file, "workload");
+  if (variation.transport == Transport::kRoce) {
+    budget.spend(static_cast<double>(scenario.flows.size()) * scenario.roce.qps * kBytesPerRoceQp,
+                 file, "workload");
+  }
 
   for (const toml::table* section : file.tables("slow_host"))
     scenario.slow_hosts.push_back(read_slow_host(*section, fabric.topology));
-  scenario.faults = fabric::read_faults(file, fabric.topology);
-  if (variation.without_faults) scenario.faults.clear();
   return scenario;
 }
 

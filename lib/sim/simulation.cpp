@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <memory>
-#include <numeric>
 #include <vector>
 
 namespace mrc::sim {
 namespace {
 
-constexpr size_t kMostOwnSeries = 32;
 // A host's polls are at least this far apart, so that virtual time always advances.
 constexpr Duration kShortestPoll = 10ns;
 // A stuck QP runs out of retries long before this time has passed.
@@ -23,27 +21,25 @@ Simulation::Simulation(const Scenario& scenario)
                     flows_[flow].on_placed(offset, payload);
                   }),
       network_(scenario.fabric, pool_, *this, scenario.seed),
-      slots_(scenario.fabric.topology.hosts),
-      fed_flows_(scenario.flows.size()) {
+      slots_(scenario.fabric.topology.hosts) {
   for (const fabric::Fault& fault : scenario.faults) {
     network_.schedule(fault, kOrigin);
-    if (fault.kind <= fabric::Fault::Kind::kFlap && !scenario.flows.empty())
+    if (fault.kills() && !scenario.flows.empty())
       tap_ = [this](const wire::Frame& frame, Instant now) { watch_.on_sent(frame, now); };
   }
   create_hosts();
   for (size_t number = 0; number < scenario.flows.size(); ++number) {
     const FlowPlan& plan = scenario.flows[number];
     flows_.emplace_back(scenario, number, flow_state_, *slots_[plan.from].host,
-                        *slots_[plan.to].host, scenario.flows.size() <= kMostOwnSeries);
-    if (plan.fed_by) fed_flows_[*plan.fed_by] = number;
+                        *slots_[plan.to].host);
   }
 }
 
 void Simulation::create_hosts() {
   std::vector<size_t> completions(slots_.size());
   for (const FlowPlan& plan : scenario_.flows) {
-    completions[plan.from] += Flow::depth(plan);
-    completions[plan.to] += Flow::depth(plan);
+    completions[plan.from] += plan.depth();
+    completions[plan.to] += plan.depth();
   }
   for (uint32_t number = 0; number < slots_.size(); ++number) {
     if (completions[number] == 0 && !scenario_.maps) continue;
@@ -103,17 +99,10 @@ void Simulation::run_host(uint32_t number, Instant now) {
   slots_[number].wakes = kNever;
   host.poll(now);
   for (ibv_wc completion{}; host.completions().poll({&completion, 1}).count == 1;) {
-    Flow& flow = flows_[completion.wr_id];
-    flow.on_completion(completion, now);
-    if (completion.status != IBV_WC_SUCCESS) {
-      // The run ends here, because results after a failure would mean little.
-      flows_finished_ = flows_.size();
-    } else if (completion.opcode == IBV_WC_RDMA_WRITE) {
-      flows_finished_ += flow.ended() ? 1 : 0;
-      drive(completion.wr_id, now);
-    } else {
-      drive(*fed_flows_[completion.wr_id], now);
-    }
+    flows_[completion.wr_id].on_completion(completion, now);
+    if (completion.status != IBV_WC_SUCCESS) continue;
+    const bool was_sent = completion.opcode == IBV_WC_RDMA_WRITE;
+    drive(was_sent ? completion.wr_id : *flow_state_.progress.next_in_ring(completion.wr_id), now);
   }
   wake(number, std::max(host.deadline(), now + kShortestPoll));
 }
@@ -125,16 +114,12 @@ void Simulation::note_loads() {
 }
 
 void Simulation::run() {
-  std::vector<size_t> starts(flows_.size());
-  std::iota(starts.begin(), starts.end(), 0);
-  std::stable_sort(starts.begin(), starts.end(), [&](size_t a, size_t b) {
-    return flows_[a].plan().start < flows_[b].plan().start;
-  });
+  const std::vector<size_t> starts = flow_state_.progress.starting_order();
   const Instant end = scenario_.duration ? kOrigin + *scenario_.duration : kNever;
   Instant half_time = scenario_.duration ? kOrigin + *scenario_.duration / 2 : kNever;
   Instant last_poll = kOrigin;
 
-  for (auto next = starts.begin(); scenario_.maps || flows_finished_ < flows_.size();) {
+  for (auto next = starts.begin(); scenario_.maps || !flow_state_.progress.is_over();) {
     const Instant alarm = alarms_.empty() ? kNever : alarms_.top().first;
     const Instant start = next == starts.end() ? kNever : kOrigin + flows_[*next].plan().start;
     const Instant now = std::min({network_.next_event(), alarm, start, half_time, end});
@@ -145,7 +130,7 @@ void Simulation::run() {
     if (now == network_.next_event()) {
       network_.run_next_event();
     } else if (now == start) {
-      drive(*next, now);
+      drive(*next, last_poll = now);
       wake(flows_[*next++].plan().from, now);
     } else if (now == alarm) {
       const uint32_t host = alarms_.top().second;

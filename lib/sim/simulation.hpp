@@ -22,8 +22,8 @@ class Simulation final : fabric::Network::Edge {
  public:
   explicit Simulation(const Scenario& scenario);
 
-  // Call this once. It returns when the scenario's duration is over, every flow is done, a request
-  // fails, or nothing more can happen. result() reports any failure.
+  // Call this once. It returns when the scenario's duration is over, every flow is done or has
+  // failed, or nothing more can happen. result() reports any failure.
   void run();
   // Call this after run(). It returns the document that `mrc sim --json` prints.
   OrderedJson result();
@@ -63,8 +63,6 @@ class Simulation final : fabric::Network::Edge {
   // one, so that the result can show the loads without the start-up.
   void note_loads();
 
-  OrderedJson describe_flows();
-  OrderedJson describe_links() const;
   OrderedJson describe_hosts() const;
 
   const Scenario& scenario_;
@@ -76,10 +74,7 @@ class Simulation final : fabric::Network::Edge {
   SimulatedHost::Tap tap_;
   std::vector<HostSlot> slots_;
   std::deque<Flow> flows_;
-  // In a ring all-reduce, this maps each flow to the next flow.
-  std::vector<std::optional<size_t>> fed_flows_;
   std::priority_queue<Alarm, std::vector<Alarm>, std::greater<>> alarms_;
-  size_t flows_finished_ = 0;
   // note_loads() fills this in. The index is twice a cable's number, plus 1 for the downward
   // direction.
   std::vector<uint64_t> packets_at_half_time_;

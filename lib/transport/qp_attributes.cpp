@@ -10,11 +10,6 @@
 namespace mrc::transport {
 namespace {
 
-constexpr uint8_t kEndlessRnrRetries = 7;
-// An immediate waits at least this long for a posted receive. The program competes
-// with the engine for a core, so it may post later than the RNR timers of hardware NICs allow for.
-constexpr Duration kLeastReceiveWait = 100ms;
-
 struct Transition {
   ibv_qp_state from;
   ibv_qp_state to;
@@ -37,7 +32,9 @@ constexpr unsigned kMrcUntilRts =
 constexpr unsigned kMrcUntilRtr = kMrcUntilRts | MRC_QP_MAX_WIMM_DEST | MRC_QP_MPR_DEST |
                                   MRC_QP_CAP | MRC_QP_EV_PROFILE_ID | MRC_QP_CC_PROFILE_ID;
 
-constexpr std::array<Transition, 5> kTransitions{{
+using Transitions = std::array<Transition, 5>;
+
+constexpr Transitions kRcTransitions{{
     {IBV_QPS_RESET, IBV_QPS_INIT, 0, kAnyTime, kMrcUntilRtr},
     {IBV_QPS_INIT, IBV_QPS_INIT, 0, kAnyTime, kMrcUntilRtr},
     {IBV_QPS_INIT, IBV_QPS_RTR, kFixedAtRtr, kAnyTime | kFixedAtRtr, kMrcUntilRtr},
@@ -45,18 +42,31 @@ constexpr std::array<Transition, 5> kTransitions{{
     {IBV_QPS_RTS, IBV_QPS_RTS, 0, kAnyTime, kMrcAnyTime},
 }};
 
-void check_transition(ibv_qp_state from, ibv_qp_state to, const QpChange& change) {
-  const auto* rule =
-      std::find_if(kTransitions.begin(), kTransitions.end(),
-                   [&](const Transition& t) { return t.from == from && t.to == to; });
-  if (rule == kTransitions.end()) {
+constexpr unsigned kUdAnyTime =
+    IBV_QP_STATE | IBV_QP_CUR_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY;
+constexpr Transitions kUdTransitions{{
+    {IBV_QPS_RESET, IBV_QPS_INIT, IBV_QP_QKEY, kUdAnyTime, 0},
+    {IBV_QPS_INIT, IBV_QPS_INIT, 0, kUdAnyTime, 0},
+    {IBV_QPS_INIT, IBV_QPS_RTR, 0, kUdAnyTime, 0},
+    {IBV_QPS_RTR, IBV_QPS_RTS, IBV_QP_SQ_PSN, kUdAnyTime | IBV_QP_SQ_PSN, 0},
+    {IBV_QPS_RTS, IBV_QPS_RTS, 0, kUdAnyTime, 0},
+}};
+
+void check_transition(const Transitions& rules, ibv_qp_state from, ibv_qp_state to,
+                      const QpChange& change) {
+  const auto* rule = std::find_if(rules.begin(), rules.end(), [&](const Transition& t) {
+    return t.from == from && t.to == to;
+  });
+  if (rule == rules.end()) {
     throw Error(to == IBV_QPS_SQD ? EOPNOTSUPP : EINVAL,
                 "a QP cannot go from {} to {}; the order is RESET, INIT, RTR, RTS", to_string(from),
                 to_string(to));
   }
   if (const unsigned missing = rule->required & ~change.verbs_mask; missing != 0) {
     throw Error(EINVAL, "moving a QP to {} needs {}; the mask lacks {:#x}", to_string(to),
-                to == IBV_QPS_RTR ? "IBV_QP_AV, PATH_MTU, DEST_QPN and RQ_PSN" : "IBV_QP_SQ_PSN",
+                to == IBV_QPS_INIT  ? "IBV_QP_QKEY"
+                : to == IBV_QPS_RTR ? "IBV_QP_AV, PATH_MTU, DEST_QPN and RQ_PSN"
+                                    : "IBV_QP_SQ_PSN",
                 missing);
   }
   if (const unsigned extra = change.verbs_mask & ~rule->verbs_allowed; extra != 0) {
@@ -82,6 +92,7 @@ void merge(ibv_qp_attr& to, const ibv_qp_attr& from, unsigned mask) {
   take(IBV_QP_ACCESS_FLAGS, &ibv_qp_attr::qp_access_flags);
   take(IBV_QP_PKEY_INDEX, &ibv_qp_attr::pkey_index);
   take(IBV_QP_PORT, &ibv_qp_attr::port_num);
+  take(IBV_QP_QKEY, &ibv_qp_attr::qkey);
   take(IBV_QP_AV, &ibv_qp_attr::ah_attr);
   take(IBV_QP_PATH_MTU, &ibv_qp_attr::path_mtu);
   take(IBV_QP_DEST_QPN, &ibv_qp_attr::dest_qp_num);
@@ -119,12 +130,7 @@ void check_values(const ibv_qp_attr& verbs, unsigned mask) {
   check_range("dest_qp_num", verbs.dest_qp_num, 0, 0xFFFFFF);
   check_range("timeout", verbs.timeout, 0, 31);
   check_range("min_rnr_timer", verbs.min_rnr_timer, 0, 31);
-  if ((mask & IBV_QP_AV) == 0) return;
-  if (verbs.ah_attr.is_global == 0) {
-    throw Error(EINVAL,
-                "on Ethernet a peer is named by its GID; set ah_attr.is_global and grh.dgid");
-  }
-  check_range("ah_attr.grh.sgid_index", verbs.ah_attr.grh.sgid_index, 0, kGidCount - 1);
+  if ((mask & IBV_QP_AV) != 0) check_address(verbs.ah_attr);
 }
 
 void check_values(const mrc_qp_attr& mrc) {
@@ -147,14 +153,6 @@ void check_values(const mrc_qp_attr& mrc) {
   }
 }
 
-// Decodes min_rnr_timer. Code 2 is 20 µs, the time doubles every two codes, and code 0 is the
-// longest time.
-Duration rnr_timer(uint8_t code) {
-  if (code == 1) return 10us;
-  const unsigned step = code == 0 ? 32 : code;
-  return (step % 2 == 0 ? 10us : 15us) * (1 << (step / 2));
-}
-
 }  // namespace
 
 QpAttributes::QpAttributes() {
@@ -170,7 +168,7 @@ QpAttributes::QpAttributes() {
   mrc.retry = {7, 0};
 }
 
-QpAttributes QpAttributes::changed(const QpChange& change) const {
+QpAttributes QpAttributes::changed(const QpChange& change, ibv_qp_type type) const {
   if ((change.verbs_mask != 0 && change.verbs == nullptr) ||
       (change.mrc_mask != 0 && change.mrc == nullptr)) {
     throw Error(EINVAL,
@@ -184,7 +182,7 @@ QpAttributes QpAttributes::changed(const QpChange& change) const {
   next.verbs.qp_state = next.verbs.cur_qp_state = to;
   if (to == IBV_QPS_ERR) return next;
 
-  check_transition(from, to, change);
+  check_transition(type == IBV_QPT_UD ? kUdTransitions : kRcTransitions, from, to, change);
   if (change.verbs_mask != 0) merge(next.verbs, *change.verbs, change.verbs_mask);
   if (change.mrc_mask != 0) merge(next.mrc, *change.mrc, change.mrc_mask);
   next.mrc_given |= change.mrc_mask;
@@ -195,14 +193,7 @@ QpAttributes QpAttributes::changed(const QpChange& change) const {
   return next;
 }
 
-Peer::Identity QpAttributes::peer() const {
-  const ibv_global_route& route = verbs.ah_attr.grh;
-  // Many programs set a hop limit of 1 to mean "the same subnet". An MRC fabric routes between its
-  // switches, so 1 selects the default hop limit.
-  return {std::bit_cast<wire::IpAddress>(route.dgid), verbs.dest_qp_num,
-          route.hop_limit > 1 ? route.hop_limit : uint8_t{0},
-          wire::TrafficClass{route.traffic_class}.dscp()};
-}
+Peer::Identity QpAttributes::peer() const { return peer_at(verbs.ah_attr, verbs.dest_qp_num); }
 
 RetryPolicy QpAttributes::retry_policy() const {
   const bool timeout_given = (mrc_given & MRC_QP_TIMEOUT) != 0;
@@ -215,13 +206,56 @@ RetryPolicy QpAttributes::retry_policy() const {
                             counts_given ? mrc.retry.exp_cnt : 0);
 }
 
-Responder::Permissions QpAttributes::permissions() const {
-  return {.remote_write = (verbs.qp_access_flags & IBV_ACCESS_REMOTE_WRITE) != 0};
+Permissions QpAttributes::permissions() const {
+  return {.access = verbs.qp_access_flags,
+          .read_depth = std::min<uint32_t>(verbs.max_dest_rd_atomic, kMaxReadDepth),
+          .rnr_timer = verbs.min_rnr_timer};
 }
 
-Duration QpAttributes::receive_wait(Ordering ordering) const {
-  if (ordering == Ordering::kMrc || verbs.rnr_retry >= kEndlessRnrRetries) return Duration::max();
-  return std::max(verbs.rnr_retry * rnr_timer(verbs.min_rnr_timer), kLeastReceiveWait);
+Requester::Limits QpAttributes::requester_limits(Ordering ordering) const {
+  // An immediate draws no RNR NAK with the peer's `min_rnr_timer`, so this QP's own stands in.
+  const bool is_endless = ordering == Ordering::kMrc || verbs.rnr_retry >= kEndlessRnrRetries;
+  const Duration wait =
+      std::max(verbs.rnr_retry * rnr_timer(verbs.min_rnr_timer), kLeastReceiveWait);
+  // NICs keep the logarithm of the depth, so programs that give 0 count on getting 1.
+  return {.receive_wait = is_endless ? Duration::max() : wait,
+          .rnr_retry = verbs.rnr_retry,
+          .read_depth = std::clamp<uint32_t>(verbs.max_rd_atomic, 1, kMaxReadDepth)};
+}
+
+void check_address(const ibv_ah_attr& address) {
+  if (address.is_global == 0) {
+    throw Error(EINVAL,
+                "on Ethernet a peer is named by its GID; set ah_attr.is_global and grh.dgid");
+  }
+  check_range("ah_attr.grh.sgid_index", address.grh.sgid_index, 0, kGidCount - 1);
+}
+
+Peer::Identity peer_at(const ibv_ah_attr& address, uint32_t qpn) {
+  const ibv_global_route& route = address.grh;
+  // Many programs set a hop limit of 1 to mean "the same subnet". An MRC fabric routes between its
+  // switches, so 1 selects the default hop limit.
+  return {std::bit_cast<wire::IpAddress>(route.dgid), qpn,
+          route.hop_limit > 1 ? route.hop_limit : uint8_t{0},
+          wire::TrafficClass{route.traffic_class}.dscp()};
+}
+
+void check_route(const Settings& settings, const Peer::Identity& peer) {
+  settings.check_peer_address(peer.address);
+  if (const auto& clos = settings.routing.clos;
+      clos && path::reach_between(path::Location::of(settings.address),
+                                  path::Location::of(peer.address)) > clos->widest()) {
+    throw Error(EINVAL,
+                "the fabric has no path from {} to {}; in a rail-only fabric, connect NICs of the "
+                "same rail",
+                settings.address.to_string(), peer.address.to_string());
+  }
+  if (peer.dscp != 0 && (peer.dscp == settings.dialect.dscp_trimmed ||
+                         peer.dscp == settings.dialect.dscp_trimmed_last_hop)) {
+    throw Error(EINVAL,
+                "traffic_class has DSCP {}, which marks trimmed packets; choose another DSCP",
+                peer.dscp);
+  }
 }
 
 const char* to_string(ibv_qp_state state) {

@@ -7,7 +7,7 @@
 #include <infiniband/verbs.h>
 #include <mrc_ext.h>
 
-#include "transport/requester/retry_timer.hpp"
+#include "transport/requester/requester.hpp"
 #include "transport/responder/responder.hpp"
 
 namespace mrc::transport {
@@ -46,7 +46,7 @@ struct QpAttributes {
 
   // Returns a copy with `change` applied, or throws an Error that names the attribute at fault. A
   // move to RESET restores the defaults, and a move to RESET or ERR ignores the other attributes.
-  QpAttributes changed(const QpChange& change) const;
+  QpAttributes changed(const QpChange& change, ibv_qp_type type) const;
 
   // Returns the path MTU in bytes.
   uint32_t path_mtu() const { return 128U << verbs.path_mtu; }
@@ -55,12 +55,17 @@ struct QpAttributes {
   // Uses MRC's timeout and retry counts where the program has set them, and otherwise those of
   // verbs.
   RetryPolicy retry_policy() const;
-  Responder::Permissions permissions() const;
-  // Returns how long an immediate of this QP may wait for the peer to post a receive, or
-  // Duration::max() for no limit. No packet carries the peer's `min_rnr_timer`, so this QP's own
-  // stands in. `ordering` tells a plain QP from an MRC QP, to which `rnr_retry` does not apply.
-  Duration receive_wait(Ordering ordering) const;
+  Permissions permissions() const;
+  // `ordering` tells a plain QP from an MRC QP, to which `rnr_retry` does not apply.
+  Requester::Limits requester_limits(Ordering ordering) const;
 };
+
+// Throws unless `address` names a peer in the way that this device needs.
+void check_address(const ibv_ah_attr& address);
+// Returns the peer that a checked address names.
+Peer::Identity peer_at(const ibv_ah_attr& address, uint32_t qpn);
+// Throws if the device has no path to the peer, or cannot use the DSCP.
+void check_route(const Settings& settings, const Peer::Identity& peer);
 
 const char* to_string(ibv_qp_state state);
 

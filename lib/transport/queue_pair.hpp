@@ -1,5 +1,5 @@
-// A queue pair (QP): one end of an MRC connection. The class runs the QP state machine, and owns
-// the work queues, the requester that sends writes and the responder that receives them.
+// A queue pair (QP): one end of an RC connection, or a UD endpoint. The class runs the QP state
+// machine, and owns the work queues and the two halves that send and receive.
 //
 // A QueuePair does no I/O and reads no clock. The engine passes in work requests, packets and the
 // time, under its lock. The QueuePair produces completions, a deadline for on_timer(), and frames,
@@ -10,7 +10,10 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 
+#include "transport/datagram/datagram_receiver.hpp"
+#include "transport/datagram/datagram_sender.hpp"
 #include "transport/qp_attributes.hpp"
 #include "transport/requester/requester.hpp"
 #include "transport/responder/responder.hpp"
@@ -20,8 +23,7 @@ namespace mrc::transport {
 class QueuePair : NonMovable {
  public:
   struct Failure {
-    // This is the asynchronous event to raise. It is empty if a send completion reports the
-    // failure.
+    // This is the asynchronous event to raise. It is empty if a completion reports the failure.
     std::optional<ibv_event_type> event;
     const char* cause;
   };
@@ -32,12 +34,27 @@ class QueuePair : NonMovable {
     ibv_qp_cap limits;
     // This is verbs' `sq_sig_all`.
     bool signal_all;
+    // Only a QP with RC's ordering has the operations that MRC 1.0 lacks.
     Ordering ordering;
     // Both CQs are required, may be the same, and must outlive the QP.
     CompletionQueue* send_completions;
     CompletionQueue* receive_completions;
     // This is called after a failure has moved the QP to ERR, but not when modify() does so.
     std::function<void(const Failure&)> on_failure;
+    // This is IBV_QPT_RC or IBV_QPT_UD. A UD QP takes only address handles of `context`.
+    ibv_qp_type type = IBV_QPT_RC;
+    const ibv_context* context = nullptr;
+    // The QP takes its receives from this SRQ, if any, which must outlive the QP. Whenever such a
+    // QP has moved to ERR, `on_last_receive` is called.
+    PostedReceives* shared_receives = nullptr;
+    std::function<void()> on_last_receive = [] {};
+
+    bool supports(ibv_wr_opcode opcode) const {
+      const auto code = static_cast<uint32_t>(opcode);
+      if (type == IBV_QPT_UD) return code == IBV_WR_SEND || code == IBV_WR_SEND_WITH_IMM;
+      return code <=
+             (ordering == Ordering::kRc ? IBV_WR_ATOMIC_FETCH_AND_ADD : IBV_WR_RDMA_WRITE_WITH_IMM);
+    }
   };
 
   QueuePair(EngineShared& shared, uint32_t number, Setup setup);
@@ -46,11 +63,6 @@ class QueuePair : NonMovable {
   ibv_qp_state state() const { return attributes_.verbs.qp_state; }
   const QpAttributes& attributes() const { return attributes_; }
   const Setup& setup() const { return setup_; }
-  // The engine reads these to schedule the QP. The peer is null before RTR, and the requester is
-  // null unless the QP is in RTS.
-  const SendQueue& sends() const { return sends_; }
-  const Peer* peer() const { return peer_.get(); }
-  const Requester* requester() const { return requester_.get(); }
 
   // Throws an Error if the change is not allowed. The QP is then unchanged.
   void modify(const QpChange& change);
@@ -60,8 +72,8 @@ class QueuePair : NonMovable {
   // its EV profile if the new version needs other outer (SRv6) headers.
   void apply_policy();
   QpStatus status() const;
-  // Returns the QP's view of the health of its EVs (paths), or null unless the QP is in RTS.
-  const path::EvSet* ev_set() const { return requester_ ? &requester_->ev_set() : nullptr; }
+  // Returns the QP's view of the health of its EVs (paths), or null if the QP has none.
+  const path::EvSet* ev_set() const;
 
   // These functions return 0, or else post nothing and return an errno value. Sends need RTS, and
   // receives any state but RESET. In ERR, both are accepted and complete at once as flushed. A send
@@ -72,12 +84,13 @@ class QueuePair : NonMovable {
   //
   // The functions for sends use `now` only to start the retry timer of an idle QP. While
   // packets_outstanding() is not 0, the caller may therefore save a clock read and pass any time.
-  int post_send(const ibv_send_wr& request, Instant now) { return post_all({&request, 1}, now); }
   int post_list(const ibv_send_wr*& next, Instant now);
   int post_all(std::span<const ibv_send_wr> requests, Instant now);
-  // This uses `now` only if waiting_for_receive(). The waiting write then completes, and the caller
-  // must call flush_acks().
+  // This uses `now` only if waiting_for_receive(), and then acts like on_receive_posted() too.
   int post_receive(const ibv_recv_wr& request, Instant now);
+  // Completes the write that was waiting_for_receive(), if any. The caller must then call
+  // flush_acks().
+  void on_receive_posted(Instant now);
 
   // Handles a packet that arrived on the port of `plane`. The caller must have checked the packet's
   // iCRC, unless a switch trimmed off the payload.
@@ -85,10 +98,12 @@ class QueuePair : NonMovable {
   // Starts a run of writes behind `packet`, which receive() has just been given. Returns the
   // responder for the run's packets, or null if no run can follow.
   Responder* begin_run(const wire::Packet& packet, Responder::Run& run) const;
+  StreamReceiver* begin_run(const wire::Packet& packet, StreamReceiver::Run& run) const;
   void end_run(const Responder::Run& run, const wire::Packet& last, path::Plane plane);
   // Sends the acknowledgements that are due. Call this after each burst, and after on_timer().
   void flush_acks() {
     if (responder_) responder_->flush_acks();
+    if (requester_) requester_->flush_acks();
   }
 
   // Returns whether a write with immediate has arrived, and cannot complete until the program posts
@@ -97,9 +112,26 @@ class QueuePair : NonMovable {
   // Returns whether the peer is a QP of this same device.
   bool is_looped() const { return peer_ && peer_->is_self(); }
   // Returns whether transmit() would send a packet, provided that a port has room.
-  bool wants_to_send() const { return requester_ && requester_->wants_to_send(); }
-  // Returns how many packets were sent and are not yet covered by a transport ACK.
-  size_t packets_outstanding() const { return requester_ ? requester_->packets_outstanding() : 0; }
+  bool wants_to_send() const {
+    return (requester_ && requester_->stream().wants_to_send()) ||
+           (reads() != nullptr && reads()->wants_to_send()) ||
+           (datagram_sender_ && datagram_sender_->wants_to_send());
+  }
+  // Returns whether no plane has a link and a next hop for the packet that the QP wants to send.
+  bool lacks_links() const {
+    return datagram_sender_ ? datagram_sender_->lacks_path() : peer_->linked_planes().empty();
+  }
+  // Returns how many packets of requests were sent and are not yet covered by a transport ACK.
+  size_t packets_outstanding() const {
+    return requester_ ? requester_->stream().packets_outstanding() : 0;
+  }
+  // Calls `visit` with each of the QP's streams, of which there are at most two: that of its own
+  // requests, and that of its responses.
+  template <typename Visit>
+  void each_stream(Visit visit) const {
+    if (requester_) visit(std::as_const(*requester_).stream());
+    if (reads() != nullptr) visit(reads()->stream());
+  }
   // Puts up to `budget` data packets in the outbox, and returns how many.
   size_t transmit(size_t budget, bool has_next_turn, Instant now);
 
@@ -108,6 +140,7 @@ class QueuePair : NonMovable {
   void on_timer(Instant now);
 
  private:
+  const ReadResponder* reads() const { return responder_ ? responder_->reads() : nullptr; }
   // Throws unless the EV profile and the congestion control profile in `attributes` each name an
   // ONLINE profile, or have the id 0, which asks for the device's default.
   void check_profiles(const QpAttributes& attributes) const;
@@ -118,38 +151,57 @@ class QueuePair : NonMovable {
   // These two functions carry out the moves to RTR and to RTS.
   void start_receiving(const QpAttributes& attributes);
   void start_sending(const QpAttributes& attributes);
-  SendQueue::Checked check(const ibv_send_wr& request) const;
-  // In ERR the requests are flushed, and in any other state refused.
-  int post_list_without_requester(const ibv_send_wr*& next);
   // Carries out the move to RESET, which discards all work requests without completing them.
   void disconnect();
   // Carries out the move to ERR, which completes all work requests as flushed.
   void enter_error();
-  // Calls fail() if the requester or the responder has recorded a new failure.
+  // Calls fail() if one of the QP's halves has recorded a new failure.
   void check_for_failure();
-  // Moves the QP to ERR for a recorded failure, and then calls `on_failure`. If the requester
-  // failed, the oldest send first completes with the error.
-  void fail();
+  // Moves the QP to ERR, and then calls `on_failure`. After a SendFailure, the oldest send first
+  // completes with the error.
+  void fail(const Failure& failure);
+  void fail(SendFailure failure);
+
+  // check_other() takes any request but a write without an immediate on an RC QP.
+  SendQueue::Checked check(const ibv_send_wr& request) const;
+  SendQueue::Checked check_other(const ibv_send_wr& request) const;
+  // Allocates what a READ or an atomic needs. It may throw std::bad_alloc.
+  void prepare_for_read(ibv_wr_opcode opcode);
+  // Serves a UD QP, and an RC QP that is not in RTS.
+  template <bool kIsSimpleWrite>
+  int post_one(const ibv_send_wr& request, Requester& requester, Instant now);
+  int post_list_without_requester(const ibv_send_wr*& next);
+
   std::optional<Drop> reason_to_drop(const wire::Packet& packet) const;
-  // Passes a packet to the requester or the responder, according to its opcode.
+  bool p_key_matches(const wire::Packet& packet) const;
+  // These functions pass a packet to the right half of the QP, according to its opcode.
   void dispatch(const wire::Packet& packet, path::Plane plane, Instant now);
+  void dispatch_extension(const wire::Packet& packet, path::Plane plane, Instant now);
+  void dispatch_trimmed(const wire::Packet& packet, path::Plane plane, Instant now);
+  void receive_without_responder(const wire::Packet& packet, path::Plane plane);
+  size_t transmit_both(size_t budget, bool has_next_turn, Instant now);
 
   EngineShared& shared_;
   uint32_t number_;
-  // The next three members are created at RTR. `node_` keeps the peer's entry, which has its next
-  // hops, in the device's directory of remote nodes.
+  // The responses went first in the last turn.
+  bool responses_led_ = false;
+  Setup setup_;
+  SendQueue sends_;
+  ReceiveQueue receives_;
+  // An RC QP creates the next three members at RTR. `node_` keeps the peer's entry, which has its
+  // next hops, in the device's directory of remote nodes.
   std::unique_ptr<Directory::Hold> node_;
   std::unique_ptr<Peer> peer_;
   // In ERR, the responder remains only if it caused the failure, so that it can repeat its NAK.
   std::unique_ptr<Responder> responder_;
   // The requester exists only in RTS.
   std::unique_ptr<Requester> requester_;
+  // A UD QP has these two members instead, from RTR and from RTS on.
+  std::unique_ptr<DatagramReceiver> datagram_receiver_;
+  std::unique_ptr<DatagramSender> datagram_sender_;
   // This is the id of the controller's congestion control profile that the requester uses. It is
   // empty if the requester uses the congestion settings of the config file.
   std::optional<uint64_t> cc_profile_;
-  Setup setup_;
-  SendQueue sends_;
-  ReceiveQueue receives_;
   QpAttributes attributes_;
 };
 

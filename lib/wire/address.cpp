@@ -42,6 +42,13 @@ std::string IpAddress::to_string() const {
   return inet_ntop(AF_INET6, bytes.data(), text.data(), text.size());
 }
 
+std::string IpAddress::to_gid_string() const {
+  std::string text;
+  for (size_t i = 0; i < bytes.size(); i += 2)
+    text += fmt::format("{}{:02x}{:02x}", i > 0 ? ":" : "", bytes[i], bytes[i + 1]);
+  return text;
+}
+
 IpAddress link_local_address(const MacAddress& mac) {
   const auto& b = mac.bytes;
   return {{0xFE, 0x80, 0, 0, 0, 0, 0, 0, static_cast<uint8_t>(b[0] ^ 2), b[1], b[2], 0xFF, 0xFE,

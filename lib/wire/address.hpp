@@ -40,6 +40,8 @@ struct IpAddress {
   }
   bool is_unicast() const;
   std::string to_string() const;
+  // Returns all eight groups in full, as sysfs shows a GID.
+  std::string to_gid_string() const;
   bool operator==(const IpAddress& other) const {
     return __builtin_bit_cast(__uint128_t, bytes) == __builtin_bit_cast(__uint128_t, other.bytes);
   }

@@ -99,7 +99,7 @@ class FrameTemplate {
       return;
     fitted_ = fitting;
     covered_ = static_cast<uint16_t>(udp_offset_ - inner_offset_ + sizeof(UdpHeader) + sizeof(Bth) +
-                                     ((body_size + 3) & ~size_t{3}));
+                                     padded(body_size));
     write_lengths(bytes_.data(), traffic_class, body_size);
   }
 
@@ -113,8 +113,7 @@ class FrameTemplate {
       header.set_flow(traffic_class, 0);
       header.payload_length.set(static_cast<uint16_t>(packet_end - offset - sizeof header));
     };
-    const size_t datagram =
-        sizeof(UdpHeader) + sizeof(Bth) + ((body_size + 3) & ~size_t{3}) + kIcrcSize;
+    const size_t datagram = sizeof(UdpHeader) + sizeof(Bth) + padded(body_size) + kIcrcSize;
     const size_t end = udp_offset_ + datagram;
     reinterpret_cast<UdpHeader*>(headers + udp_offset_)
         ->length.set(static_cast<uint16_t>(datagram));

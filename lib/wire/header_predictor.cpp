@@ -29,6 +29,8 @@ T read_once(T value) {
     return static_cast<size_t>(reinterpret_cast<const uint8_t*>(field) - frame);
   };
   if (offset_of(packet.udp + 1) > kCompareFrom + sizeof expected_) return;
+  // A probe or a NACK needs the parser, although its frame has the learnt shape.
+  if (least_size_ != UINT32_MAX && has_learnt_shape(frame)) return;
 
   expected_ = mask_ = {};
   const auto compare = [&](const auto& field, uint8_t bits = 0xFF, size_t size = 0) {
@@ -198,24 +200,31 @@ const Packet& HeaderPredictor::reread(const Frame& frame) {
 inline bool HeaderPredictor::match_body(size_t size) {
   const Bth& bth = *packet_.bth;
   const Opcode opcode = bth.opcode;
-  if (!is_write(opcode)) {
+  const auto* const body = reinterpret_cast<const uint8_t*>(&bth + 1);
+  size_t headers = sizeof(WriteHeaders);
+  if (has_reth(opcode)) {
+    if (!bth.timestamped()) return false;
+    const auto& [meth, tseth, reth] = *reinterpret_cast<const WriteHeaders*>(body);
+    packet_.meth = &meth;
+    packet_.tseth = &tseth;
+    packet_.reth = &reth;
+  } else {
     packet_.meth = nullptr;
     packet_.tseth = nullptr;
     packet_.reth = nullptr;
-    packet_.immediate = nullptr;
-    packet_.payload = {};
-    return (opcode == Opcode::kAck && size == sizeof(Aeth)) ||
-           (opcode == Opcode::kSack && size == sizeof(Sack));
+    if (!is_data(opcode)) {
+      packet_.immediate = nullptr;
+      packet_.payload = {};
+      return size == traits_of(opcode).control_size &&
+             (opcode == Opcode::kAck || opcode == Opcode::kSack || opcode == Opcode::kResponseSack);
+    }
+    headers = sizeof(Deth);
   }
   const bool immediate = has_immediate(opcode);
-  const size_t headers =
-      sizeof(Meth) + sizeof(Tseth) + sizeof(Reth) + (immediate ? sizeof(ImmDt) : 0);
+  packet_.immediate = immediate ? reinterpret_cast<const ImmDt*>(body + headers) : nullptr;
+  headers += immediate ? sizeof(ImmDt) : 0;
   const size_t pad = bth.pad();
-  if (!bth.timestamped() || size % 4 != 0 || size < headers + pad) return false;
-  packet_.meth = reinterpret_cast<const Meth*>(&bth + 1);
-  packet_.tseth = reinterpret_cast<const Tseth*>(packet_.meth + 1);
-  packet_.reth = reinterpret_cast<const Reth*>(packet_.tseth + 1);
-  packet_.immediate = immediate ? reinterpret_cast<const ImmDt*>(packet_.reth + 1) : nullptr;
+  if (size % 4 != 0 || size < headers + pad) return false;
   packet_.payload = {packet_.icrc - (size - headers), size - headers - pad};
   return true;
 }

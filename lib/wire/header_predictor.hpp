@@ -3,7 +3,7 @@
 // On one plane, nearly all frames share their VLAN, encapsulation, IP version, destination address
 // and UDP port, whichever peer and QP they belong to. The predictor learns these from a frame that
 // the parser and the device have accepted, and checks later frames with one masked comparison. It
-// takes only the common packets: untrimmed writes, ACKs and SACKs. Whatever it accepts, the parser
+// takes only the common packets: untrimmed data, ACKs and SACKs. Whatever it accepts, the parser
 // would accept too, with the same result.
 //
 // The packet's headers are copies, so they stay as they were checked even if the frame lies in
@@ -45,8 +45,8 @@ class HeaderPredictor : NonMovable {
   // Returns the result of the last match(), which must not have been null.
   const Packet& packet() const { return packet_; }
 
-  // Makes `frame` the model for a run of writes (see engine/write_run.hpp). It must be the last
-  // frame that was matched, and a write without an immediate.
+  // Makes `frame` the model for a run (see engine/receive_run.hpp). It must be the last
+  // frame that was matched, and have a RETH but no immediate.
   void begin_run(const Frame& frame);
   // Returns whether the frame has the model's size, and differs from it only in its path, opcode,
   // AckReq bit, PSN, METH, TSETH, address, message length and payload.

@@ -7,19 +7,6 @@
 namespace mrc::wire {
 namespace {
 
-// Returns the size of the header that must follow the BTH of a packet that is not a write.
-constexpr size_t control_header_size(Opcode opcode) {
-  switch (opcode) {
-    case Opcode::kAck: return sizeof(Aeth);
-    case Opcode::kEndpointRequest: return sizeof(Erth);
-    case Opcode::kEndpointResponse: return sizeof(Eeth);
-    case Opcode::kSack: return sizeof(Sack);
-    case Opcode::kNack: return sizeof(Neth);
-    case Opcode::kProbe: return sizeof(Peth);
-    default: return 0;
-  }
-}
-
 // Each function that returns a ParseResult parses the header that it is named for, and then the
 // rest of the frame. Each length that moves `next_` or `end_` is read once, so that the headers lie
 // within the frame even if another process changes the frame meanwhile.
@@ -128,27 +115,26 @@ class FrameParser {
     if (!take(packet_.bth)) return ParseResult::kTruncated;
     const Opcode opcode = packet_.bth->opcode;
     if (packet_.trim != Trim::kNone) {
-      if (is_write(opcode)) take_message_headers();
+      if (has_reth(opcode)) take_message_headers();
       return ParseResult::kOk;
     }
     if (left() < kIcrcSize) return ParseResult::kTruncated;
     end_ -= kIcrcSize;
     packet_.icrc = end_;
-    // The NACK for a trimmed packet carries that packet's UDP length instead of its own.
-    if (packet_.udp->length.get() != datagram_size && opcode != Opcode::kNack) {
+    if (packet_.udp->length.get() != datagram_size && !is_nack(opcode))
       return ParseResult::kMalformed;
-    }
-    if (is_write(opcode)) return write();
-    return left() < control_header_size(opcode) ? ParseResult::kTruncated : ParseResult::kOk;
+    if (is_data(opcode)) return data(opcode);
+    return left() < traits_of(opcode).control_size ? ParseResult::kTruncated : ParseResult::kOk;
   }
 
   bool take_message_headers() {
     return take(packet_.meth) && (!packet_.bth->timestamped() || take(packet_.tseth));
   }
 
-  ParseResult write() {
-    if (!take_message_headers() || !take(packet_.reth)) return ParseResult::kTruncated;
-    if (has_immediate(packet_.bth->opcode) && !take(packet_.immediate)) {
+  ParseResult data(Opcode opcode) {
+    const Deth* deth = nullptr;
+    if (!(has_reth(opcode) ? take_message_headers() && take(packet_.reth) : take(deth)) ||
+        (has_immediate(opcode) && !take(packet_.immediate))) {
       return ParseResult::kTruncated;
     }
     if (left() % 4 != 0 || left() < packet_.bth->pad()) return ParseResult::kMalformed;

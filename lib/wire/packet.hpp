@@ -10,7 +10,7 @@
 
 #include "wire/crc/crc32.hpp"
 #include "wire/network_headers.hpp"
-#include "wire/transport_headers.hpp"
+#include "wire/opcode_traits.hpp"
 
 namespace mrc::wire {
 
@@ -74,7 +74,7 @@ struct Packet {
   const Tseth* tseth = nullptr;
   const Reth* reth = nullptr;
   const ImmDt* immediate = nullptr;
-  // Only a write has a payload. The padding is left out.
+  // A control packet has no payload. The padding is left out.
   std::span<const uint8_t> payload;
   // The iCRC covers the frame's bytes from `covered` up to `icrc`, which is null if the packet was
   // trimmed.
@@ -83,9 +83,8 @@ struct Packet {
   Trim trim = Trim::kNone;
   bool congested = false;  // Either IP header has the ECN mark CE.
 
-  // Returns the header behind the BTH of a control packet, which is any packet but a write: an ACK,
-  // SACK, NACK or probe, or an endpoint request or response. The caller must choose `Header` by the
-  // opcode (see transport_headers.hpp), and the packet must not be trimmed.
+  // Returns the header behind the BTH of a control packet or a datagram. The caller must choose
+  // `Header` by the opcode (see transport_headers.hpp), and the packet must not be trimmed.
   template <typename Header>
   const Header& control() const {
     return *reinterpret_cast<const Header*>(bth + 1);

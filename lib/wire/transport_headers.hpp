@@ -2,9 +2,12 @@
 // the extended headers behind it (OCP MRC 1.0, sections 6.2.2 and 7.5.5 to 7.5.6).
 //
 // A write carries a BTH, a METH, an optional TSETH, a RETH, perhaps an immediate, and the payload.
-// Every other packet is a control packet, which carries a BTH and the one struct that Opcode names
-// for it. Packets arrive out of order, so a responder reports them with selective acknowledgements
-// (SACKs). An entropy value (EV) is the part of a packet's headers that selects its path.
+// A control packet carries a BTH and the one struct that Opcode names for it. Packets arrive out of
+// order, so a responder reports them with selective acknowledgements (SACKs). An entropy value (EV)
+// is the part of a packet's headers that selects its path.
+//
+// The opcodes from 0xE0 on are this project's extension, which docs/extension.md specifies. Its
+// SENDs, READs, atomics and responses have the headers of a write.
 //
 // The structs' data members are raw wire fields. Where a field is packed or signed, a member
 // function decodes it. The fields `requester_qp` and `responder_qp` hold only the low 16 bits of a
@@ -12,6 +15,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "wire/byte_order.hpp"
 #include "wire/psn.hpp"
@@ -31,28 +35,24 @@ enum class Opcode : uint8_t {
   kSack = 0xDC,              // A Sack follows.
   kNack = 0xDD,              // A Neth follows.
   kProbe = 0xDE,             // A Peth follows.
+
+  kSendFirst = 0xE0,
+  kSendMiddle = 0xE1,
+  kSendLast = 0xE2,
+  kSendLastImmediate = 0xE3,
+  kSendOnly = 0xE4,
+  kSendOnlyImmediate = 0xE5,
+  kRead = 0xEC,
+  kResponse = 0xF0,
+  kRnrNak = 0xF1,       // A Neth follows.
+  kCompareSwap = 0xF3,  // The payload of an atomic is an AtomicOperands.
+  kFetchAdd = 0xF4,
+  kDatagram = 0xF6,  // A Deth follows, and then any immediate and the payload.
+  kDatagramImmediate = 0xF7,
+  kResponseSack = 0xFC,
+  kResponseNack = 0xFD,
+  kResponseProbe = 0xFE,
 };
-
-constexpr bool is_write(Opcode opcode) {
-  return opcode >= Opcode::kWriteFirst && opcode <= Opcode::kWriteOnlyImmediate;
-}
-constexpr bool has_immediate(Opcode opcode) {
-  return opcode == Opcode::kWriteLastImmediate || opcode == Opcode::kWriteOnlyImmediate;
-}
-// starts_message() and ends_message() are valid only for the opcodes of writes.
-constexpr bool starts_message(Opcode write) {
-  return write == Opcode::kWriteFirst || write >= Opcode::kWriteOnly;
-}
-constexpr bool ends_message(Opcode write) { return write >= Opcode::kWriteLast; }
-// Whether the opcode is in MRC's range, 0xC0 to 0xDF, even if MRC does not define it. The opcodes
-// of other transports, such as RoCE's, are outside that range.
-constexpr bool in_mrc_space(Opcode opcode) { return static_cast<uint8_t>(opcode) >> 5 == 0b110; }
-
-constexpr Opcode write_opcode(bool first, bool last, bool immediate) {
-  if (!last) return first ? Opcode::kWriteFirst : Opcode::kWriteMiddle;
-  if (first) return immediate ? Opcode::kWriteOnlyImmediate : Opcode::kWriteOnly;
-  return immediate ? Opcode::kWriteLastImmediate : Opcode::kWriteLast;
-}
 
 // Endpoint requests and responses, which belong to no connection, go to this QP number.
 constexpr uint32_t kEndpointQpn = 2;
@@ -65,6 +65,9 @@ constexpr uint32_t kPacketsPerMpr = 128;
 // A SACK's bitmap covers this many PSNs.
 constexpr int kSackBits = 64;
 constexpr size_t kIcrcSize = 4;
+
+// Returns `size` with the padding that brings a packet's payload to a multiple of 4 bytes.
+constexpr uint32_t padded(size_t size) { return static_cast<uint32_t>(size + 3) & ~3U; }
 
 // Returns the size in bytes that both ends charge for a packet in congestion control. `udp_length`
 // is the UDP header's length field. The 40 bytes are the size of an IPv6 header, and are added
@@ -113,8 +116,8 @@ struct Bth {
 // The message header (METH), which says what message a write packet belongs to. An MSN is a message
 // sequence number.
 struct Meth {
-  // This is the receive queue MSN (RQMSN), which numbers the messages with an immediate from 1.
-  // This implementation sends 0 in other messages.
+  // This is the receive queue MSN (RQMSN), which numbers the messages that take a receive from 1.
+  // A READ, an atomic and their responses have the read number here, and other messages have 0.
   Be16 receive_msn;
   // This numbers all of the QP's messages from 1.
   Be16 msn;
@@ -141,8 +144,18 @@ struct Tseth {
 };
 
 // The RDMA header (RETH). Unlike in RoCE, every packet of a write has one, so that packets can be
-// placed in any order.
+// placed in any order. In a SEND or a response, `address` is the payload's offset in the message.
+// A response's `key` is 0, or the Syndrome with which it is denied. A SEND's `key` has a byte of
+// flags, and then the PSN of a transport ACK for the opposite direction.
 struct Reth {
+  static constexpr uint32_t kSendHasAck = 1 << 24;
+
+  void set_ack(Psn psn) { key.set(kSendHasAck | psn.value()); }
+  std::optional<Psn> ack() const {
+    return (key.get() & kSendHasAck) != 0 ? std::optional(Psn(key.get())) : std::nullopt;
+  }
+  bool has_unknown_send_flags() const { return key.get() >= 2 * kSendHasAck; }
+
   Be64 address;  // This is the address of this packet's payload, not of the whole message.
   // This is the rkey.
   Be32 key;
@@ -159,6 +172,21 @@ struct WriteHeaders {
 // The immediate data is opaque: verbs passes it in and out in network byte order.
 struct ImmDt {
   Be32 value;
+};
+
+// An atomic works on this many bytes, which must be aligned to their size.
+constexpr uint32_t kAtomicSize = 8;
+
+struct AtomicOperands {
+  Be64 swap_or_add;
+  Be64 compare;
+};
+
+// The datagram header (DETH), as in InfiniBand.
+struct Deth {
+  Be32 q_key;
+  uint8_t reserved;
+  Be24 source_qp;
 };
 
 enum class Syndrome : uint8_t {
@@ -275,6 +303,9 @@ struct Neth {
   Be16 timestamp;
 
   Psn psn() const { return Psn(sequence.get()); }
+  // In an RNR NAK, `reason` is RC's syndrome, whose low five bits are the code of the RNR timer.
+  static NackReason rnr_reason(uint8_t timer) { return static_cast<NackReason>(0x20 | timer); }
+  uint8_t rnr_timer() const { return static_cast<uint8_t>(reason) & 0x1F; }
 };
 
 // The probe header (PETH). A reliability probe asks the peer QP for a SACK, which returns
@@ -329,6 +360,7 @@ struct Eeth {
 
 static_assert(sizeof(Bth) == 12 && sizeof(Meth) == 4 && sizeof(Tseth) == 4 && sizeof(Reth) == 16 &&
               sizeof(ImmDt) == 4 && sizeof(Aeth) == 4 && sizeof(Seth) == 28 && sizeof(Sack) == 36 &&
-              sizeof(Neth) == 20 && sizeof(Peth) == 16 && sizeof(Erth) == 16 && sizeof(Eeth) == 36);
+              sizeof(Neth) == 20 && sizeof(Peth) == 16 && sizeof(Erth) == 16 &&
+              sizeof(Eeth) == 36 && sizeof(AtomicOperands) == 16 && sizeof(Deth) == 8);
 
 }  // namespace mrc::wire

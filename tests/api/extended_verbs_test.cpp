@@ -77,10 +77,10 @@ TEST_CASE("a batch with a fault in it, or one that is aborted, posts nothing") {
     spoil();
     return ibv_wr_complete(b.extended);
   };
-  CHECK(outcome([&] { ibv_wr_send(b.extended); }) == EOPNOTSUPP);
-  CHECK(mentions(mrc_ext_last_error(), "ibv_wr_send is not supported"));
-  CHECK(outcome([&] { ibv_wr_rdma_read(b.extended, 0, 0); }) == EOPNOTSUPP);
-  CHECK(outcome([&] { ibv_wr_atomic_fetch_add(b.extended, 0, 0, 1); }) == EOPNOTSUPP);
+  CHECK(outcome([&] { ibv_wr_send_inv(b.extended, 0); }) == EOPNOTSUPP);
+  CHECK(mentions(mrc_ext_last_error(), "ibv_wr_send_inv is not supported"));
+  CHECK(outcome([&] { ibv_wr_local_inv(b.extended, 0); }) == EOPNOTSUPP);
+  CHECK(outcome([&] { ibv_wr_set_ud_addr(b.extended, nullptr, 0, 0); }) == EINVAL);
   CHECK(outcome([&] { ibv_wr_set_sge(b.extended, 0, 0, 8); }) == EINVAL);
   CHECK(outcome([&] {
           b.add_write(2, 0);

@@ -40,9 +40,6 @@ TEST_CASE("the device describes itself through both APIs") {
     CHECK(gid.raw[0] == 0xFD);
   }
   CHECK(ibv_query_gid(d.verbs.get(), 1, 4, &gid) == -1);
-  ibv_srq_init_attr srq{};
-  CHECK(ibv_create_srq(d.pd.get(), &srq) == nullptr);
-  CHECK(errno == EOPNOTSUPP);
 }
 
 TEST_CASE("memory that the device could not touch is refused at registration") {

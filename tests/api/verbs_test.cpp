@@ -146,13 +146,10 @@ TEST_CASE("a region that is registered again has its new range, rights and domai
   CHECK_FALSE(loop.succeeds());
 }
 
-TEST_CASE("what MRC lacks is refused as unsupported") {
+TEST_CASE("what the device lacks is refused as unsupported") {
   Loopback loop;
   for (const auto& [opcode, name] :
-       {std::pair{IBV_WR_SEND, "IBV_WR_SEND is"},
-        {IBV_WR_SEND_WITH_IMM, "IBV_WR_SEND_WITH_IMM is"},
-        {IBV_WR_RDMA_READ, "IBV_WR_RDMA_READ is"},
-        {IBV_WR_ATOMIC_CMP_AND_SWP, "IBV_WR_ATOMIC_CMP_AND_SWP is"},
+       {std::pair{IBV_WR_SEND_WITH_INV, "IBV_WR_SEND_WITH_INV is"},
         {IBV_WR_LOCAL_INV, "IBV_WR_LOCAL_INV is"},
         {IBV_WR_BIND_MW, "IBV_WR_BIND_MW is"},
         {IBV_WR_ATOMIC_WRITE, "IBV_WR_ATOMIC_WRITE is"},
@@ -163,14 +160,13 @@ TEST_CASE("what MRC lacks is refused as unsupported") {
   const auto unsupported = [](const void* made) {
     return made == nullptr && std::exchange(errno, 0) == EOPNOTSUPP;
   };
-  ibv_qp_init_attr datagram{nullptr, loop.cq.get(), loop.cq.get(), nullptr, {}, IBV_QPT_UD};
-  ibv_srq_init_attr shared{};
+  ibv_qp_init_attr unreliable{nullptr, loop.cq.get(), loop.cq.get(), nullptr, {}, IBV_QPT_UC};
+  ibv_srq_init_attr_ex matching{nullptr, {1, 1}, IBV_SRQ_INIT_ATTR_TYPE, IBV_SRQT_TM};
   ibv_ah_attr address{};
   ibv_cq_init_attr_ex timed{1, nullptr, nullptr, 0, IBV_WC_EX_WITH_COMPLETION_TIMESTAMP};
   ibv_alloc_dm_attr on_device{};
-  CHECK(unsupported(ibv_create_qp(loop.pd.get(), &datagram)));
-  CHECK(unsupported(ibv_create_srq(loop.pd.get(), &shared)));
-  CHECK(unsupported(ibv_create_ah(loop.pd.get(), &address)));
+  CHECK(unsupported(ibv_create_qp(loop.pd.get(), &unreliable)));
+  CHECK(unsupported(ibv_create_srq_ex(loop.verbs.get(), &matching)));
   CHECK(unsupported(ibv_create_cq_ex(loop.verbs.get(), &timed)));
   CHECK(unsupported(ibv_alloc_mw(loop.pd.get(), IBV_MW_TYPE_1)));
   CHECK(unsupported(ibv_alloc_dm(loop.verbs.get(), &on_device)));

@@ -68,10 +68,11 @@ def gre(protocol, payload, flags=0):
 def mrc_packet(opcode, version, dscp=0):
     """Returns an IP packet with a correct iCRC. Its fields are random."""
     draw = random.Random(f"{SEED} {opcode}").randbytes
-    is_write = opcode not in BODY_SIZES
-    bth = bytes([opcode, 0x10 if is_write else 0, 0xFF, 0xFF, 0]) + draw(3) + bytes(
-        [0x10 if is_write else 0]) + draw(3)
-    datagram = udp(4971, bth + draw(BODY_SIZES.get(opcode, 44)) + bytes(4))
+    is_data = opcode not in BODY_SIZES
+    bth = bytes([opcode, 0x10 if is_data else 0, 0xFF, 0xFF, 0]) + draw(3) + bytes(
+        [0x10 if is_data else 0]) + draw(3)
+    size = BODY_SIZES.get(opcode, 40 if opcode in (0xF3, 0xF4) else 44)
+    datagram = udp(4971, bth + draw(size) + bytes(4))
     packet = ipv4(17, datagram, dscp, net=10) if version == 4 else ipv6(17, datagram, dscp, 0xFD)
     masked = bytearray(packet[:-4])
     size = len(packet) - len(datagram)

@@ -3,6 +3,7 @@ import json
 import os
 import pathlib
 import re
+import signal
 import socket
 import subprocess
 import time
@@ -101,7 +102,7 @@ class Lab:
 
     def perftest(self, route, tool, flags):
         """Runs a pair of perftest's that must succeed, and returns the client's table."""
-        command = [f"ib_write_{tool}", "-F", "-d", "mrc0", "-p", self.port, *flags.split()]
+        command = [f"ib_{tool}", "-F", "-d", "mrc0", "-p", self.port, *flags.split()]
         server = self.under(route, *command)
         self.await_listener(server)
         client = self.under(route, *command, "127.0.0.1")
@@ -118,6 +119,9 @@ class Lab:
 
     def close(self):
         for process in self.processes:
+            # `timeout` leads a process group, and a signal to it alone would leave its program.
+            if process.popen.poll() is None and os.getpgid(process.popen.pid) == process.popen.pid:
+                os.killpg(process.popen.pid, signal.SIGKILL)
             process.popen.kill()
             process.wait()
         self.reservation.close()

@@ -10,6 +10,11 @@ import independent_decoder
 
 FIRST, MIDDLE, LAST, LAST_IMM, ONLY, ONLY_IMM = range(0xC6, 0xCC)
 ACK, REQUEST, RESPONSE, SACK, NACK, PROBE = 0xD1, 0xD8, 0xD9, 0xDC, 0xDD, 0xDE
+# These are the opcodes of docs/extension.md, whose response to a READ or an atomic is ANSWER here.
+SEND_FIRST, SEND_MIDDLE, SEND_LAST, SEND_LAST_IMM, SEND_ONLY, SEND_ONLY_IMM = range(0xE0, 0xE6)
+READ, ANSWER, RNR_NAK, COMPARE_SWAP, FETCH_ADD, ANSWER_SACK = 0xEC, 0xF0, 0xF1, 0xF3, 0xF4, 0xFC
+WITH_RETH = {*range(FIRST, ONLY_IMM + 1), *range(SEND_FIRST, SEND_ONLY_IMM + 1), READ, ANSWER,
+             COMPARE_SWAP, FETCH_ADD}
 ASK, RESENT = 0x80, 0x20
 OUR_QP = 0x123456
 WRAP = 1 << 24
@@ -29,17 +34,18 @@ def read(frame, plane):
         plane=plane, dscp=first_word >> 22 & 63, label=first_word & 0xFFFF, port=port, qp=qp,
         udp_port=udp_port, udp_length=udp_length, opcode=opcode, flags=word >> 24, psn=word % WRAP,
         body=body)
-    if opcode == SACK:
+    if opcode in (SACK, ANSWER_SACK):
         (flags, packet.trigger, packet.entropy, packet.qps, packet.cack, packet.mpr, offset, bitmap,
          packet.waiting, packet.units) = struct.unpack("!xBhIIIxBhQ2xHI", body)
         packet.mark, packet.answers_probe = flags >> 5, bool(flags & 2)
         packet.marked = {(packet.cack + offset + i) % WRAP for i in range(64) if bitmap >> i & 1}
-    elif opcode == NACK:
+    elif opcode in (NACK, RNR_NAK):
         packet.reason, packet.entropy, packet.nacked, packet.cc_type = struct.unpack(
             "!2xBxI4xIB3x", body)
     elif opcode == ACK:
         packet.syndrome, packet.msn = body[0], int.from_bytes(body[1:], "big")
-    elif FIRST <= opcode <= ONLY_IMM:
+    elif opcode in WITH_RETH:
+        packet.number = int.from_bytes(body[:2], "big")
         packet.address, packet.key, packet.length = struct.unpack_from("!QII", body, 8)
         packet.payload = body[24:len(body) - (bits >> 4 & 3)]
     return packet
@@ -69,12 +75,15 @@ class Peer:
 
     def write(self, psn, offset, payload, opcode=ONLY, length=None, immediate=None, key=None,
               flags=ASK, **options):
-        pad = -len(payload) % 4
-        body = struct.pack("!IQII", 0, self.address + offset, key or self.key,
-                           len(payload) if length is None else length)
-        if immediate is not None:
-            body += immediate.to_bytes(4, "big")
-        self.send(opcode, psn, body + payload + bytes(pad), flags, pad, **options)
+        rest = (b"" if immediate is None else immediate.to_bytes(4, "big")) + payload
+        self.message(opcode, psn, 0, self.address + offset, key or self.key,
+                     len(payload) if length is None else length, rest, flags, **options)
+
+    def message(self, opcode, psn, number, address, key, length, rest=b"", flags=ASK, **options):
+        """Sends a packet with a METH and a RETH. `rest` is any immediate, and the payload."""
+        pad = -len(rest) % 4
+        body = struct.pack("!H2xQII", number, address, key, length) + rest + bytes(pad)
+        self.send(opcode, psn, body, flags, pad, **options)
 
     def ack(self, psn, syndrome=0x1F, **options):
         self.send(ACK, psn, bytes([syndrome, 0, 0, 0]), **options)
@@ -83,7 +92,7 @@ class Peer:
         return struct.pack("!2H", *(qp & 0xFFFF for qp in (self.their_qp, OUR_QP)[::-1 if swapped
                                                                                   else 1]))
 
-    def sack(self, trigger, cack, received=(), swapped=False, mpr=0, **options):
+    def sack(self, trigger, cack, received=(), swapped=False, mpr=0, opcode=SACK, **options):
         """`swapped` takes the other reading of the EV's halves and of the two QP fields."""
         probe = trigger.opcode == PROBE
         halves = (trigger.label, trigger.port)[::-1 if swapped else 1]
@@ -92,12 +101,13 @@ class Peer:
                 + struct.pack("!2H", *halves) + self.qp_fields(swapped)
                 + struct.pack("!IxBhQ8x", cack % WRAP, mpr, 0,
                               sum(1 << (psn - cack) % WRAP for psn in received)))
-        self.send(SACK, cack, body, trigger.flags & RESENT, **options)
+        self.send(opcode, cack, body, trigger.flags & RESENT, **options)
 
-    def nack(self, trigger, reason, swapped=False, **options):
+    def nack(self, trigger, reason, swapped=False, opcode=NACK, **options):
         body = (struct.pack("!2xBx2H", reason, trigger.label, trigger.port)
-                + self.qp_fields(swapped) + struct.pack("!IB3x", trigger.psn, 0x20))
-        self.send(NACK, trigger.psn, body, trigger.flags & RESENT, **options)
+                + self.qp_fields(swapped) + struct.pack("!IBx", trigger.psn, 0x20)
+                + trigger.body[4:6])
+        self.send(opcode, trigger.psn, body, trigger.flags & RESENT, **options)
 
     def expect(self, *opcodes, **fields):
         """Takes the first such packet from those that were heard, or that come."""

@@ -9,7 +9,7 @@ from conftest import FULL, ROOT
 from test_dissector import HEADERS, NOT_AS_ROOT
 from test_wire import mrc_decode
 
-OPCODES = [0xC6, 0xCB, 0xD1, 0xD8, 0xD9, 0xDC, 0xDD, 0xDE]
+OPCODES = [0xC6, 0xCB, 0xD1, 0xD8, 0xD9, 0xDC, 0xDD, 0xDE, 0xE3, 0xF0, 0xF1, 0xF3, 0xF7, 0xFC, 0xFE]
 WRITE = c.ethernet(c.mrc_packet(0xCB, 4))
 SACK = c.ethernet(c.srv6(c.mrc_packet(0xDC, 6)))
 
@@ -92,7 +92,9 @@ def test_every_header_is_shown_at_every_snap_length(save):
             "truncated", None, reason)
         assert line.endswith(f"[iCRC not checked: {reason}]")
         assert "bth" not in fields or f" psn {fields['bth']['psn']} " in line
-        assert "reth" not in fields or f" rkey {fields['reth']['r_key']:#x} " in line
+        # The RETH of a SEND or a response has an offset and no key.
+        assert "reth" not in fields or f" rkey {fields['reth']['r_key']:#x} " in line or (
+            fields["bth"]["opcode"] >= 0xE0 and " offset " in line)
 
 
 def test_a_mirror_that_truncates_hides_no_header(save):

@@ -11,7 +11,7 @@ from test_wire import VECTORS, mrc_decode
 
 # Wireshark 4.4 runs no Lua script for root. A user namespace hides root, but not its files.
 NOT_AS_ROOT = ["unshare", "--user"] if os.geteuid() == 0 else []
-HEADERS = "bth meth tseth reth immdt aeth seth cc_state neth peth erth eeth".split()
+HEADERS = "bth meth tseth reth deth immdt operands aeth seth cc_state neth peth erth eeth".split()
 
 
 def dissect(capture):

@@ -25,4 +25,5 @@ def test_the_tests_that_are_cited_exist(page):
 def test_links_lead_somewhere(page):
     for file, anchor in LINK.findall(page.read_text()):
         headings = re.findall(r"^#+ (.*)", (page.parent / (file or page.name)).read_text(), re.M)
-        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+        assert not anchor or anchor in [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-"))
+                                        for heading in headings]

@@ -2,7 +2,7 @@
 import re
 
 import pytest
-from conftest import BUILD, FULL
+from conftest import BUILD, FULL, ROOT
 from guest import Guest
 
 pytestmark = pytest.mark.skipif(not FULL, reason="boots a guest; part of --full")
@@ -42,3 +42,19 @@ def test_each_route_beside_a_real_device(guest, route):
     assert sorted(name for name, _ in listed) == ["mrc0", "rxe0"] and ("mrc0", "026d72") in listed
     assert "GID: 253:00:00:109:114:99" in write_bw(guest, route, "mrc0")
     assert ":255:255:10:09:00:01" in write_bw(guest, route, "rxe0")
+
+
+def test_edge_cases_differ_from_soft_roce_only_as_the_docs_say(guest):
+    def outcomes(text):
+        return dict(re.findall(r"^(\w+, .*?): (sends .*)", text, re.M))
+
+    theirs = outcomes(guest.run(f"timeout 280 {BUILD}/tests/edge_cases rxe0 1 100"))
+    ours = outcomes(guest.run(
+        f"MRC_LOG=off timeout 280 mrc run {BUILD}/tests/edge_cases mrc0 0 100"))
+    assert ours == outcomes((ROOT / "tests/edge_cases/mrc0.txt").read_text())
+    assert theirs.keys() == ours.keys()
+    section = (ROOT / "docs/verbs.md").read_text().split("## Beside Soft-RoCE")[1]
+    explained = re.findall(r'"(.*?)"', "".join(
+        line.split("|")[1] for line in section.splitlines() if line.startswith("|")))
+    assert {case: (theirs[case], outcome) for case, outcome in ours.items()
+            if outcome != theirs[case] and not any(words in case for words in explained)} == {}

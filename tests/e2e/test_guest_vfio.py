@@ -113,3 +113,30 @@ def test_a_verified_transfer_with_a_cable_pulled_and_put_back(guest):
     assert "Data validation : passed" in output and "Mtu             : 4096" in output
     assert '"links_lost": 1' in output and re.search(r'"port_updates_received": [1-9]', output)
     assert "virtio-pci" in guest.run("readlink /sys/bus/pci/devices/0000:00:09.0/driver")
+
+
+def test_unprivileged_processes_share_the_ports_through_the_server(guest):
+    guest.run("""timeout 200 mrc_write_bw -p 21000 --config a.toml >alone.log 2>&1 & alone=$!
+        timeout 100 sh -c 'until grep -q Waiting alone.log; do sleep 0.1; done'""")
+    assert "start `mrc serve` first" in refusal(guest)
+    guest.run("kill $alone; wait $alone; servers=")
+    for host in SLOTS:
+        guest.run(f"""timeout 280 mrc serve --config {host}.toml --group 65534 >{host}.log 2>&1 &
+            servers="$servers $!"
+            timeout 100 sh -c 'until grep -q Serving {host}.log; do sleep 0.1; done'""")
+    stranger = NOBODY.replace("65534", "65533")
+    assert "join the group" in refusal(guest, stranger)
+
+    tool = f"prlimit --memlock=0 {NOBODY} timeout 200 mrc_write_bw --data_validation -b -n 100"
+    guest.run("ends=")
+    for port in (21001, 21002):
+        guest.run(f"""{tool} -p {port} --config a.toml >a{port}.log 2>&1 & ends="$ends $!"
+            timeout 100 sh -c 'until grep -q Waiting a{port}.log; do sleep 0.1; done'""")
+    output = guest.run(f"""for port in 21001 21002; do
+            {tool} -p $port --config b.toml 127.0.0.1 >b$port.log 2>&1 & ends="$ends $!"
+        done; for end in $ends; do wait $end || echo FAILED; done; cat b2100?.log a2100?.log""")
+    assert output.count("Data validation : passed") >= 2 and "FAILED" not in output, output
+    assert "net_virtio" in output
+    assert doctor(guest, status=0, prefix=NOBODY, flags="--peer fd00::2") == []
+    assert len(re.findall(r"Frames: \d{4,} sent", guest.run(
+        "kill $servers; wait $servers; cat a.log b.log"))) == 2

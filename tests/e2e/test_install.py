@@ -42,17 +42,22 @@ def test_verbs_programs_run_for_an_ordinary_user(lab, prefix, route):
     become_an_ordinary_user(lab, prefix)
     if route == "provider" and lab.start("unshare", "-Um", "true").wait() != 0:
         pytest.skip("an ordinary user cannot make a namespace here")
-    assert len(lab.perftest(route, "bw", "-n 100")) == 1
+    assert len(lab.perftest(route, "write_bw", "-n 100")) == 1
 
 
 def test_a_prefix_with_a_space_in_it(lab, prefix):
     lab.programs = shutil.copytree(prefix, lab.directory / "my tools", symlinks=True) / "bin"
-    assert len(lab.perftest("preload", "bw", "-n 100")) == 1
+    assert len(lab.perftest("preload", "write_bw", "-n 100")) == 1
 
 
 def test_each_tool_has_a_manual_page(prefix):
     pages = {page.name.split(".")[0] for page in prefix.glob("share/man/man1/*")}
     assert pages == {tool.name for tool in prefix.glob("bin/*")}
+
+
+def test_the_servers_unit_starts_the_installed_tool(prefix):
+    (unit,) = prefix.parent.rglob("systemd/system/mrc-serve.service")
+    assert re.search(r"^ExecStart=/\S*bin/mrc serve", unit.read_text(), re.M)
 
 
 def test_the_tools_run_for_an_ordinary_user(lab, prefix):

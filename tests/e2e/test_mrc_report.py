@@ -51,7 +51,7 @@ def test_several_runs_are_overlaid_in_one_unit(lab):
 
 @pytest.mark.parametrize("flags, unit", [("", 2 ** 20 * 8e-9), ("--report_gbits", 1)])
 def test_perftests_own_file_is_read_in_its_unit(lab, flags, unit):
-    row = lab.perftest("preload", "bw", f"-n 200 --out_json {flags}")[0].split()
+    row = lab.perftest("preload", "write_bw", f"-n 200 --out_json {flags}")[0].split()
     assert Page(lab, "perftest_out.json").dots("perftest_out.json") == pytest.approx(
         {65536: float(row[3]) * unit}, rel=1e-3)
 

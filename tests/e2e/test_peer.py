@@ -68,14 +68,15 @@ def cabled(tmp_path_factory):
 @pytest.fixture
 def ends(cabled, request):
     net, sockets = cabled
-    choices = {"log": "off", "udp_port": 4971, "keys": "", **getattr(request, "param", {})}
+    choices = {"log": "off", "udp_port": 4971, "keys": "", "plain": 0,
+               **getattr(request, "param", {})}
     port = "" if choices["udp_port"] == 4971 else f"udp_port = {choices['udp_port']}\n"
     net.configure("a", "fd00::1", ['next_hop = "02:02:02:02:02:02"'] * 2, port + choices["keys"])
     puppet = Puppet(net.start("a", BUILD / "tests/puppet", MRC_CONFIG="a.toml",
                               MRC_LOG=choices["log"]))
     peer = Peer(sockets, bytes([2, 0, 0, 0, 0, 1]), choices["udp_port"])
     peer.address, peer.key = map(int, puppet("register").split())
-    peer.their_qp = int(puppet("recreate"))
+    peer.their_qp = int(puppet("recreate", choices["plain"]))
     puppet("connect", OUR_QP, START)
     peer.settle()
     peer.heard.clear()

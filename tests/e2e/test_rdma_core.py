@@ -6,7 +6,7 @@ import re
 import pytest
 
 SHIPPED = pathlib.Path("/usr/share/doc/rdma-core/tests")
-MODULES = "addr cq cq_events cqex device fork mr pd qp qpex relaxed_ordering".split()
+MODULES = "addr atomic cq cq_events cqex device fork mr pd qp qpex relaxed_ordering".split()
 MUST_PASS = """
     dev_list open_dev phys_port_cnt_ex query_device query_device_ex query_gid query_gid_ex
     query_gid_table query_gid_table_bad_flow query_pkey query_port query_port_bad_flow alloc_pd
@@ -17,7 +17,7 @@ MUST_PASS = """
 
 
 @pytest.mark.parametrize("route", ["preload", "standin", "provider"])
-def test_rdma_cores_tests_pass_or_need_what_mrc_lacks(lab, route):
+def test_rdma_cores_tests_pass_or_skip(lab, route):
     if not SHIPPED.is_dir():
         pytest.skip("this system leaves out /usr/share/doc")
     tests = lab.directory / "tests"
@@ -44,8 +44,7 @@ def test_rdma_cores_tests_pass_or_need_what_mrc_lacks(lab, route):
     else:
         assert "create_cq_with_comp_channel" in passed, run.output
     assert set(MUST_PASS) - set(passed) == set(), run.output
+    assert len(passed) >= 65, run.output
     for report in run.output.split("=" * 70)[1:]:
-        # mrc0 has no SEND, and no files under /sys/class/infiniband.
-        assert re.search(r"Failed to post send\. Errno: 95|/sys/class/infiniband/mrc0", report) or (
-            route == "provider" and "Failed to create a completion channel" in report), report
+        assert route == "provider" and "Failed to create a completion channel" in report, report
     print(f"{route}: {len(passed)} of {len(outcomes)} passed")

@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 from conftest import BUILD, FULL, ROOT
+from network import join
+from sharing import Transfer, serve
 
 RELEASE = "330d9a4"
 
@@ -79,3 +81,18 @@ def test_a_timed_run_with_the_released_peer(lab, released, client_build, flags):
     server, client = start_ends(lab, builds, flags)
     assert [server.wait(), client.wait()] == [0, 0], server.output + client.output
     assert json.loads((lab.directory / "perftest_out.json").read_text())["mrc"]["packets_sent"]
+
+
+@pytest.mark.parametrize("served", [False, True], ids=["kernel", "served"])
+def test_a_released_peer_talks_to_a_host_that_shares_its_ports(net, released, served):
+    join(net, "back to back")
+    if served:
+        serve(net, "a")
+    neighbours = Transfer(net, "a", "a", 0)
+    neighbours.await_progress()
+    flags = ["-b", "-n", 500, "--data_validation", "--config"]
+    ends = [net.start("a", BUILD / "mrc_write_bw", *flags, "a.toml"),
+            net.start("b", released / "mrc_write_bw", *flags, "b.toml", "10.255.0.1")]
+    assert [end.wait() for end in ends] == [0, 0], ends[0].output + ends[1].output
+    assert all("Data validation : passed" in end.output for end in ends)
+    neighbours.finish()

@@ -113,7 +113,7 @@ def test_ring_all_reduce_under_loss(tmp_path):
             lambda run: simulate(tmp_path / run[0], SEED, *run[1:])["duration_us"],
             [["ring-light-loss", "--no-faults"], ["ring-light-loss"], ["ring-heavy-loss"]])
     figures = shown("light", clean / light), shown("heavy", clean / heavy)
-    assert figures[0] >= 0.95 and figures[1] >= 0.85
+    assert 1 > figures[0] >= 0.95 and figures[0] > figures[1] >= 0.85
 
 
 # The reference is htsim's last completion over its ideal, and its resends, as means of five seeds.

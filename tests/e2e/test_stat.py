@@ -1,4 +1,5 @@
 """mrc stat."""
+import glob
 import json
 import os
 import pty
@@ -6,6 +7,7 @@ import re
 import select
 import shutil
 import signal
+import socket
 import subprocess
 
 import pytest
@@ -112,6 +114,24 @@ def test_a_process_that_is_absent_killed_or_stopped(lab):
     server.wait()
     watcher.await_that(lambda output: output.count("mrc_processes 0") > 1)
     assert "no process" in lab.mrc("stat", status=1)
+
+
+def test_a_stopped_process_with_a_full_backlog_does_not_hide_the_others(lab):
+    stopped = lab.tool("bw", "--bind_source_ip 127.0.0.1")
+    await_status(lab, stopped, lambda status: True)
+    running = lab.tool("bw", "--bind_source_ip 127.0.0.2")
+    await_status(lab, running, lambda status: True)
+    stopped.popen.send_signal(signal.SIGSTOP)
+    (path,) = glob.glob(f"/dev/shm/mrc-{os.geteuid()}/ctl.*.{stopped.popen.pid}")
+    with pytest.raises(BlockingIOError):
+        for _ in range(1000):
+            with socket.socket(socket.AF_UNIX) as caller:
+                caller.setblocking(False)
+                caller.connect(path)
+    assert f"process {stopped.popen.pid} does not answer" in lab.mrc("stat", status=1)
+    assert f"(pid {running.popen.pid}" in lab.mrc("stat", "-i", "1ms", "--pid", running.popen.pid)
+    other_link = lab.environment["MRC_LINK"] + "b"
+    assert json.loads(lab.mrc("ctl", "show", "--json", MRC_LINK=other_link))
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs a second user")

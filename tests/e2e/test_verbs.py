@@ -11,7 +11,8 @@ from conftest import BUILD, FULL, SEED
 ROUTES = ["preload", "standin", "provider"]
 BANDWIDTH = ["-n 200", "-a -n 20", "-b -n 200", "-q 4 -n 200"]
 LATENCY = ["-n 200", "-a -n 10"]
-PERFTEST = [("bw", flags) for flags in BANDWIDTH] + [("lat", flags) for flags in LATENCY]
+PERFTEST = ([("write_bw", flags) for flags in BANDWIDTH]
+            + [("write_lat", flags) for flags in LATENCY])
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -38,12 +39,11 @@ def test_perftest_with_loss_and_reordering(lab, tool, flags):
     assert len(lab.perftest("auto", tool, flags)) == (23 if "-a" in flags else 1)
 
 
-@pytest.mark.parametrize("tool", ["ib_send_bw", "ib_read_bw", "ib_atomic_bw"])
-def test_operations_that_mrc_lacks_fail_cleanly(lab, tool):
-    server = lab.under("auto", tool, "-d", "mrc0", "-p", lab.port)
-    lab.await_listener(server)
-    client = lab.under("auto", tool, "-d", "mrc0", "-p", lab.port, "127.0.0.1")
-    assert client.wait() > 0 and "only WRITE and WRITE_WITH_IMM" in client.output, client.output
+@pytest.mark.parametrize("tool,flags", [("send_bw", "--use-srq"), ("send_lat", "-c UD"),
+                                        ("read_bw", ""), ("atomic_lat", "")])
+@pytest.mark.parametrize("route", ROUTES)
+def test_each_route_has_the_other_operations(lab, route, tool, flags):
+    assert len(lab.perftest(route, tool, f"-n 50 {flags}")) == 1
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -55,6 +55,7 @@ def test_a_watcher_of_memory_never_sees_a_stale_byte(lab, route):
 
 def test_the_watcher_sees_stale_bytes_without_the_ordering(lab):
     watcher = lab.under("preload", BUILD / "tests/watcher", SEED, 600, "unordered",
+                        LD_PRELOAD=str(BUILD / "libmrc.so"),
                         MRC_FAULT="reorder=40%,loss=1%,dup=2%;delay=50us,plane=1")
     assert watcher.wait() == 3, watcher.output
 
@@ -74,6 +75,7 @@ print([name(devices[0])] if devices and devices[0] else [])
 
 @pytest.mark.parametrize("route,library", [("auto", "libibverbs.so"), ("provider", "libibverbs.so"),
                                            ("standin", "libibverbs.so.1"),
+                                           ("preload", "libibverbs.so.1"),
                                            ("preload", BUILD / "libmrc.so")])
 def test_a_program_that_dlopens_verbs(lab, route, library):
     program = lab.under(route, "/usr/bin/python3", "-c", OPENS_VERBS, library)
@@ -97,7 +99,8 @@ def test_the_provider_declines_another_layout(lab):
 
 @pytest.mark.parametrize("route", ROUTES)
 def test_arguments_status_and_signals_pass_through(lab, route):
-    shell = lab.under(route, "sh", "-c", 'echo "$@" >/dev/stdout; exit 7', "sh", "--via", "-h", "")
+    shell = lab.under(route, "sh", "-c", 'echo "$@" >/dev/stdout; exit 7', "sh", "--via", "-h", "",
+                      MRC_LOG="error")
     assert (shell.wait(), shell.output) == (7, "--via -h \n")
     sleeper = lab.under(route, "sh", "-c", "echo up; exec sleep 60")
     sleeper.await_output("up")

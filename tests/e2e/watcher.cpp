@@ -19,7 +19,7 @@
 
 #include "base/random.hpp"
 
-// It links with libibverbs alone. These are there when the library is preloaded.
+// It links with libibverbs alone. These are there when libmrc is preloaded.
 #pragma weak mrc_create_context
 #pragma weak mrc_create_cq
 #pragma weak mrc_create_qp

@@ -85,6 +85,43 @@ void answer_neighbour(Input input) {
   }
 }
 
+// The input is the part of a packet from its BTH on. It goes to a UD QP, with a right iCRC.
+void receive_datagram(Input input) {
+  constexpr uint32_t kBuffer = 300;
+  if (input.size() < sizeof(wire::Bth) || input.size() > wire::kMaxPathMtu) return;
+  test::Terms terms = test::plain_terms();
+  terms.type = IBV_QPT_UD;
+  terms.memory = 1024;
+  test::Testbed bed({.planes = 1, .deferred_capacity = 4});
+  test::End stranger(bed, 0, terms);
+  test::End end(bed, 1, terms);
+  const ibv_qp_attr attr{.qp_state = IBV_QPS_INIT};
+  end.qp->modify({&attr, IBV_QP_STATE | IBV_QP_QKEY});
+  end.move_to(IBV_QPS_RTR);
+  for (int i = 0; i < 2; ++i) end.post_receive({end.element(0, 20), end.element(20, kBuffer - 20)});
+
+  test::Impostor peer(stranger, end);
+  const auto& bth = *reinterpret_cast<const wire::Bth*>(input.data());
+  const Input body = input.subspan(sizeof bth);
+  const test::Flight flight = peer.build(body.size(), [&](wire::FrameWriter& writer) {
+    writer.start(bth.opcode, bth.psn(), bth.flags);
+    writer.bth().event_pad_version = bth.event_pad_version;
+    writer.append_payload(body.data(), body.size());
+  });
+  // The second copy meets the header predictor, which must agree with the parser.
+  for (int i = 0; i < 2; ++i) peer.send(flight);
+  expect(end.received.empty() || end.received[0].byte_len == end.received.at(1).byte_len,
+         "both copies of a datagram fare alike");
+  expect(std::all_of(end.memory.begin() + kBuffer, end.memory.end(),
+                     [](uint8_t byte) { return byte == 0; }) &&
+             end.state() == IBV_QPS_RTR,
+         "a datagram stays within its receive, and does not end the QP");
+}
+
+std::vector<std::string> datagrams() {
+  return {"\xF6" + std::string(40, 0), "\xF7" + std::string(299, 0)};
+}
+
 }  // namespace
 
 std::vector<std::string> recorded_frames() {
@@ -93,15 +130,23 @@ std::vector<std::string> recorded_frames() {
     test::TestFabric fabric{.planes = 1, .ipv4 = variant % 2 == 1, .discovery = true};
     fabric.routing = {.mode = variant < 2 ? path::RoutingMode::kEcmp : path::RoutingMode::kSrv6};
     fabric.routing.srh = variant == 3;
-    test::Connection c({.mtu = IBV_MTU_256, .memory = 1024}, fabric);
+    test::Terms terms = test::plain_terms();
+    terms.mtu = IBV_MTU_256;
+    terms.memory = 1024;
+    test::Connection c(terms, fabric);
     c.bed.tamper = [&](test::Flight& flight) { frames.emplace_back(text_of(flight.bytes)); };
+    c.b.post_receive({c.b.element(0, 1024)});
     c.a.post(c.a.write_to(c.b, 0, 600));
-    expect(c.complete(1), "the seeds' write completes");
+    c.a.post(c.a.request_to(c.b, IBV_WR_SEND_WITH_IMM, 0, 300));
+    c.a.post(c.a.request_to(c.b, IBV_WR_RDMA_READ, 0, 8));
+    c.a.post(c.a.atomic_on(c.b, IBV_WR_ATOMIC_CMP_AND_SWP, 0, 0, 1));
+    expect(c.complete(4), "the seeds' requests complete");
   }
   return frames;
 }
 
 const FuzzTarget kFrame{"frame", read_frame, recorded_frames};
+const FuzzTarget kDatagram{"datagram", receive_datagram, datagrams};
 const FuzzTarget kNeighbour{"neighbour", answer_neighbour, recorded_frames};
 
 }  // namespace mrc::fuzz

@@ -34,8 +34,9 @@ std::string MemoryFile::path() const { return fmt::format("/proc/self/fd/{}", fi
 
 namespace {
 
-constexpr std::array kTargets{&kFrame,    &kNeighbour, &kCapture, &kPcapng, &kTunnel, &kQp,
-                              &kExchange, &kControl,   &kConfig,  &kState,  &kSurvey};
+constexpr std::array kTargets{&kFrame,  &kDatagram, &kNeighbour, &kCapture,     &kPcapng,
+                              &kTunnel, &kQp,       &kExchange,  &kControl,     &kConfig,
+                              &kState,  &kSurvey,   &kRdmaCm,    &kServedClient};
 
 // In a block of just its size, so that a read past it is seen.
 void attempt(const FuzzTarget& target, std::string_view input) {

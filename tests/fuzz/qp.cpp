@@ -14,7 +14,8 @@ constexpr size_t kMemory = 8192;
 
 class Script {
  public:
-  explicit Script(Input input) : input_(input), c_(terms(), fabric()) {
+  explicit Script(Input input)
+      : input_(input), c_(terms(shared_of_a_), terms(shared_of_b_), fabric()) {
     c_.bed.tamper = [this](test::Flight& flight) {
       if (seen_.size() < 256) seen_.push_back(flight);
       flight.lost = (losses_ >> (++flights_ % 8) & 1) != 0;
@@ -51,15 +52,22 @@ class Script {
   }
   test::End& end(int side) { return side == 0 ? c_.a : c_.b; }
 
-  test::Terms terms() const {
+  test::Terms terms(transport::PostedReceives& shared) const {
     const uint8_t bits = input_.empty() ? 0 : input_[0];
     return {.ordering = (bits & 8) != 0 ? transport::Ordering::kMrc : transport::Ordering::kRc,
             .mtu = IBV_MTU_256,
             .first_psn = (bits & 16) != 0 ? 0xFFFFF0U : 1000U,
             .memory = kMemory,
+            .access = test::plain_terms().access,
             .cq_entries = 512,
             .timeout = 8,
-            .rnr_retry = static_cast<uint8_t>((bits & 32) != 0 ? 7 : 0)};
+            .rnr_retry = static_cast<uint8_t>((bits & 32) != 0 ? 7 : 0),
+            .qp_access = test::plain_terms().qp_access,
+            .read_depth = 4,
+            .responder_depth = 2,
+            .min_rnr_timer = 1,
+            .receive_sges = 2,
+            .shared_receives = (bits & 64) != 0 ? &shared : nullptr};
   }
   test::TestFabric fabric() const {
     return {.planes = 2, .deferred_capacity = input_.size() % 2 == 0 ? 64U : 2U};
@@ -70,8 +78,8 @@ class Script {
     const int side = action >> 7;
     switch (action % 8) {
       case 0:
-      case 1: return post(side, (action & 1) != 0);
-      case 2: return end(side).post_receives(1);
+      case 1: return post(side, static_cast<ibv_wr_opcode>((action >> 3 & 6) | (action & 1)));
+      case 2: return (action & 8) != 0 ? post_receive(side) : end(side).post_receives(1);
       case 3: return c_.bed.run_for(byte() * ((action & 8) != 0 ? 50us : 1us));
       case 4:
         losses_ = byte();
@@ -86,15 +94,22 @@ class Script {
     }
   }
 
-  void post(int side, bool immediate) {
+  void post_receive(int side) {
+    const ibv_sge first = end(side).element(word() % kMemory, word() % 1024);
+    end(side).post_receive({first, end(side).element(0, 2048)});
+  }
+
+  void post(int side, ibv_wr_opcode opcode) {
     const uint32_t offset = word() % (kMemory + 8);
     const uint32_t length = word() % 2048;
     if (!end(side).region) return;
-    ibv_send_wr request = end(side).write_to(end(1 - side), offset, length);
-    if (immediate) request.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+    const ibv_send_wr request =
+        opcode > IBV_WR_RDMA_READ
+            ? end(side).atomic_on(end(1 - side), opcode, offset & ~6U, length, 1)
+            : end(side).request_to(end(1 - side), opcode, offset, length);
     if (end(side).post(request) != 0) return;
     posted_[side].push_back(request.wr_id);
-    forged_ |= side == 1;
+    forged_ |= side == 1 || opcode > IBV_WR_RDMA_WRITE_WITH_IMM;
     if (side == 0) written_.emplace_back(offset, length);
   }
 
@@ -119,6 +134,8 @@ class Script {
   }
 
   Input input_;
+  transport::PostedReceives shared_of_a_{{16, 2}, test::End::kDomain};
+  transport::PostedReceives shared_of_b_{{16, 2}, test::End::kDomain};
   test::Connection c_;
   std::vector<test::Flight> seen_;
   std::array<std::vector<uint64_t>, 2> posted_;
@@ -135,6 +152,13 @@ std::vector<std::string> scripts() {
   Random random(1);
   for (int i = 0; i < 16; ++i) {
     std::string& script = all.emplace_back("\x82\x82\x01\x01\x01\x03\x09\x03\x20");
+    while (script.size() < 80) script += static_cast<char>(random.next());
+  }
+  // These post a receive with a list, a SEND, a READ and an atomic, and then let them run.
+  for (int i = 0; i < 16; ++i) {
+    std::string& script = all.emplace_back(i % 2 == 0 ? "\x22" : "\x62");
+    script +=
+        "\x8a\x01\x01\x01\x01\x10\x01\x01\x03\x01\x20\x01\x01\x03\x01\x30\x01\x08\x01\x01\x03\x08";
     while (script.size() < 80) script += static_cast<char>(random.next());
   }
   return all;

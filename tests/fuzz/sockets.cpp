@@ -25,7 +25,7 @@ perf::Options default_options() {
   return *perf::parse_options(perf::Tool::kBandwidth, 1, &name);
 }
 
-perf::Side own_side() { return {"link", 4096, 128, 512, 1, false, {{}, {7}, 1}}; }
+perf::Side own_side() { return {"link", 4096, 128, 512, 1, false, "", {{}, {7}, 1}}; }
 
 // The channel, and the socket at its other end.
 std::pair<perf::ControlChannel, UniqueFd> connected_channel() {

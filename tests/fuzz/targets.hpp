@@ -20,8 +20,8 @@ struct FuzzTarget {
   std::vector<std::string> (*seeds)();
 };
 
-extern const FuzzTarget kFrame, kNeighbour, kCapture, kPcapng, kTunnel, kQp, kExchange, kControl,
-    kConfig, kState, kSurvey;
+extern const FuzzTarget kFrame, kDatagram, kNeighbour, kCapture, kPcapng, kTunnel, kQp, kExchange,
+    kControl, kConfig, kState, kSurvey, kRdmaCm, kServedClient;
 
 // Returns a frame of each kind that two nodes send, in each encapsulation.
 std::vector<std::string> recorded_frames();

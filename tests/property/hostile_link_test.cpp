@@ -1,37 +1,18 @@
 // Two QPs write to each other through a link that does its worst, on one random schedule after
 // another, while an Observer checks each direction after every poll. Every schedule leaves a path
 // that works, so unless it sabotages a QP, every write must also complete.
+#include "property/hostile_link.hpp"
+
 #include <algorithm>
-#include <array>
 #include <utility>
 
-#include "base/environment.hpp"
 #include "property/observer.hpp"
 #include "support/catch.hpp"
-#include "support/stream.hpp"
 
 using namespace mrc;
 using namespace mrc::test;
 
 namespace {
-
-template <typename T>
-T pick(Random& random, std::initializer_list<T> choices) {
-  return choices.begin()[random.below(choices.size())];
-}
-
-TestFabric random_fabric(Random& random) {
-  TestFabric fabric;
-  fabric.planes = static_cast<path::Plane>(1 + random.below(path::kMaxPlanes));
-  fabric.routing.mode = static_cast<path::RoutingMode>(random.below(3));
-  fabric.routing.srh = random.chance(0.5);
-  fabric.routing.hop_widths = {6, 6};
-  fabric.ipv4 = random.chance(0.3);
-  fabric.window_bytes = pick(random, {4096, 32768, 1 << 20});
-  fabric.deferred_capacity = pick<size_t>(random, {4, 1024, 1024});
-  fabric.seed = random.next();
-  return fabric;
-}
 
 Terms random_terms(Random& random) {
   Terms terms;
@@ -48,15 +29,6 @@ Terms random_terms(Random& random) {
   return terms;
 }
 
-// Returns a link that may be slow or late, have a shallow queue, or lose large frames.
-TestLink random_link(Random& random, bool may_lose_all_large_frames) {
-  TestLink link{.gbps = pick(random, {100.0, 100.0, 1.0, 0.01}),
-                .queue = pick<size_t>(random, {1, 4, 64, SIZE_MAX}),
-                .delay = pick<Duration>(random, {0ms, 0ms, 0ms, 1ms, 20ms})};
-  if (may_lose_all_large_frames) link.largest_frame = pick<size_t>(random, {SIZE_MAX, 300, 1514});
-  return link;
-}
-
 class Schedule {
  public:
   explicit Schedule(uint64_t schedule_seed)
@@ -70,16 +42,11 @@ class Schedule {
         backward_(b_, a_, random_) {
     a_.connect(b_.node.address(), b_.qpn());
     b_.connect(a_.node.address(), a_.qpn());
-    // At least one plane carries frames of every size both ways, so the QPs must not fail.
-    const uint32_t working_plane = random_.below(fabric_.planes);
-    for (size_t link = 0; has_links_ && link < links_.size(); ++link)
-      links_[link] = random_link(random_, link / 2 != working_plane);
-    bed_.tamper = [this](Flight& flight) { tamper(flight); };
+    link_.attach(fabric_.planes, [this](const Flight& flight) {
+      forward_.check_frame(flight);
+      backward_.check_frame(flight);
+    });
     for (End* end : {&a_, &b_}) {
-      for (auto& port : end->node.ports) {
-        port->burst = pick<size_t>(random_, {1, 1, 16});
-        port->ring_full = [this] { return random_.chance(congestion_); };
-      }
       if (!late_receives_) end->post_receives(128);
     }
   }
@@ -131,40 +98,7 @@ class Schedule {
       backward_.post_receive();
       if (b_.qp) forward_.post_receive();
     }
-    if (random_.chance(0.05)) {
-      bed_.node(static_cast<int>(random_.below(2))).stalled_until =
-          bed_.now() + Duration(random_.below(3'000'000));
-    }
-  }
-
-  void tamper(Flight& flight) {
-    const bool is_write = wire::is_write(flight.opcode());
-    flight.delay += Duration(random_.below(jitter_)) + (flight.plane == 0 ? skew_ : 0us);
-    flight.lost =
-        random_.chance(loss_) || (flight.plane == dead_plane_ && bed_.now() < start_ + outage_);
-    flight.lost |= flight.bytes.size() > 300 && random_.chance(loss_of_large_frames_);
-    if (has_links_) links_.at(2 * flight.plane + flight.from).carry(flight, bed_.now(), random_);
-    forward_.check_frame(flight);
-    backward_.check_frame(flight);
-    if (!flight.lost && random_.chance(duplication_)) {
-      Flight twin = flight;
-      twin.delay += Duration(random_.below(pick(random_, {1000, 100'000, 20'000'000})));
-      bed_.launch(twin);
-    }
-    if (random_.chance(congestion_)) {
-      const bool trim = is_write && random_.chance(0.5);
-      flight.set_traffic_class(
-          wire::TrafficClass::of(trim ? wire::Dialect().dscp_trimmed : 0, wire::Ecn::kCongested));
-      if (trim) flight.bytes.resize(std::min<size_t>(flight.bytes.size(), 160));
-    } else if (random_.chance(corruption_)) {
-      corrupt(flight);
-    }
-  }
-
-  // Flips any bit behind the DSCP. A damaged DSCP could mark the packet as trimmed; a trimmed
-  // packet has no iCRC, so only the Ethernet FCS would reveal the damage.
-  void corrupt(Flight& flight) {
-    flight.bytes[16 + random_.below(flight.bytes.size() - 16)] ^= 1U << random_.below(8);
+    link_.perhaps_stall();
   }
 
   Random random_;
@@ -176,18 +110,7 @@ class Schedule {
   Observer forward_;
   Observer backward_;
   Instant start_ = bed_.now();
-  double loss_ = pick(random_, {0.0, 0.01, 0.1, 0.3});
-  double loss_of_large_frames_ = pick(random_, {0.0, 0.0, 0.0, 0.3});
-  bool has_links_ = random_.chance(0.4);
-  // A plane's two directions are neighbours here.
-  std::array<TestLink, size_t{2} * path::kMaxPlanes> links_;
-  double duplication_ = pick(random_, {0.0, 0.05, 0.5});
-  double corruption_ = pick(random_, {0.0, 0.05});
-  double congestion_ = pick(random_, {0.0, 0.0, 0.1});
-  uint32_t jitter_ = pick(random_, {1, 20'000, 500'000});
-  Duration skew_ = pick<Duration>(random_, {0us, 100us});
-  uint32_t dead_plane_ = random_.below(path::kMaxPlanes);
-  Duration outage_ = pick<Duration>(random_, {0ms, 1ms, 100ms});
+  HostileLink link_{bed_, random_};
   bool late_receives_ = terms_.ordering == transport::Ordering::kRc && random_.chance(0.3);
   int receives_ = 0;
   Sabotage sabotage_ =
@@ -197,19 +120,8 @@ class Schedule {
 }  // namespace
 
 TEST_CASE("the invariants hold on every schedule of a hostile link", "[property]") {
-  const uint64_t usual = full_run() ? 30000 : 500;
-  const uint64_t schedules =
-      std::stoull(environment("MRC_TEST_SCHEDULES").value_or(std::to_string(usual)));
-  const uint64_t first = std::stoull(environment("MRC_TEST_FIRST_SCHEDULE").value_or("0"));
-  REQUIRE(schedules > 0);
-  for (uint64_t number = first; number < first + schedules; ++number) {
-    INFO(
-        fmt::format("replay with: MRC_TEST_SEED={} MRC_TEST_FIRST_SCHEDULE={} "
-                    "MRC_TEST_SCHEDULES=1 build/tests/unit_tests '[property]'",
-                    seed(), number));
-    // The seed is hashed first, so that neighbouring seeds share no schedules.
-    REQUIRE_NOTHROW(Schedule(mix(seed()) + number).run());
-  }
+  for_each_schedule(full_run() ? 30000 : 500, "[property]",
+                    [](uint64_t schedule) { Schedule(schedule).run(); });
 }
 
 // In this schedule the two prompt planes lose every large frame, the other three are avoided for

@@ -12,6 +12,9 @@
 
 namespace mrc::soak {
 
+constexpr unsigned kRemoteAccess =
+    IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
+
 // Registered memory that touches an unmapped page at one end, and has one within a page of the
 // other.
 class GuardedMemory : NonMovable {
@@ -24,8 +27,7 @@ class GuardedMemory : NonMovable {
         mprotect(mapped_ + kPage, mapped_size_ - 2 * kPage, PROT_READ | PROT_WRITE) != 0)
       throw Error(errno, "cannot map {} bytes", size);
     bytes_ = {mapped_ + (flush_with_end ? mapped_size_ - kPage - size : kPage), size};
-    region_.reset(
-        ibv_reg_mr(pd, bytes_.data(), size, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE));
+    region_.reset(ibv_reg_mr(pd, bytes_.data(), size, IBV_ACCESS_LOCAL_WRITE | kRemoteAccess));
     if (!region_) throw Error(errno, "cannot register {} bytes", size);
   }
   ~GuardedMemory() {

@@ -49,36 +49,59 @@ struct Plan {
   std::vector<Message> messages;
 };
 
+struct RemoteMemory {
+  explicit RemoteMemory(const std::optional<GuardedMemory>& memory)
+      : address(memory->address()), key(memory->region().rkey) {}
+  RemoteMemory() = default;
+
+  uint64_t address = 0;
+  uint32_t key = 0;
+};
+
 struct LaneCard {
   ibv_gid gid;
   uint32_t qpn;
-  uint32_t key;
-  uint64_t address;
+  RemoteMemory target;
+  RemoteMemory source;
+  RemoteMemory counter;
   uint64_t seed;
 };
 
-// One end of one QP.
+// One end of one QP. Between two plain QPs, some messages with an immediate are SENDs. Each end
+// then also reads every fourth message of the peer's from its source, and counts those READs with
+// an atomic.
 class LaneFlow {
  public:
   LaneFlow(const SoakDevice& device, uint64_t seed, const Plan& incoming)
       : out_(seed), in_(incoming), queue_(device, seed % 2 == 0) {
     source_.emplace(device.pd, out_.size, seed % 4 < 2);
     target_.emplace(device.pd, in_.size, seed % 8 < 4);
+    if (both_are_plain()) fetched_.emplace(device.pd, in_.size, seed % 16 < 8);
+    counter_.emplace(device.pd, kCounterWords * sizeof(uint64_t), true);
     for (size_t i = 0; i < out_.size; ++i) source_->bytes()[i] = out_.byte_at(i);
   }
 
   LaneCard card(const SoakDevice& device) const {
-    return {device.gid, queue_.number(), target_->region().rkey, target_->address(), out_.seed};
+    return {device.gid,
+            queue_.number(),
+            RemoteMemory(target_),
+            RemoteMemory(source_),
+            RemoteMemory(counter_),
+            out_.seed};
   }
 
   void connect(const LaneCard& peer) {
     peer_ = peer;
     ibv_qp_attr attr{.qp_state = IBV_QPS_INIT};
-    attr.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
-    queue_.modify(attr, IBV_QP_STATE | IBV_QP_ACCESS_FLAGS);
+    attr.qp_access_flags = kRemoteAccess;
+    attr.max_rd_atomic = attr.max_dest_rd_atomic = 1 + out_.seed % 7;
+    queue_.modify(attr, IBV_QP_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_MAX_QP_RD_ATOMIC |
+                            IBV_QP_MAX_DEST_RD_ATOMIC);
     for (size_t i = 0; i < in_.messages.size(); ++i) {
-      if (in_.messages[i].immediate)
-        queue_.post(ibv_recv_wr{kReceiveId + awaited_.emplace_back(i)});
+      const auto& [offset, length, immediate] = in_.messages[i];
+      ibv_sge piece{target_->address() + offset, length, target_->region().lkey};
+      if (immediate)
+        queue_.post(ibv_recv_wr{kReceiveId + awaited_.emplace_back(i), nullptr, &piece, 1});
     }
     attr.qp_state = IBV_QPS_RTR;
     attr.path_mtu = static_cast<ibv_mtu>(IBV_MTU_256 + (out_.seed ^ in_.seed) % 5);
@@ -98,12 +121,16 @@ class LaneFlow {
   void post_all() {
     for (const auto& [offset, length, immediate] : out_.messages) {
       ibv_sge piece{source_->address() + offset, length, source_->region().lkey};
-      ibv_send_wr write{posted_, nullptr, &piece, length > 0 ? 1 : 0,
-                        immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE};
-      write.imm_data = posted_++;
-      write.wr.rdma = {peer_.address + offset, peer_.key};
-      queue_.post(write);
+      const bool is_send = immediate && both_are_plain() && posted_ % 2 == 0;
+      ibv_send_wr request{posted_, nullptr, &piece, length > 0 ? 1 : 0,
+                          is_send     ? IBV_WR_SEND_WITH_IMM
+                          : immediate ? IBV_WR_RDMA_WRITE_WITH_IMM
+                                      : IBV_WR_RDMA_WRITE};
+      request.imm_data = posted_++;
+      request.wr.rdma = {peer_.target.address + offset, peer_.target.key};
+      queue_.post(request);
     }
+    for (size_t i = 0; both_are_plain() && i < in_.messages.size(); i += kReadStride) post_read(i);
   }
 
   bool is_done() const { return completed_ == posted_ && awaited_.empty(); }
@@ -116,6 +143,8 @@ class LaneFlow {
       if (done.wr_id < kReceiveId) {
         if (done.wr_id != completed_++)
           throw Error(EIO, "send {} completed out of turn", done.wr_id);
+        if (done.status == IBV_WC_SUCCESS && done.opcode == IBV_WC_FETCH_ADD && fetched_)
+          check_read((done.wr_id - out_.messages.size()) / 2, totals);
         continue;
       }
       if (awaited_.empty() || done.wr_id != kReceiveId + awaited_.front())
@@ -129,10 +158,43 @@ class LaneFlow {
   void drop_memory() {
     source_.reset();
     target_.reset();
+    fetched_.reset();
+    counter_.reset();
   }
   void flush() const { queue_.modify({.qp_state = IBV_QPS_ERR}, IBV_QP_STATE); }
 
  private:
+  static constexpr size_t kReadStride = 4;
+  // The first word is the peer's to add to, and the others take the results of this end's atomics.
+  static constexpr size_t kCounterWords = 1 + Queue::kDepth / kReadStride;
+
+  bool both_are_plain() const { return out_.seed % 2 == 0 && in_.seed % 2 == 0; }
+
+  void post_read(size_t index) {
+    const Message& message = in_.messages[index];
+    ibv_sge piece{fetched_->address() + message.offset, message.length, fetched_->region().lkey};
+    ibv_send_wr request{posted_++, nullptr, &piece, 1, IBV_WR_RDMA_READ};
+    request.wr.rdma = {peer_.source.address + message.offset, peer_.source.key};
+    queue_.post(request);
+    piece = {counter_->address() + (1 + index / kReadStride) * sizeof(uint64_t), sizeof(uint64_t),
+             counter_->region().lkey};
+    request = {posted_++, nullptr, &piece, 1, IBV_WR_ATOMIC_FETCH_AND_ADD};
+    request.wr.atomic = {peer_.counter.address, 1, 0, peer_.counter.key};
+    queue_.post(request);
+  }
+
+  // Checks a READ, and the atomic behind it, which `earlier` such pairs came before.
+  void check_read(size_t earlier, Totals& totals) const {
+    if (reinterpret_cast<const uint64_t*>(counter_->bytes().data())[1 + earlier] != earlier)
+      throw Error(EIO, "atomic {} of plan {} found a wrong count", earlier, in_.seed);
+    const Message& message = in_.messages[earlier * kReadStride];
+    for (size_t at = message.offset; at < message.offset + message.length; ++at) {
+      if (fetched_->bytes()[at] != in_.byte_at(at))
+        throw Error(EIO, "byte {} of plan {} was read wrongly", at, in_.seed);
+    }
+    totals.bytes_checked += message.length;
+  }
+
   static uint32_t first_psn(const Plan& plan) { return (0xFFFFFF - plan.seed % 4096) & 0xFFFFFF; }
 
   void check_through(size_t last, const ibv_wc& done, Totals& totals) {
@@ -153,6 +215,8 @@ class LaneFlow {
   Plan in_;
   std::optional<GuardedMemory> source_;
   std::optional<GuardedMemory> target_;
+  std::optional<GuardedMemory> fetched_;
+  std::optional<GuardedMemory> counter_;
   Queue queue_;
   LaneCard peer_{};
   uint32_t posted_ = 0;

@@ -14,14 +14,14 @@ class Queue {
   static constexpr uint32_t kDepth = 32;
 
   Queue(const SoakDevice& device, bool plain) {
-    const ibv_qp_cap room{kDepth, kDepth, 1, 1, 0};
+    const ibv_qp_cap room{2 * kDepth, kDepth, 1, 1, 0};
     if (plain) {
-      plain_cq_.reset(ibv_create_cq(device.verbs, 2 * kDepth, nullptr, nullptr, 0));
+      plain_cq_.reset(ibv_create_cq(device.verbs, 3 * kDepth, nullptr, nullptr, 0));
       ibv_qp_init_attr init{nullptr, plain_cq_.get(), plain_cq_.get(), nullptr, room, IBV_QPT_RC,
                             1};
       plain_.reset(ibv_create_qp(device.pd, &init));
     } else {
-      cq_.reset(mrc_create_cq(device.context, 2 * kDepth, nullptr, nullptr, 0));
+      cq_.reset(mrc_create_cq(device.context, 3 * kDepth, nullptr, nullptr, 0));
       mrc_qp_init_attr init{nullptr, cq_.get(), cq_.get(), room, 1, device.pd, 0, {}};
       qp_.reset(mrc_create_qp(device.context, &init));
     }

@@ -28,9 +28,14 @@ End::End(Testbed& testbed, int number, const Terms& given)
     const CountAllocations ours(nullptr);
     if (failure.event) events.push_back(*failure.event);
   };
-  qp.emplace(node.engine,
-             transport::QueuePair::Setup{
-                 kDomain, {256, 256, 4, 1, 512}, false, terms.ordering, &cq, &cq, on_failure});
+  const auto on_last_receive = [this] {
+    const CountAllocations ours(nullptr);
+    events.push_back(IBV_EVENT_QP_LAST_WQE_REACHED);
+  };
+  const ibv_qp_cap limits{256, 256, 4, terms.receive_sges, 512};
+  qp.emplace(node.engine, transport::QueuePair::Setup{kDomain, limits, false, terms.ordering, &cq,
+                                                      &cq, on_failure, terms.type, nullptr,
+                                                      terms.shared_receives, on_last_receive});
 }
 
 int End::move_to(ibv_qp_state state) {
@@ -44,9 +49,15 @@ int End::move_to(ibv_qp_state state) {
   return 0;
 }
 
-void End::connect(const wire::IpAddress& address, uint32_t peer_qpn) {
-  move_to(IBV_QPS_INIT);
+void End::connect(const wire::IpAddress& address, uint32_t peer_qpn, ibv_qp_state last) {
   ibv_qp_attr attr{};
+  attr.qp_state = IBV_QPS_INIT;
+  attr.qp_access_flags = terms.qp_access;
+  attr.max_rd_atomic = terms.read_depth;
+  attr.max_dest_rd_atomic = terms.responder_depth;
+  attr.min_rnr_timer = terms.min_rnr_timer;
+  qp->modify({&attr, IBV_QP_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_MAX_QP_RD_ATOMIC |
+                         IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER});
   attr.qp_state = IBV_QPS_RTR;
   attr.path_mtu = terms.mtu;
   attr.dest_qp_num = peer_qpn;
@@ -55,6 +66,7 @@ void End::connect(const wire::IpAddress& address, uint32_t peer_qpn) {
   attr.ah_attr.grh.dgid = std::bit_cast<ibv_gid>(address);
   qp->modify({&attr, IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
               &terms.mrc, terms.mrc_mask});
+  if (last == IBV_QPS_RTR) return;
   attr.qp_state = IBV_QPS_RTS;
   attr.timeout = terms.timeout;
   attr.rnr_retry = terms.rnr_retry;
@@ -73,17 +85,34 @@ ibv_send_wr End::write_to(const End& peer, size_t offset, uint32_t length) {
   return request;
 }
 
+ibv_send_wr End::request_to(const End& peer, ibv_wr_opcode opcode, size_t offset, uint32_t length) {
+  ibv_send_wr request = write_to(peer, offset, length);
+  request.opcode = opcode;
+  return request;
+}
+
+ibv_send_wr End::atomic_on(const End& peer, ibv_wr_opcode opcode, size_t offset, size_t result,
+                           uint64_t compare_add, uint64_t swap) {
+  ibv_send_wr request = request_to(peer, opcode, result, wire::kAtomicSize);
+  request.wr.atomic = {kIova + offset, compare_add, swap, request.wr.rdma.rkey};
+  return request;
+}
+
 void End::post_receives(int count) {
-  for (int i = 0; i < count; ++i) {
-    ibv_recv_wr request{};
-    request.wr_id = receives_++;
-    qp->post_receive(request, bed.now());
-  }
+  for (int i = 0; i < count; ++i) post_receive({});
+}
+
+int End::post_receive(std::vector<ibv_sge> list) {
+  const ibv_recv_wr request{receives_++, nullptr, list.data(), static_cast<int>(list.size())};
+  if (terms.shared_receives == nullptr) return qp->post_receive(request, bed.now());
+  const int error = terms.shared_receives->post(request);
+  node.engine.on_receives_posted(*terms.shared_receives, bed.now());
+  return error;
 }
 
 void End::poll() {
   for (ibv_wc completion{}; cq.poll({&completion, 1}).count == 1;) {
-    (completion.opcode == IBV_WC_RDMA_WRITE ? sent : received).push_back(completion);
+    ((completion.opcode & IBV_WC_RECV) == 0 ? sent : received).push_back(completion);
   }
 }
 
@@ -143,10 +172,10 @@ Flight Impostor::make(const Write& write) const {
   return build(headers + write.length, [&](wire::FrameWriter& writer) {
     writer.start(write.opcode, psn(write.packet),
                  write.flags | (write.time ? wire::Bth::kTimestamped : 0));
-    writer.append<wire::Meth>();
+    writer.append<wire::Meth>().receive_msn.set(write.number);
     if (write.time) writer.append<wire::Tseth>() = *write.time;
     auto& reth = writer.append<wire::Reth>();
-    reth.address.set(End::kIova + write.offset);
+    reth.address.set(write.address.value_or(End::kIova + write.offset));
     reth.key.set(write.key ? *write.key : victim_.region->key());
     reth.message_length.set(write.message_length.value_or(write.length));
     if (immediate) writer.append<wire::ImmDt>().value.set(static_cast<uint32_t>(write.packet));

@@ -22,7 +22,28 @@ struct Terms {
   uint8_t rnr_retry = 7;
   mrc_qp_attr mrc{};
   unsigned mrc_mask = 0;
+  unsigned qp_access = IBV_ACCESS_REMOTE_WRITE;
+  // These are max_rd_atomic and max_dest_rd_atomic.
+  uint8_t read_depth = 16;
+  uint8_t responder_depth = 16;
+  uint8_t min_rnr_timer = 0;
+  uint32_t receive_sges = 1;
+  ibv_qp_type type = IBV_QPT_RC;
+  transport::PostedReceives* shared_receives = nullptr;
 };
+
+// Returns the terms of a QP from ibv_create_qp that allows every operation. Its RNR timer is 640
+// us.
+inline Terms plain_terms() {
+  constexpr unsigned kRemote =
+      IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
+  return {.ordering = transport::Ordering::kRc,
+          .memory = 1 << 17,
+          .access = kRemote | IBV_ACCESS_LOCAL_WRITE,
+          .qp_access = kRemote,
+          .min_rnr_timer = 12,
+          .receive_sges = 4};
+}
 
 // One QP with a CQ and a registered buffer of its own.
 class End : NonMovable {
@@ -32,7 +53,8 @@ class End : NonMovable {
 
   End(Testbed& testbed, int number, const Terms& terms);
 
-  void connect(const wire::IpAddress& address, uint32_t peer_qpn);
+  // Takes the QP as far as `last`, which is RTR or RTS.
+  void connect(const wire::IpAddress& address, uint32_t peer_qpn, ibv_qp_state last = IBV_QPS_RTS);
   // Changes the QP's state, and returns 0 or an errno value.
   int move_to(ibv_qp_state state);
   uint32_t qpn() const { return qp->protocol().number(); }
@@ -41,8 +63,19 @@ class End : NonMovable {
   // Returns a signalled write from `offset` in this end's memory to the same offset in `peer`'s.
   // The wr_ids count up from 0. The request's SGE is valid until the next call.
   ibv_send_wr write_to(const End& peer, size_t offset, uint32_t length);
-  int post(const ibv_send_wr& request) { return qp->post_send(request, bed.now()); }
+  // Acts like write_to() for a SEND or a READ.
+  ibv_send_wr request_to(const End& peer, ibv_wr_opcode opcode, size_t offset, uint32_t length);
+  // Returns an atomic on the word at `offset` of `peer`, whose result goes to `result` here.
+  ibv_send_wr atomic_on(const End& peer, ibv_wr_opcode opcode, size_t offset, size_t result,
+                        uint64_t compare_add, uint64_t swap = 0);
+  ibv_sge element(size_t offset, uint32_t length) const {
+    return {kIova + offset, length, region ? region->key() : 0};
+  }
+  uint64_t& word_at(size_t offset) { return *reinterpret_cast<uint64_t*>(&memory.at(offset)); }
+  int post(const ibv_send_wr& request) { return qp->post_all({&request, 1}, bed.now()); }
   void post_receives(int count);
+  // Posts a receive to the QP or to its SRQ. The wr_ids count up from 0.
+  int post_receive(std::vector<ibv_sge> list);
   // Moves the CQ's completions to `sent` and `received`.
   void poll();
 
@@ -96,10 +129,15 @@ class Impostor : NonMovable {
     uint8_t flags = wire::Bth::kAckRequest;
     uint8_t fill = 0xAB;
     std::optional<wire::Tseth> time;
+    // The RETH has this address in place of that of `offset`.
+    std::optional<uint64_t> address;
+    // This is the METH's RQMSN or read number.
+    uint16_t number = 0;
   };
 
   Impostor(End& played, End& victim);
 
+  Flight build(size_t body_size, const std::function<void(wire::FrameWriter&)>& write) const;
   Flight make(const Write& write) const;
   template <typename Header>
   Flight make(wire::Opcode opcode, wire::Psn psn, const Header& header) const {
@@ -123,8 +161,6 @@ class Impostor : NonMovable {
   std::vector<Flight> flights;
 
  private:
-  Flight build(size_t body_size, const std::function<void(wire::FrameWriter&)>& write) const;
-
   End& victim_;
   int from_;
 };

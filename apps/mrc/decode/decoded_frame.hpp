@@ -52,9 +52,11 @@ struct DecodedFrame {
   // This is the packet inside all the tunnels. Of several VLAN tags it has the last. Its payload
   // and iCRC are set only if the verdict is kOk.
   wire::Packet packet;
-  // This is a write's payload size by the length fields, however much of it was captured.
+  // This is a data packet's payload size by the length fields, however much of it was captured.
   size_t payload_size = 0;
-  // These are the headers of control packets. Packet::control() cannot tell whether one is there.
+  // These are the headers of datagrams and control packets. Packet::control() cannot tell whether
+  // one is there.
+  const wire::Deth* deth = nullptr;
   const wire::Aeth* aeth = nullptr;
   const wire::Seth* seth = nullptr;
   const wire::CcState* cc_state = nullptr;
@@ -63,6 +65,13 @@ struct DecodedFrame {
   const wire::Erth* erth = nullptr;
   const wire::Eeth* eeth = nullptr;
 
+  // Returns the payload of a whole atomic, or null.
+  const wire::AtomicOperands* operands() const {
+    const bool has_them = packet.payload.size() == sizeof(wire::AtomicOperands) &&
+                          is_atomic(operation_of(packet.bth->opcode));
+    return has_them ? reinterpret_cast<const wire::AtomicOperands*>(packet.payload.data())
+                    : nullptr;
+  }
   bool can_check_icrc() const { return packet.icrc != nullptr && why_unchecked.empty(); }
 };
 

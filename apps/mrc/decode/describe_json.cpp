@@ -97,6 +97,12 @@ Document fields(const Reth& h) {
 
 Document fields(const ImmDt& h) { return {{"value", h.value.get()}}; }
 
+Document fields(const AtomicOperands& h) {
+  return {{"swap_add", hex64(h.swap_or_add.get())}, {"compare", hex64(h.compare.get())}};
+}
+
+Document fields(const Deth& h) { return {{"q_key", h.q_key.get()}, {"sqp", h.source_qp.get()}}; }
+
 Document fields(const Aeth& h) { return {{"syndrome", h.syndrome}, {"msn", h.msn.get()}}; }
 
 Document fields(const Seth& h) {
@@ -208,7 +214,9 @@ std::string describe_as_json(const DecodedFrame& frame) {
   add("meth", packet.meth);
   add("tseth", packet.tseth);
   add("reth", packet.reth);
+  add("deth", frame.deth);
   add("immdt", packet.immediate);
+  add("operands", frame.operands());
   add("aeth", frame.aeth);
   add("seth", frame.seth);
   add("cc_state", frame.cc_state);
@@ -217,7 +225,7 @@ std::string describe_as_json(const DecodedFrame& frame) {
   add("erth", frame.erth);
   add("eeth", frame.eeth);
   if (packet.icrc != nullptr) {
-    if (is_write(packet.bth->opcode)) object["payload_hex"] = hex(packet.payload);
+    if (is_data(packet.bth->opcode)) object["payload_hex"] = hex(packet.payload);
     object["icrc_hex"] = hex({packet.icrc, kIcrcSize});
   }
   if (frame.verdict != Verdict::kOk) object["error"] = to_string(frame.verdict);

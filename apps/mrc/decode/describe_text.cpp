@@ -12,20 +12,7 @@ namespace {
 using namespace wire;
 
 std::string name_of(Opcode opcode) {
-  switch (opcode) {
-    case Opcode::kWriteFirst: return "WRITE_FIRST";
-    case Opcode::kWriteMiddle: return "WRITE_MIDDLE";
-    case Opcode::kWriteLast: return "WRITE_LAST";
-    case Opcode::kWriteLastImmediate: return "WRITE_LAST_IMM";
-    case Opcode::kWriteOnly: return "WRITE_ONLY";
-    case Opcode::kWriteOnlyImmediate: return "WRITE_ONLY_IMM";
-    case Opcode::kAck: return "ACK";
-    case Opcode::kEndpointRequest: return "ENDPOINT_REQUEST";
-    case Opcode::kEndpointResponse: return "ENDPOINT_RESPONSE";
-    case Opcode::kSack: return "SACK";
-    case Opcode::kNack: return "NACK";
-    case Opcode::kProbe: return "PROBE";
-  }
+  if (const char* name = traits_of(opcode).name) return name;
   return fmt::format("UNSUPPORTED_OPCODE_{:#04x}", static_cast<unsigned>(opcode));
 }
 
@@ -56,15 +43,46 @@ const char* name_of(EndpointOperation operation) {
   return operation == EndpointOperation::kEvProbe ? "EV_PROBE" : "RESERVED";
 }
 
-std::string write_details(const DecodedFrame& frame) {
+// Describes the METH and the RETH, whose fields mean different things in each operation.
+std::string target_details(const Packet& packet) {
+  const uint16_t number = packet.meth->receive_msn.get();
+  const uint64_t address = packet.reth->address.get();
+  const uint32_t key = packet.reth->key.get();
+  switch (operation_of(packet.bth->opcode)) {
+    case Operation::kWrite: return fmt::format(" va {:#x} rkey {:#x}", address, key);
+    case Operation::kSend: {
+      const auto ack = packet.reth->ack();
+      return fmt::format(" rqmsn {} offset {}{}", number, address,
+                         ack ? fmt::format(" ack {}", ack->value()) : "");
+    }
+    case Operation::kResponse:
+      return fmt::format(" read {} offset {}{}", number, address,
+                         key != 0 ? " denied " + name_of(static_cast<Syndrome>(key)) : "");
+    default: return fmt::format(" read {} va {:#x} rkey {:#x}", number, address, key);
+  }
+}
+
+std::string immediate_details(const Packet& packet) {
+  return packet.immediate != nullptr ? fmt::format(" imm {:#x}", packet.immediate->value.get())
+                                     : "";
+}
+
+std::string message_details(const DecodedFrame& frame) {
   const Packet& packet = frame.packet;
+  const Operation operation = operation_of(packet.bth->opcode);
   std::string text = fmt::format(" msn {}", packet.meth->msn.get());
   if (packet.reth == nullptr) return text;
-  text += fmt::format(" va {:#x} rkey {:#x}", packet.reth->address.get(), packet.reth->key.get());
+  text += target_details(packet);
+  const uint32_t length = packet.reth->message_length.get();
+  if (operation == Operation::kRead) return text + fmt::format(" bytes {}", length);
+  if (const AtomicOperands* operands = frame.operands()) {
+    const uint64_t value = operands->swap_or_add.get();
+    return text + (operation == Operation::kFetchAdd
+                       ? fmt::format(" add {:#x}", value)
+                       : fmt::format(" compare {:#x} swap {:#x}", operands->compare.get(), value));
+  }
   if (has_immediate(packet.bth->opcode) && packet.immediate == nullptr) return text;
-  text += fmt::format(" bytes {}/{}", frame.payload_size, packet.reth->message_length.get());
-  if (packet.immediate != nullptr) text += fmt::format(" imm {:#x}", packet.immediate->value.get());
-  return text;
+  return text + fmt::format(" bytes {}/{}", frame.payload_size, length) + immediate_details(packet);
 }
 
 std::string sack_details(const Seth& seth, const CcState* cc) {
@@ -79,13 +97,22 @@ std::string sack_details(const Seth& seth, const CcState* cc) {
 
 std::string details(const DecodedFrame& frame) {
   if (frame.packet.trim != Trim::kNone) return "";
-  if (frame.packet.meth != nullptr) return write_details(frame);
+  if (frame.packet.meth != nullptr) return message_details(frame);
+  if (frame.deth != nullptr) {
+    return fmt::format(" from qp {:#08x} qkey {:#x} bytes {}{}", frame.deth->source_qp.get(),
+                       frame.deth->q_key.get(), frame.payload_size,
+                       immediate_details(frame.packet));
+  }
   if (frame.aeth != nullptr) {
     return fmt::format(" msn {}{}", frame.aeth->msn.get(),
                        frame.aeth->is_ack() ? "" : " NAK " + name_of(frame.aeth->syndrome));
   }
   if (frame.seth != nullptr) return sack_details(*frame.seth, frame.cc_state);
-  if (frame.neth != nullptr) return " " + name_of(frame.neth->reason);
+  if (frame.neth != nullptr) {
+    return frame.packet.bth->opcode == Opcode::kRnrNak
+               ? fmt::format(" timer {}", frame.neth->rnr_timer())
+               : " " + name_of(frame.neth->reason);
+  }
   if (frame.peth != nullptr) return fmt::format(" id {}", frame.peth->probe_id.get());
   if (frame.erth != nullptr) {
     return fmt::format(" {} ports {:#x}", name_of(frame.erth->operation()),

@@ -8,19 +8,26 @@ bool take_extended_headers(Cursor& cursor, DecodedFrame& frame) {
   using wire::Opcode;
   wire::Packet& packet = frame.packet;
   const Opcode opcode = packet.bth->opcode;
-  if (is_write(opcode)) {
+  if (has_reth(opcode)) {
     if (!cursor.take(packet.meth)) return false;
     if (packet.bth->timestamped() && !cursor.take(packet.tseth)) return false;
+  }
+  if (is_data(opcode)) {
     if (packet.trim != wire::Trim::kNone) return true;
-    return cursor.take(packet.reth) && (!has_immediate(opcode) || cursor.take(packet.immediate));
+    return (has_reth(opcode) ? cursor.take(packet.reth) : cursor.take(frame.deth)) &&
+           (!has_immediate(opcode) || cursor.take(packet.immediate));
   }
   switch (opcode) {
     case Opcode::kAck: return cursor.take(frame.aeth);
     case Opcode::kEndpointRequest: return cursor.take(frame.erth);
     case Opcode::kEndpointResponse: return cursor.take(frame.eeth);
-    case Opcode::kSack: return cursor.take(frame.seth) && cursor.take(frame.cc_state);
-    case Opcode::kNack: return cursor.take(frame.neth);
-    case Opcode::kProbe: return cursor.take(frame.peth);
+    case Opcode::kSack:
+    case Opcode::kResponseSack: return cursor.take(frame.seth) && cursor.take(frame.cc_state);
+    case Opcode::kNack:
+    case Opcode::kResponseNack:
+    case Opcode::kRnrNak: return cursor.take(frame.neth);
+    case Opcode::kProbe:
+    case Opcode::kResponseProbe: return cursor.take(frame.peth);
     default: return true;
   }
 }
@@ -28,12 +35,11 @@ bool take_extended_headers(Cursor& cursor, DecodedFrame& frame) {
 // Returns what contradicts the datagram's size, or null. `body_size` counts the bytes between the
 // last header and the iCRC.
 const char* length_fault(const wire::Packet& packet, size_t datagram_size, size_t body_size) {
-  // The NACK for a trimmed packet carries that packet's UDP length instead of its own.
   if (packet.udp->length.get() != sizeof(wire::UdpHeader) + datagram_size &&
-      packet.bth->opcode != wire::Opcode::kNack) {
+      !is_nack(packet.bth->opcode)) {
     return "the UDP length differs from the IP length";
   }
-  if (is_write(packet.bth->opcode) && (body_size % 4 != 0 || body_size < packet.bth->pad())) {
+  if (is_data(packet.bth->opcode) && (body_size % 4 != 0 || body_size < packet.bth->pad())) {
     return "the payload is not padded correctly";
   }
   return nullptr;
@@ -56,7 +62,7 @@ Verdict dissect_transport(Datagram datagram, DecodedFrame& frame) {
   cursor.limit_to(icrc_offset - sizeof(wire::Bth));
   if (!take_extended_headers(cursor, frame)) return Verdict::kTruncated;
   const size_t body_size = icrc_offset - static_cast<size_t>(cursor.rest().data() - whole.data());
-  if (is_write(packet.bth->opcode)) {
+  if (is_data(packet.bth->opcode)) {
     frame.payload_size = body_size - std::min<size_t>(body_size, packet.bth->pad());
   }
 

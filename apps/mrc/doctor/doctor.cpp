@@ -15,6 +15,8 @@
 #include "host/pci_device.hpp"
 #include "mrc/doctor/live_checks.hpp"
 #include "mrc/shared/other_devices.hpp"
+#include "ports/shared/attachment.hpp"
+#include "ports/shared/served_nic.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -69,7 +71,13 @@ int examine(Examination& examination, const std::optional<wire::IpAddress>& peer
              : "there is none, so mrc0 is a link within this host; mrc init writes one"}});
 
   const host::Host host = host::Host::current();
-  examination.add(host::check_set_up(host, config));
+  // A client of the server needs nothing of the host.
+  if (path && sharing::is_served(config)) {
+    examination.add({{Verdict::kOk, "ports",
+                      "mrc serve has them, at " + sharing::server_socket_of(config).string()}});
+  } else {
+    examination.add(host::check_set_up(host, config));
+  }
   if (!examination.failed()) examination.add(check_running_ports(config, peer));
   examination.add(host::check_tuning(host, config));
   if (path && !peer && !examination.failed()) {

@@ -1,5 +1,5 @@
 # mrc doctor: checks the config, the host and the network.
-may_use = ['apps/common', 'apps/mrc/shared', 'lib/base', 'lib/host']
+may_use = ['apps/common', 'apps/mrc/shared', 'lib/base', 'lib/ports/shared', 'lib/host']
 
 mrc_doctor_sources = files(
   'doctor.cpp',

@@ -2,6 +2,7 @@
 may_use = ['apps/common', 'apps/mrc/shared', 'lib/base', 'lib/config', 'lib/fabric']
 
 mrc_plan_sources = files(
+  'designs.cpp',
   'host_config.cpp',
   'links.cpp',
   'linux_config.cpp',

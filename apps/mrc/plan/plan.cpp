@@ -37,8 +37,8 @@ std::string grouped(uint64_t number) {
 void print_summary(const fabric::Fabric& fabric, bool json) {
   const fabric::Topology& topology = fabric.topology;
   const uint64_t planes = topology.planes;
-  const uint64_t switches = planes * (uint64_t{topology.count(Tier::kT0)} +
-                                      topology.count(Tier::kT1) + topology.count(Tier::kT2));
+  const uint64_t switches = fabric.switches();
+  const bool fits_one_tier = topology.hosts <= topology.radix && switches > planes;
   const double nic_share = 1.0 / topology.planes;
   const double uplink_share = topology.clos.t1s > 0 ? nic_share / topology.clos.t1s : 0;
   const uint64_t paths = planes * topology.clos.paths(topology.clos.widest());
@@ -55,7 +55,8 @@ void print_summary(const fabric::Fabric& fabric, bool json) {
                               {"paths", paths},
                               {"lost_with_nic_link", nic_share},
                               {"lost_with_t0_uplink", uplink_share},
-                              {"base_rtt_us", to_seconds(fabric.base_rtt()) * 1e6}};
+                              {"base_rtt_us", to_seconds(fabric.base_rtt()) * 1e6},
+                              {"fits_one_tier", fits_one_tier}};
     return fmt::print("{}\n", summary.dump(2));
   }
   fmt::print("NICs       {}, each {} x {:g}G{}\n", grouped(topology.hosts), planes,
@@ -78,6 +79,11 @@ void print_summary(const fabric::Fabric& fabric, bool json) {
   fmt::print("uSIDs      in {}/32, plus 0x400 per plane: T0 2000+, T1 4000+, host 6000+{}\n",
              fabric.routing.usid_block.to_string(),
              topology.clos.t2s > 0 ? ", T2 8000+, pod a000+" : "");
+  if (fits_one_tier) {
+    fmt::print(
+        "Advice     the hosts fit on one switch in each plane; kind = \"one-tier\" needs only {}\n",
+        planes);
+  }
 }
 
 uint32_t checked_host(const fabric::Topology& topology, const char* flag,
@@ -224,6 +230,15 @@ class ConfigMaker {
 }  // namespace
 
 int plan(const PlanOptions& options) {
+  if (options.needs.hosts > 0) {
+    print_designs(options.needs, options.json);
+    return 0;
+  }
+  if (options.file.empty()) {
+    throw Error(
+        EINVAL,
+        "give a fabric file, or --hosts, --bandwidth and --switch-capacity to list designs");
+  }
   const fabric::Fabric fabric = fabric::FabricFile(options.file).fabric;
   const ConfigMaker configs(fabric, options);
   if (!configs.has_switch_configs() && (!options.path.empty() || !options.switch_name.empty())) {

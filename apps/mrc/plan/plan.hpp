@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "mrc/plan/designs.hpp"
 #include "mrc/shared/action.hpp"
 
 namespace mrc::cli {
@@ -17,6 +18,8 @@ namespace mrc::cli {
 struct PlanOptions {
   std::string file;
   bool json = false;
+  // If this has hosts, there is no file, and the designs that meet it are listed.
+  Requirements needs{.rails = 8};
   // The config of the host with this number is printed.
   std::optional<uint32_t> node;
   // These are a host's PCI addresses or interface names, one for each plane. An empty list means

@@ -33,6 +33,14 @@ void add_run(CLI::App& app, Action& chosen, std::vector<std::string> program) {
       .add_option("--pcap", options.pcap,
                   "Record the program's frames; {pid} in the name stands for its process id")
       ->type_name("FILE");
+  command.add_flag_function(
+      "--rdma-cm,!--no-rdma-cm", [&on = options.rdma_cm](int64_t count) { on = count > 0; },
+      "Connect librdmacm to mrc0 in place of the kernel (default: if the host has no other RDMA "
+      "device)");
+  command.add_flag_function(
+      "--variables,!--no-variables", [&on = options.variables](int64_t count) { on = count > 0; },
+      "Set the variables that make MPI, UCX, libfabric and NCCL choose mrc0 (default: if the host "
+      "has no other RDMA device)");
   command.footer("The program and its arguments follow the options.");
 }
 

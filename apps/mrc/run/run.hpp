@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,9 @@ struct RunOptions {
   std::vector<std::string> faults;
   // Unless this is empty, the program's frames are recorded in this file.
   std::string pcap;
+  // These two are on by default only where they can hide no real RDMA device.
+  std::optional<bool> rdma_cm;
+  std::optional<bool> variables;
   // This is the program and its arguments.
   std::vector<std::string> command;
 };

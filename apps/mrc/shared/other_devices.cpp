@@ -49,7 +49,7 @@ std::vector<control::Json> ask_other_devices(const std::string& device,
       if (its != device && !its.starts_with("link-"))
         answers.emplace_back(owner->call(request))["pid"] = owner->peer().pid;
     } catch (const Error& error) {
-      if (error.code() != ECONNRESET)
+      if (error.code() != ECONNRESET && !is_of_another_group(control::process_named_by(path)))
         fmt::print(stderr, "mrc: on another device, {}\n", escape_controls(error.what()));
     }
   }

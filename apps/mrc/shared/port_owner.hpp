@@ -1,5 +1,5 @@
-// A connection to the control socket of the process that has the device's ports. Only one process
-// can have the ports, so `mrc doctor` and `mrc map` ask that process to send their probes.
+// A connection to the control socket of a process that has the device's ports. A process may have
+// them alone, so `mrc doctor` and `mrc map` ask that process to send their probes.
 #pragma once
 
 #include <infiniband/verbs.h>

@@ -16,7 +16,22 @@ void add_sim(CLI::App& app, Action& chosen) {
   command.add_option("--scale", options.scale, "Multiply the workloads' sizes by this factor")
       ->check(CLI::Range(1e-9, 1e3));
   command.add_flag("--no-faults", options.without_faults, "Leave out the scenario's faults");
-  command.add_flag("--baseline", options.baseline, "Keep each QP on one ECMP path, as RoCE does");
+  CLI::Option* transport =
+      command
+          .add_option(
+              "--transport", options.transport,
+              "The transport to run: mrc (default), or a model of RoCEv2 with the same capacity")
+          ->transform(CLI::IsMember({"mrc", "roce"}, CLI::ignore_case));
+  CLI::Option* compare =
+      command.add_flag("--compare", options.compare, "Run MRC and RoCEv2, and print one table")
+          ->excludes(transport);
+  command.add_option("--qps", options.qps, "The QPs over which RoCEv2 stripes each flow")
+      ->check(CLI::Range(1, 128));
+  command
+      .add_flag("--baseline", options.baseline,
+                "Run MRC with one ECMP path per QP, on one plane of the summed speed. It still "
+                "resends selectively, so it is not RoCE; see --compare")
+      ->excludes(transport, compare);
 }
 
 }  // namespace mrc::cli

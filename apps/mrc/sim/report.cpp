@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <numeric>
 
 #include "mrc/shared/chart.hpp"
 #include "mrc/shared/html.hpp"
@@ -14,64 +13,67 @@
 namespace mrc::cli {
 namespace {
 
-std::vector<double> completion_times(const SimResult& result) {
-  std::vector<double> times;
-  for (const SimResult& flow : result.at("flows")) {
-    if (!flow.at("completion_us").is_null()) times.push_back(flow.at("completion_us"));
-  }
-  std::sort(times.begin(), times.end());
-  return times;
-}
-
-std::string time_text(double microseconds) {
-  return microseconds < 1e4 ? fmt::format("{:.1f} µs", microseconds)
-                            : fmt::format("{:.2f} ms", microseconds / 1e3);
-}
-
-std::string fault_text(const SimResult& fault) {
-  const std::string end =
-      fault.at("until_us").is_null() ? "" : " until " + time_text(fault.at("until_us"));
-  return fmt::format("{} from {}{}", fault.at("what").get<std::string>(),
-                     time_text(fault.at("at_us")), end);
-}
-
-std::string goodput_chart(const SimResult& result, bool by_flow) {
-  const double duration = result.at("duration_us");
+std::string goodput_chart(std::span<const SimResult> results, bool by_flow) {
+  double duration = 0;
+  for (const SimResult& result : results)
+    duration = std::max(duration, result.at("data_until_us").get<double>());
   const double unit = duration < 2e3 ? 1 : 1e3;
   html::Chart chart({unit == 1 ? "µs" : "ms"}, {"Gb/s of payload"});
-  const auto add = [&](const SimResult& rates, const std::string& name) {
-    std::vector<html::Point> points;
-    for (const SimResult& rate : rates) {
-      points.push_back(
-          {(static_cast<double>(points.size()) + 0.5) * result.at("sample_us").get<double>() / unit,
-           rate});
+  for (const SimResult& result : results) {
+    const auto points_of = [&](const SimResult& rates) {
+      const double step = result.at("sample_us").get<double>() / unit;
+      std::vector<html::Point> points;
+      for (const SimResult& rate : rates)
+        points.push_back({(static_cast<double>(points.size()) + 0.5) * step, rate});
+      return points;
+    };
+    if (!by_flow) {
+      chart.add_line(
+          {results.size() > 1 ? transport_of(result) : "all flows", points_of(result.at("gbps"))});
+      continue;
     }
-    chart.add_line({name, points});
-  };
-  if (!by_flow) add(result.at("gbps"), "all flows");
-  for (const SimResult& flow : result.at("flows")) {
-    if (by_flow)
-      add(flow.at("gbps"), fmt::format("{} → {}", flow.at("from").dump(), flow.at("to").dump()));
+    size_t colour = 0;
+    for (const SimResult& flow : result.at("flows")) {
+      chart.add_line({fmt::format("{} → {}", flow.at("from").dump(), flow.at("to").dump()),
+                      points_of(flow.at("gbps")), colour++, &result != results.data()});
+    }
   }
-  for (const SimResult& fault : result.at("faults")) {
+  for (const SimResult& fault : results[0].at("faults")) {
+    const double at = fault.at("at_us");
     const double until =
         fault.at("until_us").is_null() ? duration : fault.at("until_us").get<double>();
-    chart.add_band(fault.at("what"), fault.at("at_us").get<double>() / unit,
-                   std::min(until, duration) / unit);
+    if (at < duration)
+      chart.add_band(fault.at("what"), at / unit, std::min(until, duration) / unit);
   }
   return chart.render();
 }
 
-std::string completion_chart(const std::vector<double>& times) {
+// A flow that never completes keeps the curve below 100%.
+std::string completion_chart(std::span<const SimResult> results) {
   html::Chart chart({"µs"}, {"% of flows complete"});
-  std::vector<html::Point> points{{0, 0}};
-  for (size_t done = 0; done < times.size(); ++done) {
-    for (const size_t count : {done, done + 1})
-      points.push_back(
-          {times[done], 100.0 * static_cast<double>(count) / static_cast<double>(times.size())});
+  for (const SimResult& result : results) {
+    const std::vector<double> times = completion_times(result);
+    const double percent = 100.0 / static_cast<double>(result.at("flows").size());
+    std::vector<html::Point> points{{0, 0}};
+    for (size_t done = 0; done < times.size(); ++done) {
+      for (const size_t count : {done, done + 1})
+        points.push_back({times[done], percent * static_cast<double>(count)});
+    }
+    const std::string name =
+        fmt::format("{}: {:.0f}% of the flows complete", transport_of(result), points.back().y);
+    if (!times.empty()) chart.add_line({name, points});
   }
-  chart.add_line({"flows", points});
-  return chart.render();
+  return chart.empty() ? "" : html::heading("Completion times") + chart.render();
+}
+
+std::string comparison_table(const SimResult& mrc, const SimResult& roce) {
+  const Comparison table = compare(mrc, roce);
+  std::vector<html::GridRow> rows;
+  for (const auto& [label, ours, theirs] : std::span(table.rows).subspan(1))
+    rows.push_back({label, {html::Cell{0, false, ours}, html::Cell{0, false, theirs}}});
+  std::string text = html::grid({table.rows[0][1], table.rows[0][2]}, rows);
+  for (const std::string& note : table.notes) text += html::paragraph(note);
+  return text;
 }
 
 // Draws a row of cells for each plane, tier and direction, with one cell for each link.
@@ -99,60 +101,29 @@ std::string link_loads(const SimResult& result) {
 
 }  // namespace
 
-std::vector<std::pair<std::string, std::string>> summary_of(const SimResult& result) {
-  const SimResult& fabric = result.at("fabric");
-  const auto count = [&](const char* key) { return result.at("mrc").at(key).get<uint64_t>(); };
-  const double duration = result.at("duration_us");
-  std::vector<std::pair<std::string, std::string>> lines{
-      {"Fabric",
-       fmt::format("{} hosts, {} × {:g}G, {}{}, base RTT {}; seed {}", fabric.at("hosts").dump(),
-                   fabric.at("planes").dump(), fabric.at("link_gbps").get<double>(),
-                   fabric.at("routing").get<std::string>(),
-                   fabric.at("spray") ? "" : " with one EV per QP",
-                   time_text(fabric.at("base_rtt_us")), result.at("seed").dump())},
-      {"Goodput",
-       fmt::format("{:.1f} Gb/s in all, over {}",
-                   result.at("bytes_checked").get<double>() * 8e-3 / std::max(duration, 1e-3),
-                   time_text(duration))}};
-  if (const auto times = completion_times(result); !times.empty()) {
-    lines.emplace_back("Completion",
-                       fmt::format("{} of {} flows: first {}, mean {}, last {}", times.size(),
-                                   result.at("flows").size(), time_text(times.front()),
-                                   time_text(std::accumulate(times.begin(), times.end(), 0.0) /
-                                             static_cast<double>(times.size())),
-                                   time_text(times.back())));
+std::string page_of(std::span<const SimResult> results) {
+  const bool compares = results.size() == 2;
+  std::string body;
+  for (const SimResult& result : results) {
+    body += html::paragraph(
+        fmt::format("Simulated: {} on a model of the fabric, in virtual time.",
+                    result.contains("roce") ? "a model of RoCEv2" : "the production transport"));
   }
-  lines.emplace_back(
-      "Packets",
-      fmt::format("{} sent, {:.2f}% of them resends; {} ECN echoes, {} NACKs, {} timeouts",
-                  count("packets_sent"),
-                  100.0 * static_cast<double>(count("packets_resent")) /
-                      static_cast<double>(std::max<uint64_t>(count("packets_sent"), 1)),
-                  count("ecn_echoes"), count("nacks_received"), count("timeouts")));
-  lines.emplace_back("EVs",
-                     fmt::format("{} suspected, {} retired, {} restored", count("evs_suspected"),
-                                 count("evs_retired"), count("evs_restored")));
-  for (const SimResult& fault : result.at("faults")) lines.emplace_back("Fault", fault_text(fault));
-  lines.emplace_back(
-      "Data",
-      fmt::format("{} bytes checked, {}; {} QPs failed", result.at("bytes_checked").dump(),
-                  result.at("data_is_right") ? "all right" : "SOME WRONG", count("qp_errors")));
-  if (const std::string context = result.at("context"); !context.empty())
-    lines.emplace_back("Context", context);
-  return lines;
-}
-
-std::string page_of(const SimResult& result) {
-  const SimResult& flows = result.at("flows");
-  std::string body =
-      "<p>Simulated: the production transport on a model of the fabric, in virtual time.</p>" +
-      html::table(summary_of(result));
-  body += "<h2>Throughput</h2>" + goodput_chart(result, false);
-  if (flows.size() > 1 && flows[0].contains("gbps"))
-    body += "<h2>Throughput of each flow</h2>" + goodput_chart(result, true);
-  if (const auto times = completion_times(result); !times.empty())
-    body += "<h2>Completion times</h2>" + completion_chart(times);
-  return html::page(result.at("title"), body + "<h2>Load on each link</h2>" + link_loads(result));
+  body += compares ? comparison_table(results[0], results[1]) : html::table(summary_of(results[0]));
+  body += html::heading("Throughput") + goodput_chart(results, false);
+  if (const SimResult& flows = results[0].at("flows");
+      flows.size() > 1 && flows[0].contains("gbps")) {
+    body += html::heading(compares ? "Throughput of each flow; RoCEv2 is dashed"
+                                   : "Throughput of each flow") +
+            goodput_chart(results, true);
+  }
+  body += completion_chart(results);
+  for (const SimResult& result : results) {
+    body +=
+        html::heading("Load on each link" + (compares ? " under " + transport_of(result) : "")) +
+        link_loads(result);
+  }
+  return html::page(results[0].at("title"), body);
 }
 
 }  // namespace mrc::cli

@@ -1,19 +1,14 @@
-// Presents the result of `mrc sim` as a text summary or an HTML page with charts. Both are made
-// from the JSON document that --json prints.
+// Presents the results of `mrc sim` as an HTML page with charts.
 #pragma once
 
+#include <span>
 #include <string>
-#include <utility>
-#include <vector>
 
-#include "base/checked_json.hpp"
+#include "mrc/sim/summary.hpp"
 
 namespace mrc::cli {
 
-using SimResult = OrderedJson;
-
-// Returns the lines of the summary, each as a label and its text.
-std::vector<std::pair<std::string, std::string>> summary_of(const SimResult& result);
-std::string page_of(const SimResult& result);
+// `results` has one run, or MRC's and then RoCE's, which the charts overlay.
+std::string page_of(std::span<const SimResult> results);
 
 }  // namespace mrc::cli

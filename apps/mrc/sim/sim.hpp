@@ -16,11 +16,15 @@ struct SimOptions {
   bool json = false;
   // An HTML page with charts is written to this file, unless the name is empty.
   std::string report;
+  // This is "mrc" or "roce". With `compare`, both run.
+  std::string transport = "mrc";
+  bool compare = false;
   // The remaining fields change the scenario; sim::Variation in sim/scenario.hpp explains them.
   std::optional<uint64_t> seed;
   double scale = 1;
   bool without_faults = false;
   bool baseline = false;
+  std::optional<uint32_t> qps;
 };
 int simulate(const SimOptions& options);
 

@@ -80,10 +80,12 @@ std::string nobody_there(const StatOptions& options, const std::optional<std::st
 
 std::string status_page(const Statuses& statuses, const StatOptions& options) {
   if (options.prometheus) return prometheus_metrics(statuses);
-  if (options.json) return control::text_of({{"processes", statuses}}) + "\n";
+  const Json totals = host_totals(statuses);
+  if (options.json) return control::text_of({{"processes", statuses}, {"totals", totals}}) + "\n";
   std::string page;
   for (const Json& status : statuses)
     page += (page.empty() ? "" : "\n") + status_text(status, options.evs);
+  for (const Json& total : totals) page += "\n" + total_text(total);
   return page;
 }
 

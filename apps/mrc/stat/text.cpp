@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <map>
 
 #include "common/printable.hpp"
 #include "mrc/shared/terminal.hpp"
@@ -131,6 +132,47 @@ std::string status_text(const Json& status, bool every_ev) {
                     {"ECN", "ecn_echoes"}},
                    3);
   return text + evs_text(status.at("evs"), every_ev);
+}
+
+Json host_totals(const std::vector<Json>& statuses) {
+  std::map<std::string, std::vector<const Json*>> by_address;
+  for (const Json& status : statuses) by_address[status.at("address")].push_back(&status);
+  Json totals = Json::array();
+  for (const auto& [address, processes] : by_address) {
+    if (processes.size() < 2) continue;
+    Json sums = Json::object();
+    uint64_t qps = 0;
+    for (const Json* status : processes) {
+      qps += status->at("qp_count").get<uint64_t>();
+      for (const auto& counter : status->at("counters").items()) {
+        const std::string& name = counter.key();
+        const Json& value = counter.value();
+        // All processes use the same EVs, and one that has just started has no rates yet.
+        if (name == "evs_used") continue;
+        sums[name] =
+            value.is_number_unsigned()
+                ? Json(sums.value(name, uint64_t{0}) + value.get<uint64_t>())
+                : Json(sums.value(name, 0.0) + (value.is_number() ? value.get<double>() : 0));
+      }
+    }
+    totals.push_back({{"address", address},
+                      {"processes", processes.size()},
+                      {"qp_count", qps},
+                      {"counters", sums}});
+  }
+  return totals;
+}
+
+std::string total_text(const Json& total) {
+  const Json& counters = total.at("counters");
+  return fmt::format(
+      "Total of {} processes at {}: {} Gb/s out, {} Gb/s in, {} QPs\n"
+      "{} packets sent, {} resent; {} timeouts, {} QP errors\n",
+      cell_text(total.at("processes")), cell_text(total.at("address")),
+      cell_text(counters.at("send_gbps"), 1), cell_text(counters.at("receive_gbps"), 1),
+      cell_text(total.at("qp_count")), cell_text(counters.at("packets_sent")),
+      cell_text(counters.at("packets_resent")), cell_text(counters.at("timeouts")),
+      cell_text(counters.at("qp_errors")));
 }
 
 }  // namespace mrc::cli

@@ -15,4 +15,9 @@ namespace mrc::cli {
 std::string status_text(const control::Json& status, bool every_ev);
 std::string prometheus_metrics(const std::vector<control::Json>& statuses);
 
+// Returns the sums of the counters of the processes that share an address, for each address that
+// several have.
+control::Json host_totals(const std::vector<control::Json>& statuses);
+std::string total_text(const control::Json& total);
+
 }  // namespace mrc::cli

@@ -153,6 +153,8 @@ std::vector<std::string> Endpoint::await_planes(const std::function<void()>& mea
 
 void Endpoint::await_next_hops(const wire::IpAddress& peer,
                                const std::function<void()>& meanwhile) const {
+  // Another process of this host is reached without a next hop.
+  if (peer == identity().address) return;
   const auto gid = std::bit_cast<ibv_gid>(peer);
   const Instant end = now() + 1s;
   const auto is_seeking = [&](uint32_t plane) {

@@ -34,7 +34,7 @@ constexpr std::array kRefusals{
     Refusal{"--use-null-mr", "the device has no null region; every byte is placed"},
     Refusal{"--odp", "no region is pinned, so there is no separate mode for on-demand paging"},
     Refusal{"--payload_file_path", "the payload is zeros, or the pattern of --data_validation"},
-    Refusal{"--use-srq", "there are no shared receive queues"},
+    Refusal{"--use-srq", "an MRC QP has no shared receive queue"},
     Refusal{"--no_lock", "there are no thread domains"},
     Refusal{"-X,--vector", "the device has one completion vector"},
     Refusal{"--numa_node", "the tool does not choose a NUMA node; start it under numactl"},

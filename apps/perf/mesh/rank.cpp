@@ -171,6 +171,11 @@ class MeshRank {
     Json card{{"gid", own.address.bytes},      {"psn", own.first_psn},
               {"key", target_->rkey()},        {"mtu", endpoint_.largest_mtu()},
               {"link", endpoint_.info().link}, {kPlanesKey, endpoint_.info().planes}};
+    const std::string shared_ports = endpoint_.info().shared_ports;
+    card["shared_ports"] = shared_ports;
+    const auto is_on_this_host = [&](const Json& theirs) {
+      return !shared_ports.empty() && theirs.value("shared_ports", "") == shared_ports;
+    };
     for (size_t i = 0; i < flows_.size(); ++i) {
       card["flows"][flows_[i].name] = {
           reinterpret_cast<uintptr_t>(target_->data() + flows_[i].offset),
@@ -183,7 +188,8 @@ class MeshRank {
     }
     const auto connect_to_rank = [&](uint32_t peer, std::vector<uint32_t> qpns, size_t first) {
       const Json& theirs = cards.at(peer);
-      if (theirs.at("gid") == card.at("gid") || theirs.at("link") != card.at("link")) {
+      if ((theirs.at("gid") == card.at("gid") && !is_on_this_host(theirs)) ||
+          theirs.at("link") != card.at("link")) {
         throw Error(EINVAL,
                     "ranks {} and {} cannot reach each other; give each host a config with its own "
                     "address (see mrc init)",
@@ -207,6 +213,8 @@ class MeshRank {
     // QP number will do for its peer.
     for (const uint32_t peer : probed_) {
       const Json& theirs = cards.at(peer);
+      // A probe within the host crosses no plane, and its answer would clear a faulty port.
+      if (is_on_this_host(theirs)) continue;
       const auto address =
           connect_to_rank(peer, {own.qpns[0]}, flows_.size() * per_flow + targets_.size());
       const uint32_t planes = endpoint_.info().planes;

@@ -67,7 +67,8 @@ Side greet(ControlChannel& control, const Options& options, const Side& own) {
                         {"tx_depth", own.tx_depth},
                         {"rx_depth", own.rx_depth},
                         {"revision", own.revision},
-                        {"wants_timeline", own.wants_timeline}},
+                        {"wants_timeline", own.wants_timeline},
+                        {"shared_ports", own.shared_ports}},
                        options.is_client() ? kLongestStart : ControlChannel::kLongestSilence);
   std::vector<std::string> differences;
   for (const auto& item : terms.items()) {
@@ -86,7 +87,8 @@ Side greet(ControlChannel& control, const Options& options, const Side& own) {
             hello.at("tx_depth"),
             hello.at("rx_depth"),
             hello.value("revision", 0U),
-            hello.value("wants_timeline", false)};
+            hello.value("wants_timeline", false),
+            hello.value("shared_ports", "")};
   check_same_fabric(own.link, peer.link, options.is_client());
   if (!std::has_single_bit(peer.largest_mtu) || peer.largest_mtu < wire::kMinPathMtu ||
       peer.tx_depth == 0 || peer.rx_depth == 0)
@@ -109,7 +111,8 @@ void exchange_queues(ControlChannel& control, const Side& own, Side& peer) {
   theirs.at("address").get_to(peer.target_address);
   theirs.at("key").get_to(peer.target_key);
   theirs.at("seed").get_to(peer.seed);
-  if (peer.queue_pairs.address == own.queue_pairs.address) {
+  const bool same_host = !own.shared_ports.empty() && peer.shared_ports == own.shared_ports;
+  if (peer.queue_pairs.address == own.queue_pairs.address && !same_host) {
     throw PeerError(EINVAL, "both ends have the address {}; give each its own in its config file",
                     own.queue_pairs.address.to_string());
   }

@@ -24,6 +24,8 @@ struct Side {
   uint32_t revision;
   // The end writes a JSON file that has a series over time.
   bool wants_timeline;
+  // Two ends may have one address if they have the same string here, and it is not empty.
+  std::string shared_ports;
 
   Endpoint::Remote queue_pairs;
   uint64_t target_address;  // The other end writes to this address.

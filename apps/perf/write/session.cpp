@@ -31,7 +31,8 @@ Session::Session(const Options& options, Endpoint& endpoint, ControlChannel& con
           .rx_depth = options.rx_depth,
           .revision = 1,
           // The bare link has no acknowledgements, from which a timeline is made.
-          .wants_timeline = options.json_file && !options.plain && !options.raw};
+          .wants_timeline = options.json_file && !options.plain && !options.raw,
+          .shared_ports = endpoint.info().shared_ports};
   peer_ = greet(control, options, own_);
   register_buffers();
   connect();

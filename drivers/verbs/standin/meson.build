@@ -1,4 +1,4 @@
-# The stand-in for libibverbs, which loads libmrc ahead of the real library.
+# The stand-in for libibverbs, which loads the preload ahead of the real library.
 may_use = []
 
 # Every version that libibverbs has or may come to have, so that upgrading it breaks nothing. A
@@ -18,7 +18,7 @@ real_by_path = custom_target(input: 'standin.c', output: 'real_by_path.so',
 
 # Linked by hand, because the order of its unused dependencies is all there is to it.
 standin_directory = get_option('libdir') / 'mrc'
-standin = [custom_target(input: ['standin.c', libmrc, real_by_path], output: 'libibverbs.so.1',
+standin = [custom_target(input: ['standin.c', preload, real_by_path], output: 'libibverbs.so.1',
   command: [link, '-Wl,--no-as-needed', '@INPUT@', '-Wl,-soname,libibverbs.so.1',
     '-Wl,-rpath,$ORIGIN', '-Wl,--version-script=' + meson.current_build_dir() / 'standin.map'],
   depend_files: standin_map,
@@ -29,6 +29,7 @@ standin = [custom_target(input: ['standin.c', libmrc, real_by_path], output: 'li
 foreach name, targets : {
   'libibverbs.so': ['libibverbs.so.1', 'libibverbs.so.1'],
   'libmrc.so.0': ['../../../libmrc.so.0', '../libmrc.so.0'],
+  'libmrc-preload.so': ['../../../libmrc-preload.so', '../libmrc-preload.so'],
 }
   standin += custom_target(output: name, command: ['ln', '-sf', targets[0], '@OUTPUT@'],
     depends: standin[0], build_by_default: true)

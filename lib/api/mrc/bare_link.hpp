@@ -42,6 +42,7 @@ class BareLink {
 
  private:
   // The benchmark's frames are recognised by this destination QP number, which no QP is ever given.
+  // FrameFilter passes it to every process.
   static constexpr uint32_t kQpn = 0xFFFFFF;
   // This is the size of a write's headers between the BTH and the payload.
   static constexpr size_t kHeaders = sizeof(wire::Meth) + sizeof(wire::Tseth) + sizeof(wire::Reth);

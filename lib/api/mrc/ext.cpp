@@ -34,7 +34,8 @@ MRC_EXPORT int mrc_ext_query_device(ibv_context* context, mrc_ext_device_info* i
     const mrc::transport::Settings& settings = device.engines().settings();
     copy_out({mrc::path::to_string(settings.routing.mode), device.link_identity().c_str(),
               settings.planes(), static_cast<uint32_t>(device.engines().ev_count()),
-              device.config().header_bytes(), device.config().engines()},
+              device.config().header_bytes(), device.config().engines(),
+              settings.sharing ? settings.sharing->identity : ""},
              info, size);
   });
 }

@@ -24,6 +24,8 @@ void on_bare_link(Qp& qp, void* buffer, size_t length, uint32_t payload, uint64_
   const wire::IpAddress peer = attributes.peer().address;
   if (device.engines().size() > 1)
     throw Error(EINVAL, "the bare link runs on one engine only; list one core in the config file");
+  if (!slot.shared().settings.answers_neighbours())
+    throw Error(EINVAL, "the bare link needs the ports themselves; stop `mrc serve` first");
   if (qp.protocol().state() != IBV_QPS_RTS || peer == slot.shared().settings.address) {
     throw Error(EINVAL, "the bare link needs a QP in RTS, connected to another node");
   }

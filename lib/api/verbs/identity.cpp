@@ -2,12 +2,10 @@
 
 #include <endian.h>
 
-#include <algorithm>
-#include <array>
 #include <bit>
-#include <climits>
 #include <string_view>
 
+#include "config/device_identity.hpp"
 #include "control/client/controller.hpp"
 #include "objects/boundary.hpp"
 #include "objects/limits.hpp"
@@ -15,34 +13,10 @@
 namespace mrc::verbs {
 namespace {
 
-// The vendor ID is a locally administered OUI, and no program treats the part ID specially.
-constexpr uint32_t kVendorId = 0x026D72;
+// No program treats this part ID specially.
 constexpr uint32_t kPartId = 0x6D63;
 constexpr uint8_t kPhysicalLinkUp = 5;
 constexpr uint8_t kPhysicalPolling = 2;
-
-// Verbs expresses a rate as a lane speed times a width. This function picks the nearest such rate.
-void describe_rate(uint64_t megabits, ibv_port_attr& port) {
-  struct Rate {
-    int64_t gigabits;
-    uint8_t speed;
-    uint8_t width;
-  };
-  constexpr std::array<Rate, 8> kRates{{{10, 4, 1},
-                                        {25, 32, 1},
-                                        {40, 4, 2},
-                                        {50, 64, 1},
-                                        {100, 32, 2},
-                                        {200, 64, 2},
-                                        {400, 128, 2},
-                                        {800, 128, 4}}};
-  const int64_t gigabits = megabits == 0 ? 100 : static_cast<int64_t>(megabits / 1000);
-  const Rate& nearest = *std::min_element(kRates.begin(), kRates.end(), [&](Rate a, Rate b) {
-    return std::abs(a.gigabits - gigabits) < std::abs(b.gigabits - gigabits);
-  });
-  port.active_speed = nearest.speed;
-  port.active_width = nearest.width;
-}
 
 // Returns whether a controller has disabled every port. A started device has already applied the
 // stored state. An unreadable state file counts as enabled, and is left for the controller to
@@ -61,13 +35,7 @@ bool is_disabled(runtime::Device& device) {
 
 }  // namespace
 
-uint64_t node_guid() noexcept {
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  gethostname(host.data(), host.size() - 1);
-  uint64_t hash = 0;
-  for (const char letter : host) hash = mix(hash + static_cast<uint8_t>(letter));
-  return htobe64(uint64_t{kVendorId} << 40 | hash >> 24);
-}
+uint64_t node_guid() noexcept { return htobe64(config::node_guid()); }
 
 ibv_device_attr device_attributes() {
   ibv_device_attr device{};
@@ -75,12 +43,19 @@ ibv_device_attr device_attributes() {
   device.node_guid = device.sys_image_guid = node_guid();
   device.max_mr_size = UINT64_MAX;
   device.page_size_cap = ~uint64_t{0xFFF};
-  device.vendor_id = kVendorId;
+  device.vendor_id = config::kVendorId;
   device.vendor_part_id = kPartId;
   device.max_qp = api::kMaxQps;
   device.max_qp_wr = api::kMaxQueueDepth;
-  device.device_cap_flags = IBV_DEVICE_SYS_IMAGE_GUID;
-  device.max_sge = transport::kMaxGather;
+  device.device_cap_flags = IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN;
+  device.max_sge = device.max_sge_rd = device.max_srq_sge = transport::kMaxSges;
+  device.max_qp_rd_atom = device.max_qp_init_rd_atom = transport::kMaxReadDepth;
+  device.max_res_rd_atom = api::kMaxQps * transport::kMaxReadDepth;
+  // The atomics are the processor's own, but many programs test for exactly this value.
+  device.atomic_cap = IBV_ATOMIC_HCA;
+  device.max_srq = api::kMaxSrqs;
+  device.max_srq_wr = api::kMaxQueueDepth;
+  device.max_ah = api::kMaxAddressHandles;
   device.max_cq = device.max_pd = api::kMaxQps;
   device.max_cqe = api::kMaxCqEntries;
   device.max_mr = api::kMaxRegions;
@@ -94,9 +69,10 @@ ibv_port_attr port_attributes(api::Context& context, uint32_t port) {
   runtime::Device& device = context.device();
   const auto held = device.lock_for_query();
   const config::DeviceConfig& config = device.config();
-  // The port counts as up before the device starts, when its links are unknown. The default device
-  // is always up, because it can always reach itself.
-  bool up = !device.started() || !device.link_identity().empty();
+  // The port counts as up before the device starts, when its links are unknown, and while they
+  // train, because libfabric and UCX skip a port that is down. The default device is always up,
+  // because it can always reach itself.
+  bool up = !device.started() || !device.link_identity().empty() || device.links_may_be_training();
   uint64_t megabits = 0;
   for (path::Plane plane = 0; plane < config.planes(); ++plane) {
     megabits +=
@@ -117,7 +93,9 @@ ibv_port_attr port_attributes(api::Context& context, uint32_t port) {
   attributes.max_vl_num = 1;
   attributes.link_layer = IBV_LINK_LAYER_ETHERNET;
   attributes.flags = IBV_QPF_GRH_REQUIRED;
-  describe_rate(megabits, attributes);
+  const config::VerbsRate rate = config::nearest_rate(megabits);
+  attributes.active_speed = rate.speed;
+  attributes.active_width = rate.width;
   return attributes;
 }
 

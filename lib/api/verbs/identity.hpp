@@ -6,8 +6,7 @@
 
 namespace mrc::verbs {
 
-// Returns the GUID in network byte order. The GUID comes from a hash of the host's name, so every
-// process of a host gets the same GUID.
+// Returns the GUID in network byte order.
 uint64_t node_guid() noexcept;
 ibv_device_attr device_attributes();
 // The verbs port's rate is the standard rate nearest to the sum of the physical ports' speeds. The
@@ -18,7 +17,7 @@ ibv_device_attr device_attributes();
 ibv_port_attr port_attributes(api::Context& context, uint32_t port);
 // Returns the device's one IP address, which the GID indexes 0 to 3 all hold. The default device's
 // address depends on which end of the shared-memory link the process has, so this call claims an
-// end for the process. The GID is all zeros if other processes have taken both ends.
+// end for the process. The GID is all zeros if other processes have taken all the ends.
 ibv_gid gid(api::Context& context, uint32_t port, int64_t index);
 // Returns the P_Key in network byte order. The table has one entry, so `index` must be 0.
 uint16_t p_key(api::Context& context, uint32_t port, int index);

@@ -71,6 +71,17 @@ ibv_qp* create_extended_qp(ibv_context* /*context*/, ibv_qp_init_attr_ex* attrib
   });
 }
 
+ibv_srq* create_extended_srq(ibv_context* /*context*/, ibv_srq_init_attr_ex* attributes) {
+  return or_null("ibv_create_srq_ex", [&] {
+    const ibv_srq_init_attr_ex& init = required(attributes, "srq_init_attr_ex");
+    refuse_others("comp_mask", init.comp_mask, IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD);
+    if ((init.comp_mask & IBV_SRQ_INIT_ATTR_TYPE) != 0 && init.srq_type != IBV_SRQT_BASIC)
+      throw Error(EOPNOTSUPP, "this device has only SRQs of the type IBV_SRQT_BASIC");
+    Pd& domain = Pd::from((init.comp_mask & IBV_SRQ_INIT_ATTR_PD) != 0 ? init.pd : nullptr);
+    return static_cast<ibv_srq*>(Srq::create(domain, init.attr, init.srq_context));
+  });
+}
+
 }  // namespace
 
 void install_operations(verbs_context& context) {
@@ -78,6 +89,7 @@ void install_operations(verbs_context& context) {
   context.query_device_ex = query_device;
   context.create_cq_ex = create_extended_cq;
   context.create_qp_ex = create_extended_qp;
+  context.create_srq_ex = create_extended_srq;
 }
 
 int query_port(ibv_context* context, uint8_t port, ibv_port_attr* out, size_t size) {
@@ -86,14 +98,16 @@ int query_port(ibv_context* context, uint8_t port, ibv_port_attr* out, size_t si
 }
 
 Qp* create_qp(ibv_pd* pd, const ibv_qp_init_attr& init, std::optional<uint64_t> operations) {
-  if (init.qp_type != IBV_QPT_RC || init.srq != nullptr) {
-    throw Error(EOPNOTSUPP, "MRC has RC QPs only, and no shared receive queues");
-  }
+  if (init.qp_type != IBV_QPT_RC && init.qp_type != IBV_QPT_UD)
+    throw Error(EOPNOTSUPP, "this device has only RC and UD QPs");
   Pd& domain = Pd::from(pd);
-  return Qp::create(
-      domain.owner(),
-      {domain, our_cq(init.send_cq, "send_cq"), our_cq(init.recv_cq, "recv_cq"), init.cap,
-       init.sq_sig_all != 0, operations, init.qp_context, transport::Ordering::kRc});
+  Srq* const srq = init.srq != nullptr ? &Srq::from(init.srq) : nullptr;
+  ibv_qp_cap limits = init.cap;
+  if (srq != nullptr) limits.max_recv_wr = limits.max_recv_sge = 0;
+  return Qp::create(domain.owner(),
+                    {domain, our_cq(init.send_cq, "send_cq"), our_cq(init.recv_cq, "recv_cq"),
+                     limits, init.sq_sig_all != 0, operations, init.qp_context,
+                     transport::Ordering::kRc, init.qp_type, srq});
 }
 
 void query_qp(Qp& qp, ibv_qp_attr* attributes, ibv_qp_init_attr* init) {
@@ -103,9 +117,9 @@ void query_qp(Qp& qp, ibv_qp_attr* attributes, ibv_qp_init_attr* init) {
   *init = {base.qp_context,
            base.send_cq,
            base.recv_cq,
-           nullptr,
+           base.srq,
            qp.request().limits,
-           IBV_QPT_RC,
+           base.qp_type,
            qp.request().signal_all ? 1 : 0};
 }
 

@@ -10,7 +10,7 @@
 namespace mrc::verbs {
 
 // Fills in the function pointers that the inline functions of verbs.h call to query the port and
-// the device, and to create an extended CQ or QP.
+// the device, and to create an extended CQ, QP or SRQ.
 void install_operations(verbs_context& context);
 
 // Returns 0 or an errno value. `size` is the size of the caller's `out`, which may come from an

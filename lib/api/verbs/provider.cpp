@@ -109,6 +109,13 @@ OperationTable operations(const verbs_context& extended) {
   set(Slot::kRegMr, ibv_reg_mr_iova2);
   set(Slot::kReregMr, ibv_rereg_mr);
   set(Slot::kResizeCq, ibv_resize_cq);
+  set(Slot::kCreateAh, ibv_create_ah);
+  set(Slot::kDestroyAh, ibv_destroy_ah);
+  set(Slot::kCreateSrq, ibv_create_srq);
+  set(Slot::kCreateSrqEx, extended.create_srq_ex);
+  set(Slot::kModifySrq, ibv_modify_srq);
+  set(Slot::kQuerySrq, ibv_query_srq);
+  set(Slot::kDestroySrq, ibv_destroy_srq);
   return table;
 }
 

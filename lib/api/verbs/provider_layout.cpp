@@ -32,8 +32,10 @@ std::optional<std::string> misplaced_operation(verbs_context& context) {
   expect("destroy_cq", seen._compat_destroy_cq, Slot::kDestroyCq);
   expect("destroy_qp", seen._compat_destroy_qp, Slot::kDestroyQp);
   expect("modify_qp", seen._compat_modify_qp, Slot::kModifyQp);
+  expect("modify_srq", seen._compat_modify_srq, Slot::kModifySrq);
   expect("query_device_ex", context.query_device_ex, Slot::kQueryDeviceEx);
   expect("query_qp", seen._compat_query_qp, Slot::kQueryQp);
+  expect("query_srq", seen._compat_query_srq, Slot::kQuerySrq);
   expect("reg_mr", seen._compat_reg_mr, Slot::kRegMr);
   expect("rereg_mr", seen._compat_rereg_mr, Slot::kReregMr);
   expect("resize_cq", seen._compat_resize_cq, Slot::kResizeCq);

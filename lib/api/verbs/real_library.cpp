@@ -17,7 +17,7 @@ constexpr size_t kGenerousContextSize = 4096;
 // library is then opened by its full path.
 void* open_real_library() {
   void* library = dlopen("libibverbs.so.1", RTLD_NOW);
-  const bool is_standin = library != nullptr && dlsym(library, "mrc_query_version") != nullptr;
+  const bool is_standin = library != nullptr && dlsym(library, "mrc_is_preload") != nullptr;
   return is_standin ? dlopen(MRC_SYSTEM_LIBIBVERBS, RTLD_NOW) : library;
 }
 

@@ -9,7 +9,9 @@
 #include "api/verbs/operations.hpp"
 #include "api/verbs/real_library.hpp"
 #include "base/thread.hpp"
+#include "config/preload.h"
 #include "objects/boundary.hpp"
+#include "runtime/run_record.hpp"
 
 using namespace mrc::api;
 using namespace mrc::verbs;
@@ -25,6 +27,8 @@ ibv_device* our_device() {
     device.transport_type = IBV_TRANSPORT_IB;
     std::string_view(MRC_DEVICE_NAME).copy(device.name, sizeof device.name - 1);
     std::string_view(MRC_DEVICE_NAME).copy(device.dev_name, sizeof device.dev_name - 1);
+    std::string_view(MRC_SYSFS_DEVICES "/" MRC_DEVICE_NAME)
+        .copy(device.ibdev_path, sizeof device.ibdev_path - 1);
     made.head.references = 1;
     made.head.found = reinterpret_cast<verbs_found_device*>(no_kernel_device.data());
     return made;
@@ -109,7 +113,9 @@ MRC_EXPORT void ibv_free_device_list(ibv_device** list) {
 }
 
 MRC_EXPORT __be64 ibv_get_device_guid(ibv_device* device) {
-  return device == our_device() ? node_guid() : MRC_REAL(ibv_get_device_guid)(device);
+  if (device != our_device()) return MRC_REAL(ibv_get_device_guid)(device);
+  mrc::runtime::record_use(mrc::runtime::Use::kQueried);
+  return node_guid();
 }
 
 MRC_EXPORT int ibv_get_device_index(ibv_device* device) {

@@ -1,5 +1,6 @@
-// Wrappers of the libibverbs calls for CQs, completion channels and QPs. Posting and polling need
-// no wrappers: they are inline in verbs.h, and reach this library through the context's operations.
+// Wrappers of the libibverbs calls for CQs, completion channels, QPs and SRQs. Posting and polling
+// need no wrappers: they are inline in verbs.h, and reach this library through the context's
+// operations.
 #include "api/verbs/operations.hpp"
 #include "api/verbs/real_library.hpp"
 #include "objects/boundary.hpp"
@@ -89,4 +90,29 @@ MRC_EXPORT int ibv_query_qp_data_in_order(ibv_qp* qp, ibv_wr_opcode op, uint32_t
 MRC_EXPORT int ibv_destroy_qp(ibv_qp* qp) {
   if (!is_ours(qp)) return MRC_REAL(ibv_destroy_qp)(qp);
   return or_errno(__func__, [&] { Qp::destroy(Qp::from(qp)); });
+}
+
+MRC_EXPORT ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
+  if (!is_ours(pd)) return MRC_REAL(ibv_create_srq)(pd, srq_init_attr);
+  return or_null(__func__, [&]() -> ibv_srq* {
+    const ibv_srq_init_attr& init = required(srq_init_attr, "srq_init_attr");
+    return Srq::create(Pd::from(pd), init.attr, init.srq_context);
+  });
+}
+
+MRC_EXPORT int ibv_modify_srq(ibv_srq* srq, ibv_srq_attr* srq_attr, int srq_attr_mask) {
+  if (!is_ours(srq)) return MRC_REAL(ibv_modify_srq)(srq, srq_attr, srq_attr_mask);
+  return or_errno(__func__, [&] {
+    Srq::from(srq).modify(required(srq_attr, "srq_attr"), static_cast<unsigned>(srq_attr_mask));
+  });
+}
+
+MRC_EXPORT int ibv_query_srq(ibv_srq* srq, ibv_srq_attr* srq_attr) {
+  if (!is_ours(srq)) return MRC_REAL(ibv_query_srq)(srq, srq_attr);
+  return or_errno(__func__, [&] { required(srq_attr, "srq_attr") = Srq::from(srq).attributes(); });
+}
+
+MRC_EXPORT int ibv_destroy_srq(ibv_srq* srq) {
+  if (!is_ours(srq)) return MRC_REAL(ibv_destroy_srq)(srq);
+  return or_errno(__func__, [&] { Srq::destroy(Srq::from(srq)); });
 }

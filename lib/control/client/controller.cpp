@@ -101,7 +101,8 @@ std::vector<Json> ask_owners(const std::optional<std::string>& device, const Jso
       if (error.code() != ECONNRESET) failure = std::current_exception();
     }
   }
-  if (failure) std::rethrow_exception(failure);
+  // Once the one wanted process has answered, it does not matter that another is stopped.
+  if (failure && (!process || answers.empty())) std::rethrow_exception(failure);
   return answers;
 }
 

@@ -88,6 +88,9 @@ std::optional<ControlSocket> ControlSocket::open(const fs::path& path) {
   auto [made, address] = socket_for(path);
   if (made && connect(made.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0)
     return ControlSocket(std::move(made));
+  // The backlog of a stopped process fills up with the connections of earlier callers.
+  if (errno == EAGAIN)
+    throw Error(EIO, "process {} does not answer; is it stopped?", process_named_by(path));
   if (errno != ENOENT && errno != ECONNREFUSED)
     throw Error(EIO, "cannot reach {}: {}", path.string(), errno_text());
   unlink(path.c_str());
@@ -163,10 +166,14 @@ std::vector<fs::path> find_sockets(const std::optional<std::string>& device) {
   return found;
 }
 
+pid_t process_named_by(const fs::path& socket) {
+  return static_cast<pid_t>(std::strtol(socket.extension().c_str() + 1, nullptr, 10));
+}
+
 std::pair<UniqueFd, fs::path> make_socket(const std::string& device) {
   const fs::path directory = private_directory();
   for (const fs::path& left : entries_of(directory, kSocketPrefix, fs::file_type::socket)) {
-    const auto process = static_cast<pid_t>(std::strtol(left.extension().c_str() + 1, nullptr, 10));
+    const pid_t process = process_named_by(left);
     if (process > 0 && kill(process, 0) != 0 && errno == ESRCH) ControlSocket::open(left);
   }
   // The socket gets its final name only once it listens. Otherwise another process could take it

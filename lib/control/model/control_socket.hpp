@@ -67,6 +67,9 @@ class ControlSocket {
 // Target::name(). Root also finds other users' sockets, except when it names a default
 // (shared-memory) device, because each user's default devices are separate.
 std::vector<std::filesystem::path> find_sockets(const std::optional<std::string>& device);
+// Returns the pid in a socket's name. Unlike ControlSocket::peer(), this needs no connection, but
+// the pid is that of the listener's own PID namespace.
+pid_t process_named_by(const std::filesystem::path& socket);
 // Creates this process's listening socket, and returns its descriptor and path. `device` is a
 // Target::name(). The caller removes the socket's file at exit.
 std::pair<UniqueFd, std::filesystem::path> make_socket(const std::string& device);

@@ -16,12 +16,13 @@ constexpr std::array kDropNames{
     "not_mrc",           "truncated",      "malformed",        "bad_icrc",      "in_transit",
     "wrong_destination", "bad_version",    "unknown_qp",       "wrong_state",   "wrong_source",
     "bad_p_key",         "trimmed",        "duplicate",        "beyond_window", "refused_request",
-    "no_resource",       "stray_response", "no_transmit_room", "link_down",     "no_next_hop"};
+    "no_resource",       "stray_response", "no_transmit_room", "link_down",     "no_next_hop",
+    "no_receive",        "bad_q_key"};
 static_assert(kDropNames.size() == static_cast<size_t>(transport::Drop::kCount));
 
 using transport::Counters;
 
-constexpr std::array<std::pair<const char*, uint64_t Counters::*>, 25> kTotals{{
+constexpr std::array<std::pair<const char*, uint64_t Counters::*>, 32> kTotals{{
     {"packets_resent", &Counters::packets_resent},
     {"packets_out_of_order", &Counters::packets_out_of_order},
     {"trims", &Counters::trims},
@@ -47,6 +48,13 @@ constexpr std::array<std::pair<const char*, uint64_t Counters::*>, 25> kTotals{{
     {"hand_over_full", &Counters::hand_over_full},
     {"bytes_resent", &Counters::bytes_resent},
     {"bytes_acknowledged", &Counters::bytes_acknowledged},
+    {"sends_received", &Counters::sends_received},
+    {"reads_received", &Counters::reads_received},
+    {"atomics_received", &Counters::atomics_received},
+    {"datagrams_sent", &Counters::datagrams_sent},
+    {"datagrams_received", &Counters::datagrams_received},
+    {"rnr_naks_sent", &Counters::rnr_naks_sent},
+    {"rnr_naks_received", &Counters::rnr_naks_received},
 }};
 
 constexpr std::array<std::pair<const char*, uint64_t PlaneCounters::*>, 6> kByPlane{{

@@ -1,5 +1,5 @@
 # The control socket's end in a process that has ports.
-may_use = ['lib/base', 'lib/path', 'lib/runtime', 'lib/control/model', 'lib/mapper']
+may_use = ['lib/base', 'lib/ports/shared', 'lib/path', 'lib/runtime', 'lib/control/model', 'lib/mapper']
 
 control_server_sources = files(
   'counter_names.cpp',

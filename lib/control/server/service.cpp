@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <atomic>
+#include <csignal>
 #include <mutex>
 #include <tuple>
 
@@ -14,6 +15,7 @@
 #include "control/model/policy.hpp"
 #include "control/model/store.hpp"
 #include "control/server/session.hpp"
+#include "ports/shared/served_nic.hpp"
 #include "runtime/process_exit.hpp"
 
 namespace mrc::control {
@@ -131,6 +133,36 @@ class Service final : Owner, NonMovable {
   std::shared_ptr<int> callers_ = std::make_shared<int>();
 };
 
+std::optional<pid_t> other_owner(const runtime::Device& device) {
+  for (const auto& socket : find_sockets(Target{device.config(), std::nullopt}.name())) {
+    const pid_t process = process_named_by(socket);
+    if (process != getpid() && (kill(process, 0) == 0 || errno == EPERM)) return process;
+  }
+  return std::nullopt;
+}
+
+// An mlx5 port would start in a second process too, which would then take the first one's frames.
+void start_or_advise(runtime::Device& device) {
+  const config::DeviceConfig& config = device.config();
+  const bool is_exclusive =
+      !device.link_name() && !config.has_only_kernel_interfaces() && !sharing::is_served(config);
+  const auto refuse_if_taken = [&] {
+    if (const auto owner = is_exclusive ? other_owner(device) : std::nullopt) {
+      throw Error(
+          EBUSY,
+          "the ports are in use by process {}; to share them, end it and start `mrc serve` first",
+          *owner);
+    }
+  };
+  if (config.ports.front().kind == config::PortConfig::Kind::kPci) refuse_if_taken();
+  try {
+    device.start();
+  } catch (const Error&) {
+    refuse_if_taken();
+    throw;
+  }
+}
+
 std::atomic<Service*> running_service = nullptr;
 
 [[gnu::destructor]] void schedule_socket_removal() {
@@ -149,7 +181,7 @@ Target target_of(runtime::Device& device) {
 bool has_started() { return running_service != nullptr; }
 
 void start(runtime::Device& device) {
-  device.start();
+  if (!device.started()) start_or_advise(device);
   if (running_service == nullptr) running_service = new Service(device);
 }
 

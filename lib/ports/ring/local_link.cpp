@@ -17,6 +17,7 @@ constexpr std::string_view kLinkSuffix = ".rings";
 // lock on this byte, which keeps the file from being removed. A child does not inherit such locks,
 // as it would inherit flock's.
 constexpr unsigned kMembersByte = config::kLocalEnds;
+constexpr unsigned kLeaderByte = kMembersByte + 1;
 
 struct flock byte_lock(unsigned byte, short type) {
   struct flock lock {};
@@ -63,10 +64,10 @@ std::string identity_of(int file, const std::string& name) {
 
 }  // namespace
 
-LocalLink::LocalLink(const std::string& name, std::optional<unsigned> wanted)
+LocalLink::LocalLink(const std::string& name, std::optional<unsigned> wanted, unsigned first)
     : directory_(private_directory()),
       path_(path_of(directory_, name)),
-      end_(wanted.value_or(0)),
+      end_(wanted.value_or(first)),
       table_(nullptr, [](Table* table) { munmap(table, sizeof *table); }) {
   // With fewer, the directory or the boot id would read as empty, and no error would show.
   require_descriptors(3, "joining the shared-memory link");
@@ -82,7 +83,8 @@ LocalLink::LocalLink(const std::string& name, std::optional<unsigned> wanted)
 
   while (!set_lock(file_.get(), end_, F_WRLCK)) {
     if (wanted) throw Error(EBUSY, "another process has that end of the link");
-    if (++end_ == config::kLocalEnds) {
+    end_ = (end_ + 1) % config::kLocalEnds;
+    if (end_ == first) {
       throw Error(EBUSY,
                   "all {} ends of the link '{}' are taken; wait for one of their processes to end, "
                   "or set MRC_LINK to another name",
@@ -103,6 +105,8 @@ LocalLink::~LocalLink() { leave(); }
 bool LocalLink::is_taken(unsigned end) const {
   return end == end_ || is_locked_by_another(file_.get(), end);
 }
+
+bool LocalLink::try_to_lead() { return set_lock(file_.get(), kLeaderByte, F_WRLCK); }
 
 void LocalLink::leave() noexcept {
   if (!file_) return;

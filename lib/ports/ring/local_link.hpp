@@ -15,9 +15,9 @@ namespace mrc::ring {
 
 class LocalLink : NonMovable {
  public:
-  // Claims the first free end of the link called `name`, or only the end `wanted` if that has a
-  // value. Throws EBUSY if no such end is free.
-  LocalLink(const std::string& name, std::optional<unsigned> wanted);
+  // Claims a free end of the link called `name`, searching from the end `first`, or only the end
+  // `wanted` if that has a value. Throws EBUSY if no such end is free.
+  LocalLink(const std::string& name, std::optional<unsigned> wanted, unsigned first = 0);
   ~LocalLink();
 
   unsigned end() const { return end_; }
@@ -26,6 +26,8 @@ class LocalLink : NonMovable {
   Table& table() const { return *table_; }
   // Returns whether a living process has the end. That may be this process.
   bool is_taken(unsigned end) const;
+  // Returns true in the first process that calls this, and in another once that one has ended.
+  bool try_to_lead();
 
   // Removes the link's file, unless another process still needs it. The end stays claimed, because
   // other threads may read frames until the process has gone. In a forked child this does nothing.

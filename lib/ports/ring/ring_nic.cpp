@@ -105,6 +105,7 @@ class RingNic final : public engine::Nic {
   engine::PortLosses losses(path::Plane plane) override {
     return {.errors = shared_.end.errors(plane)};
   }
+  engine::Doorbell* doorbell() override { return &link_.table()[link_.end()].doorbell; }
 
   bool needs_maintenance() const override { return true; }
   // The token is read first, because a new process may take the end at any time.

@@ -27,6 +27,13 @@ class RingReader {
     if (next.number != ((taken_ + 1) & Descriptor::kNumberMask)) return std::nullopt;
     return next;
   }
+  // Returns whether the sender has written at least `count` descriptors that are not yet taken.
+  bool has(uint32_t count) const {
+    const uint32_t last = taken_ + count;
+    return ring_->slots[(last - 1) % DescriptorRing::kSlots]
+               .load(std::memory_order_relaxed)
+               .number == (last & Descriptor::kNumberMask);
+  }
   // Moves past the descriptor that peek() returned, and returns its slot, for release().
   uint32_t take() { return taken_++ % DescriptorRing::kSlots; }
   // Returns how many of the sender's buffers this end still uses.

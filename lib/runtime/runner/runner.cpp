@@ -29,17 +29,12 @@ constexpr uint64_t kLongRun = 4;
 constexpr Duration kSpinAfterActivity = 50us;
 // Where nothing wakes the thread when a frame arrives, it sleeps only briefly.
 constexpr Duration kShortSleep = 100us;
+// An engine that has been idle for longer has its doorbell armed. A change of a link rings nothing,
+// so it still wakes now and then.
+constexpr Duration kIdleBeforeArming = 5ms;
+constexpr Duration kArmedSleep = 20ms;
 
 constexpr Duration kLongestSleep = 1s;
-
-void pin_to(unsigned core) {
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  CPU_SET(core, &set);
-  if (sched_setaffinity(0, sizeof set, &set) != 0) {
-    log::warn(fmt::format("core {} is not available; its engine is not pinned", core));
-  }
-}
 
 }  // namespace
 
@@ -182,7 +177,8 @@ bool Runner::application_is_polling(Instant time) const {
 }
 
 void Runner::run() {
-  if (setup_.core) pin_to(*setup_.core);
+  if (setup_.core && !pin_to(*setup_.core))
+    log::warn(fmt::format("core {} is not available; its engine is not pinned", *setup_.core));
   prctl(PR_SET_TIMERSLACK, 1000);
   std::unique_lock held(lock_);
   while (!stopping_) {
@@ -241,8 +237,11 @@ void Runner::sleep(std::unique_lock<EngineLock>& held, Instant time) {
     return doorbell_.withdraw();
   }
   Instant until = std::min(engine_.deadline(), next_maintenance_);
-  if (!setup_.senders_ring || is_busy_) until = std::min(until, time + kShortSleep);
+  const bool arms = setup_.arm_doorbell && !is_busy_ && time - last_activity_ > kIdleBeforeArming;
+  if (!setup_.senders_ring || is_busy_)
+    until = std::min(until, time + (arms ? kArmedSleep : kShortSleep));
   held.unlock();
+  if (arms) setup_.arm_doorbell();
   doorbell_.sleep(std::max(until, time) - time);
   held.lock();
 }

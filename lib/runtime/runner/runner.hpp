@@ -31,6 +31,8 @@ class Runner : NonMovable {
     // Whoever sends a frame to the ports rings `doorbell`, as on the default device. Otherwise the
     // background thread must wake often to look for frames.
     bool senders_ring = false;
+    // Where senders do not ring, this may be set. It makes the next frame ring, at some cost.
+    std::function<void()> arm_doorbell;
     // If this is set, the background thread keeps polling an idle engine and does not sleep.
     bool always_spin = false;
     // A receive ring overflows if it is not polled for this long.

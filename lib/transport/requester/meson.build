@@ -1,14 +1,10 @@
-# The sending half of a QP.
+# The half of an RC QP that sends requests, and takes their responses.
 may_use = [
-  'lib/base', 'lib/wire', 'lib/topology', 'lib/path', 'lib/congestion', 'lib/queues', 'lib/link',
+  'lib/base', 'lib/wire', 'lib/queues', 'lib/link', 'lib/transport/sender',
+  'lib/transport/receiver',
 ]
 
 requester_sources = files(
-  'packetizer.cpp',
-  'path_control.cpp',
-  'plane_control.cpp',
-  'plane_diagnosis.cpp',
-  'recovery.cpp',
+  'open_reads.cpp',
   'requester.cpp',
-  'retry_timer.cpp',
 )

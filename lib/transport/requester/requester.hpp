@@ -1,208 +1,86 @@
-// The sending half of a QP. The requester decides which packet may go out next, spreads packets
-// over the paths, handles the responses, and completes work requests in posting order.
+// The half of an RC QP that sends its work requests, and completes them in posting order.
 //
-// A SACK (selective acknowledgement) tells which packets arrived, and drives retransmission and
-// congestion control. Only the transport ACK, which is RC's cumulative ACK, completes a request.
+// The transport ACK, which is RC's cumulative ACK, completes a write or a SEND. A READ or an atomic
+// also needs its whole response, and later requests complete only after it.
 #pragma once
 
-#include <optional>
-#include <span>
+#include <memory>
 
-#include "link/qp_status.hpp"
-#include "transport/requester/ack_wait.hpp"
-#include "transport/requester/packetizer.hpp"
-#include "transport/requester/recovery.hpp"
-#include "transport/requester/retry_timer.hpp"
+#include "queues/send_queue.hpp"
+#include "transport/requester/open_reads.hpp"
+#include "transport/sender/stream_sender.hpp"
 
 namespace mrc::transport {
 
 class Requester : NonMovable {
  public:
-  struct Parameters {
-    uint32_t qpn;
-    DomainId domain;
-    uint32_t path_mtu;
-    wire::Psn first_psn;
-    // At most this many packets, and this many writes with immediate, may await the transport ACK.
-    uint32_t psn_window;
-    uint32_t max_immediates;
-    RetryPolicy retry;
-    // If this is set, each SACK may set the PSN window anew, up to `psn_window`. MPR (maximum PSN
-    // range) is MRC's name for that window.
-    bool dynamic_mpr;
-  };
-
-  struct Failure {
-    // The caller completes the oldest request with this status. The status is IBV_WC_WR_FLUSH_ERR
-    // only if the send CQ overran, in which case no completion can report the failure.
-    ibv_wc_status status;
-    const char* cause;
+  // These attributes may change while the QP is in RTS.
+  struct Limits {
+    // An immediate may wait this long at the responder for a posted receive.
+    Duration receive_wait;
+    uint8_t rnr_retry;
+    // This many READs and atomics, from 1 to kMaxReadDepth, may await their responses.
+    uint32_t read_depth;
   };
 
   // `queue` must be new or reset, because its first packet gets `parameters.first_psn`.
-  Requester(EngineShared& shared, Peer& peer, SendQueue& queue, const Parameters& parameters);
+  Requester(EngineShared& shared, Peer& peer, SendQueue& queue,
+            const StreamSender::Parameters& parameters);
 
-  // Allocates what is needed to track this many more packets, so that sending never allocates. Call
-  // this before SendQueue::post(). It may throw std::bad_alloc.
-  void prepare_for(PacketNumber packets) {
-    const PacketNumber needed = queue_.end_packet() + packets - recovery_.packets().first();
-    if (needed > prepared_for_) [[unlikely]]
-      prepare(needed);
-  }
-  // Starts the retry timer if the QP was idle. Call this after requests are posted.
-  void on_posted(Instant now);
+  // The stream sends the packets and runs the timers. Once it has failed, the QP must move to ERR.
+  StreamSender& stream() { return stream_; }
+  const StreamSender& stream() const { return stream_; }
+  void apply(const Limits& limits);
 
-  // Switches to the entropy values (EVs) of `profile`, which select the paths. If this throws, the
-  // requester is unchanged.
-  void apply(const path::EvProfile& profile) {
-    if (evs().in_use() || &profile != &evs().profile()) evs().apply(peer_.paths(profile));
+  // Call this before a READ or an atomic is posted. It may throw std::bad_alloc.
+  void prepare_for_reads();
+  // Call this after requests are posted.
+  void on_posted(Instant now) {
+    stream_.on_queued(now);
+    if (reads_) [[unlikely]]
+      admit();
   }
-  void apply(const congestion::CcSettings& settings) { recovery_.path_control().apply(settings); }
-  // Sets how long an immediate may wait at the responder for a posted receive.
-  void limit_receive_wait(Duration limit) { ack_wait_.limit_receive_wait(limit); }
-  // Fills in the fields of `status` that concern sending.
-  void describe(QpStatus& status) const;
-  const path::EvSet& ev_set() const { return recovery_.path_control().evs(); }
 
-  // Returns whether transmit() would send a packet, provided that a port has room.
-  bool wants_to_send() const {
-    if (paused_until_ != kNever) return false;
-    const bool has_room = recovery_.path_control().has_room();
-    if (!recovery_.packets().has_lost()) return has_room && may_send_new();
-    return (has_room || timed_out_) && may_resend();
-  }
-  // Puts up to `budget` packets in the engine's outbox, lost packets first, and returns how many. A
-  // new packet that uses up the budget asks for an acknowledgement, unless the QP `has_next_turn`.
-  size_t transmit(size_t budget, bool has_next_turn, Instant now);
-  // Returns how many packets were sent and are not yet covered by a transport ACK.
-  size_t packets_outstanding() const {
-    return static_cast<size_t>(recovery_.packets().end() - recovery_.packets().first());
-  }
-  // Returns the bytes that are neither known to have arrived nor known to be lost.
-  uint32_t bytes_in_flight() const { return recovery_.window().in_flight(); }
-  // Returns the least round trip so far, or Duration::max() before the first.
-  Duration least_rtt() const { return recovery_.health().least_rtt(); }
-  // Returns the present round trip of the quickest sound plane, or Duration::max() if none is.
-  Duration rtt() const { return recovery_.health().best_rtt(recovery_.health().sound()); }
-
-  // on_ack() takes transport ACKs and NAKs, and a NAK ends the QP. A NACK is different: it reports
-  // one packet that was trimmed or refused, which is usually just sent again.
+  // Handles a transport ACK, or a NAK, which ends the QP.
   void on_ack(const wire::Packet& packet, Instant now);
-  void on_sack(const wire::Packet& packet, Instant now);
-  void on_nack(const wire::Packet& packet, Instant now);
-
-  // Returns when on_timer() must next be called, or kNever while the send queue is empty.
-  Instant deadline() const;
-  void on_timer(Instant now);
-
-  // Returns nothing unless the requester has failed, which transmit(), on_timer() and any response
-  // can cause. After a failure, the QP must move to ERR.
-  const std::optional<Failure>& failure() const { return failure_; }
+  // Handles the transport ACK that a packet of the peer's SEND may carry.
+  void on_send(const wire::Packet& packet, Instant now);
+  // Handles a packet of the stream of responses: a response, whole or trimmed, or a probe.
+  void on_response_stream(const wire::Packet& packet, path::Plane plane, Instant now);
+  // Returns what takes a run of responses behind `packet`, or null if there can be none.
+  StreamReceiver* begin_run(const wire::Packet& packet, StreamReceiver::Run& run) {
+    return reads_ && reads_->begin_run(packet, stream_.packets().end(), run) ? &reads_->stream()
+                                                                             : nullptr;
+  }
+  // Sends the SACKs of responses that are due.
+  void flush_acks() {
+    if (reads_) reads_->stream().acknowledger().flush();
+  }
+  // Returns the bytes of the responses accepted so far.
+  uint64_t bytes_received() const { return reads_ ? reads_->stream().bytes_received() : 0; }
 
  private:
-  static constexpr uint64_t kNoRequest = UINT64_MAX;
-  // This value of `paused_until_` pauses sending until the responder moves on.
-  static constexpr Instant kHeldBack = kNever - 1ns;
-
-  // Returns the packet number nearest to the oldest outstanding packet that has this PSN.
-  PacketNumber number_of(wire::Psn psn) const;
-  // Returns the send queue's index of the request that an outstanding packet belongs to.
-  uint64_t request_of(PacketNumber packet) const;
-  // linked_planes() could carry data, as far as links and denials go. open_planes() also have room
-  // in the outbox. usable_planes() may take the next packet.
-  path::PlaneSet linked_planes() const;
-  path::PlaneSet open_planes() const { return peer_.open_planes() & ev_set().planes(); }
-  path::PlaneSet usable_planes() const;
-  // Compares the planes if that is due, and reports those that have fallen sick. Call this before a
-  // response is handled, while the window still shows what the QP was waiting for.
-  void review_planes_if_due(Instant now) {
-    if (now >= recovery_.path_control().planes().next_review()) review_planes(now);
-  }
-  void review_planes(Instant now);
-  path::PlaneSymptom symptom_of(path::Plane plane) const;
-  bool may_send_new() const;
-  // Returns whether the next lost packet is inside the PSN window, which the responder may have
-  // shrunk since the packet was first sent.
-  bool may_resend() const {
-    return *recovery_.next_to_resend() - recovery_.cumulative_end() < psn_window_;
-  }
-  void prepare(PacketNumber packets);
-  // Sends up to `budget` new packets on `planes`, for as long as nothing changes that transmit()
-  // has checked. Returns how many.
-  size_t send_new(path::PlaneSet planes, size_t budget, bool has_next_turn, Instant now);
-  // Sends one new packet, and returns whether another may follow. None may if it `is_final`.
-  bool send_next(path::PlaneSet planes, bool is_final, Instant now);
-  // Sends as many new packets of one size as it can without reaching a limit or packet `stop` - 1.
-  // Each fares as in send_next(), but the checks are made once for all.
-  void send_run(path::PlaneSet planes, PacketNumber stop, Instant now);
-  void choose_evs(path::PlaneSet planes, SendRun& run);
-  size_t longest_run(path::PlaneSet planes, uint32_t nominal_size) const;
-  // These two functions return whether a packet was queued. resend() also records the packet.
-  bool resend(PacketNumber packet, Instant now);
-  bool repeat(PacketNumber packet, const path::Ev& ev, Instant now);
-  // A probe asks the responder for a SACK. The first form tests a plane, and the second one EV.
-  void send_probe(path::Plane plane, Instant now);
-  void send_probe(const path::Ev& ev, uint16_t id, Instant now);
-  path::EvSet& evs() { return recovery_.path_control().evs(); }
-  bool waits_only_for_ack() const {
-    return recovery_.all_delivered() || paused_until_ == kHeldBack;
-  }
-  // If SACKs show that every packet has arrived but the transport ACK is missing, solicit_ack()
-  // asks for that ACK at the time that ack_solicitation_due() returns.
-  Instant ack_solicitation_due() const;
-  void solicit_ack(Instant now);
-  // Returns whether the responder has the oldest unacknowledged packet, and that packet carries an
-  // immediate. The responder is then waiting for its program to post a receive.
-  bool immediate_is_held() const;
-  void on_immediate_held(bool by_probe_answer, Instant now);
-  // Restarts the retry timer, and resets its count.
-  void on_progress(Instant now);
-  // Handles a NACK from a responder that is short of resources. Repeated refusals pause sending.
-  // `refused_sent_at` is when the refused packet was sent.
-  void back_off(Instant refused_sent_at, Instant now);
-  // A responder that has refused a packet and is waiting for a receive would refuse more packets
-  // too. This function holds the QP back for as long as that is so.
-  void review_hold();
-  // Completes the requests whose packets all lie before `end`.
+  // Lets the stream send the requests up to the first that must wait for an earlier one.
+  void admit();
+  bool must_wait(const Message& request) const;
+  // Takes the packets before `end` as acknowledged, and completes what that allows.
   void complete_through(PacketNumber end, Instant now);
+  // Closes the reads whose responses are whole, and fails for the oldest if it went wrong.
+  void close_reads(Instant now);
   // `offender` is the packet that the NAK names.
   void on_nak(const wire::Aeth& aeth, PacketNumber offender, Instant now);
-  void on_bad_lkey(uint64_t request);
-  // Records the first failure, for failure() to return.
-  void fail(ibv_wc_status status, const char* cause);
 
   EngineShared& shared_;
   Peer& peer_;
   SendQueue& queue_;
-  Parameters parameters_;
-  // The responder's SACKs may shrink this window below `parameters_.psn_window`.
-  uint32_t psn_window_;
-  Packetizer packetizer_;
-  // The next new packet belongs to this request.
-  uint64_t sending_ = 0;
-  // This is the first request that has a bad lkey. The QP fails once all earlier requests complete.
-  uint64_t unreadable_ = kNoRequest;
-  // This is the highest DeliveryReport::cumulative_end so far. Only a SACK beyond it may change
-  // `psn_window_`, because an older SACK may arrive late.
-  PacketNumber sacked_through_ = 0;
-  uint32_t immediates_in_flight_ = 0;
-  // prepare_for() has nothing to do while the queue holds at most this many packets.
-  PacketNumber prepared_for_ = 0;
-  // The send queue is empty, so no timer runs.
-  bool idle_ = true;
-  // The ACK timeout has expired, so one resend may exceed the congestion window. Packets whose fate
-  // is unknown may fill that window, and only an answer to the resend can free it.
-  bool timed_out_ = false;
-  // Counts how often the responder had no room for a packet, since the last transport ACK. Packets
-  // that were in flight together count once.
-  uint32_t refusals_ = 0;
-  Instant last_refusal_ = kLongAgo;
-  // kNever means that sending is not paused.
-  Instant paused_until_ = kNever;
-  std::optional<Failure> failure_;
-  AckWait ack_wait_;
-  RetryTimer retries_;
-  Recovery recovery_;
+  // This is null until the first READ or atomic, and until then every request is admitted.
+  std::unique_ptr<OpenReads> reads_;
+  // The requests before this index may be sent.
+  uint64_t admitted_ = 0;
+  // The packet of the last atomic that was admitted lies before this number.
+  PacketNumber atomics_end_ = 0;
+  uint32_t read_depth_ = 1;
+  StreamSender stream_;
 };
 
 }  // namespace mrc::transport

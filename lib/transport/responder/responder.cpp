@@ -1,38 +1,12 @@
+// The order of a responder's work, its failures and its writes. The other operations are in
+// sends_and_reads.cpp.
 #include "transport/responder/responder.hpp"
 
-#include <algorithm>
 #include <bit>
-#include <cstring>
 #include <utility>
-
-#include "queues/placement.hpp"
 
 namespace mrc::transport {
 namespace {
-
-using Failure = Responder::Failure;
-using wire::Syndrome;
-
-// A shorter payload does not repay the fence behind non-temporal stores.
-constexpr size_t kLeastToStream = 2048;
-
-constexpr Failure kBadOpcode{Syndrome::kInvalidRequest, IBV_EVENT_QP_REQ_ERR,
-                             "the peer sent an opcode that MRC does not have"};
-constexpr Failure kBadLength{
-    Syndrome::kInvalidRequest, IBV_EVENT_QP_REQ_ERR,
-    "a packet's payload had the wrong length; check that both QPs have the same path MTU"};
-constexpr Failure kTooManyImmediates{
-    Syndrome::kInvalidRequest, IBV_EVENT_QP_REQ_ERR,
-    "the peer had more immediates outstanding than max_wimm_dest; lower the peer's max_wimm"};
-constexpr Failure kNoAccess{Syndrome::kAccessError, IBV_EVENT_QP_ACCESS_ERR,
-                            "the peer's write had a bad rkey, was out of its region's bounds or "
-                            "lacked remote write access"};
-constexpr Failure kNoReceive{
-    Syndrome::kOperationalError, IBV_EVENT_QP_FATAL,
-    "a write with immediate found no receive posted; post receives before the peer writes"};
-constexpr Failure kCqOverrun{
-    std::nullopt, IBV_EVENT_QP_FATAL,
-    "the QP's receive CQ overran; poll the CQ more often or make it larger"};
 
 // The first and the last packet each show where the whole message lies, so for these packets the
 // whole range is checked.
@@ -40,11 +14,6 @@ bool lies_in(const MemoryRegion& region, wire::Opcode opcode, uint64_t address, 
              size_t payload) {
   if (wire::ends_message(opcode)) return region.contains(address + payload - message, message);
   return region.contains(address, opcode == wire::Opcode::kWriteMiddle ? payload : message);
-}
-
-Immediate immediate_of(const wire::Packet& packet) {
-  return {std::bit_cast<uint32_t>(*packet.immediate), packet.reth->message_length.get(),
-          packet.bth->solicited()};
 }
 
 }  // namespace
@@ -55,128 +24,49 @@ Responder::Responder(EngineShared& shared, Peer& peer, ReceiveQueue& receives,
       peer_(peer),
       receives_(receives),
       parameters_(parameters),
-      window_(parameters.first_psn, parameters.psn_window),
-      acknowledger_(shared, peer, window_, parameters.qpn,
-                    static_cast<uint8_t>(
-                        parameters.dynamic_mpr ? parameters.psn_window / wire::kPacketsPerMpr : 0),
-                    parameters.flow_control),
-      deferred_(shared.deferred) {}
+      stream_(shared, peer, parameters.stream) {}
+
+void Responder::permit(const Permissions& permissions) {
+  permissions_ = permissions;
+  if (reads_) reads_->permit(permissions);
+}
 
 void Responder::on_request(const wire::Packet& packet, path::Plane plane, Instant now) {
-  acknowledger_.set_time(now);
-  Counters& counters = shared_.counters;
+  if (!stream_.is_new(packet, plane, now)) return;
+  if (refusal_ != nullptr && !refused_psn_.is_after(packet.bth->psn()))
+    return shared_.counters.drop(Drop::kRefusedRequest);
+  const wire::Opcode opcode = packet.bth->opcode;
+  if (!(wire::is_write(opcode) ? take_write(packet, plane) : take_extension(packet, plane))) return;
+  if (stream_.record(packet, plane, wire::ends_message(opcode)) || refusal_ != nullptr) advance();
+  count_messages();
+  stream_.acknowledger().on_new(packet, plane);
+}
+
+void Responder::count_messages() {
+  const uint32_t completed = stream_.window().messages_completed();
+  shared_.counters.messages_received += completed - std::exchange(messages_counted_, completed);
+}
+
+ReceivedMessage Responder::message_of(const wire::Packet& last) {
+  const bool has_immediate = last.immediate != nullptr;
+  return {has_immediate ? std::bit_cast<uint32_t>(*last.immediate) : 0,
+          last.reth->message_length.get(), has_immediate, wire::is_write(last.bth->opcode),
+          last.bth->solicited()};
+}
+
+bool Responder::take_write(const wire::Packet& packet, path::Plane plane) {
+  Target target{};
+  if (const Refusal* refusal = check_write(packet, target)) return reject(packet, plane, *refusal);
   const wire::Psn psn = packet.bth->psn();
-  switch (window_.classify(psn)) {
-    case ReceiveWindow::Arrival::kBeyond: return counters.drop(Drop::kBeyondWindow);
-    case ReceiveWindow::Arrival::kDuplicate:
-      counters.drop(Drop::kDuplicate);
-      return acknowledger_.on_duplicate(packet, plane);
-    case ReceiveWindow::Arrival::kNew: break;
-  }
-  if (refusal_ != nullptr && !refused_psn_.is_after(psn))
-    return counters.drop(Drop::kRefusedRequest);
-
-  Target target;
-  if (const Failure* failure = check(packet, target)) {
-    counters.drop(Drop::kRefusedRequest);
-    acknowledger_.reply_on(plane);
-    return refuse(psn, *failure);
-  }
-  const bool in_order = psn == window_.expected();
-  if (in_order && (packet.immediate == nullptr || !receives_.empty())) [[likely]] {
-    accept(packet, target);
-  } else if (!accept_and_defer(packet, target)) {
-    return turn_away(packet, plane);
-  }
-  if (failed_) return;
-
-  const size_t payload = packet.payload.size();
-  ++counters.planes[plane].packets_received;
-  counters.planes[plane].bytes_received += payload;
-  ++counters.data_packets;
-  counters.data_bytes += payload;
-  bytes_received_ += payload;
-  const bool ends_message = wire::ends_message(packet.bth->opcode);
-  if (window_.is_alone_and_expected(psn) && deferred_.empty() && refusal_ == nullptr) [[likely]] {
-    window_.pass(ends_message);
-    counters.messages_received += ends_message ? 1 : 0;
-  } else {
-    counters.packets_out_of_order += in_order ? 0 : 1;
-    window_.record(psn, ends_message);
-    if (in_order) advance();
-  }
-  acknowledger_.on_new(packet, plane);
+  if (psn != stream_.window().expected() || (packet.immediate != nullptr && receives_.empty()))
+      [[unlikely]]
+    return defer(packet, plane, {&target, packet.payload.empty() ? 0U : 1U});
+  if (!packet.payload.empty()) stream_.write(psn, target, packet.payload.data());
+  return packet.immediate == nullptr || deliver(message_of(packet));
 }
 
-bool Responder::begin_run(const wire::Packet& packet, Run& run) const {
-  const wire::Psn psn = packet.bth->psn();
-  if (packet.payload.empty() || packet.immediate != nullptr || packet.congested ||
-      window_.classify(psn) != ReceiveWindow::Arrival::kDuplicate || !deferred_.empty() ||
-      refusal_ != nullptr || !permissions_.remote_write)
-    return false;
-  const MemoryRegion* region = writable_region(packet.reth->key.get());
-  if (region == nullptr) return false;
-  const auto payload = static_cast<uint32_t>(packet.payload.size());
-  run = {region,
-         target_in(*region, nullptr, payload),
-         payload,
-         0,
-         window_.messages_completed(),
-         psn,
-         psn,
-         psn};
-  return true;
-}
-
-// With RC's ordering, a packet out of order may have to be protected or held back.
-bool Responder::fits_run(const Run& run, const wire::WriteFields& packet) const {
-  if (!window_.is_alone_and_expected(packet.psn) &&
-      (parameters_.ordering != Ordering::kMrc || !packet.psn.is_after(run.last) ||
-       window_.classify(packet.psn) != ReceiveWindow::Arrival::kNew))
-    return false;
-  // With a constant opcode, the compiler drops most of these checks.
-  const auto is_valid = [&](wire::Opcode opcode) {
-    return packet.opcode == opcode && length_is_right(opcode, packet.message_length, run.payload) &&
-           lies_in(*run.region, opcode, packet.address, packet.message_length, run.payload);
-  };
-  return is_valid(wire::Opcode::kWriteOnly) || is_valid(wire::Opcode::kWriteMiddle) ||
-         is_valid(wire::Opcode::kWriteFirst) || is_valid(wire::Opcode::kWriteLast);
-}
-
-void Responder::continue_run(Run& run, const wire::WriteFields& packet, path::Plane plane) {
-  const wire::Psn psn = run.last = packet.psn;
-  const uint32_t payload = run.payload;
-  Target target = run.target;
-  target.start = run.region->at(packet.address);
-  ++run.packets;
-  if (packet.ack_requested) run.ack_requested = psn;
-  if (window_.is_alone_and_expected(psn)) [[likely]] {
-    window_.pass(wire::ends_message(packet.opcode));
-  } else {
-    shared_.counters.packets_out_of_order += psn != window_.expected() ? 1 : 0;
-    window_.record(psn, wire::ends_message(packet.opcode));
-    while (window_.expected_has_arrived()) window_.advance();
-  }
-  PlaneCounters& counters = shared_.counters.planes[plane];
-  ++counters.packets_received;
-  counters.bytes_received += payload;
-  if (target.streams) return shared_.streaming.add(target.start, packet.payload, payload);
-  write(psn, target, packet.payload, payload);
-}
-
-void Responder::end_run(const Run& run, const wire::Packet& last, path::Plane plane) {
-  if (run.target.streams) shared_.streaming.finish();
-  Counters& counters = shared_.counters;
-  const uint64_t bytes = uint64_t{run.packets} * run.payload;
-  counters.data_packets += run.packets;
-  counters.data_bytes += bytes;
-  counters.messages_received += window_.messages_completed() - run.messages_before;
-  bytes_received_ += bytes;
-  acknowledger_.on_run(run.packets, run.before, run.ack_requested, last, plane);
-}
-
-bool Responder::length_is_right(wire::Opcode opcode, uint32_t message, size_t payload) const {
-  const uint32_t mtu = parameters_.path_mtu;
+bool Responder::write_length_is_right(wire::Opcode opcode, uint32_t message, size_t payload) const {
+  const uint32_t mtu = stream_.parameters().path_mtu;
   const bool first = wire::starts_message(opcode);
   if (message > wire::kMaxMessageSize) return false;
   if (!wire::ends_message(opcode)) return payload == mtu && message > (first ? mtu : 2 * mtu);
@@ -184,23 +74,22 @@ bool Responder::length_is_right(wire::Opcode opcode, uint32_t message, size_t pa
   return message > mtu && payload == ((message - 1) & (mtu - 1)) + 1;
 }
 
-const Failure* Responder::check(const wire::Packet& packet, Target& target) const {
+const Refusal* Responder::check_write(const wire::Packet& packet, Target& target) const {
   const wire::Opcode opcode = packet.bth->opcode;
-  if (!wire::is_write(opcode)) return &kBadOpcode;
   const uint32_t message = packet.reth->message_length.get();
   const size_t payload = packet.payload.size();
-  if (!length_is_right(opcode, message, payload)) return &kBadLength;
-  if (packet.immediate != nullptr && immediates_stashed_ >= parameters_.max_immediates) {
-    return &kTooManyImmediates;
-  }
-  if (!permissions_.remote_write) return &kNoAccess;
+  if (!write_length_is_right(opcode, message, payload)) return &refusal::kBadLength;
+  if (packet.immediate != nullptr && immediates_stashed_ >= parameters_.max_immediates)
+    return &refusal::kTooManyImmediates;
+  if (!may_write()) return &refusal::kNoWriteAccess;
   // As in RC, the rkey of a write of zero bytes is not checked.
-  if (packet.payload.empty()) return nullptr;
+  if (payload == 0) return nullptr;
 
   const MemoryRegion* region = writable_region(packet.reth->key.get());
   const uint64_t address = packet.reth->address.get();
-  if (region == nullptr || !lies_in(*region, opcode, address, message, payload)) return &kNoAccess;
-  target = target_in(*region, region->at(address), payload);
+  if (region == nullptr || !lies_in(*region, opcode, address, message, payload))
+    return &refusal::kNoWriteAccess;
+  target = stream_.target_in(*region, address, payload);
   return nullptr;
 }
 
@@ -210,162 +99,194 @@ const MemoryRegion* Responder::writable_region(uint32_t key) const {
                                                                                           : nullptr;
 }
 
-Responder::Target Responder::target_in(const MemoryRegion& region, uint8_t* start,
-                                       size_t payload) const {
-  const bool relaxed = parameters_.ordering == Ordering::kMrc || region.relaxed();
-  return {start, relaxed, payload >= kLeastToStream && relaxed && region.exceeds_caches()};
-}
-
-size_t Responder::tail_size(const wire::Packet& packet, const uint8_t* start) const {
-  if (parameters_.ordering == Ordering::kMrc) return 0;
-  size_t tail = kOrderedTail;
-  if (!wire::ends_message(packet.bth->opcode)) {
-    // If the message's last packet is shorter than the tail, the rest of the tail is in the second
-    // to last packet. The headers do not identify that packet, so every packet holds back as much.
-    const size_t in_last =
-        ((packet.reth->message_length.get() - 1) & (parameters_.path_mtu - 1)) + 1;
-    if (in_last >= kOrderedTail) return 0;
-    tail -= in_last;
-  }
-  const size_t size = packet.payload.size();
-  if (size <= tail) return size;
-  return std::min(size, tail + reinterpret_cast<uintptr_t>(start + size - tail) % 8);
-}
-
-void Responder::write(wire::Psn psn, const Target& target, const uint8_t* source, size_t size) {
-  // The next packet's memory is prefetched while its iCRC is checked, unless it is to be streamed.
-  shared_.set_next_placement_hint(target.streams ? nullptr : target.start + size);
-  if (target.streams) {
-    shared_.streaming.add(target.start, source, size);
-    return shared_.streaming.finish();
-  }
-  if (target.relaxed) return shared_.placer()(target.start, source, size);
-  deferred_.place_around_later(psn, target.start, source, size);
-}
-
-void Responder::accept(const wire::Packet& packet, const Target& target) {
+bool Responder::begin_run(const wire::Packet& packet, Run& run) const {
   const wire::Psn psn = packet.bth->psn();
-  if (!packet.payload.empty()) write(psn, target, packet.payload.data(), packet.payload.size());
-  if (packet.immediate != nullptr) deliver(immediate_of(packet));
-}
-
-[[gnu::noinline]] bool Responder::accept_and_defer(const wire::Packet& packet,
-                                                   const Target& target) {
-  const wire::Psn psn = packet.bth->psn();
-  const bool early = psn != window_.expected();
-  const size_t held = early ? tail_size(packet, target.start) : 0;
-  const size_t bulk = packet.payload.size() - held;
-  const bool guard_bulk = early && !target.relaxed && bulk > 0;
-  const bool stash = packet.immediate != nullptr;
-
-  DeferredWork* work = nullptr;
-  if (held > 0 || guard_bulk || stash) {
-    const bool lacks_receives = immediates_stashed_ > receives_.size();
-    work = deferred_.insert(psn, !early           ? Deferral::kExpected
-                                 : lacks_receives ? Deferral::kBehindImmediate
-                                                  : Deferral::kEarly);
-    if (work == nullptr) return false;
-  }
-  if (bulk > 0) {
-    if (guard_bulk) {
-      deferred_.place_and_protect(*work, target.start, packet.payload.data(), bulk);
-    } else {
-      write(psn, target, packet.payload.data(), bulk);
-    }
-  }
-  if (held > 0) {
-    work->held_size = static_cast<uint8_t>(held);
-    work->held_key = packet.reth->key.get();
-    work->held_address = packet.reth->address.get() + bulk;
-    std::memcpy(work->held.data(), packet.payload.data() + bulk, held);
-  }
-  if (stash) {
-    work->has_immediate = true;
-    work->immediate = immediate_of(packet);
-    ++immediates_stashed_;
-  }
+  if (packet.payload.empty() || packet.immediate != nullptr || packet.congested ||
+      stream_.window().classify(psn) != ReceiveWindow::Arrival::kDuplicate ||
+      stream_.has_deferred_work() || refusal_ != nullptr || !may_write())
+    return false;
+  const MemoryRegion* region = writable_region(packet.reth->key.get());
+  if (region == nullptr) return false;
+  run = {region, stream_.target_in(*region, region->extent().iova, packet.payload.size()),
+         0,      psn,
+         psn,    psn};
   return true;
 }
 
+// With RC's ordering, a packet out of order may have to be protected or held back.
+bool Responder::fits_run(const Run& run, const wire::WriteFields& packet) const {
+  const ReceiveWindow& window = stream_.window();
+  if (!window.is_alone_and_expected(packet.psn) &&
+      (stream_.parameters().ordering != Ordering::kMrc || !packet.psn.is_after(run.last) ||
+       window.classify(packet.psn) != ReceiveWindow::Arrival::kNew))
+    return false;
+  // With a constant opcode, the compiler drops most of these checks.
+  const auto is_valid = [&](wire::Opcode opcode) {
+    return packet.opcode == opcode &&
+           write_length_is_right(opcode, packet.message_length, run.target.size) &&
+           lies_in(*run.region, opcode, packet.address, packet.message_length, run.target.size);
+  };
+  return is_valid(wire::Opcode::kWriteOnly) || is_valid(wire::Opcode::kWriteMiddle) ||
+         is_valid(wire::Opcode::kWriteFirst) || is_valid(wire::Opcode::kWriteLast);
+}
+
+void Responder::continue_run(Run& run, const wire::WriteFields& packet, path::Plane plane) {
+  const wire::Psn psn = run.last = packet.psn;
+  ReceiveWindow& window = stream_.window();
+  Target target = run.target;
+  target.start = run.region->at(packet.address);
+  ++run.packets;
+  if (packet.ack_requested) run.ack_requested = psn;
+  if (window.is_alone_and_expected(psn)) [[likely]] {
+    window.pass(wire::ends_message(packet.opcode));
+  } else {
+    shared_.counters.packets_out_of_order += psn != window.expected() ? 1 : 0;
+    window.record(psn, wire::ends_message(packet.opcode));
+    while (window.expected_has_arrived()) window.advance();
+  }
+  PlaneCounters& counters = shared_.counters.planes[plane];
+  ++counters.packets_received;
+  counters.bytes_received += target.size;
+  if (target.streams) return shared_.streaming.add(target.start, packet.payload, target.size);
+  stream_.write(psn, target, packet.payload);
+}
+
+void Responder::end_run(const Run& run, const wire::Packet& last, path::Plane plane) {
+  if (run.target.streams) shared_.streaming.finish();
+  stream_.count_packets(run.packets, uint64_t{run.packets} * run.target.size);
+  count_messages();
+  stream_.acknowledger().on_run(run.packets, run.before, run.ack_requested, last, plane);
+}
+
+Deferral Responder::reason_to_defer() const {
+  return lacks_receives_ || immediates_stashed_ > receives_.size() ? Deferral::kBehindUnreceived
+                                                                   : Deferral::kEarly;
+}
+
+[[gnu::noinline]] bool Responder::defer(const wire::Packet& packet, path::Plane plane,
+                                        std::span<const Target> targets) {
+  const wire::OpcodeTraits& traits = wire::traits_of(packet.bth->opcode);
+  const bool is_write = traits.operation == wire::Operation::kWrite;
+  const bool takes_receive = is_write ? traits.has_immediate : traits.ends_message;
+  const auto [accepted, work] =
+      stream_.place_and_defer({packet.bth->psn(), packet.payload, packet.reth->address.get(),
+                               packet.reth->message_length.get(), traits.ends_message},
+                              targets, takes_receive, reason_to_defer());
+  if (!accepted) return turn_away(packet, plane);
+  if (work == nullptr) return true;
+  work->operation = traits.operation;
+  work->key = packet.reth->key.get();
+  work->number = packet.meth->receive_msn.get();
+  work->takes_receive = takes_receive;
+  if (takes_receive) work->message = message_of(packet);
+  immediates_stashed_ += is_write && takes_receive ? 1 : 0;
+  return true;
+}
+
+[[gnu::noinline]] bool Responder::turn_away(const wire::Packet& packet, path::Plane plane) {
+  stream_.turn_away(packet, plane);
+  show_that_expected_waits(plane);
+  return false;
+}
+
 // The SACK shows that the expected packet has arrived. From that the requester learns that this QP
-// is waiting for a receive, and so does not count the NACK towards its retries.
-[[gnu::noinline]] void Responder::turn_away(const wire::Packet& packet, path::Plane plane) {
-  shared_.counters.drop(Drop::kNoResource);
-  acknowledger_.send_nack(packet, plane, wire::NackReason::kNoResource);
-  if (!waiting_for_receive()) return;
-  acknowledger_.reply_on(plane);
-  acknowledger_.on_resumed();
+// is waiting, and so does not count the refusal of a later packet towards its retries.
+void Responder::show_that_expected_waits(path::Plane plane) {
+  if (waiting_for_ == Wait::kNothing) return;
+  stream_.acknowledger().reply_on(plane);
+  stream_.acknowledger().on_resumed();
 }
 
 [[gnu::noinline]] void Responder::advance() {
-  while (window_.expected_has_arrived()) {
-    if (refusal_ != nullptr && refused_psn_ == window_.expected()) break;
-    DeferredWork* work = deferred_.front();
-    if (work != nullptr && work->psn == window_.expected()) {
-      if (!finish(*work)) return;
-      deferred_.pop_front();
-    }
-    shared_.counters.messages_received += window_.advance() ? 1 : 0;
-  }
-  if (refusal_ != nullptr) refuse(refused_psn_, *refusal_);
+  waiting_for_ = Wait::kNothing;
+  stream_.advance([this](DeferredWork& work) { return finish(work); });
+  if (refusal_ != nullptr && !failed_) refuse(refused_psn_, *refusal_);
 }
 
+// Work that was refused in its turn is not tried again.
 bool Responder::finish(DeferredWork& work) {
+  if (refusal_ != nullptr && refused_psn_ == work.psn) return false;
+  switch (work.operation) {
+    case wire::Operation::kNone: return true;
+    case wire::Operation::kWrite: return finish_write(work);
+    case wire::Operation::kSend: return finish_send(work);
+    default: return finish_read(work);
+  }
+}
+
+bool Responder::finish_write(DeferredWork& work) {
   if (work.held_size > 0) {
-    const MemoryRegion* region = shared_.memory.find(work.held_key);
-    uint8_t* start = region == nullptr ? nullptr
-                                       : region->locate(parameters_.domain, IBV_ACCESS_REMOTE_WRITE,
-                                                        work.held_address, work.held_size);
-    if (start == nullptr) {
-      refuse(work.psn, kNoAccess);
-      return false;
-    }
-    write(work.psn, {start, region->relaxed()}, work.held.data(), work.held_size);
+    const MemoryRegion* region = writable_region(work.key);
+    if (region == nullptr || !region->contains(work.address, work.held_size))
+      return refuse(work.psn, refusal::kNoWriteAccess);
+    stream_.write(work.psn, stream_.target_in(*region, work.address, work.held_size),
+                  work.held.data());
     work.held_size = 0;
   }
-  if (!work.has_immediate) return true;
-  waiting_for_receive_ = receives_.empty();
-  if (waiting_for_receive_) {
-    if (parameters_.ordering == Ordering::kMrc) refuse(work.psn, kNoReceive);
+  if (!work.takes_receive) return true;
+  if (receives_.empty()) {
+    if (stream_.parameters().ordering == Ordering::kMrc)
+      return refuse(work.psn, refusal::kNoReceive);
+    waiting_for_ = Wait::kReceive;
+    receives_.await_receive();
     return false;
   }
   --immediates_stashed_;
-  return deliver(work.immediate);
+  return deliver(work.message);
 }
 
-[[gnu::noinline]] bool Responder::deliver(const Immediate& immediate) {
-  if (!receives_.deliver(immediate, peer_.qpn())) refuse(window_.expected(), kCqOverrun);
+[[gnu::noinline]] bool Responder::deliver(const ReceivedMessage& message) {
+  ++next_receive_msn_;
+  lacks_receives_ = false;
+  shared_.counters.sends_received += message.is_write ? 0 : 1;
+  if (!receives_.deliver(message, peer_.qpn())) fail(refusal::kCqOverrun);
   return !failed_;
 }
 
-void Responder::refuse(wire::Psn psn, const Failure& failure) {
-  refusal_ = &failure;
-  refused_psn_ = psn;
-  failed_ = failure_report_due_ = psn == window_.expected();
+[[gnu::noinline]] bool Responder::reject(const wire::Packet& packet, path::Plane plane,
+                                         const Refusal& refusal) {
+  shared_.counters.drop(Drop::kRefusedRequest);
+  stream_.acknowledger().reply_on(plane);
+  return refuse(packet.bth->psn(), refusal);
 }
 
-[[gnu::noinline]] void Responder::on_trimmed(const wire::Packet& packet, path::Plane plane) {
-  if (window_.classify(packet.bth->psn()) != ReceiveWindow::Arrival::kNew) return;
-  acknowledger_.send_nack(packet, plane,
-                          packet.trim == wire::Trim::kLastHop ? wire::NackReason::kTrimmedLastHop
-                                                              : wire::NackReason::kTrimmed);
+// The NAK must not overtake the responses to earlier requests, which a QP in ERR no longer sends.
+bool Responder::refuse(wire::Psn psn, const Refusal& refusal) {
+  refusal_ = &refusal;
+  refused_psn_ = psn;
+  if (psn == stream_.window().expected() && (!reads_ || reads_->is_settled())) fail(refusal);
+  return false;
+}
+
+[[gnu::noinline]] void Responder::fail(const Refusal& refusal) {
+  refusal_ = &refusal;
+  refused_psn_ = stream_.window().expected();
+  failed_ = failure_report_due_ = true;
+  reads_.reset();
+  if (refusal.receive_status != IBV_WC_SUCCESS) receives_.fail_oldest(refusal.receive_status);
+}
+
+void Responder::on_probe(const wire::Packet& packet, path::Plane plane, Instant now) {
+  if (reads_) reads_->on_peer_heard(now);
+  stream_.on_probe(packet, plane, now);
 }
 
 void Responder::resume(Instant now) {
+  stream_.acknowledger().set_time(now);
   advance();
-  acknowledger_.set_time(now);
-  acknowledger_.on_resumed();
+  count_messages();
+  stream_.acknowledger().on_resumed();
 }
 
 void Responder::repeat_failure(path::Plane plane) {
-  acknowledger_.reply_on(plane);
+  stream_.acknowledger().reply_on(plane);
   failure_report_due_ = failed_;
 }
 
 void Responder::flush_acks() {
-  if (!failed_) return acknowledger_.flush();
+  if (!failed_) return stream_.acknowledger().flush();
   if (std::exchange(failure_report_due_, false))
-    acknowledger_.send_fatal(refusal_->nak, refused_psn_);
+    stream_.acknowledger().send_fatal(refusal_->nak, refused_psn_);
 }
 
 }  // namespace mrc::transport
