@@ -97,7 +97,7 @@ std::vector<sock_filter> FrameFilter::program() const {
          sizeof(wire::UdpHeader) + offsetof(wire::Bth, destination_qp) - 1);
     a.op(BPF_ALU | BPF_AND | BPF_K, 0xFFFFFF);
     a.jump(BPF_JEQ, wire::kEndpointQpn, kPass);
-    a.jump(BPF_JEQ, 0xFFFFFF, kPass);  // The frames of the bare link have this number.
+    a.jump(BPF_JEQ, wire::kBareLinkQpn, kPass);
     a.op(BPF_ALU | BPF_RSH | BPF_K, transport::Sharing::kBitsInRange);
     a.jump(BPF_JEQ, *qp_range, kPass, kDrop);
   }

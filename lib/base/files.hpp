@@ -43,4 +43,9 @@ std::optional<std::string> contents_of(const std::filesystem::path& path, size_t
 // read.
 std::optional<std::string> first_line_of(const std::filesystem::path& path);
 
+// Returns a string that differs from host to host and from boot to boot.
+inline std::string boot_id() {
+  return first_line_of("/proc/sys/kernel/random/boot_id").value_or("");
+}
+
 }  // namespace mrc

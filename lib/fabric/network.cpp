@@ -153,24 +153,21 @@ void Network::drain(uint32_t number, Instant now) {
 }
 
 void Network::schedule(const Fault& fault, Instant origin) {
-  faults_.push_back({fault, origin + fault.at, fault.until ? origin + *fault.until : kNever});
-  add_event(faults_.back().start, Event::Kind::kFault, static_cast<uint32_t>(faults_.size() - 1));
+  add_event(origin + fault.at, Event::Kind::kFault, static_cast<uint32_t>(faults_.size()));
+  faults_.push_back({fault, origin});
 }
 
-void Network::toggle(uint32_t fault, Instant now) {
-  ScheduledFault& scheduled = faults_[fault];
-  const bool flaps = scheduled.fault.kind == Fault::Kind::kFlap;
-  scheduled.in_force = now < scheduled.end && !(flaps && scheduled.in_force);
-  apply_faults(scheduled.fault.cables, now);
-  const Instant next =
-      flaps ? std::min(now + scheduled.fault.period, scheduled.end) : scheduled.end;
-  if (next > now && next != kNever && !scheduled.fault.cables.empty())
-    add_event(next, Event::Kind::kFault, fault);
+void Network::toggle(uint32_t number, Instant now) {
+  auto& [fault, origin, in_force] = faults_[number];
+  in_force = fault.holds_at(now - origin);
+  apply_faults(fault.cables, now);
+  const std::optional<Duration> next = fault.next_change(now - origin);
+  if (next && !fault.cables.empty()) add_event(origin + *next, Event::Kind::kFault, number);
 }
 
 void Network::mend(const std::vector<size_t>& cables, Instant now) {
   for (ScheduledFault& scheduled : faults_) {
-    if (scheduled.start > now) continue;
+    if (scheduled.origin + scheduled.fault.at > now) continue;
     std::erase_if(scheduled.fault.cables, [&](size_t cable) {
       return std::binary_search(cables.begin(), cables.end(), cable);
     });
@@ -184,7 +181,7 @@ void Network::apply_faults(const std::vector<size_t>& cables, Instant now) {
     for (const bool downwards : {false, true}) {
       Link& link = links_[2 * cable + (downwards ? 1 : 0)];
       const bool looked_down = std::exchange(link.condition, {}).looks_down;
-      for (const auto& [fault, start, end, in_force] : faults_) {
+      for (const auto& [fault, origin, in_force] : faults_) {
         if (in_force && fault.affects(downwards) && std::ranges::binary_search(fault.cables, cable))
           link.condition.add(fault, fabric_.bits_per_second);
       }

@@ -110,8 +110,7 @@ class Network : NonMovable {
   };
   struct ScheduledFault {
     Fault fault;
-    Instant start;
-    Instant end;
+    Instant origin;  // The fault's times count from this instant.
     bool in_force = false;
   };
 
@@ -127,7 +126,7 @@ class Network : NonMovable {
   void enqueue(uint32_t number, wire::Frame frame, Instant now);
   void drain(uint32_t number, Instant now);
   // Starts or ends a scheduled fault, or one period of a flap.
-  void toggle(uint32_t fault, Instant now);
+  void toggle(uint32_t number, Instant now);
   // Recomputes the state of these cables from all the faults that are in force.
   void apply_faults(const std::vector<size_t>& cables, Instant now);
 

@@ -56,6 +56,8 @@ enum class Opcode : uint8_t {
 
 // Endpoint requests and responses, which belong to no connection, go to this QP number.
 constexpr uint32_t kEndpointQpn = 2;
+// The frames of the perf tools' --raw go to this QP number, which no QP is ever given.
+constexpr uint32_t kBareLinkQpn = 0xFFFFFF;
 constexpr uint32_t kMaxMessageSize = 1U << 31;
 constexpr uint32_t kMinPathMtu = 256;
 constexpr uint32_t kMaxPathMtu = 4096;

@@ -1,6 +1,7 @@
 // The command line of `mrc sim`.
 #include "mrc/shared/arguments.hpp"
 #include "mrc/sim/sim.hpp"
+#include "sim/scenario.hpp"
 
 namespace mrc::cli {
 
@@ -26,7 +27,7 @@ void add_sim(CLI::App& app, Action& chosen) {
       command.add_flag("--compare", options.compare, "Run MRC and RoCEv2, and print one table")
           ->excludes(transport);
   command.add_option("--qps", options.qps, "The QPs over which RoCEv2 stripes each flow")
-      ->check(CLI::Range(1, 128));
+      ->check(CLI::Range(1U, sim::kMostRoceQps));
   command
       .add_flag("--baseline", options.baseline,
                 "Run MRC with one ECMP path per QP, on one plane of the summed speed. It still "

@@ -8,7 +8,7 @@ namespace mrc::api {
 BareLink::BareLink(engine::Engine& engine, transport::EngineShared& shared, path::RemoteNode& node,
                    const wire::IpAddress& peer, std::span<uint8_t> buffer, uint32_t payload,
                    uint64_t start)
-    : peer_(shared, node, {peer, kQpn}),
+    : peer_(shared, node, {peer, wire::kBareLinkQpn}),
       engine_(engine),
       shared_(shared),
       buffer_(buffer),
@@ -83,7 +83,8 @@ bool BareLink::take(const wire::Frame& frame, path::Plane plane) {
   const uint8_t* payload = inner + inner_size_ + sizeof(wire::Bth) + kHeaders;
   const uint8_t* icrc = payload + (payload_ + 3) / 4 * 4;
   const auto* bth = reinterpret_cast<const wire::Bth*>(inner + inner_size_);
-  if (icrc + wire::kIcrcSize != frame.data + frame.size || bth->destination_qp.get() != kQpn)
+  if (icrc + wire::kIcrcSize != frame.data + frame.size ||
+      bth->destination_qp.get() != wire::kBareLinkQpn)
     return false;
   const uint32_t sum = wire::icrc(inner, static_cast<size_t>(icrc - inner),
                                   {.destination = shared_.next_placement_hint()});

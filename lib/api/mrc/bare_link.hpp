@@ -41,9 +41,6 @@ class BareLink {
   std::optional<wire::Psn> listen(Instant now);
 
  private:
-  // The benchmark's frames are recognised by this destination QP number, which no QP is ever given.
-  // FrameFilter passes it to every process.
-  static constexpr uint32_t kQpn = 0xFFFFFF;
   // This is the size of a write's headers between the BTH and the payload.
   static constexpr size_t kHeaders = sizeof(wire::Meth) + sizeof(wire::Tseth) + sizeof(wire::Reth);
 

@@ -56,10 +56,9 @@ std::string path_of(const std::string& directory, const std::string& name) {
 }
 
 std::string identity_of(int file, const std::string& name) {
-  const std::string boot = first_line_of("/proc/sys/kernel/random/boot_id").value_or("");
   struct stat status {};
   fstat(file, &status);
-  return fmt::format("{}@{}:{:x}:{:x}", name, boot, status.st_dev, status.st_ino);
+  return fmt::format("{}@{}:{:x}:{:x}", name, boot_id(), status.st_dev, status.st_ino);
 }
 
 }  // namespace

@@ -217,8 +217,7 @@ class ServedNic final : public engine::Nic {
  public:
   ServedNic(const config::DeviceConfig& config, size_t extra_frames)
       : path_(server_socket_of(config)),
-        identity_(fmt::format("{}@{}", path_.string(),
-                              first_line_of("/proc/sys/kernel/random/boot_id").value_or(""))),
+        identity_(fmt::format("{}@{}", path_.string(), boot_id())),
         hello_{.config_digest = digest_of(config)},
         rings_(config.engines(), config.engines() * (kBuffersPerEngine + extra_frames) +
                                      size_t{config.planes()} * kMostQueued + kSlots) {
