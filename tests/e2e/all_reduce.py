@@ -30,8 +30,10 @@ while left > 0:
     left -= world.bcast(len(sys.argv) < 3 or os.path.exists(sys.argv[2]))
 
 window = MPI.Win.Create(total, comm=world)
+# MPI may read a put's source until the next fence, so the source must live that long.
+source = series(rank, 3)
 window.Fence()
-window.Put(series(rank, 3), (rank + 1) % size)
+window.Put(source, (rank + 1) % size)
 window.Fence()
 assert total == series((rank - 1) % size, 3), "the put is wrong"
 window.Free()

@@ -15,8 +15,13 @@ MUST_PASS = """
     create_rc_qp_with_attr create_rc_qp_ex_no_attr create_rc_qp_ex_with_attr query_rc_qp
     qp_ex_rc_rdma_write qp_ex_rc_rdma_write_imm qp_ex_rc_rdma_write_zero_length""".split()
 
+# Only the preload shows the device's files, which a test of rdma-core 56 reads with cat.
+NO_FILES = "'cat', '/sys/class/infiniband/mrc0/"
+LACKS = {"preload": [], "standin": [NO_FILES],
+         "provider": [NO_FILES, "Failed to create a completion channel"]}
 
-@pytest.mark.parametrize("route", ["preload", "standin", "provider"])
+
+@pytest.mark.parametrize("route", LACKS)
 def test_rdma_cores_tests_pass_or_skip(lab, route):
     if not SHIPPED.is_dir():
         pytest.skip("this system leaves out /usr/share/doc")
@@ -46,5 +51,5 @@ def test_rdma_cores_tests_pass_or_skip(lab, route):
     assert set(MUST_PASS) - set(passed) == set(), run.output
     assert len(passed) >= 65, run.output
     for report in run.output.split("=" * 70)[1:]:
-        assert route == "provider" and "Failed to create a completion channel" in report, report
+        assert any(lack in report for lack in LACKS[route]), report
     print(f"{route}: {len(passed)} of {len(outcomes)} passed")

@@ -194,16 +194,17 @@ TEST_CASE("the mapper names the faults of drawn fabrics, and nothing else", "[hu
 
 TEST_CASE("the mapper tells each kind of part, and each condition, from the others") {
   const auto fabric = fabric_with("radix = 4\nhosts = 8");
-  const auto [kind, word] =
+  const auto condition =
       GENERATE(std::pair(FaultKind::kSilent, "dead "), std::pair(FaultKind::kFlap, "flapping "),
                std::pair(FaultKind::kLoss, "lossy "));
-  const auto found = [&, kind = kind](const char* name) {
-    return findings_in(survey_of(fabric, {fault_on(fabric, name, kind, 0.3)}, 60ms));
+  const std::string word = condition.second;
+  const auto found = [&](const char* name) {
+    return findings_in(survey_of(fabric, {fault_on(fabric, name, condition.first, 0.3)}, 60ms));
   };
-  CHECK(found("p0.h3") == std::string(word) + "p0.h3-t0.1");
-  CHECK(found("p0.t0.2-t1.1") == std::string(word) + "p0.t0.2-t1.1");
-  CHECK(found("p0.t1.1") == std::string(word) + "p0.t1.1");
-  CHECK(found("p0.t0.2") == std::string(word) + "p0.t0.2 +p0.h4-t0.2 +p0.h5-t0.2");
+  CHECK(found("p0.h3") == word + "p0.h3-t0.1");
+  CHECK(found("p0.t0.2-t1.1") == word + "p0.t0.2-t1.1");
+  CHECK(found("p0.t1.1") == word + "p0.t1.1");
+  CHECK(found("p0.t0.2") == word + "p0.t0.2 +p0.h4-t0.2 +p0.h5-t0.2");
 }
 
 TEST_CASE("two lossy uplinks are not taken for their T0") {

@@ -132,7 +132,7 @@ TEST_CASE("a READ without a timeout completes after an outage that the responder
   CHECK(c.arrived(0, 5000));
 }
 
-TEST_CASE("a READ fails if its peer answers probes but no response ever gets through") {
+TEST_CASE("a READ fails if its peer answers probes but no response ever gets through", "[huge]") {
   ReadBack c;
   c.lose(Opcode::kResponse);
   c.read(0, 5000);
