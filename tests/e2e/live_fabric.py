@@ -23,11 +23,11 @@ def keep_apart(lab):
 
 
 class Switch:
-    def __init__(self, lab, *launcher):
+    def __init__(self, lab, *launcher, fabric=SMALL):
         self.lab = lab
         keep_apart(lab)
-        assert lab.start(BUILD / "mrc", "plan", SMALL, "-o", ".").wait() == 0
-        self.process = lab.start(*launcher, BUILD / "mrc", "switch", SMALL, "--hosts", "0,2")
+        assert lab.start(BUILD / "mrc", "plan", fabric, "-o", ".").wait() == 0
+        self.process = lab.start(*launcher, BUILD / "mrc", "switch", fabric, "--hosts", "0,2")
         self.process.await_output("Ready")
 
     def command(self, line):

@@ -2,6 +2,7 @@
 import json
 
 import pytest
+from live_fabric import Switch
 
 ONE_TIER = '[fabric]\nkind = "one-tier"\nplanes = 4\nradix = 64\n'
 
@@ -37,6 +38,18 @@ def test_every_tool_reads_a_one_tier_fabric(lab):
     (lab.directory / "s.toml").write_text(
         ONE_TIER + '[[workload]]\nkind = "permutation"\nsize = "64K"')
     assert "64 of 64 flows" in lab.mrc("sim", "s.toml")
+
+
+def test_a_one_tier_fabric_runs_live_and_is_mapped(lab):
+    fabric = lab.directory / "fabric.toml"
+    fabric.write_text('[fabric]\nkind = "one-tier"\nplanes = 2\nradix = 4\n')
+    switch = Switch(lab, fabric=fabric)
+    survey = ["map", "--config", "h2.toml", "-D", "300ms"]
+    assert "no fault" in lab.mrc(*survey)
+    switch.command("silent p1.h2")
+    assert "dead      p1.h2-t0.0" in lab.mrc(*survey, status=1)
+    report, _ = lab.run("bw", "-n 100 --data_validation", "--config h0.toml", "--config h2.toml")
+    assert report["mrc"]["bytes_verified"] == 100 * 65536
 
 
 def designs(lab, hosts, bandwidth, capacity, *flags):

@@ -1,7 +1,9 @@
-"""Today's build talks to a peer that is built from the released commit."""
+"""Today's build talks to a build of the released commit, and reads its files as that does."""
 import json
+import re
 import shutil
 import subprocess
+import tomllib
 
 import pytest
 from conftest import BUILD, FULL, ROOT
@@ -32,7 +34,7 @@ def released():
         run("meson", "setup", "-Dtests=false", source / "build", source)
     # The build gives way to the polling programs of other tests.
     run("nice", "-n", "19", "ninja", "-C", source / "build", "-j", "2",
-        "mrc_write_bw", "mrc_mesh_bw", "libmrc-dpdk.so")
+        "mrc", "mrc_write_bw", "mrc_mesh_bw", "libmrc-dpdk.so")
     return source / "build"
 
 
@@ -96,3 +98,58 @@ def test_a_released_peer_talks_to_a_host_that_shares_its_ports(net, released, se
     assert [end.wait() for end in ends] == [0, 0], ends[0].output + ends[1].output
     assert all("Data validation : passed" in end.output for end in ends)
     neighbours.finish()
+
+
+def cabling(lab, file):
+    """Returns a fabric's size, some hosts' addresses, and the routes of some switches."""
+    size = json.loads(lab.mrc("plan", file, "--json"))
+    addresses = [tomllib.loads(lab.mrc("plan", file, "--node", host))["device"]["address"]
+                 for host in (0, size["nics"] // 2, size["nics"] - 1)]
+    routes = {}
+    if tomllib.loads(file.read_text())["fabric"].get("routing", "srv6") == "srv6":
+        for tier in ("t0", "t1", "t2"):
+            if switches := size[f"{tier}s_per_plane"]:
+                name = f"p{size['planes'] - 1}.{tier}.{switches - 1}"
+                config = lab.mrc("plan", file, "--switch", name, "--format", "linux")
+                routes[name] = re.findall(r"(\S+/\d+) via (\S+) dev (\S+)", config)
+                assert routes[name], config
+    return {**size, "addresses": addresses, "routes": routes}
+
+
+def setting(lab, file):
+    """Returns the fabric, the faults and the flows' hosts that the simulator makes of a file."""
+    result = json.loads(lab.mrc("sim", file, "--json"))
+    return {**result["fabric"], "faults": [fault["what"] for fault in result["faults"]],
+            "flows": [(flow["from"], flow["to"]) for flow in result["flows"]]}
+
+
+def check_read_alike(lab, released, read, file):
+    lab.programs = released
+    then = read(lab, file)
+    lab.programs = BUILD
+    now = read(lab, file)
+    assert {key: now[key] for key in then} == then, file
+
+
+def test_released_fabric_files_describe_the_same_fabrics(lab, released):
+    files = sorted(released.parent.glob("config/fabrics/*.toml"))
+    assert len(files) == 5
+    # These hosts would fit on one switch, but people may have cabled two tiers by these files.
+    for hosts, radix in ((2, 4), (8, 64), (64, 64), (64, 512)):
+        files.append(lab.directory / f"{hosts}-on-{radix}.toml")
+        files[-1].write_text(f"[fabric]\nplanes = 4\nhosts = {hosts}\nradix = {radix}\n")
+    for file in files:
+        check_read_alike(lab, released, cabling, file)
+
+
+def test_released_scenarios_describe_the_same_fabrics(lab, released):
+    files = sorted(released.parent.glob("config/scenarios/*.toml"))
+    assert len(files) == 19
+    for file in files:
+        text = file.read_text()
+        fabric = lab.directory / f"fabric-of-{file.name}"
+        fabric.write_text(re.search(r"^\[fabric\]\n(?:[^[\n].*\n)*", text, re.M)[0])
+        check_read_alike(lab, released, cabling, fabric)
+        short = lab.directory / file.name
+        short.write_text('duration = "20us"\n' + re.sub(r"(?m)^(duration|sample) = .*", "", text))
+        check_read_alike(lab, released, setting, short)

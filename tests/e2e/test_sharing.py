@@ -7,8 +7,9 @@ import time
 
 import pytest
 from conftest import BUILD, FULL
+from live_fabric import Switch
 from network import join
-from operations import await_status
+from operations import ENDLESS, await_status
 from sharing import Transfer, on, serve, share, status_on
 
 both_ways = pytest.mark.parametrize("served", [False, True], ids=["kernel", "served"])
@@ -109,6 +110,21 @@ def test_the_operators_tools_work_beside_a_job(net, served):
         "disabled"] * 3
     transfer.await_progress()
     transfer.finish()
+
+
+def test_the_mapper_works_beside_a_served_job(lab):
+    lab.environment["MRC_SERVE_DIR"] = "serve"
+    switch = Switch(lab)
+    lab.start(BUILD / "mrc", "serve", "--config", "h2.toml").await_output("Serving")
+    ends = switch.transfer(ENDLESS)
+    cut = "p1.t0.1-t1.0"
+    switch.await_traffic(cut)
+    survey = ["map", "--config", "h2.toml", "-D", "500ms"]
+    assert "no fault" in lab.mrc(*survey)
+    switch.command(f"silent {cut}")
+    assert f"dead      {cut}" in lab.mrc(*survey, status=1)
+    switch.await_traffic("p1.t1.1")
+    assert all(end.popen.poll() is None for end in ends)
 
 
 @pytest.mark.parametrize("flags", [[], ["--cores", "0,1"]], ids=["one thread", "a core each"])
