@@ -132,16 +132,6 @@ void make_everything() {
   if (qp) write_to_itself(qp.get(), *mr);
 }
 
-// The device's threads open some descriptors for a moment, while a leaked one is in every sample.
-size_t lasting_descriptors() {
-  size_t fewest = SIZE_MAX;
-  for (int sample = 0; sample < 5; ++sample) {
-    fewest = std::min(fewest, names_in("/proc/self/fd").size());
-    usleep(2000);
-  }
-  return fewest;
-}
-
 Outcome run_child(bool fails_calls, int64_t spared) {
   *outcome = {};
   std::fflush(stdout);
@@ -152,7 +142,7 @@ Outcome run_child(bool fails_calls, int64_t spared) {
     should_fail = fails_calls ? is_calls_turn : nullptr;
     allocation_judge() = fails_calls ? nullptr : is_turn_to_fail;
     make_everything();
-    outcome->descriptors = lasting_descriptors();
+    outcome->descriptors = names_in("/proc/self/fd").size();
     std::exit(0);  // where LeakSanitizer looks
   }
   int status = -1;
