@@ -93,6 +93,17 @@ TEST_CASE("a client cannot send in another's name, or speak for the host") {
   CHECK(client.status(0).refused == forged.size() + 2);
 }
 
+TEST_CASE("a frame that is longer than a buffer is refused before it is copied") {
+  serve::Clients clients;
+  PlayedClient client(clients, 0);
+  std::fill_n(client.buffer(0), wire::kFrameCapacity, 0xAA);
+  client.writers[0].push(0, wire::kFrameCapacity + 1, 0);
+  client.writers[0].publish();
+  Bytes copy(2 * wire::kFrameCapacity);
+  CHECK(clients.by_range[0]->take(0, copy.data()) == 0);
+  CHECK(std::ranges::count(copy, 0xAA) == 0);
+}
+
 TEST_CASE("the server answers for the host, and a response goes to the client that asked") {
   ServedHost host;
   PlayedClient asker(host.clients, 9);
